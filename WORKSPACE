@@ -1,0 +1,1 @@
+# Bazel 9 does not read this file. Dependencies are declared in MODULE.bazel.

@@ -1,0 +1,10 @@
+exports_files([
+    "make_wheel.py",
+    "run_pytest.py",
+])
+
+config_setting(
+    name = "test_on_gpu",
+    define_values = {"test_on_gpu": "true"},
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,91 @@
+"""C++ rules on the pinned gcc."""
+
+load("@gcc//:paths.bzl", GCC = "PREFIX")
+
+_COMPILER = GCC + "/bin/x86_64-conda-linux-gnu-g++"
+
+_COMPILE_FLAGS = [
+    "-std=c++20",
+    "-O2",
+    "-DNDEBUG",
+    "-fPIC",
+    "-fvisibility=hidden",
+    # The eager engine must round after each operation, on every processor.
+    "-ffp-contract=off",
+    "-Wall",
+    "-Wextra",
+    "-Wno-missing-field-initializers",
+    "-Werror",
+    "-I.",
+    "-ffile-prefix-map=%s=gcc" % GCC,
+]
+
+# With the C++ library linked in and hidden, the extension needs only an old glibc.
+_LINK_FLAGS = ["-shared", "-s", "-static-libstdc++", "-static-libgcc", "-pthread", "-ldl"]
+
+CcObjectsInfo = provider(
+    doc = "What a C++ library gives to those that depend on it, its dependencies included.",
+    fields = ["headers", "objects", "system_includes"],
+)
+
+def _merged(ctx, field, direct):
+    return depset(direct, transitive = [getattr(dep[CcObjectsInfo], field) for dep in ctx.attr.deps])
+
+def _cc_library(ctx):
+    headers = _merged(ctx, "headers", ctx.files.hdrs)
+    includes = _merged(ctx, "system_includes", ctx.attr.system_includes)
+    objects = []
+    for source in ctx.files.srcs:
+        output = ctx.actions.declare_file("%s.objects/%s.o" % (ctx.label.name, source.basename))
+        arguments = ctx.actions.args().add_all(_COMPILE_FLAGS).add_all(ctx.attr.copts)
+        arguments.add_all(includes, before_each = "-isystem")
+        arguments.add_all(includes, format_each = "-ffile-prefix-map=%s=include")
+        arguments.add("-frandom-seed=" + source.short_path).add("-c", source).add("-o", output)
+        ctx.actions.run(
+            executable = _COMPILER,
+            arguments = [arguments],
+            inputs = depset([source], transitive = [headers]),
+            outputs = [output],
+            mnemonic = "CppCompile",
+            progress_message = "Compiling " + source.short_path,
+        )
+        objects.append(output)
+    return [
+        DefaultInfo(files = depset(objects)),
+        CcObjectsInfo(headers = headers, objects = _merged(ctx, "objects", objects), system_includes = includes),
+    ]
+
+cc_library = rule(
+    implementation = _cc_library,
+    attrs = {
+        "copts": attr.string_list(),
+        "deps": attr.label_list(providers = [CcObjectsInfo]),
+        "hdrs": attr.label_list(allow_files = [".h"]),
+        "srcs": attr.label_list(allow_files = [".cc"]),
+        "system_includes": attr.string_list(doc = "Absolute folders of pinned headers."),
+    },
+)
+
+def _cc_shared_library(ctx):
+    exports = ctx.actions.declare_file(ctx.label.name + ".exports")
+    ctx.actions.write(exports, "{ global: %s; local: *; };\n" % "; ".join(ctx.attr.exports))
+    objects = _merged(ctx, "objects", [])
+    arguments = ctx.actions.args().add_all(objects).add_all(_LINK_FLAGS)
+    arguments.add(exports, format = "-Wl,--version-script=%s").add("-o", ctx.outputs.out)
+    ctx.actions.run(
+        executable = _COMPILER,
+        arguments = [arguments],
+        inputs = depset([exports], transitive = [objects]),
+        outputs = [ctx.outputs.out],
+        mnemonic = "CppLink",
+        progress_message = "Linking " + ctx.outputs.out.short_path,
+    )
+
+cc_shared_library = rule(
+    implementation = _cc_shared_library,
+    attrs = {
+        "deps": attr.label_list(providers = [CcObjectsInfo]),
+        "exports": attr.string_list(mandatory = True, doc = "The only symbols left visible."),
+        "out": attr.output(mandatory = True),
+    },
+)

@@ -1,0 +1,34 @@
+"""What the repository rules share: the Python version, and the call to fetch.py."""
+
+_PYTHON_VERSIONS = ["3.11", "3.12"]
+
+def python_version(rctx):
+    """The Python that the build is for, chosen by HERMETIC_PYTHON_VERSION."""
+    version = rctx.getenv("HERMETIC_PYTHON_VERSION") or _PYTHON_VERSIONS[0]
+    if version not in _PYTHON_VERSIONS:
+        fail("HERMETIC_PYTHON_VERSION is %r. Use one of %s." % (version, _PYTHON_VERSIONS))
+    return version
+
+def fetch(rctx, kind, lock, arguments = []):
+    """Installs what `lock` pins.
+
+    Args:
+      rctx: the repository context.
+      kind: "conda" or "wheels".
+      lock: the label of the lock file, as a string.
+      arguments: more arguments for fetch.py.
+
+    Returns:
+      The absolute path of the installed folder.
+    """
+    script, lock = Label("//build_tools:fetch.py"), Label(lock)
+
+    # Reading is what makes Bazel fetch again when the file changes.
+    rctx.read(lock)
+    result = rctx.execute(
+        ["python3", "-B", rctx.path(script), kind, rctx.path(lock)] + arguments,
+        timeout = 3600,
+    )
+    if result.return_code:
+        fail("Could not install %s:\n%s" % (lock, result.stderr))
+    return result.stdout.strip()

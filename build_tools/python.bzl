@@ -1,0 +1,65 @@
+"""Python rules on the pinned interpreter."""
+
+load("@python//:paths.bzl", "PREFIX")
+
+PYTHON = PREFIX + "/bin/python3"
+
+PyImportsInfo = provider(
+    doc = "The import roots of a library and of its dependencies.",
+    fields = ["imports"],
+)
+
+_LIBRARY_ATTRIBUTES = {
+    "data": attr.label_list(allow_files = True),
+    "deps": attr.label_list(providers = [PyImportsInfo]),
+    "imports": attr.string_list(doc = "Import roots: absolute, or relative to the workspace."),
+    "srcs": attr.label_list(allow_files = [".py", ".pyi"]),
+}
+
+_PROGRAM_ATTRIBUTES = _LIBRARY_ATTRIBUTES | {
+    "env": attr.string_dict(),
+    "main": attr.label(allow_single_file = [".py"], mandatory = True),
+}
+
+_LAUNCHER = """#!/bin/sh
+root="$0.runfiles/{workspace}"
+[ -d "$root" ] || root="$TEST_SRCDIR/{workspace}"
+root=$(cd "$root" && pwd)
+export PYTHONPATH="{path}" PYTHONNOUSERSITE=1
+unset PYTHONHOME
+# Under `bazel run`, paths on the command line are relative to where the user stands.
+cd "${{BUILD_WORKING_DIRECTORY:-.}}"
+exec "{python}" -P "$root/{main}" "$@"
+"""
+
+def _imports(ctx):
+    return depset(ctx.attr.imports, transitive = [dep[PyImportsInfo].imports for dep in ctx.attr.deps])
+
+def _runfiles(ctx, more = []):
+    own = ctx.runfiles(ctx.files.srcs + ctx.files.data + more)
+    return own.merge_all([dep[DefaultInfo].default_runfiles for dep in ctx.attr.deps])
+
+def _py_library(ctx):
+    return [
+        DefaultInfo(files = depset(ctx.files.srcs + ctx.files.data), runfiles = _runfiles(ctx)),
+        PyImportsInfo(imports = _imports(ctx)),
+    ]
+
+def _py_program(ctx):
+    roots = [path if path.startswith("/") else "$root/" + path for path in _imports(ctx).to_list()]
+    launcher = ctx.actions.declare_file(ctx.label.name)
+    script = _LAUNCHER.format(
+        workspace = ctx.workspace_name,
+        path = ":".join(["$root"] + roots),
+        python = PYTHON,
+        main = ctx.file.main.short_path,
+    )
+    ctx.actions.write(launcher, script, is_executable = True)
+    return [
+        DefaultInfo(executable = launcher, runfiles = _runfiles(ctx, [ctx.file.main])),
+        RunEnvironmentInfo(environment = ctx.attr.env),
+    ]
+
+py_library = rule(implementation = _py_library, attrs = _LIBRARY_ATTRIBUTES)
+py_binary = rule(implementation = _py_program, attrs = _PROGRAM_ATTRIBUTES, executable = True)
+py_test = rule(implementation = _py_program, attrs = _PROGRAM_ATTRIBUTES, test = True)
