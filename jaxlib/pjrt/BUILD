@@ -1,0 +1,10 @@
+load("//build_tools:cc.bzl", "cc_library")
+
+# C++ owners of PJRT objects. No Python.
+cc_library(
+    name = "pjrt",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//jaxlib:__subpackages__"],
+    deps = ["//third_party/xla:headers"],
+)

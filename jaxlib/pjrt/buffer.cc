@@ -1,0 +1,119 @@
+#include "jaxlib/pjrt/buffer.h"
+
+#include "jaxlib/pjrt/host_memory.h"
+
+namespace javelin {
+namespace {
+
+// Keeps `memory` alive until `event` says that PJRT is done with it.
+void HoldUntil(const Plugin& plugin, PJRT_Event* event, std::shared_ptr<const void> memory) {
+  struct Hold {
+    const Plugin& plugin;
+    std::shared_ptr<const void> memory;
+  };
+  PJRT_ARGS(PJRT_Event_OnReady, args);
+  args.event = event;
+  args.user_arg = new Hold{plugin, std::move(memory)};
+  args.callback = [](PJRT_Error* error, void* argument) {
+    std::unique_ptr<Hold> hold(static_cast<Hold*>(argument));
+    hold->plugin.Discard(error);
+  };
+  PJRT_Error* error = plugin->PJRT_Event_OnReady(&args);
+  plugin.Destroy(event);
+  plugin.Check(error);
+}
+
+}  // namespace
+
+Buffer::~Buffer() {
+  if (handle_ == nullptr) return;
+  Unpin();
+  PJRT_ARGS(PJRT_Buffer_Destroy, args);
+  args.buffer = handle_;
+  client_->plugin().Discard(client_->plugin()->PJRT_Buffer_Destroy(&args));
+}
+
+PJRT_Event* Buffer::ReadyEvent() const {
+  PJRT_ARGS(PJRT_Buffer_ReadyEvent, args);
+  args.buffer = handle_;
+  client_->plugin().Check(client_->plugin()->PJRT_Buffer_ReadyEvent(&args));
+  return args.event;
+}
+
+bool Buffer::IsReady() const {
+  if (!computed_) return true;
+  const Plugin& plugin = client_->plugin();
+  PJRT_ARGS(PJRT_Event_IsReady, args);
+  args.event = ReadyEvent();
+  PJRT_Error* error = plugin->PJRT_Event_IsReady(&args);
+  plugin.Destroy(args.event);
+  plugin.Check(error);
+  return args.is_ready;
+}
+
+void Buffer::Await() const {
+  if (computed_) client_->plugin().Await(ReadyEvent());
+}
+
+std::shared_ptr<const void> Buffer::OnHost(const Shape& shape) {
+  if (host_data_ == nullptr) {
+    const Plugin& plugin = client_->plugin();
+    if (shape.host_bytes == 0) {
+      host_ = AllocateHostMemory(0);
+    } else if (client_->shares_host_memory() && !shape.packed) {
+      PJRT_ARGS(PJRT_Buffer_IncreaseExternalReferenceCount, pin);
+      PJRT_ARGS(PJRT_Buffer_OpaqueDeviceMemoryDataPointer, pointer);
+      pin.buffer = pointer.buffer = handle_;
+      plugin.Check(plugin->PJRT_Buffer_IncreaseExternalReferenceCount(&pin));
+      pinned_ = true;
+      plugin.Check(plugin->PJRT_Buffer_OpaqueDeviceMemoryDataPointer(&pointer));
+      host_data_ = pointer.device_memory_ptr;
+    } else {
+      std::shared_ptr<void> copy = AllocateHostMemory(shape.host_bytes);
+      PJRT_ARGS(PJRT_Buffer_ToHostBuffer, args);
+      args.src = handle_;
+      args.dst = copy.get();
+      args.dst_size = shape.host_bytes;
+      plugin.Check(plugin->PJRT_Buffer_ToHostBuffer(&args));
+      plugin.Await(args.event);
+      host_ = std::move(copy);
+    }
+    if (host_) host_data_ = host_.get();
+  }
+  return host_ ? host_ : std::shared_ptr<const void>(shared_from_this(), host_data_);
+}
+
+PJRT_Buffer* Buffer::OnDevice(const Device& device, const Shape& shape) {
+  if (handle_ != nullptr) return handle_;
+  const Plugin& plugin = device.client->plugin();
+  PJRT_ARGS(PJRT_Client_BufferFromHostBuffer, args);
+  args.client = device.client->handle();
+  args.device = device.handle;
+  args.data = host_data_;
+  args.type = shape.element;
+  args.dims = shape.dimensions.data();
+  args.num_dims = shape.dimensions.size();
+  args.host_buffer_semantics = PJRT_HostBufferSemantics_kImmutableZeroCopy;
+  plugin.Check(plugin->PJRT_Client_BufferFromHostBuffer(&args));
+  client_ = device.client;
+  handle_ = args.buffer;
+  HoldUntil(plugin, args.done_with_host_buffer, host_);
+  return handle_;
+}
+
+bool Buffer::ReleaseForDonation() {
+  if (!computed_) return false;  // The memory is the host's, and other buffers may share it.
+  Unpin();
+  return true;
+}
+
+void Buffer::Unpin() noexcept {
+  if (!pinned_) return;
+  PJRT_ARGS(PJRT_Buffer_DecreaseExternalReferenceCount, args);
+  args.buffer = handle_;
+  client_->plugin().Discard(client_->plugin()->PJRT_Buffer_DecreaseExternalReferenceCount(&args));
+  pinned_ = false;
+  host_data_ = nullptr;
+}
+
+}  // namespace javelin

@@ -1,0 +1,64 @@
+// The storage of one shard of an array, on the host or on a device.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "jaxlib/pjrt/client.h"
+
+namespace javelin {
+
+// How a buffer's bytes are read. On the host, elements are dense and in row-major order.
+struct Shape {
+  PJRT_Buffer_Type element;
+  std::vector<int64_t> dimensions;
+  size_t host_bytes;
+  // Elements narrower than a byte take one each on the host, and are packed on a device.
+  bool packed;
+};
+
+// Contents never change, except that donation ends a buffer's life. The other side's copy, or
+// view, is made on first use and kept.
+//
+// Await may run on any thread at any time. Callers serialize the other methods.
+class Buffer : public std::enable_shared_from_this<Buffer> {
+ public:
+  explicit Buffer(std::shared_ptr<const void> host)
+      : host_(std::move(host)), host_data_(host_.get()), computed_(false) {}
+  // Takes ownership of a program's result, which may still be pending.
+  Buffer(const Client& client, PJRT_Buffer* handle)
+      : client_(&client), handle_(handle), computed_(true) {}
+  Buffer(const Buffer&) = delete;
+  ~Buffer();
+
+  // The contents, if they are on the host already. Otherwise null.
+  const void* host_data() const { return host_data_; }
+
+  bool IsReady() const;
+  // Throws the error of the program that was to fill this buffer, if it failed.
+  void Await() const;
+
+  // The contents, kept alive by the result. Blocks, so call Await first, outside any lock.
+  std::shared_ptr<const void> OnHost(const Shape& shape);
+  PJRT_Buffer* OnDevice(const Device& device, const Shape& shape);
+
+  // Lets a program overwrite the device memory, if that is possible. The caller must be the only
+  // owner, which means that no view of the memory exists.
+  bool ReleaseForDonation();
+
+ private:
+  PJRT_Event* ReadyEvent() const;
+  void Unpin() noexcept;
+
+  std::shared_ptr<const void> host_;
+  const void* host_data_ = nullptr;
+  const Client* client_ = nullptr;
+  PJRT_Buffer* handle_ = nullptr;
+  const bool computed_;
+  // Whether `host_data_` points into the device's memory.
+  bool pinned_ = false;
+};
+
+}  // namespace javelin

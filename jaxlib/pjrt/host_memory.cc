@@ -1,0 +1,64 @@
+#include "jaxlib/pjrt/host_memory.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+#include <cstdint>
+#include <cstdlib>
+#include <new>
+
+namespace javelin {
+namespace {
+
+// Lies just before a block's data.
+struct Header {
+  void* allocation;
+  size_t bytes;
+  std::atomic<size_t> references;
+};
+
+Header* HeaderOf(const void* block) { return static_cast<Header*>(const_cast<void*>(block)) - 1; }
+
+}  // namespace
+
+void* AllocateBlock(size_t bytes) noexcept {
+  // Aligning by hand keeps small blocks on malloc's per-thread cache, which memalign bypasses.
+  constexpr size_t kOverhead = sizeof(Header) + kHostAlignment;
+  void* allocation = bytes < SIZE_MAX - kOverhead ? std::malloc(bytes + kOverhead) : nullptr;
+  if (allocation == nullptr) return nullptr;
+  uintptr_t address = (reinterpret_cast<uintptr_t>(allocation) + kOverhead) & -kHostAlignment;
+  void* block = reinterpret_cast<void*>(address);
+  new (HeaderOf(block)) Header{allocation, bytes, 1};
+  return block;
+}
+
+void ReleaseBlock(void* block) noexcept {
+  if (block != nullptr && HeaderOf(block)->references.fetch_sub(1) == 1) {
+    std::free(HeaderOf(block)->allocation);
+  }
+}
+
+size_t BlockSize(const void* block) noexcept { return HeaderOf(block)->bytes; }
+
+std::shared_ptr<void> ShareBlock(void* block) {
+  HeaderOf(block)->references.fetch_add(1);
+  return {block, ReleaseBlock};
+}
+
+std::shared_ptr<void> AllocateHostMemory(size_t bytes) {
+  void* block = AllocateBlock(bytes);
+  if (block == nullptr) throw std::bad_alloc();
+  return {block, ReleaseBlock};
+}
+
+void RetainFreedMemory(size_t bytes) {
+  int limit = static_cast<int>(std::min<size_t>(bytes, INT_MAX));
+  mallopt(M_MMAP_THRESHOLD, limit);
+  mallopt(M_TRIM_THRESHOLD, limit);
+  // XLA's workers would get arenas of their own, which unmap whatever exceeds 64 MiB.
+  mallopt(M_ARENA_MAX, 1);
+}
+
+}  // namespace javelin

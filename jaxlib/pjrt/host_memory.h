@@ -1,0 +1,29 @@
+// Host memory that XLA can use without a copy.
+
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace javelin {
+
+// PJRT copies input that is aligned to less than this.
+inline constexpr size_t kHostAlignment = 64;
+
+// A block counts its references, so that one which NumPy allocated can outlive NumPy's array.
+// Returns null when memory is exhausted.
+void* AllocateBlock(size_t bytes) noexcept;
+void ReleaseBlock(void* block) noexcept;
+size_t BlockSize(const void* block) noexcept;
+
+// Adds an owner to a block.
+std::shared_ptr<void> ShareBlock(void* block);
+
+// Throws std::bad_alloc when memory is exhausted.
+std::shared_ptr<void> AllocateHostMemory(size_t bytes);
+
+// Lets the process's allocator keep up to `bytes` of freed memory instead of unmapping it. XLA
+// allocates a program's scratch space anew for each run, and would fault in every page each time.
+void RetainFreedMemory(size_t bytes);
+
+}  // namespace javelin

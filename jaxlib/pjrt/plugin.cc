@@ -1,0 +1,95 @@
+#include "jaxlib/pjrt/plugin.h"
+
+#include <dlfcn.h>
+
+#include <iterator>
+
+#include "xla/pjrt/c/pjrt_c_api_ffi_extension.h"
+
+namespace javelin {
+namespace {
+
+// The oldest API that has every function we call.
+constexpr int kOldestMinorVersion = 81;
+
+const char* StatusName(PJRT_Error_Code code) {
+  static const char* const kNames[] = {
+      "OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND",
+      "ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED",
+      "OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED"};
+  return static_cast<size_t>(code) < std::size(kNames) ? kNames[code] : "UNKNOWN";
+}
+
+}  // namespace
+
+Plugin::Plugin(const std::string& path) {
+  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (library == nullptr) {
+    throw RuntimeError(std::string("Cannot load the PJRT plugin: ") + dlerror());
+  }
+  auto get_api = reinterpret_cast<const PJRT_Api* (*)()>(dlsym(library, "GetPjrtApi"));
+  if (get_api == nullptr) {
+    throw RuntimeError(path + " is not a PJRT plugin: it does not export GetPjrtApi.");
+  }
+  api_ = get_api();
+  const PJRT_Api_Version& version = api_->pjrt_api_version;
+  if (version.major_version != PJRT_API_MAJOR || version.minor_version < kOldestMinorVersion) {
+    throw RuntimeError(path + " implements PJRT " + std::to_string(version.major_version) + "." +
+                       std::to_string(version.minor_version) + ", but 0." +
+                       std::to_string(kOldestMinorVersion) + " or a later 0.x is needed.");
+  }
+  PJRT_ARGS(PJRT_Plugin_Initialize, initialize);
+  Check(api_->PJRT_Plugin_Initialize(&initialize));
+}
+
+void Plugin::Throw(PJRT_Error* error) const {
+  PJRT_ARGS(PJRT_Error_Message, message);
+  message.error = error;
+  api_->PJRT_Error_Message(&message);
+  PJRT_ARGS(PJRT_Error_GetCode, code);
+  code.error = error;
+  Discard(api_->PJRT_Error_GetCode(&code));
+  std::string text = std::string(StatusName(code.code)) + ": ";
+  text.append(message.message, message.message_size);
+  Discard(error);
+  throw RuntimeError(text);
+}
+
+void Plugin::Discard(PJRT_Error* error) const noexcept {
+  if (error == nullptr) return;
+  PJRT_ARGS(PJRT_Error_Destroy, args);
+  args.error = error;
+  api_->PJRT_Error_Destroy(&args);
+}
+
+void Plugin::Await(PJRT_Event* event) const {
+  PJRT_ARGS(PJRT_Event_Await, args);
+  args.event = event;
+  PJRT_Error* error = api_->PJRT_Event_Await(&args);
+  Destroy(event);
+  Check(error);
+}
+
+void Plugin::Destroy(PJRT_Event* event) const noexcept {
+  PJRT_ARGS(PJRT_Event_Destroy, args);
+  args.event = event;
+  Discard(api_->PJRT_Event_Destroy(&args));
+}
+
+void Plugin::RegisterCustomCall(const std::string& name, void* handler,
+                                const std::string& platform) const {
+  const PJRT_Extension_Base* extension = api_->extension_start;
+  while (extension != nullptr && extension->type != PJRT_Extension_Type_FFI) {
+    extension = extension->next;
+  }
+  if (extension == nullptr) throw RuntimeError("This PJRT plugin does not support custom calls.");
+  PJRT_ARGS(PJRT_FFI_Register_Handler, args);
+  args.target_name = name.data();
+  args.target_name_size = name.size();
+  args.handler = handler;
+  args.platform_name = platform.data();
+  args.platform_name_size = platform.size();
+  Check(reinterpret_cast<const PJRT_FFI_Extension*>(extension)->register_handler(&args));
+}
+
+}  // namespace javelin

@@ -1,0 +1,50 @@
+// A loaded PJRT plugin, and the way to call into it.
+
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "xla/pjrt/c/pjrt_c_api.h"
+
+// Declares the zeroed argument record `args` of a PJRT function.
+#define PJRT_ARGS(function, args) \
+  function##_Args args{.struct_size = function##_Args_STRUCT_SIZE}
+
+namespace javelin {
+
+// A failure that a plugin reported. Python sees it as JaxRuntimeError.
+class RuntimeError : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Plugins stay loaded until the process ends, since their threads may outlive any owner.
+class Plugin {
+ public:
+  explicit Plugin(const std::string& path);
+
+  const PJRT_Api* operator->() const { return api_; }
+
+  // Takes ownership of `error`, and throws it unless it is null.
+  void Check(PJRT_Error* error) const {
+    if (error != nullptr) Throw(error);
+  }
+
+  // For destructors and callbacks, which have nobody to report to.
+  void Discard(PJRT_Error* error) const noexcept;
+
+  // Waits for `event`, destroys it, and throws the error that it carried, if any.
+  void Await(PJRT_Event* event) const;
+  void Destroy(PJRT_Event* event) const noexcept;
+
+  // Makes an XLA FFI handler callable as `stablehlo.custom_call @name`.
+  void RegisterCustomCall(const std::string& name, void* handler,
+                          const std::string& platform) const;
+
+ private:
+  [[noreturn]] void Throw(PJRT_Error* error) const;
+
+  const PJRT_Api* api_;
+};
+
+}  // namespace javelin

@@ -1,0 +1,42 @@
+load("@xla_local_plugin//:paths.bzl", "HAS_LOCAL_PLUGIN")
+load("//build_tools:cc.bzl", "cc_library", "cc_shared_library")
+load("//build_tools:python.bzl", "py_library")
+
+cc_library(
+    name = "bindings",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    copts = [
+        "-Wno-invalid-offsetof",
+        "-fno-strict-aliasing",
+    ],
+    deps = [
+        "//jaxlib/cpu",
+        "//jaxlib/pjrt",
+        "//third_party/python:headers",
+    ],
+)
+
+cc_shared_library(
+    name = "native",
+    out = "_javelin/native.so",
+    exports = ["PyInit_native"],
+    deps = [":bindings"],
+)
+
+# A plugin that was built from source ships beside the extension, and wins over the pinned one.
+[genrule(
+    name = "local_plugin",
+    srcs = ["@xla_local_plugin//:plugin.so"],
+    outs = ["_javelin/xla_cpu_pjrt.so"],
+    cmd = "cp $< $@",
+) for _ in range(1 if HAS_LOCAL_PLUGIN else 0)]
+
+py_library(
+    name = "python",
+    srcs = glob(["_javelin/*.py*"]),
+    data = [":native"] + ([":local_plugin"] if HAS_LOCAL_PLUGIN else []),
+    imports = ["jaxlib/python"],
+    visibility = ["//visibility:public"],
+    deps = ["//third_party/xla:cpu_plugin"],
+)

@@ -1,0 +1,184 @@
+#include "jaxlib/python/array_type.h"
+
+#include <pybind11/stl.h>
+
+#include <array>
+#include <utility>
+
+namespace javelin {
+namespace {
+
+// Leaves room for headers and padding in a signed 64-bit size.
+constexpr int64_t kMaxBytes = int64_t{1} << 62;
+
+PyTypeObject* base_class;
+py::handle no_axes;
+// Both map a key to an address. An entry of `interned` goes when its type does.
+py::handle dtypes, interned;
+
+// Keeps the newest types alive, so that a temporary's type is not built anew for each operation.
+std::array<PyObject*, 1024> recent;
+size_t next_recent = 0;
+
+template <typename T>
+T* Lookup(py::handle table, py::handle key) {
+  PyObject* address = PyDict_GetItemWithError(table.ptr(), key.ptr());
+  if (address == nullptr && PyErr_Occurred()) throw py::error_already_set();
+  return address ? static_cast<T*>(PyLong_AsVoidPtr(address)) : nullptr;
+}
+
+py::object IntegerTuple(py::handle shape) {
+  py::object items = Own(PySequence_Tuple(shape.ptr()));
+  Py_ssize_t rank = PyTuple_GET_SIZE(items.ptr()), exact = 0;
+  while (exact < rank && PyLong_CheckExact(PyTuple_GET_ITEM(items.ptr(), exact))) ++exact;
+  if (exact == rank) return items;
+  py::tuple integers(rank);
+  for (Py_ssize_t i = 0; i < rank; ++i) {
+    integers[i] = Own(PyNumber_Index(PyTuple_GET_ITEM(items.ptr(), i)));
+  }
+  return integers;
+}
+
+Shape PhysicalShape(py::handle shape, const Dtype& dtype, Py_ssize_t& size) {
+  Shape physical{dtype.element, {}, 0, dtype.packed};
+  int64_t element_bytes = PyDataType_ELSIZE(dtype.storage);
+  for (int64_t extent : dtype.storage_dimensions) element_bytes *= extent;
+  // Zero extents are left out of the bound, since strides must not overflow either.
+  int64_t bound = element_bytes;
+  size = 1;
+  for (py::handle item : shape) {
+    int overflow;
+    int64_t extent = PyLong_AsLongLongAndOverflow(item.ptr(), &overflow);
+    if (extent < 0 && overflow <= 0) {
+      Raise(PyExc_TypeError, "Array dimensions must be nonnegative, got shape %R.", shape.ptr());
+    }
+    if (overflow || (extent > 0 && __builtin_mul_overflow(bound, extent, &bound)) ||
+        bound > kMaxBytes) {
+      Raise(PyExc_ValueError, "An array of shape %R is too large to address.", shape.ptr());
+    }
+    size *= extent;
+    physical.dimensions.push_back(extent);
+  }
+  physical.dimensions.insert(physical.dimensions.end(), dtype.storage_dimensions.begin(),
+                             dtype.storage_dimensions.end());
+  physical.host_bytes = size * element_bytes;
+  return physical;
+}
+
+py::object Intern(py::handle shape, const Dtype& dtype, bool weak_type, py::handle sharding,
+                  py::handle manual_axes) {
+  py::object key = Own(PyTuple_Pack(5, shape.ptr(), dtype.object.ptr(),
+                                    weak_type ? Py_True : Py_False, sharding.ptr(),
+                                    manual_axes.ptr()));
+  // Python may postpone the deallocation of an object whose count is zero.
+  auto find = [&] {
+    auto* found = Lookup<PyObject>(interned, key);
+    return Borrow(found != nullptr && Py_REFCNT(found) > 0 ? found : nullptr);
+  };
+  if (py::object found = find()) return found;
+
+  Py_ssize_t size;
+  Shape physical = PhysicalShape(shape, dtype, size);
+  auto* cls = reinterpret_cast<PyTypeObject*>(hooks.array_type_class.ptr());
+  py::object result = Own(cls->tp_alloc(cls, 0));
+  auto* type = reinterpret_cast<ArrayType*>(result.ptr());
+  new (&type->physical) Shape(std::move(physical));
+  type->key = key.inc_ref().ptr();
+  type->shape = shape.ptr();
+  type->dtype_object = dtype.object.ptr();
+  type->sharding = sharding.ptr();
+  type->manual_axes = manual_axes.ptr();
+  type->ndim = PyTuple_GET_SIZE(shape.ptr());
+  type->size = size;
+  type->weak_type = weak_type;
+  type->dtype = &dtype;
+  // Allocating may have run the collector, and with it another thread.
+  if (py::object found = find()) return found;
+  interned[key] = Own(PyLong_FromVoidPtr(type));
+  Py_XDECREF(std::exchange(recent[next_recent++ % recent.size()], result.inc_ref().ptr()));
+  return result;
+}
+
+PyObject* New(PyTypeObject*, PyObject* args, PyObject* kwargs) {
+  static const char* names[] = {"shape", "dtype", "weak_type", "sharding", "manual_axes", nullptr};
+  PyObject *shape, *dtype, *sharding = Py_None, *manual_axes = no_axes.ptr();
+  int weak_type = 0;
+  if (!PyArg_ParseTupleAndKeywords(args, kwargs, "OO|p$OO", const_cast<char**>(names), &shape,
+                                   &dtype, &weak_type, &sharding, &manual_axes)) {
+    return nullptr;
+  }
+  return Guarded([&] {
+    return Intern(IntegerTuple(shape), FindDtype(dtype), weak_type, sharding, manual_axes);
+  });
+}
+
+void Deallocate(PyObject* self) {
+  auto* type = reinterpret_cast<ArrayType*>(self);
+  {
+    py::error_scope pending_error;
+    PyObject* address = PyDict_GetItem(interned.ptr(), type->key);
+    if (address && PyLong_AsVoidPtr(address) == self) PyDict_DelItem(interned.ptr(), type->key);
+  }
+  Py_DECREF(type->key);
+  type->physical.~Shape();
+  FreeInstance(self);
+}
+
+}  // namespace
+
+const Dtype& FindDtype(py::handle object) {
+  if (const Dtype* found = Lookup<Dtype>(dtypes, object)) return *found;
+  py::object description = hooks.describe_dtype(object);
+  py::object canonical = description.attr("dtype"), narrowed = description.attr("narrowed");
+  const Dtype* result = Lookup<Dtype>(dtypes, canonical);
+  if (result == nullptr) {
+    auto* dtype = new Dtype{
+        canonical.inc_ref(),
+        reinterpret_cast<PyArray_Descr*>(description.attr("storage").ptr()),
+        description.attr("storage_shape").cast<std::vector<int64_t>>(),
+        static_cast<PJRT_Buffer_Type>(description.attr("pjrt_code").cast<int>()),
+        description.attr("packed").cast<bool>(),
+        nullptr,
+        description.attr("absorbs_int").cast<bool>(),
+        description.attr("absorbs_float").cast<bool>()};
+    Py_INCREF(dtype->storage);
+    dtype->narrowed = narrowed.is(canonical) ? dtype : &FindDtype(narrowed);
+    dtypes[canonical] = Own(PyLong_FromVoidPtr(dtype));
+    result = dtype;
+  }
+  dtypes[object] = dtypes[canonical];
+  return *result;
+}
+
+ArrayType& AsArrayType(py::handle object) {
+  if (!PyObject_TypeCheck(object.ptr(), base_class)) {
+    Raise(PyExc_TypeError, "Expected the type of an array, got %R.", object.ptr());
+  }
+  return *reinterpret_cast<ArrayType*>(object.ptr());
+}
+
+py::object InternArrayType(py::handle shape, const Dtype& dtype, bool weak_type) {
+  return Intern(shape, dtype, weak_type, Py_None, no_axes);
+}
+
+void BindArrayType(py::module_& module) {
+  no_axes = Own(PyFrozenSet_New(nullptr)).release();
+  dtypes = py::dict().release();
+  interned = py::dict().release();
+  static PyMemberDef members[] = {
+      {"shape", T_OBJECT, offsetof(ArrayType, shape), READONLY},
+      {"dtype", T_OBJECT, offsetof(ArrayType, dtype_object), READONLY},
+      {"weak_type", T_BOOL, offsetof(ArrayType, weak_type), READONLY},
+      {"sharding", T_OBJECT, offsetof(ArrayType, sharding), READONLY},
+      {"manual_axes", T_OBJECT, offsetof(ArrayType, manual_axes), READONLY},
+      {"ndim", T_PYSSIZET, offsetof(ArrayType, ndim), READONLY},
+      {"size", T_PYSSIZET, offsetof(ArrayType, size), READONLY},
+      {}};
+  static PyType_Slot slots[] = {
+      {Py_tp_new, Slot(New)}, {Py_tp_dealloc, Slot(Deallocate)}, {Py_tp_members, members}, {}};
+  static PyType_Spec spec{"_javelin.native.ArrayTypeBase", sizeof(ArrayType), 0,
+                          Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+  base_class = AddType(module, spec);
+}
+
+}  // namespace javelin

@@ -1,0 +1,131 @@
+// What the files of the extension share.
+//
+// Hot entry points are written on the CPython API, and the rest with pybind11.
+
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+#include <type_traits>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL javelin_numpy_api
+#ifndef JAVELIN_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+#include <structmember.h>
+
+namespace javelin {
+
+namespace py = pybind11;
+
+// Python objects that the `jax` package installs as it is imported. They are never released.
+struct Hooks {
+  py::handle array_type_class;  // The subclass of ArrayTypeBase to instantiate.
+  py::handle describe_dtype;    // dtype -> DtypeDescription.
+  py::handle kernel_context;    // The contextvars.Context in which eager kernels run.
+  py::handle ref_class;
+  py::handle resolve_context;  // A thread's overrides -> Context.
+  py::handle root_trace;
+};
+inline Hooks hooks;
+
+// Takes ownership of a CPython call's result, or throws the error that a null stands for.
+inline py::object Own(PyObject* result) {
+  if (result == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
+inline py::object Borrow(py::handle object) { return py::reinterpret_borrow<py::object>(object); }
+
+template <typename... Arguments>
+[[noreturn]] void Raise(PyObject* type, const char* format, Arguments... arguments) {
+  PyErr_Format(type, format, arguments...);
+  throw py::error_already_set();
+}
+
+// Runs the body of a CPython entry point, so that no C++ exception crosses into the interpreter.
+template <typename Body>
+PyObject* Guarded(Body body) {
+  try {
+    return body().release().ptr();
+  } catch (py::error_already_set& error) {
+    error.restore();
+  } catch (abi::__forced_unwind&) {
+    throw;  // Python ends a daemon thread this way at exit.
+  } catch (...) {
+    py::detail::try_translate_exceptions();
+  }
+  return nullptr;
+}
+
+// Runs `body` without the GIL. Taking it back may end a daemon thread by unwinding, which would
+// abort the process if it happened in a destructor, as in py::gil_scoped_release.
+template <typename Body>
+void WithoutGil(Body body) {
+  std::exception_ptr error;
+  PyThreadState* thread = PyEval_SaveThread();
+  try {
+    body();
+  } catch (...) {
+    error = std::current_exception();
+  }
+  PyEval_RestoreThread(thread);
+  if (error) std::rethrow_exception(error);
+}
+
+template <typename Function>
+void* Slot(Function* function) {
+  return reinterpret_cast<void*>(function);
+}
+
+inline PyTypeObject* AddType(py::module_& module, PyType_Spec& spec, PyTypeObject* base = nullptr) {
+  py::object type = Own(PyType_FromSpecWithBases(&spec, reinterpret_cast<PyObject*>(base)));
+  module.attr(type.attr("__name__")) = type;
+  return reinterpret_cast<PyTypeObject*>(type.release().ptr());
+}
+
+// The end of a heap type's deallocator.
+inline void FreeInstance(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+// Exposes `py::object function(py::handle...)` as a Python function with positional arguments.
+template <auto function>
+struct FastFunction;
+
+template <typename... Handles, py::object (*function)(Handles...)>
+struct FastFunction<function> {
+  static PyObject* Call(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
+    return Guarded([&] {
+      if (count != sizeof...(Handles)) {
+        Raise(PyExc_TypeError, "expected %zu arguments, got %zd", sizeof...(Handles), count);
+      }
+      return [&]<size_t... i>(std::index_sequence<i...>) {
+        return function(arguments[i]...);
+      }(std::index_sequence_for<Handles...>());
+    });
+  }
+};
+
+template <auto function>
+void AddFastFunction(py::module_& module, const char* name) {
+  static PyMethodDef definition{
+      name, reinterpret_cast<PyCFunction>(Slot(FastFunction<function>::Call)), METH_FASTCALL};
+  module.attr(name) = Own(PyCFunction_New(&definition, nullptr));
+}
+
+void BindArray(py::module_& module);
+void BindArrayType(py::module_& module);
+void BindFunction(py::module_& module);
+void BindNumpyBridge(py::module_& module);
+void BindPlan(py::module_& module);
+void BindPyTree(py::module_& module);
+void BindRuntime(py::module_& module);
+void BindThreadState(py::module_& module);
+
+}  // namespace javelin

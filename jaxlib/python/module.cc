@@ -1,0 +1,35 @@
+// The extension module `_javelin.native`.
+
+#define JAVELIN_IMPORTS_NUMPY
+#include <map>
+#include <string>
+
+#include "jaxlib/python/bindings.h"
+
+namespace javelin {
+namespace {
+
+void InstallHooks(const py::kwargs& given) {
+  const std::map<std::string, py::handle*> slots = {
+      {"array_type_class", &hooks.array_type_class}, {"describe_dtype", &hooks.describe_dtype},
+      {"kernel_context", &hooks.kernel_context},     {"ref_class", &hooks.ref_class},
+      {"resolve_context", &hooks.resolve_context},   {"root_trace", &hooks.root_trace}};
+  for (auto [name, value] : given) *slots.at(name.cast<std::string>()) = value.inc_ref();
+}
+
+}  // namespace
+
+PYBIND11_MODULE(native, module) {
+  if (PyArray_ImportNumPyAPI() < 0) throw py::error_already_set();
+  module.def("install_hooks", InstallHooks);
+  BindThreadState(module);
+  BindPyTree(module);
+  BindArrayType(module);
+  BindArray(module);
+  BindNumpyBridge(module);
+  BindRuntime(module);
+  BindPlan(module);
+  BindFunction(module);
+}
+
+}  // namespace javelin

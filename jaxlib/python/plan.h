@@ -1,0 +1,39 @@
+// All that is needed to run a traced function again, with no Python.
+
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "jaxlib/pjrt/executable.h"
+#include "jaxlib/python/pytree.h"
+
+namespace javelin {
+
+// Operands are arrays or refs: a call's flattened arguments, then the plan's constants.
+struct Plan {
+  struct Input {
+    size_t operand;
+    // Whether the program may overwrite it: it is a donated array, or a ref that is written.
+    bool consumed;
+  };
+
+  // Either a compiled program or an eager kernel.
+  std::shared_ptr<Executable> executable;
+  py::object kernel;
+
+  std::vector<py::object> constants;
+  // What the program takes. The caller vouches for their types, since PJRT checks only sizes.
+  std::vector<Input> inputs;
+  // What it gives: the results, then a new value for each operand in `written_refs`.
+  py::list output_types;
+  std::vector<size_t> written_refs;
+  PyTreeDef result_structure;
+
+  py::object Launch(std::vector<py::object> operands) const;
+};
+
+// The array that a ref holds, or any other object as it is.
+py::object ValueOf(py::handle operand);
+
+}  // namespace javelin
