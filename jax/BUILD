@@ -1,0 +1,12 @@
+load("//build_tools:python.bzl", "py_library")
+
+py_library(
+    name = "jax",
+    srcs = glob(["**/*.py"]),
+    data = ["py.typed"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//jaxlib/python",
+        "//third_party/python:runtime",
+    ],
+)

@@ -1,0 +1,1 @@
+"""The transformations that users call: pytrees, argument checks and messages."""

@@ -1,0 +1,69 @@
+"""Arguments that name other arguments, such as `static_argnums`."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Selection(NamedTuple):
+    """Some parameters of a function, however they are passed."""
+
+    positions: tuple[int, ...]
+    names: tuple[str, ...]
+
+
+def check_callable(function: Any, transformation: str) -> None:
+    if not callable(function):
+        raise TypeError(f"Expected a callable value for {transformation}, got {function!r}.")
+    if inspect.isgeneratorfunction(function):
+        raise TypeError(f"Expected a function for {transformation}, got a generator function.")
+
+
+def wraps(function: Callable[..., Any]) -> Callable[[F], F]:
+    """`functools.wraps`, without copying the attributes of a callable object."""
+    return lambda wrapper: functools.update_wrapper(wrapper, function, updated=()) and wrapper
+
+
+def as_positions(argnums: int | Iterable[int] | None) -> tuple[int, ...]:
+    if argnums is None:
+        return ()
+    return tuple(map(operator.index, argnums if isinstance(argnums, Iterable) else [argnums]))
+
+
+def select(
+    function: Callable[..., Any],
+    option: str,
+    argnums: int | Iterable[int] | None,
+    argnames: str | Iterable[str] | None,
+) -> Selection:
+    """Checks both lists against the signature. If one is None, it is inferred from the other."""
+    positions = as_positions(argnums)
+    names = (argnames,) if isinstance(argnames, str) else tuple(argnames or ())
+    parameters = None
+    if positions or names:
+        with contextlib.suppress(TypeError, ValueError):
+            parameters = list(inspect.signature(function).parameters.values())
+    if parameters is None:
+        return Selection(positions, names)
+
+    kinds = {parameter.kind for parameter in parameters}
+    count = sum(parameter.kind < parameter.VAR_POSITIONAL for parameter in parameters)
+    if inspect.Parameter.VAR_POSITIONAL not in kinds and not all(-count <= i < count for i in positions):
+        raise ValueError(f"{option}_argnums is {positions}, but the function takes {count} positional arguments.")
+    keywords = {p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+    if inspect.Parameter.VAR_KEYWORD not in kinds and (unknown := sorted(set(names) - keywords)):
+        raise ValueError(f"{option}_argnames has {unknown}, which the function does not take.")
+
+    either_way = {i: p.name for i, p in enumerate(parameters) if p.kind == p.POSITIONAL_OR_KEYWORD}
+    if argnames is None:
+        names = tuple(name for i, name in either_way.items() if i in positions)
+    elif argnums is None:
+        positions = tuple(i for i, name in either_way.items() if name in names)
+    return Selection(positions, names)

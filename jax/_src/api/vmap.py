@@ -1,0 +1,119 @@
+"""`jax.vmap`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from jax._src import ops
+from jax._src.api import arguments
+from jax._src.base import source, tree
+from jax._src.core import refs
+from jax._src.core.functions import CallShape
+from jax._src.core.primitive import Axis, Batched
+from jax._src.core.values import as_array, as_operand
+from jax._src.transforms.batch import BatchTrace
+
+
+def vmap(
+    fun: Callable[..., Any],
+    in_axes: Any = 0,
+    out_axes: Any = 0,
+    axis_name: Hashable | None = None,
+    axis_size: int | None = None,
+) -> Callable[..., Any]:
+    """Turns a function of single examples into one of stacks of them, without a loop.
+
+    Args:
+      in_axes: the axis to map over, for all positional arguments or for each. None marks an
+        argument that is shared. A pytree prefix gives an axis for each part of an argument.
+        Keyword arguments are mapped over their first axis.
+      out_axes: where the mapped axis goes in the results, in the same forms.
+      axis_name: a name for the mapped axis.
+      axis_size: its extent. Needed only if no argument is mapped.
+
+    >>> jax.vmap(jnp.dot, in_axes=(0, None))(jnp.ones((2, 3)), jnp.arange(3.0))
+    Array([3., 3.], dtype=float32)
+    """
+    arguments.check_callable(fun, "vmap")
+    in_axes = tuple(in_axes) if isinstance(in_axes, list) else in_axes
+    for name, axes in [("in_axes", in_axes), ("out_axes", out_axes)]:
+        if not all(hasattr(leaf, "__index__") for leaf in tree.leaves(axes)):
+            raise TypeError(f"vmap {name} must be an int, None, or containers of those, got {axes!r}.")
+
+    @arguments.wraps(fun)
+    @source.api_boundary
+    def mapped(*args: Any, **kwargs: Any) -> Any:
+        leaves, structure = tree.flatten((args, kwargs))
+        positional, keywords = structure.children()
+        dims = _axes("in_axes", in_axes, positional) + [0] * keywords.num_leaves
+        axis = Axis(_mapped_size(fun, CallShape(structure), leaves, dims, axis_size), axis_name)
+        # A mapped ref is copied into a ref of this trace, and back afterwards if it has changed.
+        mapped_refs = [i for i, x in enumerate(leaves) if isinstance(x, refs.Ref) and dims[i] is not None]
+        values = [ops.read_ref(x) if i in mapped_refs else x for i, x in enumerate(leaves)]
+        with BatchTrace(axis) as trace:
+            wrapped = list(map(trace.wrap, values, dims))
+            inputs = [refs.new_cell(x) if i in mapped_refs else x for i, x in enumerate(wrapped)]
+            args, kwargs = structure.unflatten(inputs)
+            results, result_structure = tree.flatten(fun(*args, **kwargs))
+        for i in mapped_refs:
+            if (final := refs.load(inputs[i])) is not wrapped[i]:
+                ops.write_ref(leaves[i], ops.batched_at(trace.unwrap(final), dims[i], axis))
+        targets = _axes("out_axes", out_axes, result_structure)
+        return result_structure.unflatten(
+            _stacked(trace.unwrap(result), target, axis) for result, target in zip(results, targets, strict=True)
+        )
+
+    return mapped
+
+
+def _axes(name: str, prefix: Any, structure: tree.PyTreeDef) -> list[Any]:
+    try:
+        return tree.broadcast_prefix(prefix, structure)
+    except ValueError:
+        raise ValueError(
+            f"vmap {name} must be an int, None, or a tree prefix of the corresponding value, got "
+            f"{prefix!r} for {structure}."
+        ) from None
+
+
+def _mapped_size(
+    function: Callable[..., Any], call: CallShape, leaves: list[Any], dims: list[Any], axis_size: int | None
+) -> int:
+    """The extent of the mapped axis. Makes the mapped leaves arrays, and their dims nonnegative."""
+    sizes: dict[int, int] = {}
+    for i, dim in enumerate(dims):
+        if dim is None:
+            continue
+        leaves[i] = x = as_operand(leaves[i], "A mapped argument of vmap")
+        if not -x.ndim <= dim < x.ndim:
+            raise ValueError(
+                f"vmap was requested to map {call.leaf_name(function, i)} along axis {dim}, but its "
+                f"shape is {x.shape}. Give None in in_axes for an argument that is shared."
+            )
+        dims[i] = operator.index(dim) % x.ndim
+        sizes.setdefault(x.shape[dim], i)
+    found = {*sizes, *([] if axis_size is None else [operator.index(axis_size)])}
+    if not found:
+        raise ValueError("vmap must have at least one non-None value in in_axes, or an axis_size.")
+    if len(found) > 1:
+        lines = [
+            f"\n  {call.leaf_name(function, i)} is {leaves[i].aval.str_short()}, and axis {dims[i]} has size {size}."
+            for size, i in sizes.items()
+        ]
+        lines += [f"\n  axis_size is {axis_size}."] * (axis_size is not None)
+        raise ValueError("vmap got inconsistent sizes for array axes to be mapped:" + "".join(lines))
+    return found.pop()
+
+
+def _stacked(result: Batched, target: int | None, axis: Axis) -> Any:
+    if target is None:
+        if result.dim is not None:
+            raise ValueError("vmap has a mapped output, but out_axes is None for it.")
+        return result.value
+    result = Batched(as_array(result.value, "A result of a function under vmap"), result.dim)
+    rank = len(result.shape) + 1
+    if not -rank <= target < rank:
+        raise ValueError(f"vmap cannot put the mapped axis at {target} in a result of rank {rank}.")
+    return ops.batched_at(result, target % rank, axis)

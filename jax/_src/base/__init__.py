@@ -1,0 +1,1 @@
+"""Configuration, errors, caches, source locations and pytrees."""

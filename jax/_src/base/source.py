@@ -1,0 +1,130 @@
+"""Places in the user's code, and errors that point to them."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import linecache
+import os
+import sys
+import types
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from _javelin import native
+
+from jax._src.base import config, errors
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Location = tuple[Any, ...]
+"""Code objects and instruction offsets in turn, innermost first, of the user's frames alone."""
+
+capture: Callable[[], Location] = native.capture_location
+
+native.internal_paths.append(os.path.dirname(os.path.dirname(__file__)) + os.sep)
+native.internal_paths.append(functools.__file__)
+
+_MISTAKES = (TypeError, ValueError, IndexError, OverflowError, NotImplementedError)
+
+
+def describe(location: Location) -> str:
+    """The innermost frame as `file:line (function)`, followed by the text of that line."""
+    if not location:
+        return "an unknown line"
+    code, offset = location[:2]
+    line = next(itertools.islice(code.co_positions(), max(offset, 0) // 2, None))[0]
+    return _describe_line(code, line or code.co_firstlineno)
+
+
+def describe_function(function: Callable[..., Any]) -> str:
+    """The name of a user's function, with where it is defined if that is known."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
+    name = function_name(function)
+    if code is None or _is_internal(code):
+        return name
+    return f"{name} at {code.co_filename}:{code.co_firstlineno}"
+
+
+def function_name(function: Callable[..., Any]) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Issues a warning that is attributed to the user's line."""
+    frame: types.FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and _is_internal(frame.f_code):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def api_boundary(function: F) -> F:
+    """Makes the errors that leave `function` name the user's line, and end their traceback there."""
+
+    @functools.wraps(function)
+    def boundary(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            _present(error)
+            raise
+
+    return cast(F, boundary)
+
+
+def publish(namespace: dict[str, Any]) -> None:
+    """Puts an `api_boundary` around the functions that a public module re-exports.
+
+    Internal code calls the bare functions, so it pays nothing and cannot be monkey-patched.
+    """
+    for name, value in namespace.items():
+        if name.startswith("_") or value is publish:
+            continue
+        if isinstance(value, types.FunctionType) and value.__module__.startswith("jax._src."):
+            if value not in _published:
+                _published[value] = wrapper = api_boundary(value)
+                # Pickle finds a function by these two.
+                wrapper.__module__, wrapper.__qualname__ = namespace["__name__"], name
+            namespace[name] = _published[value]
+
+
+_published: dict[Callable[..., Any], Callable[..., Any]] = {}
+
+
+def _describe_line(code: types.CodeType, line: int) -> str:
+    text = linecache.getline(code.co_filename, line).strip()
+    return f"{code.co_filename}:{line} ({code.co_name})" + (f"\n    {text}" if text else "")
+
+
+def _is_internal(code: types.CodeType) -> bool:
+    return code.co_filename.startswith(tuple(native.internal_paths))
+
+
+def _present(error: Exception) -> None:
+    entries = []
+    entry = error.__traceback__
+    while entry is not None:
+        entries.append(entry)
+        entry = entry.tb_next
+    users = [entry for entry in entries if not _is_internal(entry.tb_frame.f_code)]
+    is_ours = not users or users[-1] is not entries[-1]
+    has_message = len(error.args) == 1 and isinstance(error.args[0], str)
+    is_mistake = type(error) in _MISTAKES or type(error).__module__ == errors.__name__
+    if is_ours and is_mistake and has_message and not hasattr(error, "_names_its_line"):
+        if users:
+            place = _describe_line(users[-1].tb_frame.f_code, users[-1].tb_lineno)
+        else:
+            place = describe(capture())
+        error.args = (f"{error.args[0]}\n  at {place}",)
+        vars(error)["_names_its_line"] = True
+    if config.current().traceback_filtering != "off":
+        trimmed = None
+        for entry in reversed(users):
+            trimmed = types.TracebackType(trimmed, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+        error.__traceback__ = trimmed

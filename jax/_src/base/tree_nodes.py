@@ -1,0 +1,223 @@
+"""Which types are pytree nodes, and the keys that name their children."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from _javelin import native
+
+C = TypeVar("C", bound=type)
+Flatten = Callable[[Any], tuple[Iterable[Any], Any]]
+Unflatten = Callable[[Any, Any], Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class SequenceKey:
+    """The position of a child in a list or tuple."""
+
+    idx: int
+
+    def __str__(self) -> str:
+        return f"[{self.idx}]"
+
+
+@dataclasses.dataclass(frozen=True)
+class DictKey:
+    """The key of a child in a dict."""
+
+    key: Hashable
+
+    def __str__(self) -> str:
+        return f"[{self.key!r}]"
+
+
+@dataclasses.dataclass(frozen=True)
+class GetAttrKey:
+    """The attribute that holds a child."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return f".{self.name}"
+
+
+@dataclasses.dataclass(frozen=True)
+class FlattenedIndexKey:
+    """The position of a child in a node that was registered without keys."""
+
+    key: int
+
+    def __str__(self) -> str:
+        return f"[<flat index {self.key}>]"
+
+
+class Registration(NamedTuple):
+    """Native code reads the first two fields by position."""
+
+    flatten: Flatten
+    unflatten: Unflatten
+    flatten_with_keys: Flatten | None
+
+
+def register_pytree_node(
+    nodetype: type,
+    flatten_func: Flatten,
+    unflatten_func: Unflatten,
+    flatten_with_keys_func: Flatten | None = None,
+) -> None:
+    """Makes instances of `nodetype` containers that transformations look inside.
+
+    Args:
+      nodetype: the class. Its subclasses are not affected.
+      flatten_func: takes an instance, and returns its children and any other, static, data.
+      unflatten_func: takes that data and the children, and returns an instance.
+      flatten_with_keys_func: like `flatten_func`, but each child is a pair (key, child).
+    """
+    if nodetype in native.pytree_registry or nodetype in (tuple, list, dict, type(None)):
+        raise ValueError(f"Duplicate custom PyTreeDef type registration for {nodetype}.")
+    native.pytree_registry[nodetype] = Registration(
+        flatten_func, unflatten_func, flatten_with_keys_func
+    )
+
+
+def register_pytree_node_class(cls: C) -> C:
+    """Registers a class that has `tree_flatten` and the class method `tree_unflatten`."""
+    methods: Any = cls
+    register_pytree_node(cls, lambda node: node.tree_flatten(), methods.tree_unflatten)
+    return cls
+
+
+def register_pytree_with_keys(
+    nodetype: type,
+    flatten_with_keys: Flatten,
+    unflatten_func: Unflatten,
+    flatten_func: Flatten | None = None,
+) -> None:
+    """Like `register_pytree_node`, for a flatten function that gives (key, child) pairs."""
+
+    def flatten(node: Any) -> tuple[list[Any], Any]:
+        pairs, data = flatten_with_keys(node)
+        return [child for _, child in pairs], data
+
+    register_pytree_node(nodetype, flatten_func or flatten, unflatten_func, flatten_with_keys)
+
+
+def register_pytree_with_keys_class(cls: C) -> C:
+    """Registers a class that has `tree_flatten_with_keys` and the class method `tree_unflatten`."""
+    methods: Any = cls
+    flatten = getattr(cls, "tree_flatten", None)
+    register_pytree_with_keys(cls, methods.tree_flatten_with_keys, methods.tree_unflatten, flatten)
+    return cls
+
+
+def register_static(cls: C) -> C:
+    """Makes instances of a hashable class pytrees with no leaves, so that `jit` keys on them."""
+    register_pytree_node(cls, lambda node: ((), node), lambda node, _: node)
+    return cls
+
+
+def register_dataclass(
+    nodetype: C,
+    data_fields: Sequence[str] | None = None,
+    meta_fields: Sequence[str] | None = None,
+    drop_fields: Sequence[str] = (),
+) -> C:
+    """Registers a dataclass, whose `data_fields` are children and whose `meta_fields` are static.
+
+    By default, the fields declared with `metadata={"static": True}` are the static ones.
+    """
+    if (data_fields is None) != (meta_fields is None):
+        raise TypeError("register_dataclass: give both data_fields and meta_fields, or neither.")
+    if dataclasses.is_dataclass(nodetype):
+        fields = [f for f in dataclasses.fields(nodetype) if f.init and f.name not in drop_fields]
+        if data_fields is None or meta_fields is None:
+            meta_fields = [field.name for field in fields if field.metadata.get("static")]
+            data_fields = [field.name for field in fields if field.name not in meta_fields]
+        elif sorted([*data_fields, *meta_fields]) != sorted(field.name for field in fields):
+            raise ValueError(
+                f"register_dataclass: data_fields and meta_fields must list each field of "
+                f"{nodetype.__name__} once: {[field.name for field in fields]}."
+            )
+    elif data_fields is None or meta_fields is None:
+        raise TypeError(f"register_dataclass: {nodetype} is no dataclass, so name its fields.")
+    dynamic, static = tuple(data_fields), tuple(meta_fields)
+
+    def flatten(node: Any) -> tuple[list[Any], tuple[Any, ...]]:
+        return [getattr(node, name) for name in dynamic], tuple(getattr(node, n) for n in static)
+
+    def unflatten(data: tuple[Any, ...], children: Sequence[Any]) -> Any:
+        return nodetype(**dict(zip(static + dynamic, (*data, *children), strict=True)))
+
+    register_pytree_node(nodetype, flatten, unflatten, _keyed(flatten, GetAttrKey, lambda _: dynamic))
+    return nodetype
+
+
+def keyed_children(node: Any) -> list[tuple[Any, Any]]:
+    """The (key, child) pairs of a pytree node, in the order of flattening."""
+    if registration := native.pytree_registry.get(type(node)):
+        if registration.flatten_with_keys:
+            return list(registration.flatten_with_keys(node)[0])
+        return [(FlattenedIndexKey(i), x) for i, x in enumerate(registration.flatten(node)[0])]
+    if isinstance(node, dict):
+        return [(DictKey(key), node[key]) for key in sorted(node)]
+    if hasattr(node, "_fields"):
+        return list(zip(map(GetAttrKey, node._fields), node, strict=True))
+    return [(SequenceKey(i), child) for i, child in enumerate(node or ())]
+
+
+def _keyed(flatten: Flatten, key_type: type, names: Callable[[Any], Iterable[Any]]) -> Flatten:
+    def flatten_with_keys(node: Any) -> tuple[list[Any], Any]:
+        children, data = flatten(node)
+        return list(zip(map(key_type, names(node)), children, strict=True)), data
+
+    return flatten_with_keys
+
+
+class Partial(functools.partial[Any]):
+    """A `functools.partial` that is a pytree of its bound arguments, so it can cross `jit`."""
+
+    def __new__(cls, func: Callable[..., Any], /, *args: Any, **keywords: Any) -> Partial:
+        # functools would merge nested partials, and turn the inner one's arguments into leaves.
+        if isinstance(func, functools.partial):
+            func = _Opaque(func)
+        return super().__new__(cls, func, *args, **keywords)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Opaque:
+    function: Callable[..., Any]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+
+def _flatten_ordered(node: Any) -> tuple[list[Any], tuple[Any, ...]]:
+    return list(node.values()), tuple(node)
+
+
+def _flatten_default(node: Any) -> tuple[list[Any], tuple[Any, ...]]:
+    keys = tuple(sorted(node))
+    return [node[key] for key in keys], (node.default_factory, keys)
+
+
+register_pytree_node(
+    Partial,
+    lambda node: ((node.args, node.keywords), node.func),
+    lambda func, children: Partial(func, *children[0], **children[1]),
+)
+register_pytree_node(
+    collections.OrderedDict,
+    _flatten_ordered,
+    lambda keys, children: collections.OrderedDict(zip(keys, children, strict=True)),
+    _keyed(_flatten_ordered, DictKey, list),
+)
+register_pytree_node(
+    collections.defaultdict,
+    _flatten_default,
+    lambda data, children: collections.defaultdict(data[0], zip(data[1], children, strict=True)),
+    _keyed(_flatten_default, DictKey, sorted),
+)

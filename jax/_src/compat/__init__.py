@@ -1,0 +1,1 @@
+"""JAX's extension interfaces, as adapters. Only public modules import this folder."""

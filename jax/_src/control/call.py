@@ -1,0 +1,109 @@
+"""Primitives that call one jaxpr. Each rule transforms the jaxpr, and binds again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from jax._src.base import masks
+from jax._src.base.masks import Mask
+from jax._src.core.effects import Effects
+from jax._src.core.jaxpr import Jaxpr
+from jax._src.core.primitive import Axis, Batched, Primitive, PrunedCall, Tangent
+from jax._src.core.values import Array
+from jax._src.execute.programs import compiled_plan
+from jax._src.transforms.batch import batch_jaxpr
+from jax._src.transforms.discharge import discharge_jaxpr, with_values, written_inputs
+from jax._src.transforms.jvp import jvp_jaxpr
+from jax._src.transforms.prune import prune_jaxpr
+from jax._src.transforms.split import Split, SplitTrace, split_jaxpr
+from jax._src.transforms.transpose import linear_mask, transpose_jaxpr
+
+
+def check_operands(primitive: Primitive, expected: Sequence[Any], given: Sequence[Any]) -> None:
+    """XLA would take a buffer of the wrong dtype for the right one, if only the sizes agree."""
+    if len(expected) != len(given) or not all(a.matches(b) for a, b in zip(expected, given, strict=True)):
+        raise TypeError(f"{primitive} holds a program for {list(expected)}, but got {list(given)}.")
+
+
+def separate_tangents(results: Sequence[Array], nonzero: Mask) -> tuple[list[Array], list[Tangent]]:
+    """Takes the results of a `jvp_jaxpr` apart."""
+    return list(results[: len(nonzero)]), masks.spread(nonzero, results[len(nonzero) :])
+
+
+def is_trivial(jaxpr: Jaxpr) -> bool:
+    return not jaxpr.outvars and not jaxpr.effects
+
+
+class Call(Primitive):
+    multiple_results = True
+
+    def infer(self, *types: Any, jaxpr: Jaxpr, **params: Any) -> list[Any]:
+        check_operands(self, jaxpr.in_avals, types)
+        return jaxpr.out_avals
+
+    def effects(self, *types: Any, jaxpr: Jaxpr, **params: Any) -> Effects:
+        return jaxpr.effects
+
+    def jvp(
+        self, primals: Sequence[Any], tangents: Sequence[Tangent], /, *, jaxpr: Jaxpr, **params: Any
+    ) -> tuple[list[Array], list[Tangent]]:
+        derivative = jvp_jaxpr(jaxpr, masks.present(tangents))
+        results = self.bind(*primals, *masks.drop_none(tangents), jaxpr=derivative.jaxpr, **params)
+        return separate_tangents(results, derivative.nonzero)
+
+    def run_known(self, operands: Sequence[Any], known: Jaxpr, **params: Any) -> list[Array]:
+        """Runs the first part of a split."""
+        return [] if is_trivial(known) else self.bind(*operands, jaxpr=known, **params)
+
+    def apply_split(
+        self, trace: SplitTrace, operands: Sequence[Any], unknown: Mask, parts: Split, **params: Any
+    ) -> list[Array]:
+        known = masks.where_not(unknown, operands)
+        results = self.run_known(known, parts.known, **params)
+        residuals = parts.residuals(known, results[parts.num_known_outputs :])
+        later = trace.record(self, residuals + masks.where(unknown, operands), params | {"jaxpr": parts.unknown})
+        return masks.merge(parts.unknown_outputs, later, results)
+
+    def transpose(
+        self, cotangents: Sequence[Tangent], *operands: Any, jaxpr: Jaxpr, **params: Any
+    ) -> list[Tangent]:
+        linear = linear_mask(operands)
+        transposed = transpose_jaxpr(jaxpr, linear, masks.present(cotangents))
+        inputs = masks.where_not(linear, operands) + masks.drop_none(cotangents)
+        return masks.spread(transposed.nonzero, self.bind(*inputs, jaxpr=transposed.jaxpr, **params))
+
+    def batch(self, axis: Axis, *operands: Batched, jaxpr: Jaxpr, **params: Any) -> list[Batched]:
+        mapped = batch_jaxpr(jaxpr, axis, tuple(x.dim for x in operands))
+        results = self.bind(*[x.value for x in operands], jaxpr=mapped.jaxpr, **params)
+        return list(map(Batched, results, mapped.dims))
+
+    def prune(self, used: Mask, *, jaxpr: Jaxpr, **params: Any) -> PrunedCall:
+        pruned = prune_jaxpr(jaxpr, used)
+        return PrunedCall(pruned.used_inputs, used, params | {"jaxpr": pruned.taking(pruned.used_inputs)})
+
+    def discharge(self, operands: Sequence[Any], cells: Mask, *, jaxpr: Jaxpr, **params: Any) -> Any:
+        written = written_inputs([jaxpr], cells)
+        pure = discharge_jaxpr(jaxpr, cells, written)
+        return with_values(operands, cells, written, lambda xs: self.bind(*xs, jaxpr=pure, **params))
+
+
+class Jit(Call):
+    """A jitted function that is called under another transformation."""
+
+    transparent = True
+
+    def impl(self, *operands: Array, jaxpr: Jaxpr, name: str) -> list[Array]:
+        check_operands(self, jaxpr.in_avals, [x.aval for x in operands])
+        return compiled_plan(jaxpr, name).launch(list(operands))
+
+    def body(self, *, jaxpr: Jaxpr, name: str) -> Jaxpr:
+        return jaxpr
+
+    def split(
+        self, trace: SplitTrace, operands: Sequence[Any], unknown: Mask, *, jaxpr: Jaxpr, name: str
+    ) -> list[Array]:
+        return self.apply_split(trace, operands, unknown, split_jaxpr(jaxpr, unknown), name=name)
+
+
+jit_p = Jit("jit")

@@ -1,0 +1,228 @@
+"""Running one of several functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from jax._src import ops
+from jax._src.base import config, masks, tree
+from jax._src.base.masks import Mask
+from jax._src.control.bodies import share_captured, trace_body
+from jax._src.control.call import check_operands, is_trivial, separate_tangents
+from jax._src.core import effects
+from jax._src.core.evaluation import evaluate
+from jax._src.core.functions import TracedFunction
+from jax._src.core.jaxpr import Jaxpr, Var, derived
+from jax._src.core.primitive import Axis, Batched, Primitive, PrunedCall, Tangent
+from jax._src.core.staging import stage
+from jax._src.core.trace import Tracer
+from jax._src.core.values import Array, ArrayLike, as_array, as_operand
+from jax._src.lowering.module import Lowering
+from jax._src.stablehlo.builder import Value
+from jax._src.transforms.batch import batch_call, batch_jaxpr, leading
+from jax._src.transforms.discharge import discharge_jaxpr, with_values, written_inputs
+from jax._src.transforms.jvp import jvp_jaxpr
+from jax._src.transforms.prune import prune_jaxpr
+from jax._src.transforms.split import SplitTrace, split_jaxpr
+from jax._src.transforms.transpose import linear_mask, transpose_jaxpr
+from jax._src.types import dtypes
+
+Branches = tuple[Jaxpr, ...]
+
+_NO_OPERAND: Any = object()
+
+
+def cond(
+    pred: Any, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: Any,
+    operand: Any = _NO_OPERAND,
+) -> Any:
+    """`true_fun(*operands)` if `pred` holds, and `false_fun(*operands)` otherwise.
+
+    Both are traced, and must return the same shapes and dtypes. Only one runs, unless `vmap`
+    makes `pred` vary.
+
+    >>> jax.lax.cond(False, lambda x: x + 1, lambda x: x - 1, 10)
+    Array(9, dtype=int32, weak_type=True)
+    """
+    flag = as_array(pred, "The predicate of cond")
+    if flag.shape or dtypes.kind(flag.dtype) not in "biuf":
+        raise TypeError(f"cond: pred must be a scalar boolean or number, got {flag.aval.str_short()}.")
+    index = ops.convert(ops.convert(flag, dtypes.bool_), dtypes.int32)
+    return _branch("cond", index, {"false_fun": false_fun, "true_fun": true_fun}, operands, operand)
+
+
+def switch(
+    index: ArrayLike, branches: Sequence[Callable[..., Any]], *operands: Any, operand: Any = _NO_OPERAND
+) -> Any:
+    """`branches[index](*operands)`. An index out of range picks the nearest branch."""
+    number, branches = as_array(index, "The index of switch"), list(branches)
+    if number.shape or not dtypes.is_integer(number.dtype):
+        raise TypeError(f"switch: the index must be an integer scalar, got {number.aval.str_short()}.")
+    if not branches:
+        raise ValueError("switch needs at least one branch.")
+    number = ops.as_index(number)
+    number = ops.clamp(ops.constant(number, 0), number, ops.constant(number, len(branches) - 1))
+    named = {f"branch {i}": branch for i, branch in enumerate(branches)}
+    return _branch("switch", ops.convert(number, dtypes.int32), named, operands, operand)
+
+
+def _branch(
+    name: str, index: Array, functions: dict[str, Callable[..., Any]], operands: Sequence[Any], operand: Any
+) -> Any:
+    if operand is not _NO_OPERAND:
+        if operands:
+            raise TypeError(f"{name} takes positional operands or `operand=`, not both.")
+        operands = (operand,)
+    if config.current().disable_jit and not isinstance(index, Tracer):
+        return list(functions.values())[int(index)](*operands)
+    values = [as_operand(leaf, f"An operand of {name}") for leaf in tree.leaves(operands)]
+    traced = [trace_body(name, function, operands, [x.aval for x in values]) for function in functions.values()]
+    _check_results_agree(name, dict(zip(functions, traced, strict=True)))
+    branches, consts = share_captured(traced)
+    return traced[0].result_structure.unflatten(cond_p.bind(index, *consts, *values, branches=branches))
+
+
+def _check_results_agree(name: str, branches: dict[str, TracedFunction]) -> None:
+    (first_name, first), *others = branches.items()
+    for other_name, other in others:
+        if other.result_structure != first.result_structure:
+            raise TypeError(
+                f"{name}: the branches must return the same pytree structure.\n  {first_name} "
+                f"returns {first.result_structure} and {other_name} returns {other.result_structure}."
+            )
+        for i, (a, b) in enumerate(zip(first.jaxpr.out_avals, other.jaxpr.out_avals, strict=True)):
+            if not a.matches(b):
+                raise TypeError(
+                    f"{name}: the branches must have equal output types.\n  The result"
+                    f"{tree.leaf_paths(first.result_structure)[i]} is {a.str_short()} in "
+                    f"{first_name} and {b.str_short()} in {other_name}."
+                )
+
+
+class Cond(Primitive):
+    """The first operand is the index of the branch, which is in range. Each branch takes the rest."""
+
+    multiple_results = True
+
+    def infer(self, index: Any, *types: Any, branches: Branches) -> list[Any]:
+        check_operands(self, branches[0].in_avals, types)
+        columns = zip(*(branch.out_avals for branch in branches), strict=True)
+        return [column[0].update(weak_type=all(x.weak_type for x in column)) for column in columns]
+
+    def effects(self, *types: Any, branches: Branches) -> effects.Effects:
+        return effects.shifted((effect for branch in branches for effect in branch.effects), 1)
+
+    def impl(self, index: Array, *operands: Array, branches: Branches) -> list[Array]:
+        types = self.infer(index.aval, *[x.aval for x in operands], branches=branches)
+        results = zip(evaluate(branches[int(index)], operands), types, strict=True)
+        return [ops.convert(x, aval.dtype, aval.weak_type) for x, aval in results]
+
+    def jvp(
+        self, primals: Sequence[Any], tangents: Sequence[Tangent], /, *, branches: Branches
+    ) -> tuple[list[Array], list[Tangent]]:
+        perturbed = masks.present(tangents[1:])
+        nonzero = masks.union(*(jvp_jaxpr(branch, perturbed).nonzero for branch in branches))
+        branches = tuple(jvp_jaxpr(branch, perturbed, nonzero).jaxpr for branch in branches)
+        return separate_tangents(self.bind(*primals, *masks.drop_none(tangents), branches=branches), nonzero)
+
+    def split(self, trace: SplitTrace, operands: Sequence[Any], unknown: Mask, *, branches: Branches) -> list[Array]:
+        if unknown[0]:
+            return trace.record(self, operands, {"branches": branches})
+        parts = _split_branches(branches[0], branches[1:], unknown[1:])
+        known = masks.where_not(unknown, operands)
+        results = [] if all(map(is_trivial, parts.known)) else self.bind(*known, branches=parts.known)
+        residuals = results[parts.unknown_outputs.count(False) :]
+        later = trace.record(self, known + residuals + masks.where(unknown, operands), {"branches": parts.unknown})
+        return masks.merge(parts.unknown_outputs, later, results)
+
+    def transpose(self, cotangents: Sequence[Tangent], index: Array, *operands: Any, branches: Branches) -> list[Tangent]:
+        linear, given = linear_mask(operands), masks.present(cotangents)
+        nonzero = masks.union(*(transpose_jaxpr(branch, linear, given).nonzero for branch in branches))
+        branches = tuple(transpose_jaxpr(branch, linear, given, nonzero).jaxpr for branch in branches)
+        inputs = masks.where_not(linear, operands) + masks.drop_none(cotangents)
+        return [None, *masks.spread(nonzero, self.bind(index, *inputs, branches=branches))]
+
+    def batch(self, axis: Axis, index: Batched, *operands: Batched, branches: Branches) -> list[Batched]:
+        values, dims = [x.value for x in operands], tuple(x.dim for x in operands)
+        if index.dim is not None:
+            return batch_call(axis, lambda *xs: _select_branch(branches, *xs), [index.value, *values], [0, *dims])
+        batched = masks.union(*(batch_jaxpr(branch, axis, dims).batched for branch in branches))
+        branches = tuple(batch_jaxpr(branch, axis, dims, batched).jaxpr for branch in branches)
+        return list(map(Batched, self.bind(index.value, *values, branches=branches), leading(batched)))
+
+    def prune(self, used: Mask, *, branches: Branches) -> PrunedCall:
+        pruned = [prune_jaxpr(branch, used) for branch in branches]
+        inputs = masks.union(*(branch.used_inputs for branch in pruned))
+        return PrunedCall((True, *inputs), used, {"branches": tuple(b.taking(inputs) for b in pruned)})
+
+    def discharge(self, operands: Sequence[Any], cells: Mask, *, branches: Branches) -> list[Array]:
+        written = written_inputs(branches, cells[1:])
+        pure = tuple(discharge_jaxpr(branch, cells[1:], written) for branch in branches)
+        return with_values(operands, cells, (False, *written), lambda xs: self.bind(*xs, branches=pure))
+
+    def lower(self, out: Lowering, index: Value, *operands: Value, branches: Branches) -> list[Value]:
+        regions = [out.region([], lambda branch=branch: out.walk(branch, operands)) for branch in branches]
+        return out.multi_op("stablehlo.case", index, regions=regions)
+
+
+def _select_branch(branches: Branches, index: Array, *operands: Any) -> list[Array]:
+    """Runs every branch, and keeps the results of one."""
+    if any(effects.must_run(branch.effects) for branch in branches):
+        raise NotImplementedError("vmap of a cond with a batched predicate cannot write to a ref from outside.")
+
+    def run(number: int, branch: Jaxpr) -> list[Array]:
+        # A branch that is not taken must add no NaN to the gradient.
+        taken = ops.eq(index, ops.constant(index, number))
+        inputs = [
+            ops.select(taken, x, ops.stop_gradient(x)) if isinstance(x, Array) and dtypes.is_inexact(x.dtype) else x
+            for x in operands
+        ]
+        return evaluate(branch, inputs)
+
+    columns = zip(*(run(*pair) for pair in enumerate(branches)), strict=True)
+    return [ops.select_n(index, *column) for column in columns]
+
+
+class _SplitBranches(NamedTuple):
+    """Each known branch returns the residuals of all, with zeros for those of the others.
+
+    Each unknown branch takes the known operands, those residuals and the unknown operands.
+    """
+
+    known: Branches
+    unknown: Branches
+    unknown_outputs: Mask
+
+
+@derived
+def _split_branches(first: Jaxpr, others: Branches, unknown: Mask) -> _SplitBranches:
+    outputs = masks.union(*(split_jaxpr(branch, unknown).unknown_outputs for branch in (first, *others)))
+    parts = [split_jaxpr(branch, unknown, outputs) for branch in (first, *others)]
+    count = outputs.count(False)
+    residual_types = [part.known.out_avals[count:] for part in parts]
+
+    def known_branch(number: int) -> Jaxpr:
+        def run(*inputs: Any) -> list[Array]:
+            results = evaluate(parts[number].known, inputs)
+            padding = [
+                results[count:] if i == number else [ops.filled(aval, 0) for aval in types]
+                for i, types in enumerate(residual_types)
+            ]
+            return results[:count] + [x for group in padding for x in group]
+
+        return stage(run, parts[number].known.in_avals)
+
+    def unknown_branch(number: int) -> Jaxpr:
+        part = parts[number]
+        known = [Var(aval) for aval in part.known.in_avals]
+        computed = [[Var(aval) for aval in types] for types in residual_types]
+        own = dict(zip(part.residuals(known, computed[number]), part.unknown.invars, strict=False))
+        leading_vars = [own.get(var, var) for group in [known, *computed] for var in group]
+        return part.unknown.replace(invars=leading_vars + part.unknown.invars[len(own) :])
+
+    numbers = range(len(parts))
+    return _SplitBranches(tuple(map(known_branch, numbers)), tuple(map(unknown_branch, numbers)), outputs)
+
+
+cond_p = Cond("cond")

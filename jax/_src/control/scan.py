@@ -1,0 +1,278 @@
+"""The loop over the leading axis of arrays."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from jax._src import ops
+from jax._src.base import config, masks, tree
+from jax._src.base.masks import Mask
+from jax._src.control.bodies import Groups, Layout, batched_carry, trace_body, trace_loop
+from jax._src.control.call import check_operands, is_trivial
+from jax._src.control.loop_rules import carrying, discharge_body, jvp_body
+from jax._src.control.scan_split import split_body
+from jax._src.control.while_loop import while_loop
+from jax._src.core.effects import Effects
+from jax._src.core.evaluation import evaluate
+from jax._src.core.functions import TracedFunction
+from jax._src.core.jaxpr import Jaxpr, derived
+from jax._src.core.primitive import Axis, Batched, Linear, Primitive, PrunedCall, Tangent
+from jax._src.core.staging import stage
+from jax._src.core.values import Array, as_array, scalar
+from jax._src.transforms.batch import batch_jaxpr, leading
+from jax._src.transforms.discharge import with_values, written_inputs
+from jax._src.transforms.prune import prune_jaxpr
+from jax._src.transforms.split import SplitTrace
+from jax._src.transforms.transpose import linear_mask, transpose_call
+from jax._src.types import dtypes
+
+Carry = TypeVar("Carry")
+
+
+def scan(
+    f: Callable[[Carry, Any], tuple[Carry, Any]],
+    init: Carry,
+    xs: Any = None,
+    length: int | None = None,
+    reverse: bool = False,
+    unroll: int | bool = 1,
+) -> tuple[Carry, Any]:
+    """Runs `carry, y = f(carry, x)` for each `x` along the first axis of `xs`, and stacks the `y`.
+
+    `f` is traced once, however long the loop is. All three kinds of value may be pytrees.
+
+    Args:
+      init: the first carry. Its shapes and dtypes must not change between steps.
+      length: the number of steps. Needed only if `xs` has no arrays.
+      reverse: whether to go from the last element to the first. The results keep their places.
+      unroll: how many steps to compile into one iteration. True means all.
+
+    Returns:
+      The last carry, and the stacked results.
+
+    >>> jax.lax.scan(lambda total, x: (total + x, total), 0.0, jnp.ones(3))
+    (Array(3., dtype=float32), Array([0., 1., 2.], dtype=float32))
+    """
+    leaves, structure = tree.flatten(xs)
+    scanned = [_scannable(leaf) for leaf in leaves]
+    length = _length(scanned, length)
+    unroll = max(length, 1) if unroll is True or (unroll == 0 and unroll is not False) else int(unroll) or 1
+    if unroll < 1:
+        raise ValueError(f"scan: unroll must be a bool or a nonnegative integer, got {unroll}.")
+    if config.current().disable_jit and length > 0:
+        return _scan_in_python(f, tree.map(as_array, init), structure.unflatten(scanned), length, reverse)
+
+    def carry_structure(traced: TracedFunction) -> tree.PyTreeDef:
+        node, children = traced.result_structure.node_data(), traced.result_structure.children()
+        if node is None or not issubclass(node[0], tuple | list) or len(children) != 2:
+            returned = traced.result_structure.unflatten(traced.jaxpr.out_avals)
+            raise TypeError(f"scan body output must be a pair (carry, y), got {returned}.")
+        return children[0]
+
+    slices = [x.aval.without_axis(0) for x in scanned]
+    carry, body = trace_loop(
+        "scan", init, lambda types: trace_body("scan", f, [init, xs], types + slices), carry_structure
+    )
+    results = scan_p.apply(
+        Groups(body.captured, carry, scanned), body.jaxpr, length=length, reverse=bool(reverse), unroll=unroll
+    )
+    last, stacked = body.result_structure.unflatten(results)
+    return last, stacked
+
+
+def _scannable(leaf: Any) -> Array:
+    x = as_array(leaf, "A leaf of the xs of scan")
+    if x.ndim == 0:
+        raise ValueError(f"scan got value with no leading axis to scan over: {x.aval.str_short()}.")
+    return x
+
+
+def _length(scanned: Sequence[Array], length: Any) -> int:
+    lengths = [x.shape[0] for x in scanned] + ([] if length is None else [operator.index(length)])
+    if not lengths:
+        raise ValueError("scan got no values to scan over and `length` not provided.")
+    if len(set(lengths)) > 1:
+        source = "" if length is None else " The last is the `length` argument."
+        raise ValueError(f"scan got values with different leading axis sizes: {', '.join(map(str, lengths))}.{source}")
+    if lengths[0] < 0:
+        raise ValueError(f"scan needs a nonnegative length, got {length}.")
+    return lengths[0]
+
+
+def _scan_in_python(f: Callable[..., Any], carry: Any, xs: Any, length: int, reverse: bool) -> Any:
+    ys = [None] * length
+    for i in reversed(range(length)) if reverse else range(length):
+        carry, ys[i] = f(carry, tree.map(lambda x, i=i: ops.index_in_dim(x, i, keepdims=False), xs))
+    return carry, tree.map(lambda *y: ops.concatenate([ops.broadcast(x, [1]) for x in y], 0), *ys)
+
+
+def _layout(params: dict[str, Any]) -> Layout:
+    """Takes the layout out of a scan's parameters, which leaves those that say how it steps."""
+    return Layout(params.pop("num_consts"), params.pop("num_carry"))
+
+
+class Scan(Primitive):
+    multiple_results = True
+
+    def apply(self, operands: Groups, jaxpr: Jaxpr, **steps: Any) -> list[Array]:
+        layout = Layout(len(operands.consts), len(operands.carry))
+        return self.bind(*operands.flat(), jaxpr=jaxpr, **layout._asdict(), **steps)
+
+    def infer(self, *types: Any, jaxpr: Jaxpr, length: int, **params: Any) -> list[Any]:
+        def stacked(groups: Groups) -> list[Any]:
+            return groups.consts + groups.carry + [x.with_axis(0, length) for x in groups.scanned]
+
+        layout = _layout(params)
+        check_operands(self, stacked(layout.inputs(jaxpr.in_avals)), types)
+        return stacked(layout.outputs(jaxpr.out_avals))
+
+    def effects(self, *types: Any, jaxpr: Jaxpr, **params: Any) -> Effects:
+        return jaxpr.effects
+
+    def expand(
+        self, *operands: Array, jaxpr: Jaxpr, length: int, reverse: bool, unroll: int, **params: Any
+    ) -> list[Array]:
+        layout = _layout(params)
+        consts, init, xs = layout.inputs(operands)
+        types = layout.outputs(jaxpr.out_avals)
+
+        def step(count: Array, carry: list[Array], ys: list[Array]) -> tuple[Array, Any, Any]:
+            i = ops.sub(ops.constant(count, length - 1), count) if reverse else count
+            x = [ops.dynamic_index_in_dim(x, i, keepdims=False, allow_negative_indices=False) for x in xs]
+            _, carry, y = layout.outputs(evaluate(jaxpr, consts + carry + x))
+            ys = [
+                ops.dynamic_update_index_in_dim(stack, item, i, 0, allow_negative_indices=False)
+                for stack, item in zip(ys, y, strict=True)
+            ]
+            return ops.add(count, ops.constant(count, 1)), carry, ys
+
+        def steps(state: Any, count: int = unroll) -> Any:
+            for _ in range(count):
+                state = step(*state)
+            return state
+
+        counter = scalar(0, dtypes.int32 if length < 2**31 else dtypes.int64)
+        state = counter, init, [ops.filled(y.with_axis(0, length), 0) for y in types.scanned]
+        looped = length - length % unroll if length > unroll else 0
+        if looped:
+            with config.disable_jit(False):
+                state = while_loop(lambda s: ops.lt(s[0], ops.constant(s[0], looped)), steps, state)
+        _, carry, ys = steps(state, length - looped)
+        return carry + ys
+
+    def jvp(
+        self, primals: Sequence[Any], tangents: Sequence[Tangent], /, *, jaxpr: Jaxpr, **params: Any
+    ) -> tuple[list[Array], list[Tangent]]:
+        body = jvp_body(jaxpr, _layout(params), masks.present(tangents))
+        return body.separate(self.apply(body.layout.inputs(body.start(primals, tangents)), body.jaxpr, **params))
+
+    def split(
+        self, trace: SplitTrace, operands: Sequence[Any], unknown: Mask, *, jaxpr: Jaxpr, **params: Any
+    ) -> list[Array]:
+        layout = _layout(params)
+        parts = split_body(jaxpr, layout, unknown)
+        known = [not flag for flag in parts.unknown_inputs]
+        first = layout.restricted(known).inputs(masks.where(known, operands))
+        results = [] if is_trivial(parts.known) else self.apply(first, parts.known, **params)
+        stacked = [first.scanned[i] for i in parts.reused] + results[parts.unknown_outputs.count(False) :]
+        second = Groups(evaluate(parts.hoisted, first.consts), [], stacked).joined(
+            layout.restricted(parts.unknown_inputs).inputs(masks.where_not(known, operands))
+        )
+        params |= {"jaxpr": parts.unknown, "num_consts": len(second.consts), "num_carry": len(second.carry)}
+        return masks.merge(parts.unknown_outputs, trace.record(self, second.flat(), params), results)
+
+    def transpose(
+        self, cotangents: Sequence[Tangent], *operands: Any, jaxpr: Jaxpr, reverse: bool, **params: Any
+    ) -> list[Tangent]:
+        layout = _layout(params)
+        given, (_, last, ys) = layout.inputs(operands), layout.outputs(cotangents)
+        # After a split, a carry that is not linear is one that starts as a known zero.
+        linear = layout.inputs(linear_mask(operands)).with_carry([True] * layout.num_carry)
+        body = _transpose_body(jaxpr, layout, linear.mask(), masks.present(ys))
+        consts = masks.where(linear.consts, given.consts)
+        totals = [ops.filled(_total_type(x.aval), 0) for x in consts]
+        results = self.apply(
+            Groups(
+                masks.where_not(linear.consts, given.consts),
+                totals + [ops.materialize(t, x.aval) for t, x in zip(last, given.carry, strict=True)],
+                masks.where_not(linear.scanned, given.scanned) + masks.drop_none(ys),
+            ),
+            body,
+            reverse=not reverse,
+            **params,
+        )
+        return masks.spread(linear.flat(), [*map(ops.convert_like, results, consts), *results[len(consts) :]])
+
+    def batch(self, axis: Axis, *operands: Batched, jaxpr: Jaxpr, **params: Any) -> list[Batched]:
+        layout = _layout(params)
+        consts, carry, xs = layout.inputs(operands)
+        xs = [Batched(ops.move_axis(x.value, 0, 1), 1) if x.dim == 0 else x for x in xs]
+        dims = Groups([x.dim for x in consts], [], [x.dim and x.dim - 1 for x in xs])
+
+        def mapped(batched: Mask, required: Mask | None = None) -> Any:
+            return batch_jaxpr(jaxpr, axis, tuple(dims.with_carry(leading(batched)).flat()), required)
+
+        batched = masks.least_fixed_point(
+            [x.dim is not None for x in carry], lambda mask: mapped(mask).batched[: len(carry)]
+        )
+        body = mapped(batched, layout.carry_outputs(batched, jaxpr))
+        values = Groups([x.value for x in consts], batched_carry(carry, batched, axis), [x.value for x in xs])
+        stacked = [None if dim is None else dim + 1 for dim in body.dims[len(carry) :]]
+        return list(map(Batched, self.apply(values, body.jaxpr, **params), [*leading(batched), *stacked]))
+
+    def prune(self, used: Mask, *, jaxpr: Jaxpr, **params: Any) -> PrunedCall:
+        layout = _layout(params)
+        outputs = layout.outputs(used)
+
+        def needed_carry(carry: Mask) -> list[bool]:
+            return layout.inputs(prune_jaxpr(jaxpr, outputs.with_carry(carry).mask()).used_inputs).carry
+
+        outputs = outputs.with_carry(masks.least_fixed_point(outputs.carry, needed_carry))
+        pruned = prune_jaxpr(jaxpr, outputs.mask())
+        inputs = layout.inputs(pruned.used_inputs).with_carry(outputs.carry).mask()
+        params |= {"jaxpr": pruned.taking(inputs), **layout.restricted(inputs)._asdict()}
+        return PrunedCall(inputs, outputs.mask(), params)
+
+    def discharge(self, operands: Sequence[Any], cells: Mask, *, jaxpr: Jaxpr, **params: Any) -> Any:
+        layout, written = _layout(params), written_inputs([jaxpr], cells)
+        body = discharge_body(jaxpr, layout, cells, written)
+
+        def run(values: list[Any]) -> list[Array]:
+            results = self.apply(carrying(layout, written, values), body, **params)
+            start, end = layout.num_carry, layout.num_carry + sum(written)
+            return results[:start] + results[end:] + results[start:end]
+
+        return with_values(operands, cells, written, run)
+
+
+def _total_type(aval: Any) -> Any:
+    return aval.update(dtype=dtypes.accumulator(aval.dtype))
+
+
+@derived
+def _transpose_body(body: Jaxpr, layout: Layout, linear: Mask, nonzero: Mask) -> Jaxpr:
+    """The backward loop's body. Its carry starts with the running cotangents of the constants."""
+    types, is_linear = layout.inputs(body.in_avals), layout.inputs(linear)
+    consts = masks.where_not(is_linear.consts, types.consts)
+    totals = [_total_type(aval) for aval in masks.where(is_linear.consts, types.consts)]
+    xs = masks.where_not(is_linear.scanned, types.scanned)
+    ys = masks.where(nonzero, layout.outputs(body.out_avals).scanned)
+    linear_types = masks.where(linear, body.in_avals)
+
+    def step(*inputs: Any) -> list[Array]:
+        known, carry, scanned = Layout(len(consts), len(totals) + layout.num_carry).inputs(inputs)
+        operands = masks.merge(linear, map(Linear, linear_types), known + scanned[: len(xs)])
+        given = carry[len(totals) :] + masks.spread(nonzero, scanned[len(xs) :])
+        terms = masks.where(linear, transpose_call(body, operands, given))
+        sums = [
+            total if term is None else ops.add(total, ops.convert_like(term, total))
+            for total, term in zip(carry[: len(totals)], terms, strict=False)
+        ]
+        return sums + list(map(ops.materialize, terms[len(totals) :], linear_types[len(totals) :]))
+
+    return stage(step, consts + totals + types.carry + xs + ys)
+
+
+scan_p = Scan("scan")

@@ -1,0 +1,1 @@
+"""Primitives, traces and jaxprs: how an operation is dispatched, recorded and replayed."""

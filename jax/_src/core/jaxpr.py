@@ -1,0 +1,160 @@
+"""The program that tracing produces: a typed list of equations."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, Self, TypeVar, cast
+
+from _javelin import native
+from _javelin.native import ArrayImpl
+
+from jax._src.base import config, masks
+from jax._src.base.source import Location
+from jax._src.core import effects as effects_module
+from jax._src.core.effects import Effects
+from jax._src.core.primitive import Primitive
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Var:
+    """A name for a value. It is assigned once, and equal only to itself."""
+
+    __slots__ = ("aval",)
+
+    def __init__(self, aval: Any) -> None:
+        self.aval = aval
+
+    def __repr__(self) -> str:
+        return f"Var({self.aval})"
+
+
+class Literal:
+    """A scalar constant that stands in an equation."""
+
+    __slots__ = ("array", "aval")
+
+    def __init__(self, array: ArrayImpl) -> None:
+        self.array, self.aval = array, array.aval
+
+    @property
+    def val(self) -> Any:
+        return native.view(self.array)[()]
+
+    def __repr__(self) -> str:
+        return f"{self.val}:{self.aval.str_short(True)}"
+
+
+Atom = Var | Literal
+
+
+class JaxprEqn:
+    """`outvars = primitive[params](*invars)`. Not to be changed once it is in a jaxpr."""
+
+    __slots__ = ("effects", "invars", "location", "outvars", "params", "primitive")
+
+    def __init__(
+        self,
+        primitive: Primitive,
+        invars: Sequence[Atom],
+        outvars: Sequence[Var],
+        params: dict[str, Any],
+        location: Location,
+    ) -> None:
+        self.primitive, self.invars, self.outvars = primitive, invars, outvars
+        self.params, self.location = params, location
+        self.effects = primitive.effects(*[atom.aval for atom in invars], **params)
+
+    def subjaxprs(self) -> Iterator[Jaxpr]:
+        for param in self.params.values():
+            for item in param if isinstance(param, tuple) else [param]:
+                if isinstance(item, Jaxpr):
+                    yield item
+
+
+class Jaxpr:
+    """An immutable function from `invars` to `outvars`. `consts` are the values of `constvars`.
+
+    It is equal only to itself, so what is derived from it can be cached on it.
+    """
+
+    def __init__(
+        self,
+        invars: Sequence[Var],
+        outvars: Sequence[Atom],
+        eqns: Sequence[JaxprEqn],
+        constvars: Sequence[Var] = (),
+        consts: Sequence[Any] = (),
+    ) -> None:
+        self.invars, self.outvars, self.eqns = list(invars), list(outvars), list(eqns)
+        self.constvars, self.consts = list(constvars), list(consts)
+        self._derived: dict[Hashable, Any] = {}
+
+    @property
+    def jaxpr(self) -> Self:
+        """Itself. JAX used to keep the constants in a wrapper, `ClosedJaxpr`."""
+        return self
+
+    @property
+    def in_avals(self) -> list[Any]:
+        return [var.aval for var in self.invars]
+
+    @property
+    def out_avals(self) -> list[Any]:
+        return [atom.aval for atom in self.outvars]
+
+    @functools.cached_property
+    def effects(self) -> Effects:
+        """The effects of all equations. Refs among the constants have negative indices."""
+        inputs: list[Atom] = [*self.constvars, *self.invars]
+        positions = {var: i for i, var in enumerate(inputs, -len(self.constvars))}
+
+        def of(eqn: JaxprEqn) -> Effects:
+            return effects_module.reindexed(eqn.effects, lambda i: positions[eqn.invars[i]])
+
+        return effects_module.NO_EFFECTS.union(*(of(eqn) for eqn in self.eqns if eqn.effects))
+
+    def replace(
+        self, invars: Sequence[Var] | None = None, outvars: Sequence[Atom] | None = None
+    ) -> Jaxpr:
+        """The same equations with another signature."""
+        return Jaxpr(
+            self.invars if invars is None else invars,
+            self.outvars if outvars is None else outvars,
+            self.eqns,
+            self.constvars,
+            self.consts,
+        )
+
+    def open(self, hoist: Callable[[Any], bool] = lambda _: True) -> tuple[Jaxpr, list[Any]]:
+        """Turns constants into leading inputs. Returns the new jaxpr, and what to pass for them."""
+        hoisted = tuple(map(hoist, self.consts))
+        if not any(hoisted):
+            return self, []
+        opened = Jaxpr(
+            masks.where(hoisted, self.constvars) + self.invars,
+            self.outvars,
+            self.eqns,
+            masks.where_not(hoisted, self.constvars),
+            masks.where_not(hoisted, self.consts),
+        )
+        return opened, masks.where(hoisted, self.consts)
+
+    def __repr__(self) -> str:
+        from jax._src.core.printing import format_jaxpr  # It imports this module.
+
+        return format_jaxpr(self)
+
+
+def derived(function: F) -> F:
+    """Caches `function(jaxpr, *args)` on the jaxpr, so that nested calls are transformed once."""
+
+    @functools.wraps(function)
+    def lookup(jaxpr: Jaxpr, *args: Hashable) -> Any:
+        key = (function, config.current().cache_key, args)
+        if key not in jaxpr._derived:
+            jaxpr._derived[key] = function(jaxpr, *args)
+        return jaxpr._derived[key]
+
+    return cast(F, lookup)

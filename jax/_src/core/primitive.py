@@ -1,0 +1,191 @@
+"""The operations that programs are made of, and the rules that each one supplies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from _javelin.native import Array
+
+from jax._src.base.masks import Mask
+from jax._src.core import refs
+from jax._src.core.effects import NO_EFFECTS, Effects
+from jax._src.core.trace import current_trace, swap_trace
+from jax._src.core.values import as_operand
+from jax._src.types.array_type import ArrayType
+from jax._src.types.shapes import Axes, Dim, Shape
+
+if TYPE_CHECKING:
+    from jax._src.core.jaxpr import Jaxpr
+
+Tangent = Array | None
+"""A tangent or cotangent. None is a zero that is known without computing it."""
+
+
+class Linear:
+    """In a transposition, stands for an operand that the result is linear in."""
+
+    __slots__ = ("aval",)
+
+    def __init__(self, aval: ArrayType) -> None:
+        self.aval = aval
+
+    def __repr__(self) -> str:
+        return f"Linear({self.aval})"
+
+
+class Axis(NamedTuple):
+    """The axis that a `vmap` maps over."""
+
+    size: Dim
+    name: Any = None
+
+
+class Batched(NamedTuple):
+    """One value for each point of a mapped axis, stacked along `dim`. None means a shared value."""
+
+    value: Array
+    dim: int | None
+
+    @property
+    def shape(self) -> Shape:
+        """The shape that the mapped function sees."""
+        return self.value.aval.without_axis(self.dim).shape
+
+    def physical_axis(self, axis: int) -> int:
+        """Where an axis that the mapped function sees lies in `value`."""
+        return axis + (self.dim is not None and axis >= self.dim)
+
+    def physical_axes(self, axes: Iterable[int]) -> Axes:
+        return tuple(map(self.physical_axis, axes))
+
+    def dim_without(self, axes: Iterable[int]) -> int:
+        """Where the mapped axis lies once `axes`, as the mapped function sees them, are gone."""
+        assert self.dim is not None
+        return self.dim - sum(axis < self.dim for axis in axes)
+
+
+class PrunedCall(NamedTuple):
+    """What is left of an equation when some of its results are not needed."""
+
+    operands: Mask
+    results: Mask
+    params: dict[str, Any]
+
+
+class Primitive:
+    """An operation. A subclass defines it by overriding rules; docs/architecture.md has a recipe.
+
+    Every rule also takes the parameters that `bind` was given, as keywords. Where
+    `multiple_results` is set, a rule returns a list in place of each result.
+    """
+
+    multiple_results = False
+
+    structural = False
+    """Whether it only moves elements around, and so works on keys and other extended dtypes."""
+
+    eager: Any = None
+    """`eager(*numpy_arrays)` computes the result at once, in the dtype that `infer` gives."""
+
+    lower: Any = None
+    """`lower(builder, *values)` writes StableHLO."""
+
+    expand: Any = None
+    """`expand(*arrays)` stands in for `eager` or `lower`, in terms of other primitives."""
+
+    impl: Any = None
+    """`impl(*arrays)` replaces all of those outside transformations. It may run any Python."""
+
+    transparent = False
+    """Whether it is nothing but a call of its `body`, to every transformation."""
+
+    # Rules of primitives that hold jaxprs or functions, or that take refs.
+
+    split: Any = None
+    """`split(trace, operands, unknown)` computes what the known operands allow, and records the rest."""
+
+    prune: Any = None
+    """`prune(used_results)` returns a `PrunedCall`."""
+
+    discharge: Any = None
+    """`discharge(operands, cells)` applies the primitive to the values that the marked refs hold."""
+
+    close: Any = None
+    """`close(operands, params)` turns Python functions among the parameters into jaxprs."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def bind(self, *operands: Any, **params: Any) -> Any:
+        """Applies the primitive, in whatever way the current trace stands for."""
+        for operand in operands:
+            if not isinstance(operand, Array):
+                context = f"An operand of {self.name}"
+                operands = tuple([as_operand(x, context) for x in operands])
+                if self.discharge is None:
+                    self._refuse_refs(operands)
+                elif any(cells := tuple(map(refs.is_cell, operands))):
+                    return self.discharge(operands, cells, **params)
+                break
+        trace = current_trace()
+        swap_trace(trace.parent)
+        try:
+            return trace.process(self, operands, params)
+        finally:
+            swap_trace(trace)
+
+    def infer(self, *types: Any, **params: Any) -> Any:
+        """The type of the result. This is also where operands are checked."""
+        raise self._missing("Abstract evaluation")
+
+    def effects(self, *types: Any, **params: Any) -> Effects:
+        return NO_EFFECTS
+
+    def body(self, **params: Any) -> Jaxpr | None:
+        """The jaxpr to run in its place, if it holds one that will do."""
+        return None
+
+    def jvp(self, primals: Sequence[Any], tangents: Sequence[Tangent], /, **params: Any) -> Any:
+        """The result and its tangent. At least one of `tangents` is not None."""
+        raise self._missing("Differentiation rule")
+
+    def transpose(self, *cotangent_and_operands: Any, **params: Any) -> Sequence[Tangent]:
+        """`transpose(cotangent, *operands)` gives an entry for each operand.
+
+        Those of the operands that are `Linear` are their cotangents, and the others are ignored.
+        """
+        raise self._missing("Transpose rule (for reverse-mode differentiation)")
+
+    def batch(self, *axis_and_operands: Any, **params: Any) -> Any:
+        """`batch(axis, *operands)` maps `Batched` operands, not all shared, to a `Batched` result."""
+        raise self._missing("Batching rule")
+
+    def check(self, operands: Sequence[Any], params: dict[str, Any]) -> None:
+        """Raises what `infer` would. A primitive from elsewhere may have only `impl`, and no `infer`."""
+        if type(self) is not Primitive:
+            self.infer(*[operand.aval for operand in operands], **params)
+
+    def results(self, result: Any) -> Sequence[Any]:
+        """What a rule returned, as a sequence."""
+        return result if self.multiple_results else (result,)
+
+    def def_impl(self, impl: Callable[..., Any]) -> Callable[..., Any]:
+        """Sets `impl` on an instance, as JAX's extension interface does."""
+        self.impl = impl
+        return impl
+
+    def def_abstract_eval(self, infer: Callable[..., Any]) -> Callable[..., Any]:
+        """Sets `infer` on an instance, as JAX's extension interface does."""
+        vars(self)["infer"] = infer
+        return infer
+
+    def _refuse_refs(self, operands: Sequence[Any]) -> None:
+        if any(isinstance(operand, refs.Ref) for operand in operands):
+            raise TypeError(f"{self.name} got a Ref where an array is needed. Read it with `ref[...]`.")
+
+    def _missing(self, rule: str) -> NotImplementedError:
+        return NotImplementedError(f"{rule} for '{self.name}' not implemented")

@@ -1,0 +1,137 @@
+"""The trace that records operations into a jaxpr instead of doing them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from _javelin.native import ArrayImpl
+
+from jax._src.base import config, source
+from jax._src.core.checking import check_jaxpr
+from jax._src.core.jaxpr import Atom, Jaxpr, JaxprEqn, Literal, Var
+from jax._src.core.primitive import Primitive
+from jax._src.core.refs import Ref
+from jax._src.core.trace import Trace, Tracer, raise_escaped, using
+from jax._src.core.values import as_array, snapshot_of
+from jax._src.types import dtypes
+from jax._src.types.array_type import RefType
+
+
+class Origin:
+    """Says what a staging trace is for. Its texts are made only when a message needs them."""
+
+    def describe(self) -> str:
+        return "a transformation"
+
+    def input_name(self, position: int) -> str:
+        return f"input {position}"
+
+
+class JitTracer(Tracer):
+    """A value of which only the type is known."""
+
+    __slots__ = ("var",)
+    _trace: StagingTrace
+
+    def __init__(self, trace: StagingTrace, var: Var) -> None:
+        self._trace, self.var, self.aval = trace, var, var.aval
+
+    def origin(self) -> str:
+        return f"{super().origin()} {self._trace.explain(self.var)}"
+
+
+class StagingTrace(Trace):
+    """Records every operation, also those on constants.
+
+    Values from outside become the jaxpr's constants, tracers of outer traces included.
+    """
+
+    def __init__(self, origin: Origin | None = None) -> None:
+        super().__init__()
+        self._origin = origin or Origin()
+        self._invars: list[Var] = []
+        self._eqns: list[JaxprEqn] = []
+        self._consts: dict[Var, Any] = {}
+        # Holds each object too, so that its id is not reused.
+        self._captured: dict[int, tuple[Any, Var]] = {}
+
+    def new_input(self, aval: Any) -> Any:
+        self._invars.append(var := Var(aval))
+        return Ref(self, aval, var=var) if isinstance(aval, RefType) else JitTracer(self, var)
+
+    def process(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
+        return self.record(primitive, operands, params)
+
+    def record(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
+        if primitive.close is not None:
+            with using(self):
+                operands, params = primitive.close(operands, params)
+                if primitive.discharge and any(type(x) is Ref and self._holds(x) for x in operands):
+                    return primitive.bind(*operands, **params)
+        inferred = primitive.infer(*[operand.aval for operand in operands], **params)
+        invars = [self._atom(operand) for operand in operands]
+        outvars = [Var(aval) for aval in primitive.results(inferred)]
+        self._eqns.append(JaxprEqn(primitive, invars, outvars, params, source.capture()))
+        if primitive.multiple_results:
+            return [JitTracer(self, var) for var in outvars]
+        return JitTracer(self, outvars[0])
+
+    def finish(self, results: Sequence[Any]) -> Jaxpr:
+        outvars = [self._atom(as_array(result, "A result")) for result in results]
+        jaxpr = Jaxpr(
+            self._invars, outvars, self._eqns, list(self._consts), list(self._consts.values())
+        )
+        # A tracer that outlives the trace must not keep every constant alive.
+        self._consts, self._captured = {}, {}
+        if config.current().enable_checks:
+            check_jaxpr(jaxpr)
+        return jaxpr
+
+    def describe(self) -> str:
+        return self._origin.describe()
+
+    def explain(self, var: Var) -> str:
+        """Which inputs `var` depends on, and the line that computed it."""
+        needed: set[Atom] = {var}
+        location = None
+        for eqn in reversed(self._eqns):
+            if not needed.isdisjoint(eqn.outvars):
+                needed.update(eqn.invars)
+                location = eqn.location if location is None else location
+        names = [self._origin.input_name(i) for i, v in enumerate(self._invars) if v in needed]
+        if location is None:
+            return f"It is the argument {names[0]}."
+        if names:
+            cause = f"It depends on the argument{'s' * (len(names) > 1)} {', '.join(names)}"
+        else:
+            cause = "It depends on no argument, but `jax.numpy` is traced even on constants"
+        return f"{cause}, and was computed at {source.describe(location)}"
+
+    def _holds(self, ref: Ref) -> bool:
+        return ref._trace is self and ref._var is None
+
+    def _atom(self, value: Any) -> Atom:
+        if type(value) is JitTracer and value._trace is self:
+            return value.var
+        if type(value) is ArrayImpl:
+            if not value.aval.shape and dtypes.kind(value.aval.dtype) in "biufc":
+                return Literal(snapshot_of(value))
+        elif type(value) is Ref and value._trace is self and value._var is not None:
+            return value._var
+        if id(value) not in self._captured:
+            var = Var(value.aval)
+            if type(value) is ArrayImpl:
+                self._consts[var] = snapshot_of(value)
+            elif self.parent.is_live(value):
+                self._consts[var] = value
+            else:
+                raise_escaped(value)
+            self._captured[id(value)] = value, var
+        return self._captured[id(value)][1]
+
+
+def stage(function: Callable[..., Sequence[Any]], types: Sequence[Any]) -> Jaxpr:
+    """Traces a function from values to a sequence of arrays."""
+    with StagingTrace() as trace:
+        return trace.finish(function(*[trace.new_input(aval) for aval in types]))

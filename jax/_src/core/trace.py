@@ -1,0 +1,175 @@
+"""Traces, which interpret primitives, and tracers, the values that they hand out."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+from _javelin import native
+from _javelin.native import Array, ArrayImpl
+
+from jax._src.base import errors, source
+from jax._src.types.array_type import ArrayType
+
+if TYPE_CHECKING:
+    from jax._src.core.primitive import Primitive
+    from jax._src.core.refs import Ref
+
+current_trace: Callable[[], Trace] = native.current_trace
+swap_trace: Callable[[Trace], Trace] = native.swap_trace
+
+
+class Trace:
+    """An interpreter of primitives. `with trace:` makes it the one that `bind` calls.
+
+    Each trace lies on top of the one that was current when it was made, and the chain ends at
+    the root, which computes. A tracer is valid as long as its trace is in the current chain.
+    """
+
+    def __init__(self, parent: Trace | None = None) -> None:
+        self.parent = parent or current_trace()
+
+    def process(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
+        """Applies `primitive`. The parent is current meanwhile, so `bind` passes work on to it."""
+        raise NotImplementedError
+
+    def made(self, value: Tracer | Ref) -> bool:
+        return value._trace is self
+
+    def interprets(self, value: Tracer | Ref) -> bool:
+        """Whether `process` knows what `value` stands for."""
+        return self.made(value)
+
+    def describe(self) -> str:
+        """What is being traced, for messages."""
+        return "a transformation"
+
+    def is_live(self, value: Tracer | Ref) -> bool:
+        trace = self
+        while not trace.interprets(value):
+            if trace.parent is trace:
+                return False
+            trace = trace.parent
+        return True
+
+    def __enter__(self) -> Self:
+        swap_trace(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        swap_trace(self.parent)
+
+
+def is_eager() -> bool:
+    """Whether no transformation is active."""
+    trace = current_trace()
+    return trace.parent is trace
+
+
+@contextlib.contextmanager
+def using(trace: Trace) -> Iterator[None]:
+    """Makes `trace` current, wherever in the chain it lies."""
+    previous = swap_trace(trace)
+    try:
+        yield
+    finally:
+        swap_trace(previous)
+
+
+class Tracer(Array):
+    """Stands for an array while a function is transformed."""
+
+    __slots__ = ("__weakref__", "_trace", "aval")
+    _trace: Trace
+    aval: ArrayType
+
+    def to_concrete_value(self) -> ArrayImpl | None:
+        """The array that this stands for, if there is exactly one."""
+        return None
+
+    def origin(self) -> str:
+        """Sentences on where the value comes from, for messages."""
+        return f"It is traced by {self._trace.describe()}."
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.aval})"
+
+    def __bool__(self) -> bool:
+        return bool(concrete(self, "A Python condition", errors.TracerBoolConversionError))
+
+    def __index__(self) -> int:
+        return concrete(self, "A Python integer", errors.TracerIntegerConversionError).__index__()
+
+    def __int__(self) -> int:
+        return int(concrete(self, "`int`"))
+
+    def item(self, *index: Any) -> Any:
+        return concrete(self, "`item`").item(*index)
+
+    # These refuse even where a value is at hand, since the result would drop its derivative.
+
+    def __float__(self) -> float:
+        raise_not_concrete(self, "`float`")
+
+    def __complex__(self) -> complex:
+        raise_not_concrete(self, "`complex`")
+
+    def tolist(self) -> Any:
+        raise_not_concrete(self, "`tolist`")
+
+    def __reduce__(self) -> NoReturn:
+        raise_not_concrete(self, "Pickling")
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise_not_concrete(self, "NumPy", errors.TracerArrayConversionError)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __format__(self, spec: str) -> str:
+        return format(concrete(self, "A format specification"), spec) if spec else repr(self)
+
+
+_CURES: dict[type, str] = {
+    errors.TracerBoolConversionError: "Use `jnp.where`, `lax.cond` or `lax.while_loop` in place of "
+    "Python's control flow, or make the value static with `static_argnums`.",
+    errors.TracerArrayConversionError: "Use `jax.numpy` in place of NumPy. To index a NumPy array "
+    "with a traced value, convert the array with `jnp.asarray` first.",
+}
+_GENERAL_CURE = "Keep the computation in `jax.numpy`, or make the value static with `static_argnums`."
+
+
+def concrete(value: Any, use: str, error: type[Exception] = errors.ConcretizationTypeError) -> Any:
+    """`value` without its tracers, or an error which says that `use` needs a concrete value."""
+    if not isinstance(value, Tracer):
+        return value
+    array = value.to_concrete_value()
+    if array is None:
+        raise_not_concrete(value, use, error)
+    return array
+
+
+def raise_not_concrete(
+    tracer: Tracer, use: str, error: type[Exception] = errors.ConcretizationTypeError
+) -> NoReturn:
+    raise error(
+        f"{use} needs a concrete value, but got a traced array of type {tracer.aval.str_short()}.\n"
+        f"  {tracer.origin()}\n  {_CURES.get(error, _GENERAL_CURE)}"
+    )
+
+
+def raise_escaped(value: Tracer | Ref) -> NoReturn:
+    if isinstance(value, Tracer):
+        origin = value.origin()
+    else:
+        origin = f"It is a ref of {value._trace.describe()}, from {source.describe(value._location)}"
+    raise errors.UnexpectedTracerError(
+        f"Encountered an unexpected tracer: a value of type {value.aval.str_short()} escaped from "
+        f"the transformation that made it.\n  {origin}\n"
+        "  Return it from the transformed function, instead of storing it in a global, an "
+        "attribute or a closure."
+    )

@@ -1,0 +1,81 @@
+"""The values that primitives take, and how a user's objects become such values."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, TypeAlias
+
+import numpy as np
+from _javelin import native
+from _javelin.native import Array, ArrayImpl
+
+from jax._src.base.extension import extends
+from jax._src.core.refs import Ref
+from jax._src.types import dtypes
+from jax._src.types.array_type import ArrayType, ShapeDtypeStruct
+from jax._src.types.dtypes import DType
+
+ArrayLike: TypeAlias = Array | np.ndarray | np.bool_ | np.number | bool | int | float | complex
+
+
+@extends(Array)
+class _TypeAttributes:
+    shape = property(operator.attrgetter("aval.shape"), doc="The extent of each axis.")
+    dtype = property(operator.attrgetter("aval.dtype"), doc="The type of the elements.")
+    ndim = property(operator.attrgetter("aval.ndim"), doc="The number of axes.")
+    size = property(operator.attrgetter("aval.size"), doc="The number of elements.")
+    weak_type = property(
+        operator.attrgetter("aval.weak_type"), doc="Whether it promotes like a Python scalar."
+    )
+
+
+def as_array(value: Any, context: str = "An operand") -> Array:
+    """An array or tracer as it is, or a snapshot of a NumPy array or scalar."""
+    if isinstance(value, Array):
+        return value
+    array = native.snapshot(value)
+    if array is not None:
+        return array
+    if hasattr(value, "__jax_array__"):
+        return as_array(value.__jax_array__(), context)
+    if isinstance(value, Ref):
+        raise TypeError(f"{context} is a Ref where an array is needed. Read it with `ref[...]`.")
+    raise TypeError(f"{context} has type {type(value).__name__}, which is not a valid JAX type.")
+
+
+def as_operand(value: Any, context: str = "An operand") -> Any:
+    """Like `as_array`, and lets refs through."""
+    return value if isinstance(value, Ref) else as_array(value, context)
+
+
+def typeof(x: Any) -> Any:
+    """The type that tracing sees for `x`: its shape, dtype and weakness.
+
+    >>> jax.typeof(1.0)
+    ShapedArray(float32[], weak_type=True)
+    """
+    if isinstance(x, ShapeDtypeStruct):
+        return ArrayType(x.shape, dtypes.narrowed(x.dtype), x.weak_type)
+    if type(x) is np.ndarray:
+        return ArrayType(x.shape, dtypes.canonicalize_dtype(x.dtype))
+    return as_operand(x, "The argument").aval
+
+
+def scalar(value: Any, dtype: DType, weak_type: bool = False) -> ArrayImpl:
+    """A concrete array of rank 0, rounded once from a Python number.
+
+    An integer wraps around as an int32 would, and a larger one must fit.
+    """
+    kind = dtypes.kind(dtype)
+    if kind in "iu" and isinstance(value, int):
+        if not (-(2**31) <= value < 2**31 or dtypes.lowest(dtype) <= value <= dtypes.highest(dtype)):
+            raise OverflowError(f"Python int {value} too large to convert to {dtype}.")
+        value = np.uint64(value % 2**64).astype(dtype)
+    elif kind in "fc" and isinstance(value, int):
+        value = float(value)
+    return native.copy_as(value, ArrayType((), dtype, weak_type))
+
+
+def snapshot_of(array: ArrayImpl) -> ArrayImpl:
+    """The same contents in an array that the user cannot delete or donate."""
+    return native.alias(array, array.aval, array._placement)

@@ -1,0 +1,58 @@
+"""The trace at the bottom of every chain, which computes."""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from _javelin import native
+
+from jax._src.base import caches
+from jax._src.core.primitive import Primitive
+from jax._src.core.staging import stage
+from jax._src.core.trace import Trace, raise_escaped
+from jax._src.core.values import ArrayImpl
+from jax._src.execute.programs import list_structure
+from jax._src.execute.replay import quickest_plan
+from jax._src.transforms.expand import moves_extended_elements
+
+
+class RootTrace(Trace):
+    def __init__(self) -> None:
+        super().__init__(parent=self)
+
+    def process(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
+        for operand in operands:
+            if type(operand) is not ArrayImpl:
+                raise_escaped(operand)
+        if primitive.impl is not None:
+            return primitive.impl(*operands, **params)
+        types = [operand.aval for operand in operands]
+        if primitive.eager is not None and not moves_extended_elements(primitive, types):
+            return native.run_kernel(primitive.eager, operands, params, primitive.infer(*types, **params))
+        if type(primitive) is Primitive:
+            raise NotImplementedError(f"Evaluation rule for '{primitive}' not implemented")
+        results = _plan(primitive, tuple(types), tuple(params.items())).launch(list(operands))
+        return results if primitive.multiple_results else results[0]
+
+
+@caches.memoize(1024)
+def _plan(primitive: Primitive, types: tuple[Any, ...], params: tuple[Any, ...]) -> native.Plan:
+    bind = functools.partial(primitive.bind, **dict(params))
+    jaxpr = stage(lambda *operands: primitive.results(bind(*operands)), types)
+    return quickest_plan(jaxpr, primitive.name, list_structure(len(jaxpr.outvars)))
+
+
+def _kernel_context() -> contextvars.Context:
+    """Where NumPy is silent about overflow and NaN, as XLA is, and allocates memory that we can keep."""
+    context = contextvars.Context()
+    context.run(np.seterr, all="ignore")
+    context.run(native.use_block_allocator)
+    return context
+
+
+ROOT = RootTrace()
+native.install_hooks(root_trace=ROOT, kernel_context=_kernel_context())

@@ -1,0 +1,1 @@
+"""From a jaxpr to a StableHLO module, for a platform that need not be present."""

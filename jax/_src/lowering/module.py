@@ -1,0 +1,77 @@
+"""Writes a jaxpr as one function, with every call inlined."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from _javelin import native
+
+from jax._src.core.jaxpr import Jaxpr, JaxprEqn
+from jax._src.core.primitive import Primitive
+from jax._src.core.trace import raise_escaped
+from jax._src.core.values import ArrayImpl
+from jax._src.lowering import cpu
+from jax._src.stablehlo.builder import Builder, Value
+from jax._src.transforms.expand import Expander, trace_rule
+
+# Larger constants become arguments. As text, they would be slow to print, parse and fold.
+_LARGEST_INLINE_CONSTANT = 64
+
+
+class Module(NamedTuple):
+    """StableHLO text. Its `main` takes the jaxpr's inputs, and then `constants`."""
+
+    text: str
+    constants: list[ArrayImpl]
+
+
+class Lowering(Builder, Expander[Value]):
+    """The builder that `lower` rules get. Rules that hold jaxprs write them with `walk`."""
+
+    def __init__(self, platform: str) -> None:
+        super().__init__()
+        self._platform = platform
+        self._rewrites = cpu.REWRITES if platform == "cpu" else {}
+        self._custom_calls = cpu.CUSTOM_CALLS if platform == "cpu" else {}
+        self.hoisted: dict[int, tuple[ArrayImpl, Value]] = {}
+
+    def supports(self, primitive: Primitive) -> bool:
+        return primitive.lower is not None or primitive in self._custom_calls
+
+    def stand_in(self, eqn: JaxprEqn, types: Sequence[Any]) -> Jaxpr | None:
+        rewrite = self._rewrites.get(eqn.primitive)
+        if rewrite is not None and rewrite.applies(*types, **eqn.params):
+            return trace_rule(rewrite.replacement, eqn.primitive, types, eqn.params)
+        return super().stand_in(eqn, types)
+
+    def embed(self, array: ArrayImpl) -> Value:
+        if not isinstance(array, ArrayImpl):
+            raise_escaped(array)
+        if array.size <= _LARGEST_INLINE_CONSTANT:
+            return self.constant(native.view(array), array.aval)
+        if id(array) not in self.hoisted:
+            self.hoisted[id(array)] = array, self.new_value(array.aval)
+        return self.hoisted[id(array)][1]
+
+    def apply(self, eqn: JaxprEqn, operands: list[Value]) -> Sequence[Value]:
+        primitive = eqn.primitive
+        self.result_types = [var.aval for var in eqn.outvars]
+        if primitive in self._custom_calls:
+            return self.custom_call(self._custom_calls[primitive], *operands)
+        if primitive.lower is None:
+            raise NotImplementedError(
+                f"MLIR translation rule for primitive '{primitive}' not found for platform "
+                f"{self._platform}. Register one with `mlir.register_lowering`."
+            )
+        return primitive.results(primitive.lower(self, *operands, **eqn.params))
+
+
+def lower_jaxpr(jaxpr: Jaxpr, name: str, platform: str, aliases: Mapping[int, int]) -> Module:
+    """Lowers a jaxpr without refs. `aliases` maps an input to the output that may overwrite it."""
+    out = Lowering(platform)
+    arguments = [out.new_value(aval) for aval in jaxpr.in_avals]
+    results = out.walk(jaxpr, arguments)
+    arguments += [value for _, value in out.hoisted.values()]
+    text = out.finish(f"jit_{name}", arguments, results, aliases)
+    return Module(text, [array for array, _ in out.hoisted.values()])

@@ -1,0 +1,1 @@
+"""NumPy's interface, on top of the primitives. Importing `methods` installs those of arrays."""

@@ -1,0 +1,152 @@
+"""What a NumPy index selects from an array of a given shape."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jax._src import ops
+from jax._src.base import errors
+from jax._src.core.trace import Tracer, concrete
+from jax._src.core.values import Array, as_array
+from jax._src.numpy.creation import asarray
+from jax._src.types import dtypes, shapes
+from jax._src.types.shapes import Shape
+
+
+class Selection(NamedTuple):
+    """An index in two steps: a strided block of the array, then elements of that block.
+
+    Attributes:
+      ranges: the block's positions along each axis. An integer in bounds is a range of one.
+      arrays: the index arrays, by axis. The block spans those axes wholly.
+      index_shape: what the index arrays broadcast to.
+      position: where those axes go among the block's other axes.
+      shape: that of the result, with None inserted and integers dropped.
+    """
+
+    ranges: list[range]
+    arrays: dict[int, Array]
+    index_shape: Shape
+    position: int
+    shape: Shape
+
+    @property
+    def block_shape(self) -> Shape:
+        return tuple(map(len, self.ranges))
+
+    @property
+    def gathered_shape(self) -> Shape:
+        spanned = shapes.without(self.block_shape, list(self.arrays))
+        return spanned[: self.position] + self.index_shape + spanned[self.position :]
+
+    def dimension_numbers(self) -> ops.GatherDimensionNumbers:
+        indexed = range(self.position, self.position + len(self.index_shape))
+        within = shapes.other_axes(len(self.gathered_shape), indexed)
+        return ops.GatherDimensionNumbers(within, tuple(self.arrays), tuple(self.arrays))
+
+    def starts(self) -> Array:
+        """The index arrays side by side, as `gather` and `scatter` take them."""
+        columns = [ops.expand_dims(ops.stretch(x, self.index_shape), [-1]) for x in self.arrays.values()]
+        return ops.concatenate(columns, len(self.index_shape))
+
+
+def parse_index(index: Any, shape: Shape) -> Selection:
+    if isinstance(index, Sequence) and not isinstance(index, tuple | str):
+        raise TypeError(
+            "Using a non-tuple sequence for multidimensional indexing is not allowed. Use "
+            "`x[jnp.array(seq)]` to pick elements, or `x[tuple(seq)]` for one index on each axis."
+        )
+    items = [_normalized(item) for item in (index if isinstance(index, tuple) else [index])]
+    if sum(item is Ellipsis for item in items) > 1:
+        raise IndexError("An index can only have a single ellipsis ('...').")
+    if not any(item is Ellipsis for item in items):
+        items.append(Ellipsis)
+    consumed = sum(item.ndim if _is_mask(item) else item is not None for item in items) - 1
+    if consumed > len(shape):
+        raise IndexError(f"Too many indices: array is {len(shape)}-dimensional, but {consumed} were indexed")
+
+    # As in NumPy, index arrays put their axes where they stand if they are adjacent, and else first.
+    advanced = [i for i, item in enumerate(items) if not (item is None or item is Ellipsis or isinstance(item, slice))]
+    anchor = advanced[0] if advanced and advanced[-1] - advanced[0] < len(advanced) else 0
+    ranges: list[range] = []
+    arrays: dict[int, Array] = {}
+    extents: list[int] = []
+    for i, item in enumerate(items):
+        axis = len(ranges)
+        if i == anchor:
+            position, place = axis, len(extents)
+        if item is None:
+            extents.append(1)
+        elif item is Ellipsis or isinstance(item, slice):
+            parts = [slice(None)] * (len(shape) - consumed) if item is Ellipsis else [item]
+            ranges += [range(extent)[part] for extent, part in zip(shape[axis:], parts, strict=False)]
+            extents += map(len, ranges[axis:])
+        elif isinstance(item, int) and -shape[axis] <= item < shape[axis]:
+            ranges.append(range(item % shape[axis], item % shape[axis] + 1))
+        else:
+            for array in _index_arrays(item, shape, axis):
+                arrays[len(ranges)] = array
+                ranges.append(range(shape[len(ranges)]))
+
+    index_shape = shapes.try_broadcast([x.shape for x in arrays.values()])
+    if index_shape is None:
+        raise ValueError(f"Incompatible shapes for broadcasting index arrays: {[x.shape for x in arrays.values()]}")
+    if len({x.dtype for x in arrays.values()}) > 1:
+        arrays = {axis: _signed(x, shape[axis]) for axis, x in arrays.items()}
+    return Selection(ranges, arrays, index_shape, position, (*extents[:place], *index_shape, *extents[place:]))
+
+
+def _is_mask(item: Any) -> bool:
+    return isinstance(item, Array) and item.dtype == dtypes.bool_
+
+
+def _signed(index: Array, extent: int) -> Array:
+    """In the default integer dtype, and out of bounds wherever it was."""
+    return ops.convert(ops.min(index, ops.constant(index, extent)), dtypes.default("i"))
+
+
+def _normalized(item: Any) -> Any:
+    """None, Ellipsis, an int, a slice of ints, or an array."""
+    if item is None or item is Ellipsis or type(item) is int:
+        return item
+    if isinstance(item, slice):
+        return slice(*map(_slice_bound, (item.start, item.stop, item.step)))
+    if isinstance(item, str):
+        raise TypeError(f"Arrays cannot be indexed by strings, got {item!r}.")
+    if isinstance(item, np.integer):
+        return int(item)
+    array = asarray(item, int if isinstance(item, Sequence) and not item else None)
+    if dtypes.kind(array.dtype) not in "biu":
+        raise TypeError(f"Indexer must have integer or boolean type, got indexer with type {array.dtype}.")
+    if _is_mask(array) and array.ndim == 0:
+        raise NotImplementedError("A boolean scalar is not supported as an index.")
+    return array
+
+
+def _slice_bound(bound: Any) -> int | None:
+    if isinstance(bound, Tracer) and bound.to_concrete_value() is None:
+        raise IndexError(
+            "Array slice indices must have static start/stop/step, since they decide the shape. "
+            f"Use lax.dynamic_slice for a traced start.\n  {bound.origin()}"
+        )
+    return None if bound is None else operator.index(bound)
+
+
+def _index_arrays(item: int | Array, shape: Shape, axis: int) -> list[Array]:
+    """Integer arrays for the axes from `axis` on. What is in bounds is nonnegative."""
+    if isinstance(item, int):  # Out of bounds, so only its side matters.
+        return [as_array(-1 if item < 0 else shape[axis])]
+    if not _is_mask(item):
+        return [ops.wrap_negative(ops.as_index(item), shape[axis])]
+    if isinstance(item, Tracer) and item.to_concrete_value() is None:
+        raise errors.NonConcreteBooleanIndexError(
+            f"Array boolean indices must be concrete, got {item.aval.str_short()}: the shape of the "
+            f"result would depend on values. Use `jnp.where(mask, x, other)`.\n  {item.origin()}"
+        )
+    if item.shape != shape[axis : axis + item.ndim]:
+        raise IndexError(f"A boolean index of shape {item.shape} does not match the axes from {axis} on of shape {shape}.")
+    return [as_array(positions) for positions in np.nonzero(np.asarray(concrete(item, "A mask")))]

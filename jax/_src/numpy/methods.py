@@ -1,0 +1,148 @@
+"""Installs the operators and methods of arrays, tracers and refs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from jax._src import ops
+from jax._src.base.extension import extends
+from jax._src.base.source import api_boundary
+from jax._src.core.refs import Ref
+from jax._src.core.values import Array
+from jax._src.numpy import creation, indexing, manipulation, products, reductions, refs, sorting, ufuncs
+from jax._src.numpy.operands import HOST_TYPES
+
+_ARITHMETIC = {
+    "add": ufuncs.add,
+    "sub": ufuncs.subtract,
+    "mul": ufuncs.multiply,
+    "truediv": ufuncs.true_divide,
+    "floordiv": ufuncs.floor_divide,
+    "mod": ufuncs.remainder,
+    "divmod": ufuncs.divmod,
+    "pow": ufuncs.power,
+    "matmul": products.matmul,
+    "and": ufuncs.bitwise_and,
+    "or": ufuncs.bitwise_or,
+    "xor": ufuncs.bitwise_xor,
+    "lshift": ufuncs.left_shift,
+    "rshift": ufuncs.right_shift,
+}
+_COMPARISONS = {
+    "eq": ufuncs.equal,
+    "ne": ufuncs.not_equal,
+    "lt": ufuncs.less,
+    "le": ufuncs.less_equal,
+    "gt": ufuncs.greater,
+    "ge": ufuncs.greater_equal,
+}
+_OPERAND_TYPES = (Array, Ref, *HOST_TYPES)
+
+
+def _operator(function: Callable[..., Any], reflected: bool) -> Callable[[Array, Any], Any]:
+    def method(self: Array, other: Any) -> Any:
+        if isinstance(other, _OPERAND_TYPES) or hasattr(other, "__jax_array__"):
+            return function(other, self) if reflected else function(self, other)
+        # Python would go on to repeat a list, or to compare identities.
+        if type(other) in (list, tuple, set, dict):
+            raise TypeError(
+                f"unsupported operand type(s) for {function.__name__}: an array and a "
+                f"{type(other).__name__}. Convert it with `jnp.array`."
+            )
+        return NotImplemented
+
+    return api_boundary(method)
+
+
+for _name, _function in (_ARITHMETIC | _COMPARISONS).items():
+    setattr(Array, f"__{_name}__", _operator(_function, reflected=False))
+for _name, _function in _ARITHMETIC.items():
+    setattr(Array, f"__r{_name}__", _operator(_function, reflected=True))
+
+
+def _one_or_many(values: Sequence[Any]) -> Any:
+    """Methods such as `reshape` take a sequence, or its items."""
+    return values[0] if len(values) == 1 else values
+
+
+@extends(Array)
+class _ArrayMethods:
+    __array_priority__ = 100  # NumPy's operators then leave the work to ours.
+    __hash__: Any = None
+
+    __neg__, __pos__, __abs__, __invert__ = ufuncs.negative, ufuncs.positive, ufuncs.absolute, ufuncs.invert
+    all, any, sum, prod = reductions.all, reductions.any, reductions.sum, reductions.prod
+    max, min, argmax, argmin = reductions.max, reductions.min, reductions.argmax, reductions.argmin
+    mean, var, std = reductions.mean, reductions.var, reductions.std
+    cumsum, cumprod = reductions.cumsum, reductions.cumprod
+    sort, argsort, take = sorting.sort, sorting.argsort, indexing.take
+    clip, round, conj, conjugate = ufuncs.clip, ufuncs.round, ufuncs.conjugate, ufuncs.conjugate
+    dot, trace, copy = products.dot, products.trace, creation.copy
+    ravel, flatten, squeeze = manipulation.ravel, manipulation.ravel, manipulation.squeeze
+    swapaxes, repeat, diagonal = manipulation.swapaxes, manipulation.repeat, manipulation.diagonal
+
+    T = property(api_boundary(manipulation.transpose))
+    mT = property(api_boundary(manipulation.matrix_transpose))  # noqa: N815
+    real, imag = property(ufuncs.real), property(ufuncs.imag)
+    at = property(indexing.At, doc="Updates by index, such as `x.at[0].set(1)`, which give a new array.")
+
+    @property
+    def itemsize(self: Any) -> int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self: Any) -> int:
+        """The bytes in all elements."""
+        return self.size * self.dtype.itemsize
+
+    def astype(self: Any, dtype: Any, copy: bool = False) -> Array:
+        """The elements, cast to `dtype`."""
+        return creation.astype(self, dtype, copy=copy)
+
+    def reshape(self: Any, *shape: Any, order: str = "C") -> Array:
+        """The same elements in a new shape. One extent may be -1."""
+        return manipulation.reshape(self, _one_or_many(shape), order)
+
+    def transpose(self: Any, *axes: Any) -> Array:
+        """Permutes the axes, by default into reverse order."""
+        order = _one_or_many(axes) if axes else None
+        return manipulation.transpose(self, [order] if isinstance(order, int) else order)
+
+    def __round__(self: Any, ndigits: int | None = None) -> Array:
+        return ufuncs.round(self, ndigits) if ndigits is not None else creation.astype(ufuncs.round(self), int)
+
+    def __len__(self: Any) -> int:
+        if self.ndim == 0:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __iter__(self: Any) -> Iterator[Array]:
+        if self.ndim == 0:
+            raise TypeError("iteration over a 0-d array")
+        return (ops.index_in_dim(self, i, keepdims=False) for i in range(self.shape[0]))
+
+    def __getitem__(self: Any, index: Any) -> Array:
+        return indexing.read(self, index)
+
+    def __setitem__(self: Any, index: Any, value: Any) -> None:
+        raise TypeError(
+            "JAX arrays are immutable and do not support in-place item assignment. Write "
+            "`x = x.at[index].set(value)`, or use `jax.new_ref`."
+        )
+
+
+@extends(Ref)
+class _RefMethods:
+    def __getitem__(self: Any, index: Any) -> Array:
+        return indexing.read(ops.read_ref(self), index)
+
+    def __setitem__(self: Any, index: Any, value: Any) -> None:
+        refs.set(self, index, value)
+
+    __len__ = _ArrayMethods.__len__
+
+    def __iter__(self: Any) -> Iterator[Array]:
+        # Without this, Python would index until an IndexError, and indices are clipped.
+        return iter(ops.read_ref(self))

@@ -1,0 +1,72 @@
+"""Bringing the arguments of a NumPy function to one dtype and one rank."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from jax._src import ops
+from jax._src.base import config, source
+from jax._src.core.values import Array, as_array
+from jax._src.types import dtypes, promotion, shapes
+from jax._src.types.dtypes import DType
+
+HOST_TYPES = (bool, int, float, complex, np.ndarray, np.generic)
+
+
+def checked(function: str, value: Any, position: int = 0) -> Any:
+    """An array, or a host value that is left unconverted so that it is rounded only once."""
+    if isinstance(value, Array) or type(value) in dtypes.PYTHON_KINDS:
+        return value
+    if isinstance(value, HOST_TYPES) or hasattr(value, "__jax_array__") or hasattr(value, "aval"):
+        return as_array(value, f"The argument {position} of {function}")
+    cure = " Convert it with `jnp.array`." if isinstance(value, list | tuple | range) else ""
+    raise TypeError(f"{function} requires ndarray or scalar arguments, got {type(value)} at position {position}.{cure}")
+
+
+def operand(function: str, value: Any) -> Array:
+    return value if isinstance(value, Array) else as_array(checked(function, value))
+
+
+def promote(function: str, *values: Any, adjust: Callable[[DType], DType] | None = None) -> list[Array]:
+    """Arrays of the common dtype, or of what `adjust` makes of it."""
+    given = [checked(function, value, i) for i, value in enumerate(values)]
+    dtype, weak_type = promotion.join(map(promotion.element_type, given))
+    if adjust is not None:
+        dtype = adjust(dtype)
+    return [ops.convert(value, dtype, weak_type) for value in given]
+
+
+def inexact(function: str, value: Any) -> Array:
+    return promote(function, value, adjust=dtypes.to_inexact)[0]
+
+
+def to_number(dtype: DType) -> DType:
+    return dtypes.int32 if dtype == dtypes.bool_ else dtype
+
+
+def same_rank(function: str, arrays: Sequence[Array]) -> Sequence[Array]:
+    """Adds leading axes. Scalars stay as they are, since primitives stretch those."""
+    ranks = {x.ndim for x in arrays} - {0}
+    if len(ranks) <= 1:
+        return arrays
+    given = [x.shape for x in arrays]
+    rank = len(shapes.broadcast_shapes(*given))
+    if (mode := config.current().numpy_rank_promotion) != "allow":
+        message = f"{function} got shapes {', '.join(map(str, given))} under jax_numpy_rank_promotion={mode!r}."
+        if mode == "raise":
+            raise ValueError(f"Operands could not be broadcast together: {message}")
+        source.warn(f"Following NumPy automatic rank promotion: {message}")
+    return [ops.expand_dims(x, range(rank - x.ndim)) if x.ndim else x for x in arrays]
+
+
+def elementwise(function: str, *values: Any, adjust: Callable[[DType], DType] | None = None) -> Sequence[Array]:
+    """Operands for an elementwise primitive."""
+    return same_rank(function, promote(function, *values, adjust=adjust))
+
+
+def refuse_out(function: str, out: Any) -> None:
+    if out is not None:
+        raise NotImplementedError(f"The `out` argument of {function} is not supported, since arrays are immutable.")

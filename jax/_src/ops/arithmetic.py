@@ -1,0 +1,280 @@
+"""Elementwise arithmetic and rounding."""
+
+from __future__ import annotations
+
+import builtins
+import enum
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jax._src import ops
+from jax._src.core.primitive import Linear
+from jax._src.core.values import Array, ArrayLike, as_array
+from jax._src.ops.creation import constant
+from jax._src.ops.families import FLOAT, INEXACT, NUMBER, ORDERED, REAL, Elementwise
+from jax._src.stablehlo.builder import Builder, Value
+from jax._src.types import dtypes
+from jax._src.types.array_type import ArrayType
+
+
+def add(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x + y`."""
+    return add_p.bind(x, y)
+
+
+add_p = Elementwise(
+    "add", NUMBER, np.add, "stablehlo.add", *[lambda t, *_: t] * 2, transposes=[lambda t, *_: t] * 2
+)
+
+
+def sub(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x - y`."""
+    return sub_p.bind(x, y)
+
+
+_SUBTRACTION = [lambda t, *_: t, lambda t, *_: neg(t)]
+sub_p = Elementwise(
+    "sub", NUMBER, np.subtract, "stablehlo.subtract", *_SUBTRACTION, transposes=_SUBTRACTION
+)
+
+
+def neg(x: ArrayLike) -> Array:
+    """Elementwise `-x`."""
+    return neg_p.bind(x)
+
+
+neg_p = Elementwise(
+    "neg", NUMBER, np.negative, "stablehlo.negate", lambda t, *_: neg(t),
+    transposes=[lambda t, _: neg(t)],
+)
+
+
+def mul(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x * y`."""
+    return mul_p.bind(x, y)
+
+
+def _factor(operand: Array | Linear) -> Array:
+    if isinstance(operand, Linear):
+        raise ValueError("Cannot transpose a function that is not linear: it multiplies its inputs.")
+    return operand
+
+
+mul_p = Elementwise(
+    "mul", NUMBER, np.multiply, "stablehlo.multiply",
+    lambda t, _, x, y: mul(t, y),
+    lambda t, _, x, y: mul(x, t),
+    transposes=[lambda t, x, y: mul(t, _factor(y)), lambda t, x, y: mul(_factor(x), t)],
+)
+
+
+def div(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x / y`. Integers round towards zero, and a zero divisor gives all ones."""
+    return div_p.bind(x, y)
+
+
+def _divide(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    if dtypes.is_inexact(x.dtype):
+        return np.divide(x, y)
+    return np.where(y == 0, ~np.zeros((), x.dtype), (x - np.fmod(x, y)) // y)
+
+
+div_p = Elementwise(
+    "div", NUMBER, _divide, "stablehlo.divide",
+    lambda t, _, x, y: div(t, y),
+    lambda t, quotient, x, y: mul(neg(t), div(quotient, y)),
+    transposes=[lambda t, x, y: div(t, _factor(y)), None],
+)
+
+
+def rem(x: ArrayLike, y: ArrayLike) -> Array:
+    """The remainder of `div`, which has the sign of `x`. For integers, `rem(x, 0)` is `x`."""
+    return rem_p.bind(x, y)
+
+
+def _remainder(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.fmod(x, y) if dtypes.is_inexact(x.dtype) else np.where(y == 0, x, np.fmod(x, y))
+
+
+rem_p = Elementwise(
+    "rem", REAL, _remainder, "stablehlo.remainder",
+    lambda t, *_: t,
+    lambda t, rest, x, y: mul(t, round(div(sub(rest, x), y))),
+)
+
+
+def _share(tangent: Array, result: Array, own: Array, other: Array) -> Array:
+    """The tangent where `own` is the result, and half of it in a tie."""
+    whole = ops.select_n(ops.eq(other, result), ops.full_like(result, 1), ops.full_like(result, 0.5))
+    return mul(tangent, ops.zero_unless(ops.eq(own, result), whole))
+
+
+_EXTREME = [_share, lambda t, result, x, y: _share(t, result, y, x)]
+
+
+def max(x: ArrayLike, y: ArrayLike) -> Array:
+    """The elementwise maximum. NaN wins."""
+    return max_p.bind(x, y)
+
+
+max_p = Elementwise("max", ORDERED, np.maximum, "stablehlo.maximum", *_EXTREME)
+
+
+def min(x: ArrayLike, y: ArrayLike) -> Array:
+    """The elementwise minimum. NaN wins."""
+    return min_p.bind(x, y)
+
+
+min_p = Elementwise("min", ORDERED, np.minimum, "stablehlo.minimum", *_EXTREME)
+
+
+def clamp(min: ArrayLike, x: ArrayLike, max: ArrayLike) -> Array:
+    """`x`, raised to `min` and then lowered to `max`."""
+    return clamp_p.bind(min, x, max)
+
+
+def _where_both(tangent: Array, result: Array, first: Array, second: Array) -> Array:
+    mask = ops.stretch(ops.bitwise_and(first, second), result.shape)
+    return ops.zero_unless(mask, ops.stretch(tangent, result.shape))
+
+
+clamp_p = Elementwise(
+    "clamp", REAL, lambda low, x, high: np.minimum(np.maximum(x, low), high), "stablehlo.clamp",
+    lambda t, y, low, x, high: _where_both(t, y, ops.gt(low, x), ops.lt(low, high)),
+    lambda t, y, low, x, high: _where_both(t, y, ops.gt(x, low), ops.lt(x, high)),
+    lambda t, y, low, x, high: _where_both(t, y, ops.eq(y, high), ops.lt(high, max(x, low))),
+)
+
+
+def abs(x: ArrayLike) -> Array:
+    """The elementwise magnitude, which is real also for complex numbers."""
+    return abs_p.bind(x)
+
+
+def _abs_partial(tangent: Array, result: Array, x: Array) -> Array:
+    if dtypes.kind(x.dtype) == "c":
+        return ops.real(mul(tangent, ops.conj(sign(x))))
+    return ops.select(ops.ge(x, constant(x, 0)), tangent, neg(tangent))
+
+
+abs_p = Elementwise("abs", "ifc", np.abs, "stablehlo.abs", _abs_partial, result_dtype=dtypes.to_real)
+
+
+def sign(x: ArrayLike) -> Array:
+    """-1, 0 or 1 for real numbers, with NaN and signed zeros kept, and `x / abs(x)` for complex."""
+    x = as_array(x)
+    return min(x, constant(x, 1)) if dtypes.kind(x.dtype) == "u" else sign_p.bind(x)
+
+
+def _sign_partial(tangent: Array, result: Array, x: Array) -> Array | None:
+    if dtypes.kind(x.dtype) != "c":
+        return None
+    radial = mul(result, ops.convert_like(ops.real(mul(tangent, ops.conj(result))), x))
+    size = abs(x)
+    size = ops.select(ops.eq(size, constant(size, 0)), ops.full_like(size, np.inf), size)
+    return div(sub(tangent, radial), ops.convert_like(size, x))
+
+
+sign_p = Elementwise(
+    "sign", "ifc", lambda x: np.where(x == 0, x, np.sign(x)), "stablehlo.sign", _sign_partial
+)
+
+
+def floor(x: ArrayLike) -> Array:
+    """Rounds each element down."""
+    return floor_p.bind(x)
+
+
+floor_p = Elementwise("floor", FLOAT, np.floor, "stablehlo.floor")
+
+
+def ceil(x: ArrayLike) -> Array:
+    """Rounds each element up."""
+    return ceil_p.bind(x)
+
+
+ceil_p = Elementwise("ceil", FLOAT, np.ceil, "stablehlo.ceil")
+
+
+class RoundingMethod(enum.IntEnum):
+    """Where `round` takes a number that lies halfway between two integers."""
+
+    AWAY_FROM_ZERO = 0
+    TO_NEAREST_EVEN = 1
+
+
+def round(x: ArrayLike, rounding_method: RoundingMethod = RoundingMethod.AWAY_FROM_ZERO) -> Array:
+    """Rounds each element to the nearest integer."""
+    return round_p.bind(x, rounding_method=RoundingMethod(rounding_method))
+
+
+def _round(x: np.ndarray, *, rounding_method: RoundingMethod) -> np.ndarray:
+    if rounding_method is RoundingMethod.TO_NEAREST_EVEN:
+        return np.rint(x)
+    whole = np.trunc(x)
+    return np.where(np.abs(x - whole) == 0.5, whole + np.sign(x), np.rint(x))
+
+
+class Round(Elementwise):
+    def emit(self, out: Builder, x: Value, *, rounding_method: RoundingMethod) -> Value:
+        to_even = rounding_method is RoundingMethod.TO_NEAREST_EVEN
+        return out.op(f"stablehlo.round_nearest_{'even' if to_even else 'afz'}", x)
+
+
+round_p = Round("round", FLOAT, _round, None)
+
+
+def integer_pow(x: ArrayLike, y: int) -> Array:
+    """Raises each element to a fixed integer power, by repeated multiplication."""
+    return integer_pow_p.bind(x, y=operator.index(y))
+
+
+def square(x: ArrayLike) -> Array:
+    """Elementwise `x * x`."""
+    return integer_pow(x, 2)
+
+
+def reciprocal(x: ArrayLike) -> Array:
+    """Elementwise `1 / x`."""
+    return integer_pow(x, -1)
+
+
+def _by_squaring(x: Any, exponent: int, multiply: Callable[[Any, Any], Any]) -> Any:
+    result = x
+    for digit in bin(exponent)[3:]:
+        result = multiply(result, result)
+        if digit == "1":
+            result = multiply(result, x)
+    return result
+
+
+def _integer_pow(x: np.ndarray, *, y: int) -> np.ndarray:
+    if y == 0:
+        return np.ones_like(x)
+    power = _by_squaring(x, builtins.abs(y), np.multiply)
+    return power if y > 0 else 1 / power
+
+
+def _integer_pow_partial(tangent: Array, result: Array, x: Array, *, y: int) -> Array | None:
+    if y in (0, 1):
+        return tangent if y else None
+    return mul(tangent, mul(constant(x, y), x if y == 2 else integer_pow(x, y - 1)))
+
+
+class IntegerPow(Elementwise):
+    def infer(self, *types: ArrayType, **params: Any) -> ArrayType:
+        if params["y"] < 0 and dtypes.kind(types[0].dtype) not in INEXACT:
+            raise TypeError(f"Integers cannot be raised to negative powers, got {params['y']}.")
+        return super().infer(*types)
+
+    def emit(self, out: Builder, x: Value, *, y: int) -> Value:
+        if y > 0:
+            return _by_squaring(x, y, lambda a, b: out.op("stablehlo.multiply", a, b))
+        one = out.broadcast(out.scalar(1, x.dtype), x.shape)
+        return out.op("stablehlo.divide", one, self.emit(out, x, y=-y)) if y else one
+
+
+integer_pow_p = IntegerPow("integer_pow", NUMBER, _integer_pow, None, _integer_pow_partial)

@@ -1,0 +1,247 @@
+"""Changing the dtype of an array."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jax._src import ops
+from jax._src.base import source
+from jax._src.core.primitive import Axis, Batched, Linear, Primitive, Tangent
+from jax._src.core.values import Array, ArrayLike, as_array, scalar
+from jax._src.ops.families import ANY, REAL, Differentiable, Elementwise, check_kind, widened
+from jax._src.stablehlo.builder import Builder, Value
+from jax._src.types import dtypes
+from jax._src.types.array_type import ArrayType
+from jax._src.types.dtypes import DType, DTypeLike, ExtendedDType
+
+
+def convert_element_type(operand: ArrayLike, new_dtype: DTypeLike) -> Array:
+    """Casts each element. Floats saturate to integers, with NaN as 0, and integers wrap around."""
+    return convert(operand, dtypes.canonicalize_dtype(new_dtype, allow_extended_dtype=True))
+
+
+def convert(x: Any, dtype: DType, weak_type: bool = False) -> Array:
+    """Casts to a canonical dtype. Host values are cast as they are, without narrowing first."""
+    if not isinstance(x, Array):
+        if dtypes.kind(dtype) in _HOLDS.get(type(x), ""):
+            return scalar(x, dtype, weak_type)
+        if isinstance(x, np.ndarray | np.generic) and dtypes.kind(dtype) in ANY:
+            _warn_if_complex_is_lost(dtypes.as_dtype(x.dtype), dtype)
+            with np.errstate(all="ignore"):
+                x = _cast(x, dtype)
+        x = as_array(x)
+    if x.aval.dtype == dtype and x.aval.weak_type == weak_type:
+        return x
+    _warn_if_complex_is_lost(x.dtype, dtype)
+    return convert_element_type_p.bind(x, new_dtype=dtype, weak_type=weak_type)
+
+
+def convert_like(x: ArrayLike, like: Array | Linear) -> Array:
+    return convert(x, like.aval.dtype, like.aval.weak_type)
+
+
+# The kinds of dtype that a Python scalar converts to with no more than rounding or wrapping.
+_HOLDS: dict[type, str] = {bool: "biufc", int: "iufc", float: "fc", complex: "c"}
+
+
+def _loses_complex(old: DType, new: DType) -> bool:
+    return dtypes.kind(old) == "c" and dtypes.kind(new) in REAL
+
+
+def _warn_if_complex_is_lost(old: DType, new: DType) -> None:
+    if _loses_complex(old, new):
+        message = "Casting complex values to real discards the imaginary part"
+        source.warn(message, np.exceptions.ComplexWarning)
+
+
+def _cast(x: Any, dtype: DType) -> np.ndarray:
+    if x.dtype == dtype:
+        return x
+    x = widened(x.real if _loses_complex(x.dtype, dtype) else x)
+    if not (x.dtype.kind == "f" and dtypes.is_integer(dtype)):
+        return x.astype(dtype, copy=False)
+    low, high = dtypes.lowest(dtype), dtypes.highest(dtype)
+    # `high + 1` is a power of two, so a float holds it exactly.
+    above = x >= float(high + 1)
+    inside = np.where(above | np.isnan(x), 0, np.maximum(x, float(low))).astype(dtype)
+    return np.where(above, np.asarray(high, dtype), inside)
+
+
+class ConvertElementType(Differentiable):
+    def infer(self, x: ArrayType, *, new_dtype: DType, weak_type: bool) -> ArrayType:
+        if dtypes.kind(x.dtype) not in ANY or dtypes.kind(new_dtype) not in ANY:
+            raise ValueError(f"Cannot convert_element_type from {x.dtype} to {new_dtype}.")
+        return x.update(dtype=new_dtype, weak_type=weak_type)
+
+    def eager(self, x: np.ndarray, *, new_dtype: DType, weak_type: bool) -> np.ndarray:
+        return _cast(x, new_dtype)
+
+    def partial(self, index: int, tangent: Array, result: Array, x: Array, **params: Any) -> Array:
+        return self.bind(tangent, **params)
+
+    def transpose(self, cotangent: Array, x: Linear, **params: Any) -> list[Tangent]:
+        if _loses_complex(cotangent.dtype, x.aval.dtype):
+            cotangent = real(cotangent)
+        return [convert_like(cotangent, x)]
+
+    def batch(self, axis: Axis, x: Batched, **params: Any) -> Batched:
+        return Batched(self.bind(x.value, **params), x.dim)
+
+    def lower(self, out: Builder, x: Value, *, new_dtype: DType, weak_type: bool) -> Value:
+        if new_dtype == dtypes.bool_:
+            return out.compare("NE", x, out.broadcast(out.scalar(0, x.dtype), x.shape))
+        if _loses_complex(x.dtype, new_dtype):
+            x = out.op("stablehlo.real", x, type=x.type.update(dtype=dtypes.to_real(x.dtype)))
+        return out.convert(x, new_dtype)
+
+
+convert_element_type_p = ConvertElementType("convert_element_type")
+
+
+class _Reinterpretation(Primitive):
+    """Reads the same bytes as another dtype, which may add or consume trailing axes."""
+
+    def jvp(self, primals: Sequence[Array], _: Any, /, **params: Any) -> tuple[Array, None]:
+        return self.bind(*primals, **params), None
+
+    def batch(self, axis: Axis, x: Batched, **params: Any) -> Batched:
+        return Batched(self.bind(ops.batched_at(x, 0, axis), **params), 0)
+
+
+def bitcast_convert_type(operand: ArrayLike, new_dtype: DTypeLike) -> Array:
+    """Reads the bits of each element as `new_dtype`.
+
+    A narrower dtype adds a last axis for the parts of an element, and a wider one consumes it.
+    """
+    return bitcast_convert_type_p.bind(operand, new_dtype=dtypes.canonicalize_dtype(new_dtype))
+
+
+class BitcastConvertType(_Reinterpretation):
+    def infer(self, x: ArrayType, *, new_dtype: DType) -> ArrayType:
+        check_kind(self, x, REAL)
+        check_kind(self, x.update(dtype=new_dtype), REAL)
+        old, new = dtypes.bits(x.dtype), dtypes.bits(new_dtype)
+        if min(old, new) < 8:
+            raise NotImplementedError("bitcast_convert_type does not support 4-bit integers.")
+        if new > old and x.shape[-1:] != (new // old,):
+            raise ValueError(
+                f"bitcast_convert_type from {x.str_short()} to {new_dtype} needs a last axis of "
+                f"extent {new // old}."
+            )
+        shape = x.shape if new == old else x.shape[:-1] if new > old else (*x.shape, old // new)
+        return x.update(shape, new_dtype, False)
+
+    def eager(self, x: np.ndarray, *, new_dtype: DType) -> np.ndarray:
+        shape = self.infer(ArrayType(x.shape, x.dtype), new_dtype=new_dtype).shape
+        return x.ravel().view(new_dtype).reshape(shape)
+
+    def lower(self, out: Builder, x: Value, *, new_dtype: DType) -> Value:
+        return out.op("stablehlo.bitcast_convert", x)
+
+
+bitcast_convert_type_p = BitcastConvertType("bitcast_convert_type")
+
+
+class _Relabelling(_Reinterpretation):
+    """Changes only the type, since both engines see an extended dtype as its storage."""
+
+    def eager(self, x: np.ndarray, **params: Any) -> np.ndarray:
+        return x
+
+    def lower(self, out: Builder, x: Value, **params: Any) -> Value:
+        return Value(x.name, out.result_type)
+
+
+def to_physical(x: Array) -> Array:
+    """The ordinary array that an array of an extended dtype is stored as."""
+    return to_physical_p.bind(x)
+
+
+class ToPhysical(_Relabelling):
+    def infer(self, x: ArrayType) -> ArrayType:
+        return x.physical()
+
+
+to_physical_p = ToPhysical("to_physical")
+
+
+def from_physical(x: Array, dtype: ExtendedDType) -> Array:
+    """The inverse of `to_physical`."""
+    return from_physical_p.bind(x, dtype=dtype)
+
+
+class FromPhysical(_Relabelling):
+    def infer(self, x: ArrayType, *, dtype: ExtendedDType) -> ArrayType:
+        rank = x.ndim - len(dtype.storage_shape)
+        if x.dtype != dtype.storage or x.shape[rank:] != dtype.storage_shape:
+            raise TypeError(
+                f"{dtype} is stored as {dtype.storage} with the trailing shape "
+                f"{dtype.storage_shape}, got {x.str_short()}."
+            )
+        return x.update(x.shape[:rank], dtype, False)
+
+
+from_physical_p = FromPhysical("from_physical")
+
+
+def real(x: ArrayLike) -> Array:
+    """The real part of each complex element."""
+    return real_p.bind(x)
+
+
+real_p = Elementwise(
+    "real", "c", np.real, "stablehlo.real", lambda t, *_: real(t), result_dtype=dtypes.to_real,
+    transposes=[lambda t, _: make_complex(t, ops.constant(t, 0))],
+)
+
+
+def real_part(x: Array) -> Array:
+    return real(x) if dtypes.kind(x.dtype) == "c" else x
+
+
+def imag(x: ArrayLike) -> Array:
+    """The imaginary part of each complex element."""
+    return imag_p.bind(x)
+
+
+imag_p = Elementwise(
+    "imag", "c", np.imag, "stablehlo.imag", lambda t, *_: imag(t), result_dtype=dtypes.to_real,
+    transposes=[lambda t, _: make_complex(ops.constant(t, 0), ops.neg(t))],
+)
+
+
+def make_complex(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x + 1j * y`, for float32 or float64."""
+    return complex_p.bind(x, y)
+
+
+def _complex_dtype(dtype: DType) -> DType:
+    if dtypes.bits(dtype) < 32:
+        raise TypeError(f"complex takes float32 or float64 parts, got {dtype}.")
+    return dtypes.of_kind("c", 2 * dtypes.bits(dtype))
+
+
+def _join_parts(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    result = np.empty(np.broadcast_shapes(x.shape, y.shape), _complex_dtype(x.dtype))
+    result.real, result.imag = x, y
+    return result
+
+
+complex_p = Elementwise(
+    "complex", "f", _join_parts, "stablehlo.complex",
+    lambda t, *_: make_complex(t, ops.constant(t, 0)),
+    lambda t, *_: make_complex(ops.constant(t, 0), t),
+    result_dtype=_complex_dtype,
+    transposes=[lambda t, *_: real(t), lambda t, *_: ops.neg(imag(t))],
+)
+
+
+def conj(x: ArrayLike) -> Array:
+    """The complex conjugate of each element. The result is complex even if `x` is not."""
+    x = as_array(x)
+    if dtypes.kind(x.dtype) != "c":
+        return make_complex(x, ops.constant(x, 0))
+    return make_complex(real(x), ops.neg(imag(x)))

@@ -1,0 +1,87 @@
+"""Arrays from nothing: constants, zeros and counting."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from jax._src import ops
+from jax._src.core.primitive import Primitive, Tangent
+from jax._src.core.values import Array, ArrayLike, as_array, scalar, typeof
+from jax._src.ops.families import NUMBER, check_axes, check_kind
+from jax._src.stablehlo.builder import Builder, Value
+from jax._src.types import dtypes, shapes
+from jax._src.types.array_type import ArrayType
+from jax._src.types.dtypes import DType, DTypeLike
+from jax._src.types.shapes import Shape
+
+
+def constant(like: Array, value: complex) -> Array:
+    """A scalar to combine with `like`, which changes neither its dtype nor its weakness."""
+    return scalar(value, like.dtype, dtypes.kind(like.dtype) != "b")
+
+
+def filled(aval: ArrayType, value: complex) -> Array:
+    """An array of exactly this type, all of whose stored elements are `value`."""
+    if isinstance(aval.dtype, dtypes.ExtendedDType):
+        return ops.from_physical(filled(aval.physical(), value), aval.dtype)
+    return ops.stretch(scalar(value, aval.dtype, aval.weak_type), aval.shape)
+
+
+def materialize(tangent: Tangent, primal_type: ArrayType) -> Array:
+    """The tangent itself, or actual zeros in the place of None."""
+    return filled(primal_type.to_tangent_aval(), 0) if tangent is None else tangent
+
+
+def full(shape: Any, fill_value: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+    """An array of `shape` in which each element is the scalar `fill_value`."""
+    if dtype is not None:
+        fill_value = ops.convert_element_type(fill_value, dtypes.requested(dtype, "full"))
+    value = as_array(fill_value, "The fill value")
+    if value.shape:
+        raise TypeError(f"full must be called with a scalar fill_value, got shape {value.shape}.")
+    return ops.stretch(value, shapes.as_shape(shape))
+
+
+def full_like(
+    x: ArrayLike, fill_value: ArrayLike, dtype: DTypeLike | None = None, shape: Any = None
+) -> Array:
+    """Like `full`, with the shape, dtype and weakness of `x` as defaults."""
+    aval = typeof(x)
+    if dtype is None:
+        fill_value = ops.convert(fill_value, aval.dtype, aval.weak_type)
+    return full(aval.shape if shape is None else shape, fill_value, dtype)
+
+
+def iota(dtype: DTypeLike, size: int) -> Array:
+    """The numbers from 0 to `size - 1`."""
+    return broadcasted_iota(dtype, (size,), 0)
+
+
+def broadcasted_iota(dtype: DTypeLike, shape: Any, dimension: int) -> Array:
+    """An array of `shape` in which each element is its own index along `dimension`."""
+    return iota_p.bind(
+        dtype=dtypes.canonicalize_dtype(dtype),
+        shape=shapes.as_shape(shape),
+        dimension=operator.index(dimension),
+    )
+
+
+class Iota(Primitive):
+    def infer(self, *, dtype: DType, shape: Shape, dimension: int) -> ArrayType:
+        result = ArrayType(shape, dtype)
+        check_kind(self, result, NUMBER)
+        check_axes(self, (dimension,), len(shape), ValueError)
+        return result
+
+    def eager(self, *, dtype: DType, shape: Shape, dimension: int) -> np.ndarray:
+        counts = np.arange(shape[dimension]).astype(dtype)
+        return np.broadcast_to(counts.reshape((-1,) + (1,) * (len(shape) - dimension - 1)), shape)
+
+    def lower(self, out: Builder, *, dtype: DType, shape: Shape, dimension: int) -> Value:
+        return out.op("stablehlo.iota", iota_dimension=dimension)
+
+
+iota_p = Iota("iota")

@@ -1,0 +1,197 @@
+"""Base classes that supply most rules of the first-order primitives."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from jax._src import ops
+from jax._src.base import masks
+from jax._src.core.primitive import Axis, Batched, Linear, Primitive, Tangent
+from jax._src.core.values import Array
+from jax._src.stablehlo.builder import Builder, Value
+from jax._src.types import dtypes, shapes
+from jax._src.types.array_type import ArrayType
+from jax._src.types.dtypes import DType
+
+# Sets of dtypes, by the letters of `dtypes.kind`.
+INTEGER, FLOAT, INEXACT = "iu", "f", "fc"
+BITS, REAL, NUMBER, ORDERED, ANY = "biu", "iuf", "iufc", "biuf", "biufc"
+
+Partial = Callable[..., Tangent]
+"""`partial(tangent, result, *operands)`: one operand's share of the result's tangent."""
+
+
+class Differentiable(Primitive):
+    """A primitive whose tangent is a sum of one term for each operand."""
+
+    def partial(self, *index_tangent_result_operands: Any, **params: Any) -> Tangent:
+        """`partial(index, tangent, result, *operands)` is the term of the operand at `index`."""
+        raise self._missing("Differentiation rule")
+
+    def jvp(
+        self, primals: Sequence[Array], tangents: Sequence[Tangent], /, **params: Any
+    ) -> tuple[Array, Tangent]:
+        result = self.bind(*primals, **params)
+        if not dtypes.is_inexact(result.dtype):
+            return result, None
+        terms = masks.drop_none(
+            self.partial(index, tangent, result, *primals, **params)
+            for index, tangent in enumerate(tangents)
+            if tangent is not None
+        )
+        if not terms:
+            return result, None
+        return result, ops.stretch(functools.reduce(ops.add, terms), result.shape)
+
+
+class LinearPrimitive(Primitive):
+    """A primitive that is linear in its floating operands together. Others are indices."""
+
+    def jvp(self, primals: Sequence[Array], tangents: Sequence[Tangent], /, **params: Any) -> Any:
+        operands = [
+            ops.materialize(tangent, primal.aval) if dtypes.is_inexact(primal.dtype) else primal
+            for primal, tangent in zip(primals, tangents, strict=True)
+        ]
+        return self.bind(*primals, **params), self.bind(*operands, **params)
+
+
+class Elementwise(Differentiable):
+    """Operands have one dtype and one shape, except that scalars and axes of extent 1 stretch.
+
+    Args:
+      accepts: the kinds of dtype that it takes.
+      kernel: computes on NumPy arrays, in which narrow dtypes have been widened.
+      hlo: the operation that it lowers to. Without one, a subclass supplies `emit` or `expand`.
+      partials: one for each operand. None stands for a derivative of zero.
+      result_dtype: maps the operands' dtype to that of the result.
+      transposes: for a linear operation, `rule(cotangent, *operands)` for each operand in which
+        it is linear.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        accepts: str,
+        kernel: Callable[..., Any],
+        hlo: str | None,
+        *partials: Partial | None,
+        result_dtype: Callable[[DType], DType] | None = None,
+        transposes: Sequence[Callable[..., Array] | None] = (),
+    ) -> None:
+        super().__init__(name)
+        self.accepts, self.kernel, self.hlo = accepts, kernel, hlo
+        self.partials, self.result_dtype, self.transposes = partials, result_dtype, transposes
+
+    def infer(self, *types: ArrayType, **params: Any) -> ArrayType:
+        result = types[0]
+        if dtypes.kind(result.dtype) not in self.accepts:
+            check_kind(self, result, self.accepts)
+        if any(other is not result for other in types[1:]):
+            check_same_dtype(self, types)
+            weak_type = all(other.weak_type for other in types)
+            result = result.update(broadcast_shape(self, types), weak_type=weak_type)
+        if self.result_dtype is None:
+            return result
+        dtype = self.result_dtype(result.dtype)
+        return result.update(dtype=dtype, weak_type=result.weak_type and dtype != dtypes.bool_)
+
+    def eager(self, *operands: np.ndarray, **params: Any) -> np.ndarray:
+        dtype = operands[0].dtype
+        if dtype in _WIDER:
+            operands = tuple(map(widened, operands))
+        result_dtype = self.result_dtype(dtype) if self.result_dtype else dtype
+        return np.asarray(self.kernel(*operands, **params)).astype(result_dtype, copy=False)
+
+    def partial(
+        self, index: int, tangent: Array, result: Array, *operands: Array, **params: Any
+    ) -> Tangent:
+        rule = self.partials[index] if self.partials else None
+        return rule(tangent, result, *operands, **params) if rule else None
+
+    def transpose(self, cotangent: Array, *operands: Any, **params: Any) -> list[Tangent]:
+        cotangents: list[Tangent] = []
+        for index, operand in enumerate(operands):
+            rule = self.transposes[index] if self.transposes else None
+            if not isinstance(operand, Linear):
+                cotangents.append(None)
+            elif rule is None:
+                raise self._missing("Transpose rule (for reverse-mode differentiation)")
+            else:
+                cotangents.append(ops.unstretch(rule(cotangent, *operands), operand.aval.shape))
+        return cotangents
+
+    def batch(self, axis: Axis, *operands: Batched, **params: Any) -> Batched:
+        values, dim = ops.align_for_broadcasting(operands)
+        return Batched(self.bind(*values, **params), dim)
+
+    def lower(self, out: Builder, *operands: Value, **params: Any) -> Value:
+        shape = out.result_type.shape
+        return self.emit(out, *[out.broadcast(operand, shape) for operand in operands], **params)
+
+    def emit(self, out: Builder, *operands: Any, **params: Any) -> Value:
+        """Lowers operands that have the shape of the result."""
+        assert self.hlo is not None
+        return out.op(self.hlo, *operands)
+
+
+_WIDER = {
+    dtype: dtypes.float32 if dtypes.kind(dtype) == "f" else dtypes.of_kind(dtypes.kind(dtype), 8)
+    for dtype in dtypes.ALL
+    if dtypes.accumulator(dtype) != dtype or dtypes.bits(dtype) < 8
+}
+
+
+def widened(x: np.ndarray) -> np.ndarray:
+    """`x` in a dtype that holds it exactly, and for which NumPy has all its loops."""
+    return x.astype(_WIDER.get(x.dtype, x.dtype), copy=False)
+
+
+def broadcast_shape(primitive: Primitive, types: Sequence[ArrayType]) -> shapes.Shape:
+    given = [operand.shape for operand in types if operand.shape]
+    shape = shapes.try_broadcast(given)
+    if shape is None or any(len(other) != len(shape) for other in given):
+        raise TypeError(
+            f"{primitive} got incompatible shapes for broadcasting: "
+            f"{', '.join(str(operand.shape) for operand in types)}."
+        )
+    return shape
+
+
+def check_kind(primitive: Primitive, operand: ArrayType, accepts: str) -> None:
+    if dtypes.kind(operand.dtype) not in accepts:
+        names = {"b": "bool", "i": "signed", "u": "unsigned", "f": "floating", "c": "complex"}
+        raise TypeError(
+            f"{primitive} does not accept dtype {operand.dtype}. "
+            f"It takes {', '.join(names[kind] for kind in accepts if kind in names)} dtypes."
+        )
+
+
+def check_same_dtype(primitive: Primitive, types: Sequence[ArrayType]) -> None:
+    if any(other.dtype is not types[0].dtype for other in types):
+        raise TypeError(
+            f"lax.{primitive} requires arguments to have the same dtypes, got "
+            f"{', '.join(str(other.dtype) for other in types)}. Cast them, or use jax.numpy, "
+            "which promotes."
+        )
+
+
+def check_axes(
+    primitive: Primitive, axes: Sequence[int], ndim: int, error: type[Exception] = TypeError
+) -> None:
+    if len(set(axes)) != len(axes) or not all(0 <= axis < ndim for axis in axes):
+        raise error(
+            f"{primitive} needs distinct, nonnegative axes of an array of rank {ndim}, got {axes}."
+        )
+
+
+def check_one_per_axis(primitive: Primitive, x: ArrayType, **sequences: Sequence[Any]) -> None:
+    for name, sequence in sequences.items():
+        if len(sequence) != x.ndim:
+            raise TypeError(
+                f"{primitive} needs one of its {name} for each axis of {x.str_short()}, got "
+                f"{len(sequence)}."
+            )

@@ -1,0 +1,224 @@
+"""Rearranging the axes of an array."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jax._src import ops
+from jax._src.core.primitive import Axis, Batched, Linear, Tangent
+from jax._src.core.values import Array, ArrayLike, as_array
+from jax._src.ops.families import LinearPrimitive, check_axes, check_one_per_axis
+from jax._src.stablehlo.builder import Builder, Value
+from jax._src.types import shapes
+from jax._src.types.array_type import ArrayType
+from jax._src.types.shapes import Axes, Shape
+
+
+def broadcast_in_dim(
+    operand: ArrayLike, shape: Sequence[int], broadcast_dimensions: Sequence[int]
+) -> Array:
+    """Repeats `operand` to fill `shape`. Its axis `i` becomes axis `broadcast_dimensions[i]`."""
+    x, shape = as_array(operand), shapes.as_shape(shape)
+    dimensions = shapes.integers(broadcast_dimensions)
+    if shape == x.shape and dimensions == tuple(range(len(shape))):
+        return x
+    return broadcast_in_dim_p.bind(x, shape=shape, broadcast_dimensions=dimensions)
+
+
+def broadcast(operand: ArrayLike, sizes: Sequence[int]) -> Array:
+    """Repeats `operand` along new leading axes of the given sizes."""
+    x = as_array(operand)
+    return stretch(x, (*sizes, *x.shape))
+
+
+def stretch(x: Array, shape: Shape) -> Array:
+    """Broadcasts as NumPy does, with the last axes lined up."""
+    if x.shape == shape:
+        return x
+    return broadcast_in_dim(x, shape, range(len(shape) - x.ndim, len(shape)))
+
+
+def unstretch(x: Array, shape: Shape) -> Array:
+    """The transpose of `stretch`."""
+    return x if x.shape == shape else _sum_copies(x, shape, range(x.ndim - len(shape), x.ndim))
+
+
+def _sum_copies(x: Array, shape: Shape, dimensions: Sequence[int]) -> Array:
+    kept = [axis for axis, extent in zip(dimensions, shape, strict=True) if x.shape[axis] == extent]
+    return reshape(ops.reduce_sum(x, shapes.other_axes(x.ndim, kept)), shape)
+
+
+class BroadcastInDim(LinearPrimitive):
+    structural = True
+
+    def infer(self, x: ArrayType, *, shape: Shape, broadcast_dimensions: Axes) -> ArrayType:
+        check_one_per_axis(self, x, broadcast_dimensions=broadcast_dimensions)
+        check_axes(self, broadcast_dimensions, len(shape))
+        if list(broadcast_dimensions) != sorted(broadcast_dimensions) or any(
+            extent not in (1, shape[axis])
+            for extent, axis in zip(x.shape, broadcast_dimensions, strict=True)
+        ):
+            raise TypeError(
+                f"broadcast_in_dim cannot put {x.str_short()} on the axes {broadcast_dimensions} "
+                f"of shape {shape}. The axes must increase, and each extent must match or be 1."
+            )
+        return x.update(shape)
+
+    def eager(self, x: np.ndarray, *, shape: Shape, broadcast_dimensions: Axes) -> np.ndarray:
+        compact = [1] * len(shape)
+        for extent, axis in zip(x.shape, broadcast_dimensions, strict=True):
+            compact[axis] = extent
+        if tuple(compact) == shape:
+            return x.reshape(shape)
+        result = np.empty(shape, x.dtype)
+        result[...] = x.reshape(compact)
+        return result
+
+    def transpose(
+        self, cotangent: Array, x: Linear, *, shape: Shape, broadcast_dimensions: Axes
+    ) -> list[Tangent]:
+        return [_sum_copies(cotangent, x.aval.shape, broadcast_dimensions)]
+
+    def batch(self, axis: Axis, x: Batched, *, shape: Shape, broadcast_dimensions: Axes) -> Batched:
+        assert x.dim is not None
+        dim = broadcast_dimensions[x.dim - 1] + 1 if x.dim else 0
+        moved = [target + (target >= dim) for target in broadcast_dimensions]
+        shape = shapes.inserted(shape, dim, axis.size)
+        return Batched(broadcast_in_dim(x.value, shape, shapes.inserted(moved, x.dim, dim)), dim)
+
+    def lower(self, out: Builder, x: Value, *, shape: Shape, broadcast_dimensions: Axes) -> Value:
+        return out.op("stablehlo.broadcast_in_dim", x, broadcast_dimensions=broadcast_dimensions)
+
+
+broadcast_in_dim_p = BroadcastInDim("broadcast_in_dim")
+
+
+def reshape(
+    operand: ArrayLike, new_sizes: Sequence[int], dimensions: Sequence[int] | None = None
+) -> Array:
+    """The same elements in row-major order, in a new shape. `dimensions` transposes first."""
+    x, shape = as_array(operand), shapes.as_shape(new_sizes)
+    if dimensions is not None:
+        x = transpose(x, dimensions)
+    return x if x.shape == shape else reshape_p.bind(x, new_sizes=shape)
+
+
+def expand_dims(array: ArrayLike, dimensions: Sequence[int]) -> Array:
+    """Inserts axes of extent 1, at the positions that they have in the result."""
+    x = as_array(array)
+    new_axes = shapes.as_axes(tuple(dimensions), x.ndim + len(dimensions))
+    extents = iter(x.shape)
+    shape = [1 if axis in new_axes else next(extents) for axis in range(x.ndim + len(new_axes))]
+    return broadcast_in_dim(x, shape, shapes.other_axes(len(shape), new_axes))
+
+
+def squeeze(array: ArrayLike, dimensions: Sequence[int]) -> Array:
+    """Removes axes of extent 1."""
+    x = as_array(array)
+    axes = shapes.as_axes(tuple(dimensions), x.ndim)
+    if any(x.shape[axis] != 1 for axis in axes):
+        raise ValueError(f"Cannot squeeze the axes {axes} of shape {x.shape}: not all have size one.")
+    return reshape(x, shapes.without(x.shape, axes))
+
+
+class Reshape(LinearPrimitive):
+    structural = True
+
+    def infer(self, x: ArrayType, *, new_sizes: Shape) -> ArrayType:
+        if math.prod(new_sizes) != x.size:
+            raise TypeError(
+                f"cannot reshape array of shape {x.shape} (size {x.size}) into shape {new_sizes} "
+                f"(size {math.prod(new_sizes)})"
+            )
+        return x.update(new_sizes)
+
+    def eager(self, x: np.ndarray, *, new_sizes: Shape) -> np.ndarray:
+        return x.reshape(new_sizes)
+
+    def transpose(self, cotangent: Array, x: Linear, *, new_sizes: Shape) -> list[Tangent]:
+        return [reshape(cotangent, x.aval.shape)]
+
+    def batch(self, axis: Axis, x: Batched, *, new_sizes: Shape) -> Batched:
+        dim = len(new_sizes) if x.dim and x.dim == len(x.shape) else 0
+        value = x.value if dim else ops.batched_at(x, 0, axis)
+        return Batched(reshape(value, shapes.inserted(new_sizes, dim, axis.size)), dim)
+
+    def lower(self, out: Builder, x: Value, *, new_sizes: Shape) -> Value:
+        return out.op("stablehlo.reshape", x)
+
+
+reshape_p = Reshape("reshape")
+
+
+def transpose(operand: ArrayLike, permutation: Sequence[int]) -> Array:
+    """Permutes the axes: axis `i` of the result is axis `permutation[i]` of `operand`."""
+    x, permutation = as_array(operand), shapes.integers(permutation)
+    if permutation == tuple(range(x.ndim)):
+        return x
+    return transpose_p.bind(x, permutation=permutation)
+
+
+def move_axis(x: Array, source: int, destination: int) -> Array:
+    if source == destination:
+        return x
+    return transpose(x, shapes.inserted(shapes.other_axes(x.ndim, [source]), destination, source))
+
+
+class Transpose(LinearPrimitive):
+    structural = True
+
+    def infer(self, x: ArrayType, *, permutation: Axes) -> ArrayType:
+        if sorted(permutation) != list(range(x.ndim)):
+            raise TypeError(
+                f"transpose needs a permutation of the axes of {x.str_short()}, got {permutation}."
+            )
+        return x.update(shapes.take(x.shape, permutation))
+
+    def eager(self, x: np.ndarray, *, permutation: Axes) -> np.ndarray:
+        return x.transpose(permutation)
+
+    def transpose(self, cotangent: Array, x: Linear, *, permutation: Axes) -> list[Tangent]:
+        return [transpose(cotangent, shapes.inverse_permutation(permutation))]
+
+    def batch(self, axis: Axis, x: Batched, *, permutation: Axes) -> Batched:
+        assert x.dim is not None
+        permutation = shapes.inserted(x.physical_axes(permutation), x.dim, x.dim)
+        return Batched(transpose(x.value, permutation), x.dim)
+
+    def lower(self, out: Builder, x: Value, *, permutation: Axes) -> Value:
+        return out.op("stablehlo.transpose", x, permutation=permutation)
+
+
+transpose_p = Transpose("transpose")
+
+
+def rev(operand: ArrayLike, dimensions: Sequence[int]) -> Array:
+    """Reverses the order of elements along each of `dimensions`."""
+    return rev_p.bind(operand, dimensions=shapes.integers(dimensions))
+
+
+class Rev(LinearPrimitive):
+    structural = True
+
+    def infer(self, x: ArrayType, *, dimensions: Axes) -> ArrayType:
+        check_axes(self, dimensions, x.ndim)
+        return x
+
+    def eager(self, x: np.ndarray, *, dimensions: Axes) -> np.ndarray:
+        return np.flip(x, dimensions)
+
+    def transpose(self, cotangent: Array, x: Linear, *, dimensions: Axes) -> list[Tangent]:
+        return [rev(cotangent, dimensions)]
+
+    def batch(self, axis: Axis, x: Batched, *, dimensions: Axes) -> Batched:
+        return Batched(rev(x.value, x.physical_axes(dimensions)), x.dim)
+
+    def lower(self, out: Builder, x: Value, *, dimensions: Axes) -> Value:
+        return out.op("stablehlo.reverse", x, dimensions=dimensions)
+
+
+rev_p = Rev("rev")

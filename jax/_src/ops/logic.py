@@ -1,0 +1,226 @@
+"""Elementwise operations on bits, comparisons, and selection."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from jax._src import ops
+from jax._src.core.primitive import Axis, Batched, Linear, Primitive, Tangent
+from jax._src.core.values import Array, ArrayLike
+from jax._src.ops.families import (
+    ANY, BITS, FLOAT, INTEGER, ORDERED, Elementwise, LinearPrimitive, check_kind, check_same_dtype, widened,
+)
+from jax._src.stablehlo.builder import Builder, Value
+from jax._src.types import dtypes
+from jax._src.types.array_type import ArrayType
+
+
+def bitwise_not(x: ArrayLike) -> Array:
+    """Flips every bit, or negates booleans."""
+    return not_p.bind(x)
+
+
+not_p = Elementwise("not", BITS, np.invert, "stablehlo.not")
+
+
+def bitwise_and(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x & y`."""
+    return and_p.bind(x, y)
+
+
+and_p = Elementwise("and", BITS, np.bitwise_and, "stablehlo.and")
+
+
+def bitwise_or(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x | y`."""
+    return or_p.bind(x, y)
+
+
+or_p = Elementwise("or", BITS, np.bitwise_or, "stablehlo.or")
+
+
+def bitwise_xor(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x ^ y`."""
+    return xor_p.bind(x, y)
+
+
+xor_p = Elementwise("xor", BITS, np.bitwise_xor, "stablehlo.xor")
+
+
+class Shift(Elementwise):
+    """The amount counts as unsigned, and one that reaches the width shifts all bits out."""
+
+    def __init__(self, name: str, kernel: Callable[..., Any], reads_bits_as: str) -> None:
+        super().__init__(name, INTEGER, kernel, f"stablehlo.{name}")
+        self.reads_bits_as = reads_bits_as
+
+    def eager(self, *operands: np.ndarray, **params: Any) -> np.ndarray:
+        dtype = operands[0].dtype
+        view = dtypes.of_kind(self.reads_bits_as, dtypes.bits(dtype))
+        shifted = self.kernel(*[widened(widened(x).astype(view, copy=False)) for x in operands])
+        return np.asarray(shifted).astype(dtype, copy=False)
+
+
+def shift_left(x: ArrayLike, y: ArrayLike) -> Array:
+    """Shifts the bits of `x` left by `y`."""
+    return shift_left_p.bind(x, y)
+
+
+shift_left_p = Shift("shift_left", np.left_shift, "u")
+
+
+def shift_right_logical(x: ArrayLike, y: ArrayLike) -> Array:
+    """Shifts the bits of `x` right by `y`, and fills with zeros."""
+    return shift_right_logical_p.bind(x, y)
+
+
+shift_right_logical_p = Shift("shift_right_logical", np.right_shift, "u")
+
+
+def shift_right_arithmetic(x: ArrayLike, y: ArrayLike) -> Array:
+    """Shifts the bits of `x` right by `y`, and fills with copies of the highest."""
+    return shift_right_arithmetic_p.bind(x, y)
+
+
+shift_right_arithmetic_p = Shift("shift_right_arithmetic", np.right_shift, "i")
+
+
+def is_finite(x: ArrayLike) -> Array:
+    """Whether each element is neither infinite nor NaN."""
+    return is_finite_p.bind(x)
+
+
+is_finite_p = Elementwise(
+    "is_finite", FLOAT, np.isfinite, "stablehlo.is_finite", result_dtype=lambda _: dtypes.bool_
+)
+
+
+class Comparison(Elementwise):
+    def __init__(self, name: str, accepts: str, kernel: Callable[..., Any]) -> None:
+        super().__init__(name, accepts, kernel, None, result_dtype=lambda _: dtypes.bool_)
+
+    def emit(self, out: Builder, x: Value, y: Value) -> Value:
+        return out.compare(self.name.upper(), x, y)
+
+
+def eq(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x == y`."""
+    return eq_p.bind(x, y)
+
+
+eq_p = Comparison("eq", ANY, np.equal)
+
+
+def ne(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x != y`."""
+    return ne_p.bind(x, y)
+
+
+ne_p = Comparison("ne", ANY, np.not_equal)
+
+
+def lt(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x < y`."""
+    return lt_p.bind(x, y)
+
+
+lt_p = Comparison("lt", ORDERED, np.less)
+
+
+def le(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x <= y`."""
+    return le_p.bind(x, y)
+
+
+le_p = Comparison("le", ORDERED, np.less_equal)
+
+
+def gt(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x > y`."""
+    return gt_p.bind(x, y)
+
+
+gt_p = Comparison("gt", ORDERED, np.greater)
+
+
+def ge(x: ArrayLike, y: ArrayLike) -> Array:
+    """Elementwise `x >= y`."""
+    return ge_p.bind(x, y)
+
+
+ge_p = Comparison("ge", ORDERED, np.greater_equal)
+
+
+def select(pred: ArrayLike, on_true: ArrayLike, on_false: ArrayLike) -> Array:
+    """Takes each element from `on_true` where `pred` holds, and otherwise from `on_false`."""
+    return select_n_p.bind(pred, on_false, on_true)
+
+
+def select_n(which: ArrayLike, *cases: ArrayLike) -> Array:
+    """Takes each element from `cases[which]`. `which` is a scalar, or has the cases' shape."""
+    if not cases:
+        raise ValueError("select_n needs at least one case.")
+    return select_n_p.bind(which, *cases)
+
+
+def zero_unless(pred: Array, x: Array) -> Array:
+    return select(pred, x, ops.filled(x.aval, 0))
+
+
+class SelectN(LinearPrimitive):
+    """An index out of range picks the nearest case."""
+
+    structural = True
+
+    def infer(self, which: ArrayType, *cases: ArrayType) -> ArrayType:
+        check_kind(self, which, BITS)
+        check_same_dtype(self, cases)
+        if which.dtype == dtypes.bool_ and len(cases) > 2:
+            raise TypeError(f"select_n with a boolean index takes two cases, got {len(cases)}.")
+        shape = cases[0].shape
+        if which.shape not in ((), shape) or any(case.shape != shape for case in cases):
+            raise TypeError(
+                f"select needs cases of one shape, and an index of that shape or a scalar, got "
+                f"{which.shape} for {', '.join(str(case.shape) for case in cases)}."
+            )
+        return cases[0].update(weak_type=all(case.weak_type for case in cases))
+
+    def eager(self, which: np.ndarray, *cases: np.ndarray) -> np.ndarray:
+        result = cases[0]
+        for index, case in enumerate(cases[1:], 1):
+            result = np.where(which if which.dtype == bool else which >= index, case, result)
+        return result
+
+    def transpose(self, cotangent: Array, which: Array, *cases: Any) -> list[Tangent]:
+        zeros = ops.filled(cotangent.aval, 0)
+
+        def share(index: int) -> Array:
+            return select_n(which, *[cotangent if i == index else zeros for i in range(len(cases))])
+
+        return [None, *(share(i) if isinstance(x, Linear) else None for i, x in enumerate(cases))]
+
+    def batch(self, axis: Axis, which: Batched, *cases: Batched) -> Batched:
+        if which.dim is None and not which.shape:
+            values, dim = ops.align(cases, axis)
+            return Batched(select_n(which.value, *values), dim)
+        if which.shape != cases[0].shape:
+            stretched = ops.broadcast_in_dim(which.value, (axis.size, *cases[0].shape), (0,))
+            which = Batched(stretched, 0)
+        (*values, index), dim = ops.align([*cases, which], axis)
+        return Batched(select_n(index, *values), dim)
+
+    def lower(self, out: Builder, which: Value, *cases: Value) -> Value:
+        result = cases[0]
+        for index, case in enumerate(cases[1:], 1):
+            pred = which
+            if which.dtype != dtypes.bool_:
+                pred = out.compare("GE", which, out.broadcast(out.scalar(index, which.dtype), which.shape))
+            result = out.op("stablehlo.select", pred, case, result)
+        return result
+
+
+select_n_p = SelectN("select_n")

@@ -1,0 +1,223 @@
+"""Combining the elements along some axes."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from jax._src import ops
+from jax._src.core.primitive import Axis, Batched, Linear, Tangent
+from jax._src.core.values import Array, ArrayLike, as_array
+from jax._src.ops.families import (
+    BITS, INTEGER, NUMBER, ORDERED, Differentiable, check_axes, check_kind, widened,
+)
+from jax._src.stablehlo.builder import Builder, Value
+from jax._src.types import dtypes, shapes
+from jax._src.types.array_type import ArrayType
+from jax._src.types.dtypes import DType, DTypeLike
+from jax._src.types.shapes import Axes
+
+# NumPy adds pairwise only along the last axis. Along others, long float32 sums would drift.
+_LONGEST_FLOAT32_SUM = 1024
+
+
+class Reduction(Differentiable):
+    """Narrow floats are combined in float32."""
+
+    def __init__(
+        self, name: str, accepts: str, ufunc: np.ufunc, hlo: str, identity: Callable[[DType], Any]
+    ) -> None:
+        super().__init__(name)
+        self.accepts, self.ufunc, self.hlo, self.identity = accepts, ufunc, hlo, identity
+
+    def apply(self, operand: ArrayLike, axes: Sequence[int]) -> Array:
+        x, axes = as_array(operand), tuple(sorted(shapes.integers(axes)))
+        return self.bind(x, axes=axes) if axes else x
+
+    def infer(self, x: ArrayType, *, axes: Axes) -> ArrayType:
+        check_kind(self, x, self.accepts)
+        check_axes(self, axes, x.ndim, ValueError)
+        return x.update(shapes.without(x.shape, axes))
+
+    def working_dtype(self, x: np.ndarray, axes: Axes) -> DType:
+        return x.dtype
+
+    def eager(self, x: np.ndarray, *, axes: Axes) -> np.ndarray:
+        wide = widened(x)
+        dtype = self.working_dtype(wide, axes)
+        result = self.ufunc.reduce(wide, axes, dtype, initial=self.identity(x.dtype))
+        return np.asarray(result).astype(x.dtype, copy=False)
+
+    def batch(self, axis: Axis, x: Batched, *, axes: Axes, **params: Any) -> Batched:
+        return Batched(self.bind(x.value, axes=x.physical_axes(axes), **params), x.dim_without(axes))
+
+    def lower(self, out: Builder, x: Value, *, axes: Axes) -> Value:
+        dtype = dtypes.accumulator(x.dtype)
+        result = out.op(
+            "stablehlo.reduce", out.convert(x, dtype), out.scalar(self.identity(x.dtype), dtype),
+            type=out.result_type.update(dtype=dtype),
+            regions=[out.combiner(self.hlo, dtype)],
+            dimensions=axes,
+        )
+        return out.convert(result, x.dtype)
+
+
+def _spread(x: Array, shape: shapes.Shape, axes: Axes) -> Array:
+    """Repeats the result of a reduction along the axes that it removed."""
+    return ops.broadcast_in_dim(x, shape, shapes.other_axes(len(shape), axes))
+
+
+def reduce_sum(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The sum over `axes`, in the dtype of `operand`."""
+    return reduce_sum_p.apply(operand, axes)
+
+
+class ReduceSum(Reduction):
+    def working_dtype(self, x: np.ndarray, axes: Axes) -> DType:
+        if x.dtype not in (dtypes.float32, dtypes.complex64):
+            return x.dtype
+        pairwise = x.ndim
+        while pairwise - 1 in axes and x.flags.c_contiguous:
+            pairwise -= 1
+        sequential = math.prod(x.shape[axis] for axis in axes if axis < pairwise)
+        return np.result_type(x.dtype, np.float64) if sequential > _LONGEST_FLOAT32_SUM else x.dtype
+
+    def partial(self, index: int, tangent: Array, result: Array, x: Array, *, axes: Axes) -> Array:
+        return reduce_sum(tangent, axes)
+
+    def transpose(self, cotangent: Array, x: Linear, *, axes: Axes) -> list[Tangent]:
+        return [_spread(cotangent, x.aval.shape, axes)]
+
+
+reduce_sum_p = ReduceSum("reduce_sum", NUMBER, np.add, "stablehlo.add", lambda _: 0)
+
+
+def reduce_prod(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The product over `axes`, in the dtype of `operand`."""
+    return reduce_prod_p.apply(operand, axes)
+
+
+class ReduceProd(Reduction):
+    def partial(self, index: int, tangent: Array, result: Array, x: Array, *, axes: Axes) -> Tangent:
+        """An element's factor is the product of those before and after it, so zeros are safe."""
+        length, last = math.prod(shapes.take(x.shape, axes)), result.ndim
+        if length == 0:
+            return None
+        order = shapes.other_axes(x.ndim, axes) + axes
+        x, tangent = (ops.reshape(y, (*result.shape, length), order) for y in (x, tangent))
+        before = ops.shifted(ops.cumprod(x, last), 1, last, 1)
+        after = ops.shifted(ops.cumprod(x, last, reverse=True), -1, last, 1)
+        return reduce_sum(ops.mul(tangent, ops.mul(before, after)), [last])
+
+
+reduce_prod_p = ReduceProd("reduce_prod", NUMBER, np.multiply, "stablehlo.multiply", lambda _: 1)
+
+
+class ReduceExtreme(Reduction):
+    def partial(self, index: int, tangent: Array, result: Array, x: Array, *, axes: Axes) -> Array:
+        """The mean over the elements that tie for the result, which are counted in integers."""
+        wins, dtype = ops.eq(x, _spread(result, x.shape, axes)), dtypes.accumulator(x.dtype)
+        count = ops.convert(reduce_sum(ops.convert(wins, dtypes.int32), axes), dtype)
+        total = reduce_sum(ops.mul(ops.convert(tangent, dtype), ops.convert(wins, dtype)), axes)
+        return ops.convert_like(ops.div(total, count), result)
+
+
+def reduce_max(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The maximum over `axes`. NaN wins."""
+    return reduce_max_p.apply(operand, axes)
+
+
+reduce_max_p = ReduceExtreme("reduce_max", ORDERED, np.maximum, "stablehlo.maximum", dtypes.lowest)
+
+
+def reduce_min(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The minimum over `axes`. NaN wins."""
+    return reduce_min_p.apply(operand, axes)
+
+
+reduce_min_p = ReduceExtreme("reduce_min", ORDERED, np.minimum, "stablehlo.minimum", dtypes.highest)
+
+
+def reduce_and(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The bitwise or logical `and` over `axes`."""
+    return reduce_and_p.apply(operand, axes)
+
+
+reduce_and_p = Reduction(
+    "reduce_and", BITS, np.bitwise_and, "stablehlo.and",
+    lambda dtype: -1 if dtypes.kind(dtype) == "i" else dtypes.highest(dtype),
+)
+
+
+def reduce_or(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The bitwise or logical `or` over `axes`."""
+    return reduce_or_p.apply(operand, axes)
+
+
+reduce_or_p = Reduction("reduce_or", BITS, np.bitwise_or, "stablehlo.or", lambda _: 0)
+
+
+class ArgExtreme(Differentiable):
+    """The first index of the best element. NaN is better than any number."""
+
+    def __init__(self, name: str, kernel: Callable[..., Any], better: str, worst: Callable[[DType], Any]) -> None:
+        super().__init__(name)
+        self.kernel, self.better, self.worst = kernel, better, worst
+
+    def apply(self, operand: ArrayLike, axis: int, index_dtype: DTypeLike) -> Array:
+        dtype = dtypes.canonicalize_dtype(index_dtype)
+        return self.bind(operand, axes=(operator.index(axis),), index_dtype=dtype)
+
+    def infer(self, x: ArrayType, *, axes: Axes, index_dtype: DType) -> ArrayType:
+        check_kind(self, x, ORDERED)
+        check_axes(self, axes, x.ndim, ValueError)
+        if x.shape[axes[0]] == 0:
+            raise ValueError(f"attempt to get {self} of an empty sequence")
+        result = x.update(shapes.without(x.shape, axes), index_dtype, False)
+        check_kind(self, result, INTEGER)
+        return result
+
+    def eager(self, x: np.ndarray, *, axes: Axes, index_dtype: DType) -> np.ndarray:
+        return np.asarray(self.kernel(widened(x), axes[0])).astype(index_dtype)
+
+    batch = Reduction.batch
+
+    def lower(self, out: Builder, x: Value, *, axes: Axes, index_dtype: DType) -> Value:
+        def keep_better(a: Value, i: Value, b: Value, j: Value) -> list[Value]:
+            def join(name: str, p: Value, q: Value) -> Value:
+                return out.op(f"stablehlo.{name}", p, q, type=p.type)
+
+            a_is_nan, b_is_nan = out.compare("NE", a, a), out.compare("NE", b, b)
+            tie = join("or", out.compare("EQ", a, b), join("and", a_is_nan, b_is_nan))
+            wins = join("or", out.compare(self.better, a, b), a_is_nan)
+            pick = out.op("stablehlo.select", tie, out.compare("LT", i, j), wins, type=tie.type)
+            return [out.op("stablehlo.select", pick, p, q, type=p.type) for p, q in [(a, b), (i, j)]]
+
+        indices = out.op("stablehlo.iota", type=x.type.update(dtype=index_dtype), iota_dimension=axes[0])
+        return out.multi_op(
+            "stablehlo.reduce", x, indices,
+            out.scalar(self.worst(x.dtype), x.dtype), out.scalar(0, index_dtype),
+            types=[out.result_type.update(dtype=x.dtype), out.result_type],
+            regions=[out.region([ArrayType((), x.dtype), ArrayType((), index_dtype)] * 2, keep_better)],
+            dimensions=axes,
+        )[1]
+
+
+def argmax(operand: ArrayLike, axis: int, index_dtype: DTypeLike) -> Array:
+    """The index of the first maximum along `axis`."""
+    return argmax_p.apply(operand, axis, index_dtype)
+
+
+argmax_p = ArgExtreme("argmax", np.argmax, "GT", dtypes.lowest)
+
+
+def argmin(operand: ArrayLike, axis: int, index_dtype: DTypeLike) -> Array:
+    """The index of the first minimum along `axis`."""
+    return argmin_p.apply(operand, axis, index_dtype)
+
+
+argmin_p = ArgExtreme("argmin", np.argmin, "LT", dtypes.highest)

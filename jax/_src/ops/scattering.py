@@ -1,0 +1,228 @@
+"""Writing many windows of an array at once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from jax._src import ops
+from jax._src.core.primitive import Axis, Batched, Linear, Primitive, Tangent
+from jax._src.core.values import Array, ArrayLike, as_array
+from jax._src.ops.families import ANY, ORDERED, LinearPrimitive, check_kind, check_same_dtype
+from jax._src.ops.indices import (
+    GatherDimensionNumbers,
+    GatherScatterMode,
+    ScatterDimensionNumbers,
+    Windows,
+    as_index,
+    with_leading_axis,
+)
+from jax._src.stablehlo import syntax
+from jax._src.stablehlo.builder import Builder, Value
+from jax._src.types import dtypes, shapes
+from jax._src.types.array_type import ArrayType
+from jax._src.types.dtypes import DType
+from jax._src.types.shapes import Shape
+
+
+def _windows(shape: Shape, updates_shape: Shape, numbers: ScatterDimensionNumbers) -> Windows:
+    within = numbers.update_window_dims
+    extents = iter([updates_shape[axis] for axis in within if 0 <= axis < len(updates_shape)])
+    sizes = tuple(
+        1 if axis in numbers.inserted_window_dims
+        else min(extent, 1) if axis in numbers.operand_batching_dims
+        else next(extents, -1)
+        for axis, extent in enumerate(shape)
+    )
+    return Windows(shape, sizes, GatherDimensionNumbers(*numbers))
+
+
+class Scatter(Primitive):
+    """Combines windows of the operand with updates. A window that does not fit is dropped."""
+
+    def __init__(self, name: str, accepts: str, ufunc: np.ufunc | None, hlo: str | None) -> None:
+        super().__init__(name)
+        self.accepts, self.ufunc, self.hlo = accepts, ufunc, hlo
+
+    def infer(
+        self, x: ArrayType, indices: ArrayType, updates: ArrayType, *,
+        dimension_numbers: ScatterDimensionNumbers, unique_indices: bool,
+    ) -> ArrayType:
+        check_kind(self, x, self.accepts)
+        check_same_dtype(self, [x, updates])
+        expected = _windows(x.shape, updates.shape, dimension_numbers).gathered_shape(self, x, indices)
+        if updates.shape != expected:
+            raise TypeError(f"{self} needs updates of shape {expected}, got {updates.shape}.")
+        return x.update(weak_type=x.weak_type and updates.weak_type)
+
+    def working_dtype(self, dtype: DType, unique_indices: bool) -> DType:
+        return dtype if unique_indices or self.ufunc is None else dtypes.accumulator(dtype)
+
+    def eager(
+        self, x: np.ndarray, indices: np.ndarray, updates: np.ndarray, *,
+        dimension_numbers: ScatterDimensionNumbers, unique_indices: bool,
+    ) -> np.ndarray:
+        if updates.size == 0:
+            return x
+        windows, batch = _windows(x.shape, updates.shape, dimension_numbers), indices.shape[:-1]
+        strides = [math.prod(x.shape[axis + 1 :]) for axis in range(x.ndim)]
+        firsts, offsets = np.zeros(batch, np.intp), np.zeros(1, np.intp)
+        for axis, starts in windows.starts(indices).items():
+            firsts += starts * strides[axis]
+        for axis in windows.spanned_axes:
+            offsets = np.add.outer(offsets, np.arange(windows.sizes[axis]) * strides[axis]).ravel()
+        fits = ((indices >= 0) & (indices <= np.array(windows.last_starts))).all(-1).ravel()
+        places = np.add.outer(firsts.ravel()[fits], offsets).ravel()
+        dtype = self.working_dtype(x.dtype, unique_indices)
+        rows = updates.transpose(windows.layout(len(batch))).reshape(len(fits), -1)
+        result, values = x.astype(dtype, order="C").ravel(), rows[fits].ravel().astype(dtype, copy=False)
+        if self.ufunc is None:
+            result[places] = values
+        else:
+            self.ufunc.at(result, places, values)
+        return result.reshape(x.shape).astype(x.dtype, copy=False)
+
+    def read(self, x: Array, indices: Array, updates: Any, fill: Any, **params: Any) -> Array:
+        """The elements of `x` that each update meets, and `fill` for those that are dropped."""
+        windows = _windows(x.shape, updates.aval.shape, params["dimension_numbers"])
+        return ops.gather(x, indices, windows.numbers, windows.sizes, mode="fill", fill_value=fill)
+
+    def batch(
+        self, axis: Axis, x: Batched, indices: Batched, updates: Batched, *,
+        dimension_numbers: ScatterDimensionNumbers, unique_indices: bool,
+    ) -> Batched:
+        has_indices = indices.dim is not None
+        numbers = with_leading_axis(GatherDimensionNumbers(*dimension_numbers), True, has_indices)
+        result = self.bind(
+            ops.batched_at(x, 0, axis),
+            ops.batched_at(indices, 0, axis) if has_indices else indices.value,
+            ops.batched_at(updates, 0, axis),
+            dimension_numbers=ScatterDimensionNumbers(*numbers),
+            unique_indices=unique_indices,
+        )
+        return Batched(result, 0)
+
+    def lower(
+        self, out: Builder, x: Value, indices: Value, updates: Value, *,
+        dimension_numbers: ScatterDimensionNumbers, unique_indices: bool,
+    ) -> Value:
+        if updates.type.size == 0:
+            return x
+        fields = dimension_numbers._asdict()
+        fields["input_batching_dims"] = fields.pop("operand_batching_dims")
+        dtype = self.working_dtype(x.dtype, unique_indices)
+        if self.hlo is None:
+            combine = out.region([ArrayType((), dtype)] * 2, lambda _, update: [update])
+        else:
+            combine = out.combiner(self.hlo, dtype)
+        result = out.op(
+            "stablehlo.scatter", out.convert(x, dtype), indices, out.convert(updates, dtype),
+            type=x.type.update(dtype=dtype),
+            regions=[combine],
+            scatter_dimension_numbers=syntax.record("scatter", **fields, index_vector_dim=len(indices.shape) - 1),
+            unique_indices=unique_indices,
+        )
+        return out.convert(result, x.dtype)
+
+
+class ScatterAdd(LinearPrimitive, Scatter):
+    def transpose(self, cotangent: Array, x: Any, indices: Array, updates: Any, **params: Any) -> Any:
+        is_linear = isinstance(updates, Linear)
+        return [cotangent, None, self.read(cotangent, indices, updates, 0, **params) if is_linear else None]
+
+
+class ScatterSet(LinearPrimitive, Scatter):
+    structural = True
+
+    def transpose(self, cotangent: Array, x: Any, indices: Array, updates: Any, **params: Any) -> Any:
+        kept = written = None
+        if isinstance(x, Linear):
+            kept = self.bind(cotangent, indices, ops.filled(updates.aval, 0), **params)
+        if isinstance(updates, Linear):
+            written = self.read(cotangent, indices, updates, 0, **params)
+            if not params["unique_indices"]:
+                # Of the updates that meet, one survives. Writing their numbers shows which.
+                numbers = ops.reshape(ops.iota(int, updates.aval.size), updates.aval.shape)
+                survivors = self.bind(ops.full(cotangent.shape, 0, int), indices, numbers, **params)
+                survives = ops.eq(numbers, self.read(survivors, indices, updates, -1, **params))
+                written = ops.zero_unless(survives, written)
+        return [kept, None, written]
+
+
+class ScatterMul(Scatter):
+    def jvp(self, primals: Sequence[Array], tangents: Sequence[Tangent], /, **params: Any) -> Any:
+        x, indices, updates = primals
+        factors = self.bind(ops.filled(x.aval, 1), indices, updates, **params)
+        tangent = ops.mul(ops.materialize(tangents[0], x.aval), factors)
+        if tangents[2] is not None:
+            if not params["unique_indices"]:
+                raise NotImplementedError(
+                    "scatter_mul can be differentiated in its updates only with unique_indices=True."
+                )
+            spread = scatter_add_p.bind(ops.filled(x.aval, 0), indices, tangents[2], **params)
+            tangent = ops.add(tangent, ops.mul(x, spread))
+        return self.bind(*primals, **params), tangent
+
+
+class ScatterExtreme(Scatter):
+    def jvp(self, primals: Sequence[Array], tangents: Sequence[Tangent], /, **params: Any) -> Any:
+        """The tangent is the mean over the elements that tie for the result."""
+        x, indices, updates = primals
+        result = self.bind(*primals, **params)
+        wins = ops.eq(x, result), ops.eq(updates, self.read(result, indices, updates, None, **params))
+        dtype = dtypes.accumulator(x.dtype)
+
+        def total(first: Array, second: Array) -> Array:
+            return scatter_add_p.bind(first, indices, second, **params)
+
+        count = total(*[ops.convert(mask, dtypes.int32) for mask in wins])
+        shares = [
+            ops.zero_unless(mask, ops.convert(ops.materialize(tangent, primal.aval), dtype))
+            for mask, tangent, primal in zip(wins, tangents[::2], primals[::2], strict=True)
+        ]
+        return result, ops.convert_like(ops.div(total(*shares), ops.convert(count, dtype)), result)
+
+
+scatter_p = ScatterSet("scatter", ANY + "0X", None, None)
+scatter_add_p = ScatterAdd("scatter-add", ANY, np.add, "stablehlo.add")
+scatter_mul_p = ScatterMul("scatter-mul", ANY, np.multiply, "stablehlo.multiply")
+scatter_min_p = ScatterExtreme("scatter-min", ORDERED, np.minimum, "stablehlo.minimum")
+scatter_max_p = ScatterExtreme("scatter-max", ORDERED, np.maximum, "stablehlo.maximum")
+
+
+def _public_function(primitive: Scatter, summary: str) -> Callable[..., Array]:
+    def function(
+        operand: ArrayLike,
+        scatter_indices: ArrayLike,
+        updates: ArrayLike,
+        dimension_numbers: ScatterDimensionNumbers,
+        *,
+        indices_are_sorted: bool = False,
+        unique_indices: bool = False,
+        mode: str | GatherScatterMode | None = None,
+    ) -> Array:
+        x, indices, updates = as_array(operand), as_index(as_array(scatter_indices)), as_array(updates)
+        numbers = ScatterDimensionNumbers(*map(shapes.integers, dimension_numbers))
+        params: dict[str, Any] = {"dimension_numbers": numbers, "unique_indices": unique_indices}
+        if GatherScatterMode.from_any(mode) is GatherScatterMode.CLIP:
+            primitive.infer(x.aval, indices.aval, updates.aval, **params)
+            indices = _windows(x.shape, updates.shape, numbers).clip(indices)
+        return primitive.bind(x, indices, updates, **params)
+
+    function.__name__ = function.__qualname__ = primitive.name.replace("-", "_")
+    function.__doc__ = f"""{summary}
+
+    This is XLA's general form, and `x.at[...]` is easier to use. The arguments mirror those of
+    `gather`. By default, a window that is out of bounds is dropped.
+    """
+    return function
+
+
+scatter = _public_function(scatter_p, "Replaces windows of `operand` with `updates`.")
+scatter_add = _public_function(scatter_add_p, "Adds `updates` to windows of `operand`.")
+scatter_mul = _public_function(scatter_mul_p, "Multiplies windows of `operand` by `updates`.")
+scatter_min = _public_function(scatter_min_p, "Lowers windows of `operand` to `updates`.")
+scatter_max = _public_function(scatter_max_p, "Raises windows of `operand` to `updates`.")

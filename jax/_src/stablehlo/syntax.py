@@ -1,0 +1,99 @@
+"""The spelling of types, constants and attributes."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jax._src.types import dtypes
+from jax._src.types.array_type import ArrayType
+from jax._src.types.dtypes import DType
+
+_ELEMENT_NAMES = {
+    "bool": "i1",
+    "bfloat16": "bf16",
+    "float8_e4m3fn": "f8E4M3FN",
+    "float8_e5m2": "f8E5M2",
+    "complex64": "complex<f32>",
+    "complex128": "complex<f64>",
+}
+_ELEMENT_PREFIXES = {"i": "i", "u": "ui", "f": "f"}
+
+
+class Attribute(str):
+    """An attribute that is spelled already, as opposed to a string that needs quoting."""
+
+    __slots__ = ()
+
+
+def element_type(dtype: DType) -> str:
+    if dtype.name in _ELEMENT_NAMES:
+        return _ELEMENT_NAMES[dtype.name]
+    return f"{_ELEMENT_PREFIXES[dtypes.kind(dtype)]}{dtypes.bits(dtype)}"
+
+
+@functools.lru_cache(4096)
+def tensor_type(array_type: ArrayType) -> str:
+    stored = array_type.physical()
+    return f"tensor<{''.join(f'{extent}x' for extent in stored.shape)}{element_type(stored.dtype)}>"
+
+
+def string(text: str) -> str:
+    """Quotes `text`, so that no character in it can be read as syntax."""
+    escaped = (
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}"
+        for byte in text.encode(errors="backslashreplace")
+    )
+    return f'"{"".join(escaped)}"'
+
+
+def attribute(value: Any) -> str:
+    if isinstance(value, Attribute):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int):
+        return f"{value} : i64"
+    if isinstance(value, str):
+        return string(value)
+    return f"array<i64: {', '.join(map(str, value))}>" if value else "array<i64>"
+
+
+def int32(value: int) -> Attribute:
+    return Attribute(f"{value} : i32")
+
+
+def enum(name: str, case: str) -> Attribute:
+    return Attribute(f"#stablehlo<{name} {case}>")
+
+
+def attribute_list(items: Sequence[Attribute]) -> Attribute:
+    return Attribute(f"[{', '.join(items)}]")
+
+
+def record(name: str, **fields: int | Sequence[int]) -> Attribute:
+    """A structured attribute, such as the dimension numbers of `dot` or `gather`."""
+    parts = [
+        f"{field} = {value if isinstance(value, int) else list(value)}"
+        for field, value in fields.items()
+        if value != ()
+    ]
+    return Attribute(f"#stablehlo.{name}<{', '.join(parts)}>")
+
+
+def dense(values: np.ndarray, array_type: ArrayType) -> Attribute:
+    """The exact contents of a constant."""
+    kind = dtypes.kind(values.dtype)
+    if values.size == 0:
+        contents = ""
+    elif kind in "biu":
+        contents = str(values.tolist()).lower()
+    elif kind == "f" and values.ndim == 0 and math.isfinite(values):
+        contents = np.format_float_scientific(float(values), min_digits=1)
+    else:
+        contents = f'"0x{values.tobytes().hex()}"'
+    return Attribute(f"dense<{contents}> : {tensor_type(array_type)}")

@@ -1,0 +1,1 @@
+"""Transformations, each as a trace and as a memoized function from jaxpr to jaxpr."""

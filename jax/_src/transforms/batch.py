@@ -1,0 +1,110 @@
+"""Vectorization: running a function on stacks of values at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from jax._src import ops
+from jax._src.base import source
+from jax._src.base.masks import Mask
+from jax._src.core.evaluation import evaluate
+from jax._src.core.jaxpr import Jaxpr, derived
+from jax._src.core.primitive import Axis, Batched, Primitive
+from jax._src.core.refs import Ref
+from jax._src.core.staging import StagingTrace
+from jax._src.core.trace import Trace, Tracer
+from jax._src.core.values import Array
+
+Dims = tuple[int | None, ...]
+
+
+class BatchTracer(Tracer):
+    """One of the values that `value` stacks along `dim`. A shared value is not wrapped."""
+
+    __slots__ = ("dim", "location", "value")
+    _trace: BatchTrace
+
+    def __init__(self, trace: BatchTrace, value: Array, dim: int) -> None:
+        self._trace, self.value, self.dim = trace, value, dim
+        self.aval = value.aval.without_axis(dim)
+        self.location = source.capture()
+
+    def origin(self) -> str:
+        return f"It differs along the axis of a vmap, and comes from {source.describe(self.location)}"
+
+
+class BatchTrace(Trace):
+    """Traces with the very same `Axis` object interpret each other's tracers.
+
+    So a function that closed over a tracer can be run later, as a custom derivative is.
+    """
+
+    def __init__(self, axis: Axis) -> None:
+        super().__init__()
+        self.axis = axis
+
+    def describe(self) -> str:
+        return "vmap"
+
+    def made(self, value: Tracer | Ref) -> bool:
+        return type(value._trace) is BatchTrace and value._trace.axis is self.axis
+
+    def wrap(self, value: Any, dim: int | None) -> Any:
+        return value if dim is None or value is None else BatchTracer(self, value, dim)
+
+    def unwrap(self, value: Any) -> Batched:
+        if type(value) is BatchTracer and value._trace.axis is self.axis:
+            return Batched(value.value, value.dim)
+        return Batched(value, None)
+
+    def process(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
+        batched = [self.unwrap(operand) for operand in operands]
+        # A Python function among the parameters may have closed over a batched value.
+        if primitive.close is None:
+            if all(x.dim is None for x in batched):
+                return primitive.bind(*operands, **params)
+            # Mistakes are reported in the shapes that the user's function sees.
+            primitive.check(operands, params)
+        result = primitive.batch(self.axis, *batched, **params)
+        if primitive.multiple_results:
+            return [self.wrap(*item) for item in result]
+        return self.wrap(*result)
+
+
+def batch_call(
+    axis: Axis, function: Callable[..., Sequence[Any]], values: Sequence[Any], dims: Sequence[int | None]
+) -> list[Batched]:
+    """Maps a flat function over `axis`. None may stand in place of a value, in and out."""
+    with BatchTrace(axis) as trace:
+        return [trace.unwrap(result) for result in function(*map(trace.wrap, values, dims))]
+
+
+class BatchedJaxpr(NamedTuple):
+    jaxpr: Jaxpr
+    dims: Dims
+
+    @property
+    def batched(self) -> Mask:
+        return tuple(dim is not None for dim in self.dims)
+
+
+def leading(mask: Sequence[bool]) -> Dims:
+    return tuple(0 if is_batched else None for is_batched in mask)
+
+
+@derived
+def batch_jaxpr(jaxpr: Jaxpr, axis: Axis, dims: Dims, required: Mask | None = None) -> BatchedJaxpr:
+    """Maps `jaxpr` over inputs stacked along `dims`. `required` outputs are stacked along axis 0."""
+    axis = Axis(*axis)  # The result is shared with equal axes, so it must not know this one.
+    with StagingTrace() as trace:
+        inputs = [
+            trace.new_input(aval if dim is None else aval.with_axis(dim, axis.size))
+            for aval, dim in zip(jaxpr.in_avals, dims, strict=True)
+        ]
+        results = batch_call(axis, lambda *xs: evaluate(jaxpr, xs), inputs, dims)
+        results = [
+            Batched(ops.batched_at(result, 0, axis), 0) if is_required else result
+            for result, is_required in zip(results, required or [False] * len(results), strict=True)
+        ]
+        return BatchedJaxpr(trace.finish([x.value for x in results]), tuple(x.dim for x in results))

@@ -1,0 +1,81 @@
+"""Transposition of linear programs, which makes reverse mode out of forward mode."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from _javelin import native
+
+from jax._src import ops
+from jax._src.base import masks
+from jax._src.base.masks import Mask
+from jax._src.core.evaluation import evaluate
+from jax._src.core.jaxpr import Atom, Jaxpr, Literal, derived
+from jax._src.core.primitive import Linear, Tangent
+from jax._src.core.staging import StagingTrace
+from jax._src.transforms.jvp import Differentiated, nonzero_results
+from jax._src.transforms.split import SplitTrace
+
+
+def backward_pass(jaxpr: Jaxpr, cotangents: Sequence[Tangent]) -> list[Tangent]:
+    """The cotangents of the inputs of a jaxpr that a `SplitTrace` recorded.
+
+    Every equation in such a jaxpr depends on an input, and everything else is a constant.
+    """
+    constants: dict[Atom, Any] = dict(zip(jaxpr.constvars, jaxpr.consts, strict=True))
+    totals: dict[Atom, Any] = {}
+
+    def operand(atom: Atom) -> Any:
+        if isinstance(atom, Literal):
+            return atom.array
+        return constants[atom] if atom in constants else Linear(atom.aval)
+
+    def accumulate(atoms: Sequence[Atom], terms: Sequence[Tangent]) -> None:
+        for atom, term in zip(atoms, terms, strict=True):
+            if term is not None and not isinstance(atom, Literal) and atom not in constants:
+                totals[atom] = ops.add(totals[atom], term) if atom in totals else term
+
+    accumulate(jaxpr.outvars, cotangents)
+    outer = native.swap_location(None)
+    try:
+        for eqn in reversed(jaxpr.eqns):
+            given = [totals.pop(var, None) for var in eqn.outvars]
+            if any(cotangent is not None for cotangent in given):
+                native.swap_location(eqn.location)
+                cotangent = given if eqn.primitive.multiple_results else given[0]
+                terms = eqn.primitive.transpose(cotangent, *map(operand, eqn.invars), **eqn.params)
+                accumulate(eqn.invars, terms)
+    finally:
+        native.swap_location(outer)
+    return [totals.get(var) for var in jaxpr.invars]
+
+
+def transpose_call(jaxpr: Jaxpr, operands: Sequence[Any], cotangents: Sequence[Tangent]) -> list[Tangent]:
+    """A cotangent for each `Linear` operand of any jaxpr that is linear in those. Others get None."""
+    linear = linear_mask(operands)
+    with SplitTrace() as trace:
+        inputs = [trace.new_input(x.aval) if isinstance(x, Linear) else x for x in operands]
+        linear_part = trace.finish(evaluate(jaxpr, inputs))
+    return masks.spread(linear, backward_pass(linear_part, cotangents))
+
+
+def linear_mask(operands: Sequence[Any]) -> Mask:
+    return tuple(isinstance(operand, Linear) for operand in operands)
+
+
+@derived
+def transpose_jaxpr(jaxpr: Jaxpr, linear: Mask, nonzero: Mask, required: Mask | None = None) -> Differentiated:
+    """Maps (inputs that are not `linear`, the `nonzero` cotangents) to the nonzero cotangents.
+
+    `required`, and the mask that is returned, have an entry for each input.
+    """
+    with StagingTrace() as trace:
+        operands = [
+            Linear(aval) if is_linear else trace.new_input(aval)
+            for aval, is_linear in zip(jaxpr.in_avals, linear, strict=True)
+        ]
+        given = [trace.new_input(aval) for aval in masks.where(nonzero, jaxpr.out_avals)]
+        cotangents = transpose_call(jaxpr, operands, masks.spread(nonzero, given))
+        cotangents = nonzero_results(cotangents, jaxpr.in_avals, required)
+        return Differentiated(trace.finish(masks.drop_none(cotangents)), masks.present(cotangents))

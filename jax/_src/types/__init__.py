@@ -1,0 +1,1 @@
+"""Dtypes, promotion, shapes and the types of values."""

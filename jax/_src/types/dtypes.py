@@ -1,0 +1,267 @@
+"""The dtypes that arrays can have, and how they are stored."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, NamedTuple, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from _javelin import native
+
+from jax._src.base import config, source
+
+DType: TypeAlias = Any
+"""A `np.dtype` or an `ExtendedDType`."""
+DTypeLike: TypeAlias = Any
+
+
+class extended(np.generic):  # noqa: N801
+    """The abstract scalar type of dtypes that NumPy lacks."""
+
+
+class prng_key(extended):  # noqa: N801
+    """The scalar type of random keys."""
+
+
+class ExtendedDType:
+    """A dtype whose element is stored as an array of an ordinary dtype."""
+
+    kind = "X"
+
+    def __init__(
+        self, name: str, scalar_type: type, storage: np.dtype[Any], storage_shape: tuple[int, ...]
+    ) -> None:
+        self.name, self.type = name, scalar_type
+        self.storage, self.storage_shape = storage, storage_shape
+        self.itemsize = storage.itemsize * int(np.prod(storage_shape))
+        _extended_dtypes[name] = self
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_name, (self.name,)
+
+
+_extended_dtypes: dict[str, ExtendedDType] = {}
+
+bool_ = np.dtype(np.bool_)
+int32, int64 = np.dtype(np.int32), np.dtype(np.int64)
+uint32, uint64 = np.dtype(np.uint32), np.dtype(np.uint64)
+bfloat16, float16 = np.dtype(ml_dtypes.bfloat16), np.dtype(np.float16)
+float32, float64 = np.dtype(np.float32), np.dtype(np.float64)
+complex64, complex128 = np.dtype(np.complex64), np.dtype(np.complex128)
+
+float0 = np.dtype([("float0", np.void, 0)])
+"""The dtype of the tangent of an integer or a boolean. Its only value is zero."""
+
+
+class _Facts(NamedTuple):
+    kind: str
+    bits: int
+    pjrt_code: int  # In the enumeration PJRT_Buffer_Type.
+
+
+_FACTS: dict[DType, _Facts] = {
+    np.dtype(getattr(ml_dtypes, name, name)): _Facts(*facts)
+    for name, facts in {
+        "bool": ("b", 8, 1),
+        "int4": ("i", 4, 21),
+        "int8": ("i", 8, 2),
+        "int16": ("i", 16, 3),
+        "int32": ("i", 32, 4),
+        "int64": ("i", 64, 5),
+        "uint4": ("u", 4, 22),
+        "uint8": ("u", 8, 6),
+        "uint16": ("u", 16, 7),
+        "uint32": ("u", 32, 8),
+        "uint64": ("u", 64, 9),
+        "float8_e4m3fn": ("f", 8, 17),
+        "float8_e5m2": ("f", 8, 16),
+        "bfloat16": ("f", 16, 13),
+        "float16": ("f", 16, 10),
+        "float32": ("f", 32, 11),
+        "float64": ("f", 64, 12),
+        "complex64": ("c", 64, 14),
+        "complex128": ("c", 128, 15),
+    }.items()
+}
+ALL = tuple(_FACTS)
+_KINDS = {dtype: facts.kind for dtype, facts in _FACTS.items()} | {float0: "0"}
+_NARROWED = {int64: int32, uint64: uint32, float64: float32, complex128: complex64}
+_WIDEST = {"b": bool_, "i": int64, "u": uint64, "f": float64, "c": complex128}
+PYTHON_KINDS: dict[Any, str] = {bool: "b", int: "i", float: "f", complex: "c"}
+_ABSTRACT_KINDS: dict[Any, str] = {
+    np.generic: "biufc0X",
+    np.number: "iufc",
+    np.integer: "iu",
+    np.signedinteger: "i",
+    np.unsignedinteger: "u",
+    np.inexact: "fc",
+    np.floating: "f",
+    np.complexfloating: "c",
+}
+
+
+def kind(dtype: DType) -> str:
+    """NumPy's letter b, i, u, f or c, also for bfloat16 and its kin. float0 is 0, extended X."""
+    return _KINDS.get(dtype, "X")
+
+
+def bits(dtype: DType) -> int:
+    return _FACTS[dtype].bits
+
+
+def is_inexact(dtype: DType) -> bool:
+    return kind(dtype) in "fc"
+
+
+def is_integer(dtype: DType) -> bool:
+    return kind(dtype) in "iu"
+
+
+def from_name(name: str) -> DType:
+    """The inverse of `str(dtype)`. Pickles refer to this function."""
+    return _extended_dtypes.get(name) or np.dtype(getattr(ml_dtypes, name, name))
+
+
+def as_dtype(dtype: DTypeLike) -> DType:
+    """The dtype that a name, a scalar type or a dtype stands for, before any narrowing."""
+    if isinstance(dtype, ExtendedDType):
+        return dtype
+    if dtype is None:
+        raise TypeError("Expected a dtype, got None.")
+    result = np.dtype(dtype)
+    if result not in _KINDS:
+        result = result.newbyteorder("=")
+        if result not in _KINDS:
+            raise TypeError(
+                f"Dtype {result} is not a valid JAX array type. Only booleans and numbers are."
+            )
+    return result
+
+
+def canonicalize_dtype(dtype: DTypeLike, allow_extended_dtype: bool = False) -> DType:
+    """The dtype that arrays get for `dtype`: 32 bits in place of 64 unless x64 is enabled."""
+    result = as_dtype(dtype)
+    if isinstance(result, ExtendedDType) and not allow_extended_dtype:
+        raise ValueError(f"canonicalize_dtype got the extended dtype {result}.")
+    return narrowed(result)
+
+
+def narrowed(dtype: DType) -> DType:
+    return dtype if config.current().enable_x64 else _NARROWED.get(dtype, dtype)
+
+
+def requested(dtype: DTypeLike, function: str) -> DType:
+    """The dtype for a user's `dtype=` argument, with a warning if it has to be narrowed."""
+    wanted = as_dtype(dtype)
+    result = narrowed(wanted)
+    if result is not wanted and not (isinstance(dtype, type) and dtype in PYTHON_KINDS):
+        source.warn(
+            f"Explicitly requested dtype {wanted} in {function} is not available, and will be "
+            f"truncated to dtype {result}. Set jax_enable_x64 to allow 64-bit dtypes."
+        )
+    return result
+
+
+def default(dtype_kind: str) -> DType:
+    """The dtype that Python scalars of this kind get."""
+    return narrowed(_WIDEST[dtype_kind])
+
+
+def of_kind(dtype_kind: str, width: int) -> DType:
+    return next(d for d, f in reversed(_FACTS.items()) if (f.kind, f.bits) == (dtype_kind, width))
+
+
+def to_inexact(dtype: DType) -> DType:
+    """The dtype in which functions such as `sin` compute on `dtype`."""
+    if kind(dtype) not in "biu":
+        return dtype
+    return float64 if bits(dtype) == 64 else float32
+
+
+def to_real(dtype: DType) -> DType:
+    return {complex64: float32, complex128: float64}.get(dtype, dtype)
+
+
+def accumulator(dtype: DType) -> DType:
+    """The dtype in which sums of `dtype` are formed: float32 for narrower floats."""
+    return float32 if kind(dtype) == "f" and bits(dtype) < 32 else dtype
+
+
+def tangent_dtype(dtype: DType) -> DType:
+    return dtype if is_inexact(dtype) else float0
+
+
+def lowest(dtype: DType) -> Any:
+    """The identity of `max`."""
+    if kind(dtype) in "iu":
+        return int(iinfo(dtype).min)
+    return False if dtype == bool_ else -highest(dtype)
+
+
+def highest(dtype: DType) -> Any:
+    """The identity of `min`."""
+    if kind(dtype) in "iu":
+        return int(iinfo(dtype).max)
+    if dtype == bool_:
+        return True
+    return float(finfo(dtype).max) if dtype.name.endswith("fn") else np.inf
+
+
+def issubdtype(a: DTypeLike, b: DTypeLike) -> bool:
+    """Like `np.issubdtype`, and also right for bfloat16, fp8, 4-bit integers and keys."""
+    if isinstance(a, ExtendedDType):
+        return a is b or (isinstance(b, type) and issubclass(a.type, b))
+    if isinstance(b, ExtendedDType):
+        return False
+    if any(isinstance(x, type) and issubclass(x, extended) for x in (a, b)):
+        return isinstance(a, type) and isinstance(b, type) and issubclass(a, b)
+    is_abstract = isinstance(a, type) and a in _ABSTRACT_KINDS
+    if not is_abstract and isinstance(b, type) and b in _ABSTRACT_KINDS and np.dtype(a) in _KINDS:
+        return kind(np.dtype(a)) in _ABSTRACT_KINDS[b]
+    return bool(np.issubdtype(a, b))
+
+
+finfo = ml_dtypes.finfo
+iinfo = ml_dtypes.iinfo
+
+
+class DtypeDescription(NamedTuple):
+    """What native code knows of a dtype. See `Dtype` in jaxlib/python/array_type.h."""
+
+    dtype: DType
+    storage: np.dtype[Any]
+    storage_shape: tuple[int, ...]
+    pjrt_code: int
+    packed: bool
+    narrowed: DType
+    absorbs_int: bool
+    absorbs_float: bool
+
+
+_SINGLETONS = {dtype: dtype for dtype in _KINDS}
+
+
+@functools.cache
+def describe(dtype_like: DTypeLike) -> DtypeDescription:
+    dtype = as_dtype(dtype_like)
+    dtype = _SINGLETONS.get(dtype, dtype)
+    storage, shape = (bool_ if dtype is float0 else dtype), ()
+    if isinstance(dtype, ExtendedDType):
+        storage, shape = dtype.storage, dtype.storage_shape
+    return DtypeDescription(
+        dtype=dtype,
+        storage=storage,
+        storage_shape=shape,
+        pjrt_code=_FACTS[storage].pjrt_code,
+        packed=bits(storage) < 8,
+        narrowed=_NARROWED.get(dtype, dtype),
+        absorbs_int=kind(dtype) in "iufc",
+        absorbs_float=kind(dtype) in "fc",
+    )
+
+
+native.install_hooks(describe_dtype=describe)

@@ -1,0 +1,101 @@
+"""Shapes and axes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from jax._src.base import errors
+
+T = TypeVar("T")
+
+Dim: TypeAlias = int
+"""The extent of an axis. Rules use only arithmetic and comparisons on it, never `int()`."""
+Shape: TypeAlias = tuple[Dim, ...]
+Axes: TypeAlias = tuple[int, ...]
+
+
+def integers(values: Iterable[Any]) -> tuple[int, ...]:
+    return tuple(map(operator.index, values))
+
+
+def as_shape(shape: Any) -> Shape:
+    """The shape that a user's integer, or sequence of integers, stands for."""
+    is_sequence = isinstance(shape, Sequence) or getattr(shape, "ndim", 0) > 0
+    try:
+        return integers(shape if is_sequence else [shape])
+    except TypeError as error:
+        message = f"Shapes must be 1D sequences of concrete values of integer type, got {shape!r}."
+        if isinstance(error, errors.JAXTypeError):
+            message += " Compute shapes from `x.shape` or with NumPy, or make the argument static."
+        raise TypeError(message) from None
+
+
+def as_axis(axis: Any, ndim: int) -> int:
+    """The nonnegative form of a user's axis."""
+    index = operator.index(axis)
+    if not -ndim <= index < ndim:
+        raise ValueError(f"axis {index} is out of bounds for array of dimension {ndim}")
+    return index % ndim
+
+
+def as_axes(axes: Any, ndim: int) -> Axes:
+    """The distinct nonnegative axes that a user's axis, or axes, stand for. None is all of them."""
+    if axes is None:
+        return tuple(range(ndim))
+    is_sequence = isinstance(axes, Sequence) or getattr(axes, "ndim", 0) > 0
+    result = tuple(as_axis(axis, ndim) for axis in (axes if is_sequence else [axes]))
+    if len(set(result)) != len(result):
+        raise ValueError(f"duplicate value in 'axis': {axes}")
+    return result
+
+
+def other_axes(ndim: int, *groups: Sequence[int]) -> Axes:
+    """The axes that are in none of `groups`, in order."""
+    return tuple(axis for axis in range(ndim) if not any(axis in group for group in groups))
+
+
+def take(items: Sequence[T], axes: Iterable[int]) -> tuple[T, ...]:
+    return tuple(items[axis] for axis in axes)
+
+
+def without(items: Sequence[T], axes: Sequence[int]) -> tuple[T, ...]:
+    return tuple(item for axis, item in enumerate(items) if axis not in axes)
+
+
+def inserted(items: Sequence[T], axis: int, item: T) -> tuple[T, ...]:
+    return (*items[:axis], item, *items[axis:])
+
+
+def replaced(items: Sequence[T], axis: int, item: T) -> tuple[T, ...]:
+    return (*items[:axis], item, *items[axis + 1 :])
+
+
+def inverse_permutation(permutation: Sequence[int]) -> Axes:
+    return tuple(sorted(range(len(permutation)), key=permutation.__getitem__))
+
+
+def try_broadcast(shapes: Sequence[Shape]) -> Shape | None:
+    """The shape that NumPy's broadcasting gives, or None if the shapes do not fit."""
+    result = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis, extent in enumerate(shape, len(result) - len(shape)):
+            if result[axis] == 1:
+                result[axis] = extent
+            elif extent != 1 and extent != result[axis]:
+                return None
+    return tuple(result)
+
+
+def broadcast_shapes(*shapes: Any) -> Shape:
+    """The shape that arrays of these shapes broadcast to.
+
+    >>> jnp.broadcast_shapes((2, 1), (3,))
+    (2, 3)
+    """
+    given = [as_shape(shape) for shape in shapes]
+    result = try_broadcast(given)
+    if result is None:
+        raise ValueError(f"Incompatible shapes for broadcasting: shapes={given}")
+    return result

@@ -1,0 +1,4 @@
+"""Where a primitive from another package registers its rules."""
+
+from jax.interpreters import ad, batching, mlir
+

@@ -1,0 +1,4 @@
+"""Rules for `vmap`."""
+
+from jax._src.compat.rules import primitive_batchers
+

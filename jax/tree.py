@@ -1,0 +1,7 @@
+"""Functions on pytrees: nested containers of arrays."""
+
+from jax._src.base.tree import all, flatten, flatten_with_path, leaves, leaves_with_path, map, map_with_path, reduce, structure, transpose, unflatten
+from jax._src.base.source import publish as _publish
+
+
+_publish(globals())
