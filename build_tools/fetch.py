@@ -125,13 +125,15 @@ def _install_conda_packages(lock: Path, prefix: Path) -> None:
     for line in pinned_lines(lock):
         path, sha256 = line.split()
         subdir, file_name = path.split("/")
-        name, version, build = file_name.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
-        package = rattler.PackageRecord(name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256))
+        name, version, build = (
+            file_name.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
+        )
+        package = rattler.PackageRecord(
+            name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256)
+        )
         records.append(rattler.RepoDataRecord(package, file_name, channel + path, channel))
     asyncio.run(
-        rattler.install(
-            records, prefix, cache_dir=cache_folder() / "conda", show_progress=False
-        )
+        rattler.install(records, prefix, cache_dir=cache_folder() / "conda", show_progress=False)
     )
     # This file makes gcc write the absolute prefix into every binary as an RPATH.
     for specs in prefix.glob("lib/gcc/*/*/specs"):

@@ -3,7 +3,14 @@
 _PYTHON_VERSIONS = ["3.11", "3.12"]
 
 def python_version(rctx):
-    """The Python that the build is for, chosen by HERMETIC_PYTHON_VERSION."""
+    """The Python that the build is for, chosen by HERMETIC_PYTHON_VERSION.
+
+    Args:
+      rctx: the repository context.
+
+    Returns:
+      The version, such as "3.11".
+    """
     version = rctx.getenv("HERMETIC_PYTHON_VERSION") or _PYTHON_VERSIONS[0]
     if version not in _PYTHON_VERSIONS:
         fail("HERMETIC_PYTHON_VERSION is %r. Use one of %s." % (version, _PYTHON_VERSIONS))

@@ -1,0 +1,34 @@
+load("//build_tools:jax_test.bzl", "jax_test")
+load("//build_tools:wheel.bzl", "wheels")
+
+package(default_visibility = ["//visibility:public"])
+
+# The `jax` and `jaxlib` wheels, in bazel-bin/build/dist/.
+wheels(
+    name = "wheel",
+    out = "dist",
+    jax = ["//jax"],
+    jaxlib = [
+        "//jaxlib",
+        "//jaxlib/python",
+    ],
+)
+
+# One `jax` wheel that holds the native code too. `pip install .` can only make one.
+wheels(
+    name = "standalone_wheel",
+    out = "standalone",
+    jax = [
+        "//jax",
+        "//jaxlib/python",
+    ],
+)
+
+jax_test(
+    name = "wheel_test",
+    backends = ["cpu"],
+    data = [
+        ":standalone_wheel",
+        ":wheel",
+    ],
+)

@@ -1,0 +1,73 @@
+"""The wheels, unpacked and used away from the sources. ci/check_installs tries pip itself."""
+
+import base64
+import email
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(__file__).parent
+SETS = {name: sorted((BUILD / name).glob("*.whl")) for name in ("dist", "standalone")}
+
+
+def metadata(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        (name,) = [name for name in archive.namelist() if name.endswith("/METADATA")]
+        return email.message_from_bytes(archive.read(name))
+
+
+def test_names_and_requirements():
+    jax, jaxlib = SETS["dist"]
+    version, tag = metadata(jax)["Version"], "cp{}{}".format(*sys.version_info)
+    assert re.fullmatch(r"0\.12\.1\+javelin\.\d+", version)
+    assert jax.name == f"jax-{version}-py3-none-any.whl"
+    assert jaxlib.name == f"jaxlib-{version}-{tag}-{tag}-manylinux_2_28_x86_64.whl"
+    assert f"jaxlib=={version}" in metadata(jax).get_all("Requires-Dist")
+    assert "jaxlib" not in str(metadata(*SETS["standalone"]).get_all("Requires-Dist"))
+
+
+@pytest.mark.parametrize("wheel", SETS["dist"] + SETS["standalone"], ids=lambda wheel: wheel.name)
+def test_contents_are_recorded_and_tell_nothing_of_the_build(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        *files, record = archive.infolist()
+        recorded = dict(line.split(",")[:2] for line in archive.read(record).decode().splitlines())
+        for file in files:
+            contents = archive.read(file)
+            digest = (
+                base64.urlsafe_b64encode(hashlib.sha256(contents).digest()).decode().rstrip("=")
+            )
+            assert recorded[file.filename] == f"sha256={digest}"
+            assert file.date_time == (1980, 1, 1, 0, 0, 0)
+            assert os.fsencode(Path(sys.prefix).parent) not in contents
+            if file.filename.endswith("native.so"):
+                assert max(map(int, re.findall(rb"GLIBC_2\.(\d+)", contents))) <= 28
+                assert b"libstdc++.so" not in contents
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_works_whatever_else_is_called_jaxlib(name, tmp_path):
+    for wheel in SETS[name]:
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(tmp_path)
+    (tmp_path / "jaxlib").mkdir(exist_ok=True)
+    (tmp_path / "jaxlib" / "__init__.py").write_text("raise ImportError('not ours')")
+    dependencies = [path for path in sys.path if not path.startswith(str(BUILD.parent))]
+    code = (
+        "import jax, _javelin; print(jax.jit(jax.grad(lambda x: x**3))(2.0), "
+        "jax.__file__, _javelin.__file__)"
+    )
+    output = subprocess.check_output(
+        [sys.executable, "-P", "-c", code],
+        env={"PYTHONPATH": os.pathsep.join([str(tmp_path), *dependencies])},
+        text=True,
+    )
+    assert output.split() == [
+        "12.0",
+        *(str(tmp_path / package / "__init__.py") for package in ("jax", "_javelin")),
+    ]

@@ -1,0 +1,88 @@
+"""Packs files into wheels whose bytes depend on nothing but those files."""
+
+from __future__ import annotations
+
+import argparse
+import base64
+import hashlib
+import tomllib
+import zipfile
+from pathlib import Path
+from typing import Any
+
+# The glibc of the pinned sysroot, which the extension is linked against.
+_PLATFORM = "manylinux_2_28_x86_64"
+_PLUGIN_DISTRIBUTION, _BUNDLED_PLUGIN = "xla-cpu-pjrt", "_javelin/xla_cpu_pjrt.so"
+
+
+def _metadata(name: str, project: dict[str, Any], requirements: list[str], readme: str) -> str:
+    fields = [
+        ("Metadata-Version", "2.1"),
+        ("Name", name),
+        ("Version", project["version"]),
+        ("Summary", project["description"]),
+        ("Requires-Python", project["requires-python"]),
+        *(("Requires-Dist", requirement) for requirement in requirements),
+        ("Description-Content-Type", "text/markdown"),
+    ]
+    return "".join(f"{key}: {value}\n" for key, value in fields) + "\n" + readme
+
+
+def _record_line(path: str, contents: bytes) -> str:
+    digest = base64.urlsafe_b64encode(hashlib.sha256(contents).digest()).rstrip(b"=").decode()
+    return f"{path},sha256={digest},{len(contents)}\n"
+
+
+def _write_wheel(
+    folder: Path, stem: str, python_tag: str, files: dict[str, Path], metadata: str
+) -> None:
+    is_pure = not any(path.endswith(".so") for path in files)
+    tag = "py3-none-any" if is_pure else f"{python_tag}-{python_tag}-{_PLATFORM}"
+    entries = {path: source.read_bytes() for path, source in sorted(files.items())}
+    info = f"{stem}.dist-info"
+    entries[f"{info}/METADATA"] = metadata.encode()
+    entries[f"{info}/WHEEL"] = (
+        f"Wheel-Version: 1.0\nGenerator: javelin\nRoot-Is-Purelib: {str(is_pure).lower()}\n"
+        f"Tag: {tag}\n"
+    ).encode()
+    record = "".join(_record_line(*entry) for entry in entries.items())
+    entries[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n".encode()
+    with zipfile.ZipFile(folder / f"{stem}-{tag}.whl", "w") as wheel:
+        for path, contents in entries.items():
+            entry = zipfile.ZipInfo(path, date_time=(1980, 1, 1, 0, 0, 0))
+            entry.external_attr = (0o100755 if path.endswith(".so") else 0o100644) << 16
+            wheel.writestr(entry, contents, zipfile.ZIP_DEFLATED)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for option in ("--out", "--pyproject", "--readme"):
+        parser.add_argument(option, type=Path, required=True)
+    parser.add_argument("--python-version", required=True)
+    for name in ("--jax", "--jaxlib"):
+        parser.add_argument(name, nargs="+", default=[], metavar="PATH_IN_WHEEL=FILE")
+    args = parser.parse_args()
+
+    project = tomllib.loads(args.pyproject.read_text(encoding="utf-8"))["project"]
+    contents = {
+        name: {path: Path(source) for path, source in (entry.split("=", 1) for entry in entries)}
+        for name, entries in [("jax", args.jax), ("jaxlib", args.jaxlib)]
+        if entries
+    }
+    dependencies = project["dependencies"]
+    if any(_BUNDLED_PLUGIN in files for files in contents.values()):
+        dependencies = [line for line in dependencies if not line.startswith(_PLUGIN_DISTRIBUTION)]
+    requirements = {
+        "jax": dependencies + [f"jaxlib=={project['version']}"] * ("jaxlib" in contents),
+        "jaxlib": [line for line in dependencies if line.startswith("numpy")],
+    }
+    python_tag = "cp" + args.python_version.replace(".", "")
+    for name, files in contents.items():
+        metadata = _metadata(
+            name, project, requirements[name], args.readme.read_text(encoding="utf-8")
+        )
+        _write_wheel(args.out, f"{name}-{project['version']}", python_tag, files, metadata)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,18 @@
+load("@buildifier//:paths.bzl", BUILDIFIER = "PREFIX")
+load("@linters//:paths.bzl", LINTERS = "SITE")
+load("//build_tools:python.bzl", "py_binary")
+
+py_binary(
+    name = "lint",
+    env = {
+        "BUILDIFIER": BUILDIFIER + "/bin/buildifier",
+        "LINTERS": LINTERS,
+    },
+    imports = [LINTERS],
+    main = "lint.py",
+    # mypy reads the types of these.
+    deps = [
+        "//third_party/python:pytest",
+        "//third_party/python:runtime",
+    ],
+)
