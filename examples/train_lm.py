@@ -67,7 +67,9 @@ def predict(params: Params, tokens: jax.Array) -> jax.Array:
     """The logits of the next byte, at each position of one sequence."""
     x = params["bytes"][tokens] + params["positions"]
     for block in params["blocks"]:
-        q, k, v = (t.reshape(CONTEXT, HEADS, -1) for t in jnp.split(normalize(x) @ block["qkv"], 3, -1))
+        q, k, v = (
+            t.reshape(CONTEXT, HEADS, -1) for t in jnp.split(normalize(x) @ block["qkv"], 3, -1)
+        )
         x += jax.vmap(attend, in_axes=1, out_axes=1)(q, k, v).reshape(x.shape) @ block["out"]
         x += jax.nn.gelu(normalize(x) @ block["up"]) @ block["down"]
     return normalize(x) @ params["bytes"].T
@@ -82,7 +84,9 @@ def loss(params: Params, windows: jax.Array) -> jax.Array:
 
 
 @functools.partial(jax.jit, static_argnames="steps", donate_argnames=("params", "adam"))
-def train_step(params: Params, adam: Adam, windows: jax.Array, steps: int) -> tuple[Params, Adam, jax.Array]:
+def train_step(
+    params: Params, adam: Adam, windows: jax.Array, steps: int
+) -> tuple[Params, Adam, jax.Array]:
     value, gradient = jax.value_and_grad(loss)(params, windows)
     step = adam.step + 1
     mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, adam.mean, gradient)
@@ -148,12 +152,15 @@ def main() -> None:
     print(f"step {0:5}  held-out loss {float(loss(params, held_out_windows)):.4f}", flush=True)
     start = time.perf_counter()
     for step in range(1, args.steps + 1):
-        params, adam, value = train_step(params, adam, draw_windows(training, BATCH, rng), args.steps)
+        params, adam, value = train_step(
+            params, adam, draw_windows(training, BATCH, rng), args.steps
+        )
         if step % max(args.steps // 10, 1) == 0 or step == args.steps:
             held_out_loss = float(loss(params, held_out_windows))
             speed = step * BATCH * CONTEXT / (time.perf_counter() - start)
             print(
-                f"step {step:5}  held-out loss {held_out_loss:.4f}  training loss {float(value):.4f}"
+                f"step {step:5}  held-out loss {held_out_loss:.4f}  training loss "
+                f"{float(value):.4f}"
                 f"  {speed:7,.0f} tokens/s",
                 flush=True,
             )

@@ -2,8 +2,24 @@
 vectorize and compile.
 """
 
-from jax import sharding, core, custom_derivatives, dtypes, errors, interpreters, lax, nn, numpy, random, ref, stages, tree, tree_util, typing
-from jax._src.api.checkpoint import checkpoint, checkpoint_policies, checkpoint as remat
+from jax import (
+    core,
+    custom_derivatives,
+    dtypes,
+    errors,
+    interpreters,
+    lax,
+    nn,
+    numpy,
+    random,
+    ref,
+    sharding,
+    stages,
+    tree,
+    tree_util,
+    typing,
+)
+from jax._src.api.checkpoint import checkpoint, checkpoint as remat, checkpoint_policies
 from jax._src.api.custom_derivatives import custom_jvp, custom_vjp
 from jax._src.api.differentiation import grad, jvp, linearize, value_and_grad, vjp
 from jax._src.api.jacobians import hessian, jacfwd, jacrev, jacrev as jacobian
@@ -12,15 +28,30 @@ from jax._src.api.placement import block_until_ready, device_get, device_put
 from jax._src.api.tracing import eval_shape, make_jaxpr
 from jax._src.api.vmap import vmap
 from jax._src.base.caches import clear_caches
-from jax._src.base.config import config, default_matmul_precision, disable_jit, enable_checks, enable_x64, log_compiles, numpy_dtype_promotion, numpy_rank_promotion
+from jax._src.base.config import (
+    config,
+    default_matmul_precision,
+    disable_jit,
+    enable_checks,
+    enable_x64,
+    log_compiles,
+    numpy_dtype_promotion,
+    numpy_rank_promotion,
+)
+from jax._src.base.source import publish as _publish
 from jax._src.core.refs import Ref
 from jax._src.core.values import Array, typeof
-from jax._src.execute.backends import Device, default_backend, device_count, devices, local_device_count, local_devices
+from jax._src.execute.backends import (
+    Device,
+    default_backend,
+    device_count,
+    devices,
+    local_device_count,
+    local_devices,
+)
 from jax._src.numpy.refs import freeze, new_ref
 from jax._src.types.array_type import ShapeDtypeStruct
 from jax._src.types.dtypes import float0
 from jax.version import __version__, __version_info__
-from jax._src.base.source import publish as _publish
-
 
 _publish(globals())

@@ -1,4 +1,3 @@
 """Functions with derivatives of their own."""
 
 from jax._src.api.custom_derivatives import custom_jvp, custom_vjp
-

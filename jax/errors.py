@@ -1,4 +1,14 @@
 """The exceptions that tracing, compiling and running raise."""
 
-from jax._src.base.errors import ConcretizationTypeError, JAXIndexError, JAXTypeError, JaxRuntimeError, JaxprTypeError, NonConcreteBooleanIndexError, TracerArrayConversionError, TracerBoolConversionError, TracerIntegerConversionError, UnexpectedTracerError
-
+from jax._src.base.errors import (
+    ConcretizationTypeError,
+    JAXIndexError,
+    JaxprTypeError,
+    JaxRuntimeError,
+    JAXTypeError,
+    NonConcreteBooleanIndexError,
+    TracerArrayConversionError,
+    TracerBoolConversionError,
+    TracerIntegerConversionError,
+    UnexpectedTracerError,
+)

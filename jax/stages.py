@@ -1,4 +1,3 @@
 """The stages of a jitted function."""
 
 from jax._src.api.stages import Compiled, Lowered, Traced
-

@@ -1,7 +1,18 @@
 """Functions on pytrees: nested containers of arrays."""
 
-from jax._src.base.tree import all, flatten, flatten_with_path, leaves, leaves_with_path, map, map_with_path, reduce, structure, transpose, unflatten
 from jax._src.base.source import publish as _publish
-
+from jax._src.base.tree import (
+    all,
+    flatten,
+    flatten_with_path,
+    leaves,
+    leaves_with_path,
+    map,
+    map_with_path,
+    reduce,
+    structure,
+    transpose,
+    unflatten,
+)
 
 _publish(globals())

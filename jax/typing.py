@@ -2,4 +2,3 @@
 
 from jax._src.core.values import ArrayLike
 from jax._src.types.dtypes import DTypeLike
-

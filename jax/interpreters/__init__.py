@@ -1,4 +1,3 @@
 """Where a primitive from another package registers its rules."""
 
 from jax.interpreters import ad, batching, mlir
-

@@ -1,4 +1,3 @@
 """Rules for `vmap`."""
 
 from jax._src.compat.rules import primitive_batchers
-

@@ -9,7 +9,7 @@
 
 // Declares the zeroed argument record `args` of a PJRT function.
 #define PJRT_ARGS(function, args) \
-  function##_Args args{.struct_size = function##_Args_STRUCT_SIZE}
+  function##_Args args { .struct_size = function##_Args_STRUCT_SIZE }
 
 namespace javelin {
 

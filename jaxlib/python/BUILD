@@ -35,7 +35,10 @@ cc_shared_library(
 py_library(
     name = "python",
     srcs = glob(["_javelin/*.py*"]),
-    data = [":native"] + ([":local_plugin"] if HAS_LOCAL_PLUGIN else []),
+    data = [
+        "_javelin/py.typed",
+        ":native",
+    ] + ([":local_plugin"] if HAS_LOCAL_PLUGIN else []),
     imports = ["jaxlib/python"],
     visibility = ["//visibility:public"],
     deps = ["//third_party/xla:cpu_plugin"],

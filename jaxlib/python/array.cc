@@ -39,10 +39,13 @@ PyObject* Delete(PyObject* self, PyObject*) {
   Py_RETURN_NONE;
 }
 
-PyObject* IsDeleted(PyObject* self, PyObject*) { return PyBool_FromLong(Self(self).shards.empty()); }
+PyObject* IsDeleted(PyObject* self, PyObject*) {
+  return PyBool_FromLong(Self(self).shards.empty());
+}
 
 PyObject* BufferPointer(PyObject* self, PyObject*) {
-  return Guarded([&] { return py::int_(reinterpret_cast<uintptr_t>(HostMemoryOf(Self(self)).get())); });
+  return Guarded(
+      [&] { return py::int_(reinterpret_cast<uintptr_t>(HostMemoryOf(Self(self)).get())); });
 }
 
 // Another array on the same storage.
@@ -112,14 +115,10 @@ void BindArray(py::module_& module) {
       {"is_deleted", IsDeleted, METH_NOARGS, "Whether the array was deleted or donated."},
       {"unsafe_buffer_pointer", BufferPointer, METH_NOARGS, "The address of the contents."},
       {}};
-  static PyType_Slot slots[] = {{Py_tp_dealloc, Slot(Deallocate)},
-                                {Py_tp_members, members},
-                                {Py_tp_methods, methods},
-                                {Py_nb_add, Slot(Add)},
-                                {Py_nb_subtract, Slot(Subtract)},
-                                {Py_nb_multiply, Slot(Multiply)},
-                                {Py_nb_true_divide, Slot(Divide)},
-                                {}};
+  static PyType_Slot slots[] = {{Py_tp_dealloc, Slot(Deallocate)}, {Py_tp_members, members},
+                                {Py_tp_methods, methods},          {Py_nb_add, Slot(Add)},
+                                {Py_nb_subtract, Slot(Subtract)},  {Py_nb_multiply, Slot(Multiply)},
+                                {Py_nb_true_divide, Slot(Divide)}, {}};
   static PyType_Spec spec{"_javelin.native.ArrayImpl", sizeof(Array), 0,
                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
   array_class = AddType(module, spec, array_base_class);

@@ -10,8 +10,7 @@
 namespace javelin {
 
 struct Array {
-  PyObject_HEAD
-  ArrayType* type;
+  PyObject_HEAD ArrayType* type;
   // The sharding that the user committed it to. Null on the default device, uncommitted.
   PyObject* placement;
   PyObject* weak_references;

@@ -67,9 +67,9 @@ Shape PhysicalShape(py::handle shape, const Dtype& dtype, Py_ssize_t& size) {
 
 py::object Intern(py::handle shape, const Dtype& dtype, bool weak_type, py::handle sharding,
                   py::handle manual_axes) {
-  py::object key = Own(PyTuple_Pack(5, shape.ptr(), dtype.object.ptr(),
-                                    weak_type ? Py_True : Py_False, sharding.ptr(),
-                                    manual_axes.ptr()));
+  py::object key =
+      Own(PyTuple_Pack(5, shape.ptr(), dtype.object.ptr(), weak_type ? Py_True : Py_False,
+                       sharding.ptr(), manual_axes.ptr()));
   // Python may postpone the deallocation of an object whose count is zero.
   auto find = [&] {
     auto* found = Lookup<PyObject>(interned, key);
@@ -132,15 +132,15 @@ const Dtype& FindDtype(py::handle object) {
   py::object canonical = description.attr("dtype"), narrowed = description.attr("narrowed");
   const Dtype* result = Lookup<Dtype>(dtypes, canonical);
   if (result == nullptr) {
-    auto* dtype = new Dtype{
-        canonical.inc_ref(),
-        reinterpret_cast<PyArray_Descr*>(description.attr("storage").ptr()),
-        description.attr("storage_shape").cast<std::vector<int64_t>>(),
-        static_cast<PJRT_Buffer_Type>(description.attr("pjrt_code").cast<int>()),
-        description.attr("packed").cast<bool>(),
-        nullptr,
-        description.attr("absorbs_int").cast<bool>(),
-        description.attr("absorbs_float").cast<bool>()};
+    auto* dtype =
+        new Dtype{canonical.inc_ref(),
+                  reinterpret_cast<PyArray_Descr*>(description.attr("storage").ptr()),
+                  description.attr("storage_shape").cast<std::vector<int64_t>>(),
+                  static_cast<PJRT_Buffer_Type>(description.attr("pjrt_code").cast<int>()),
+                  description.attr("packed").cast<bool>(),
+                  nullptr,
+                  description.attr("absorbs_int").cast<bool>(),
+                  description.attr("absorbs_float").cast<bool>()};
     Py_INCREF(dtype->storage);
     dtype->narrowed = narrowed.is(canonical) ? dtype : &FindDtype(narrowed);
     dtypes[canonical] = Own(PyLong_FromVoidPtr(dtype));

@@ -26,8 +26,8 @@ struct Dtype {
 const Dtype& FindDtype(py::handle dtype);
 
 struct ArrayType {
-  PyObject_HEAD
-  PyObject* key;  // The tuple that it is interned under, which owns the next four fields.
+  PyObject_HEAD PyObject*
+      key;  // The tuple that it is interned under, which owns the next four fields.
   PyObject* shape;
   PyObject* dtype_object;
   PyObject* sharding;

@@ -20,8 +20,8 @@ constexpr size_t kMaxPlans = 2048;
 struct Signature {
   PyObject* context = nullptr;
   size_t num_positional = 0;
-  PyTreeDef structure;  // Of the dynamic arguments, one after another.
-  std::vector<py::object> types;  // Of the leaves. None precedes the type that a ref holds.
+  PyTreeDef structure;              // Of the dynamic arguments, one after another.
+  std::vector<py::object> types;    // Of the leaves. None precedes the type that a ref holds.
   std::vector<py::object> statics;  // Keyword names and static arguments.
   size_t hash = 0;
 
@@ -77,8 +77,7 @@ struct Cache {
 };
 
 struct Function {
-  PyObject_HEAD
-  Cache* cache;
+  PyObject_HEAD Cache* cache;
 };
 
 Cache& CacheOf(PyObject* self) { return *reinterpret_cast<Function*>(self)->cache; }
@@ -105,7 +104,8 @@ bool ReadCall(const Cache& cache, PyObject* args, PyObject* kwargs, Signature& s
     for (py::handle name : names) {
       add_static(name);
       auto names_it = [&](py::handle other) { return name.equal(other); };
-      add(Own(PyObject_GetItem(kwargs, name.ptr())), std::ranges::any_of(cache.static_names, names_it));
+      add(Own(PyObject_GetItem(kwargs, name.ptr())),
+          std::ranges::any_of(cache.static_names, names_it));
     }
   }
 
@@ -210,11 +210,10 @@ PyObject* CountPlans(PyObject* self, PyObject*) {
 void BindFunction(py::module_& module) {
   static PyMethodDef methods[] = {
       {"cache_clear", ClearPlans, METH_NOARGS}, {"_cache_size", CountPlans, METH_NOARGS}, {}};
-  static PyType_Slot slots[] = {
-      {Py_tp_new, Slot(New)},           {Py_tp_init, Slot(Initialize)},
-      {Py_tp_call, Slot(Call)},         {Py_tp_dealloc, Slot(Deallocate)},
-      {Py_tp_traverse, Slot(Traverse)}, {Py_tp_clear, Slot(Clear)},
-      {Py_tp_methods, methods},         {}};
+  static PyType_Slot slots[] = {{Py_tp_new, Slot(New)},           {Py_tp_init, Slot(Initialize)},
+                                {Py_tp_call, Slot(Call)},         {Py_tp_dealloc, Slot(Deallocate)},
+                                {Py_tp_traverse, Slot(Traverse)}, {Py_tp_clear, Slot(Clear)},
+                                {Py_tp_methods, methods},         {}};
   static PyType_Spec spec{"_javelin.native.PlannedFunction", sizeof(Function), 0,
                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
   AddType(module, spec);

@@ -83,7 +83,8 @@ std::shared_ptr<const void> TryShare(PyArrayObject* result, const ArrayType& typ
   if (!IsStoredAs(result, type)) return nullptr;
   void* data = PyArray_DATA(result);
   PyArrayObject* root = result;
-  while (PyArray_BASE(root) && PyArray_Check(PyArray_BASE(root))) root = AsNumpy(PyArray_BASE(root));
+  while (PyArray_BASE(root) && PyArray_Check(PyArray_BASE(root)))
+    root = AsNumpy(PyArray_BASE(root));
   if (PyObject* base = PyArray_BASE(root)) {
     if (!PyCapsule_IsValid(base, kViewCapsule)) return nullptr;
     auto* owner = static_cast<ViewOwner*>(PyCapsule_GetPointer(base, kViewCapsule));
@@ -207,13 +208,15 @@ py::object RunKernel(py::handle kernel, std::span<const py::object> operands, py
 
   if (!PyList_Check(types.ptr())) return Adopt(results, types, placement);
   py::list arrays;
-  for (py::handle type : types) arrays.append(Adopt(results[py::int_(arrays.size())], type, placement));
+  for (py::handle type : types)
+    arrays.append(Adopt(results[py::int_(arrays.size())], type, placement));
   return arrays;
 }
 
 void BindNumpyBridge(py::module_& module) {
   block_allocator_capsule = Own(PyCapsule_New(&block_allocator, "mem_handler", nullptr)).release();
-  module.def("use_block_allocator", [] { Own(PyDataMem_SetHandler(block_allocator_capsule.ptr())); });
+  module.def("use_block_allocator",
+             [] { Own(PyDataMem_SetHandler(block_allocator_capsule.ptr())); });
   AddFastFunction<Snapshot>(module, "snapshot");
   AddFastFunction<CopyAs>(module, "copy_as");
   AddFastFunction<View>(module, "view");

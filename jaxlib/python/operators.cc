@@ -56,7 +56,8 @@ bool StoreScalar(PyObject* scalar, const Dtype& dtype, void* out) {
 py::object TryCompute(Operator op, PyObject* left, PyObject* right) {
   PyObject* objects[2] = {left, right};
   Array* arrays[2] = {TryArray(left), TryArray(right)};
-  Array* widest = arrays[!arrays[0] || (arrays[1] && arrays[1]->type->ndim > arrays[0]->type->ndim)];
+  Array* widest =
+      arrays[!arrays[0] || (arrays[1] && arrays[1]->type->ndim > arrays[0]->type->ndim)];
   ArrayType& type = *widest->type;
   const Dtype& dtype = *type.dtype;
   ArithmeticLoop loop = FindArithmeticLoop(op, dtype.element);
@@ -100,7 +101,9 @@ PyObject* Apply(Operator op, const char* name, const char* reflected, PyObject* 
 
 }  // namespace
 
-PyObject* Add(PyObject* x, PyObject* y) { return Apply(Operator::kAdd, "__add__", "__radd__", x, y); }
+PyObject* Add(PyObject* x, PyObject* y) {
+  return Apply(Operator::kAdd, "__add__", "__radd__", x, y);
+}
 
 PyObject* Subtract(PyObject* x, PyObject* y) {
   return Apply(Operator::kSubtract, "__sub__", "__rsub__", x, y);

@@ -70,7 +70,8 @@ std::vector<py::object> Execute(const Plan& plan, const std::vector<py::object>&
 
 std::vector<py::object> Replay(const Plan& plan, const std::vector<py::object>& operands) {
   std::vector<py::object> values, results;
-  for (const Plan::Input& input : plan.inputs) values.push_back(ValueOf(operands.at(input.operand)));
+  for (const Plan::Input& input : plan.inputs)
+    values.push_back(ValueOf(operands.at(input.operand)));
   for (py::handle result : RunKernel(plan.kernel, values, {}, plan.output_types)) {
     results.push_back(Borrow(result));
   }
@@ -102,7 +103,10 @@ Plan MakePlan(py::object program, std::vector<py::object> constants,
 }  // namespace
 
 py::object ValueOf(py::handle operand) {
-  return IsRef(operand) ? operand.attr("_value") : Borrow(operand);
+  if (!IsRef(operand)) return Borrow(operand);
+  py::object value = operand.attr("_value");
+  if (value.is_none()) throw py::value_error("The ref was frozen, and cannot be used afterwards.");
+  return value;
 }
 
 py::object Plan::Launch(std::vector<py::object> operands) const {

@@ -59,7 +59,8 @@ Node Open(py::handle object, py::object& children) {
       Py_ssize_t size = PyTuple_GET_SIZE(node.data.ptr());
       children = py::tuple(size);
       for (Py_ssize_t i = 0; i < size; ++i) {
-        py::object value = Own(PyObject_GetItem(object.ptr(), PyTuple_GET_ITEM(node.data.ptr(), i)));
+        py::object value =
+            Own(PyObject_GetItem(object.ptr(), PyTuple_GET_ITEM(node.data.ptr(), i)));
         PyTuple_SET_ITEM(children.ptr(), i, value.release().ptr());
       }
       break;
@@ -83,11 +84,13 @@ py::object Build(const Node& node, std::span<py::object> children) {
   if (node.kind == Kind::kNone) return py::none();
   if (node.kind == Kind::kDict) {
     py::dict dict;
-    for (Py_ssize_t i = 0; i < node.arity; ++i) dict[PyTuple_GET_ITEM(node.data.ptr(), i)] = children[i];
+    for (Py_ssize_t i = 0; i < node.arity; ++i)
+      dict[PyTuple_GET_ITEM(node.data.ptr(), i)] = children[i];
     return dict;
   }
   py::tuple tuple(node.arity);
-  for (Py_ssize_t i = 0; i < node.arity; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, children[i].release().ptr());
+  for (Py_ssize_t i = 0; i < node.arity; ++i)
+    PyTuple_SET_ITEM(tuple.ptr(), i, children[i].release().ptr());
   if (node.kind == Kind::kList) return py::list(tuple);
   if (node.kind == Kind::kNamedTuple) return node.type(*tuple);
   if (node.kind == Kind::kCustom) return registry[node.type][py::int_(1)](node.data, tuple);
@@ -119,7 +122,8 @@ py::object DescribeNode(const Node& node, std::span<py::object> children) {
   py::list parts;
   for (Py_ssize_t i = 0; i < node.arity; ++i) {
     bool keyed = node.kind == Kind::kDict;
-    parts.append(keyed ? py::str("{!r}: {}").format(node.data[py::int_(i)], children[i]) : children[i]);
+    parts.append(keyed ? py::str("{!r}: {}").format(node.data[py::int_(i)], children[i])
+                       : children[i]);
   }
   py::object inside = py::str(", ").attr("join")(parts);
   switch (node.kind) {
@@ -153,7 +157,8 @@ py::object Fold(const std::vector<Node>& nodes, Leaf leaf, Combine combine) {
 
 py::list ToList(std::vector<py::object>& items) {
   py::list list(items.size());
-  for (size_t i = 0; i < items.size(); ++i) PyList_SET_ITEM(list.ptr(), i, items[i].release().ptr());
+  for (size_t i = 0; i < items.size(); ++i)
+    PyList_SET_ITEM(list.ptr(), i, items[i].release().ptr());
   return list;
 }
 
@@ -198,13 +203,15 @@ PyTreeDef SetState(const py::list& state) {
   Py_ssize_t pending = 0;
   bool valid = true;
   for (py::handle item : state) {
-    auto [code, arity, type, data] = item.cast<std::tuple<int, Py_ssize_t, py::object, py::object>>();
+    auto [code, arity, type, data] =
+        item.cast<std::tuple<int, Py_ssize_t, py::object, py::object>>();
     Node node{static_cast<Kind>(code), arity};
     if (node.kind >= Kind::kNamedTuple) node.type = type;
     if (node.kind == Kind::kDict || node.kind == Kind::kCustom) node.data = data;
     valid &= code >= 0 && node.kind <= Kind::kCustom && arity >= 0 && arity <= pending;
     valid &= node.kind > Kind::kNone || arity == 0;
-    valid &= node.kind != Kind::kDict || (PyTuple_Check(data.ptr()) && PyTuple_GET_SIZE(data.ptr()) == arity);
+    valid &= node.kind != Kind::kDict ||
+             (PyTuple_Check(data.ptr()) && PyTuple_GET_SIZE(data.ptr()) == arity);
     pending += 1 - arity;
     nodes.push_back(std::move(node));
   }
@@ -229,7 +236,8 @@ void PyTreeDef::Flatten(py::handle tree, std::vector<py::object>& leaves, py::ha
       ~Descent() { --depth; }
     } descent;
     if (descent.level > kMaxDepth) {
-      Raise(PyExc_RecursionError, "A pytree contains itself, or nests more than %d deep.", kMaxDepth);
+      Raise(PyExc_RecursionError, "A pytree contains itself, or nests more than %d deep.",
+            kMaxDepth);
     }
     for (Py_ssize_t i = 0; i < node.arity; ++i) {
       Flatten(PyTuple_GET_ITEM(children.ptr(), i), leaves, is_leaf);
@@ -303,7 +311,8 @@ bool PyTreeDef::operator==(const PyTreeDef& other) const {
 
 size_t PyTreeDef::Hash() const {
   size_t hash = 0;
-  for (const Node& node : nodes_) hash = CombineHashes(hash, node.arity * 8 + static_cast<int>(node.kind));
+  for (const Node& node : nodes_)
+    hash = CombineHashes(hash, node.arity * 8 + static_cast<int>(node.kind));
   return hash;
 }
 

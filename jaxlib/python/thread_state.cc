@@ -67,10 +67,12 @@ py::object CaptureLocation() {
       items[count++] = std::move(owner);
       items[count++] = py::int_(PyFrame_GetLasti(current));
     }
-    frame = py::reinterpret_steal<py::object>(reinterpret_cast<PyObject*>(PyFrame_GetBack(current)));
+    frame =
+        py::reinterpret_steal<py::object>(reinterpret_cast<PyObject*>(PyFrame_GetBack(current)));
   }
   py::tuple location(count);
-  for (Py_ssize_t i = 0; i < count; ++i) PyTuple_SET_ITEM(location.ptr(), i, items[i].release().ptr());
+  for (Py_ssize_t i = 0; i < count; ++i)
+    PyTuple_SET_ITEM(location.ptr(), i, items[i].release().ptr());
   return location;
 }
 

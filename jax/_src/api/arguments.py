@@ -7,7 +7,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,7 +28,7 @@ def check_callable(function: Any, transformation: str) -> None:
 
 def wraps(function: Callable[..., Any]) -> Callable[[F], F]:
     """`functools.wraps`, without copying the attributes of a callable object."""
-    return lambda wrapper: functools.update_wrapper(wrapper, function, updated=()) and wrapper
+    return cast(Callable[[F], F], functools.wraps(function, updated=()))
 
 
 def as_positions(argnums: int | Iterable[int] | None) -> tuple[int, ...]:
@@ -55,8 +55,12 @@ def select(
 
     kinds = {parameter.kind for parameter in parameters}
     count = sum(parameter.kind < parameter.VAR_POSITIONAL for parameter in parameters)
-    if inspect.Parameter.VAR_POSITIONAL not in kinds and not all(-count <= i < count for i in positions):
-        raise ValueError(f"{option}_argnums is {positions}, but the function takes {count} positional arguments.")
+    if inspect.Parameter.VAR_POSITIONAL not in kinds and not all(
+        -count <= i < count for i in positions
+    ):
+        raise ValueError(
+            f"{option}_argnums is {positions}, but the function takes {count} positional arguments."
+        )
     keywords = {p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
     if inspect.Parameter.VAR_KEYWORD not in kinds and (unknown := sorted(set(names) - keywords)):
         raise ValueError(f"{option}_argnames has {unknown}, which the function does not take.")

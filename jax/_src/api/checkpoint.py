@@ -32,7 +32,9 @@ def checkpoint(
       static_argnums: the positions of arguments that are Python values, not arrays.
     """
     if fun is None:
-        return functools.partial(checkpoint, prevent_cse=prevent_cse, policy=policy, static_argnums=static_argnums)
+        return functools.partial(
+            checkpoint, prevent_cse=prevent_cse, policy=policy, static_argnums=static_argnums
+        )
     arguments.check_callable(fun, "checkpoint")
     static = arguments.as_positions(static_argnums)
 
@@ -40,7 +42,9 @@ def checkpoint(
     @source.api_boundary
     def checkpointed(*args: Any, **kwargs: Any) -> Any:
         if not all(-len(args) <= i < len(args) for i in static):
-            raise ValueError(f"checkpoint: static_argnums is {static}, but got {len(args)} positional arguments.")
+            raise ValueError(
+                f"checkpoint: static_argnums is {static}, but got {len(args)} positional arguments."
+            )
         function = fun
         if static:  # Closed over, so that they need not be hashable.
             is_static = [i in static or i - len(args) in static for i in range(len(args))]
@@ -52,7 +56,9 @@ def checkpoint(
         operands, call = flatten_call(function, args, kwargs)
         traced = trace_function("checkpoint", function, call, [x.aval for x in operands])
         params = {"policy": policy, "prevent_cse": prevent_cse, "differentiated": False}
-        return traced.result_structure.unflatten(remat_p.bind(*traced.captured, *operands, jaxpr=traced.jaxpr, **params))
+        return traced.result_structure.unflatten(
+            remat_p.bind(*traced.captured, *operands, jaxpr=traced.jaxpr, **params)
+        )
 
     return checkpointed
 

@@ -25,7 +25,9 @@ from jax._src.types import dtypes
 class _Call:
     """One call of a function with a custom derivative, taken apart."""
 
-    def __init__(self, function: Callable[..., Any], args: Sequence[Any], nondiff: Sequence[int]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], args: Sequence[Any], nondiff: Sequence[int]
+    ) -> None:
         self.function, self.name = function, source.function_name(function)
         self.is_fixed = [i in nondiff or i - len(args) in nondiff for i in range(len(args))]
         self.fixed = [
@@ -44,10 +46,14 @@ class _Call:
         leaves, structure = flatten_result(result, giver)
         outputs = Signature(structure, tuple(x.aval for x in leaves))
         first = self._outputs = self._outputs or outputs
-        if structure != first.structure or not all(a.matches(b) for a, b in zip(first.types, outputs.types, strict=True)):
+        if structure != first.structure or not all(
+            a.matches(b) for a, b in zip(first.types, outputs.types, strict=True)
+        ):
             raise TypeError(
-                f"The rule {source.function_name(giver)} must return the same result as {self.name}: "
-                f"got {structure.unflatten(outputs.types)} for {first.structure.unflatten(first.types)}."
+                f"The rule {source.function_name(giver)} must return the same result as "
+                f"{self.name}: "
+                f"got {structure.unflatten(outputs.types)} for "
+                f"{first.structure.unflatten(first.types)}."
             )
         return leaves, outputs
 
@@ -56,7 +62,10 @@ class _Call:
             return self.results(self.function(*self.arguments(leaves)), self.function)[0]
 
         closure = () if is_eager() else tuple(find_tracers([*users_rules, *self.fixed]))
-        operands, self.operands = self.operands, []  # A jaxpr may keep the rule, and so this object.
+        operands, self.operands = (
+            self.operands,
+            [],
+        )  # A jaxpr may keep the rule, and so this object.
         results = primitive.bind(*operands, call=call, rule=rule, closure=closure, name=self.name)
         assert self._outputs is not None
         return self._outputs.structure.unflatten(results)
@@ -64,18 +73,26 @@ class _Call:
 
 def _pair(result: Any, rule: Callable[..., Any], expected: str) -> tuple[Any, Any]:
     if not isinstance(result, tuple | list) or len(result) != 2:
-        raise TypeError(f"The rule {source.function_name(rule)} must return a pair {expected}, got {result!r}.")
+        raise TypeError(
+            f"The rule {source.function_name(rule)} must return a pair {expected}, got {result!r}."
+        )
     return result[0], result[1]
 
 
 class _CustomFunction:
     def __init__(
-        self, fun: Callable[..., Any], nondiff_argnums: Sequence[int] = (), nondiff_argnames: Sequence[str] = ()
+        self,
+        fun: Callable[..., Any],
+        nondiff_argnums: Sequence[int] = (),
+        nondiff_argnames: Sequence[str] = (),
     ) -> None:
-        functools.update_wrapper(self, fun, updated=())
+        arguments.wraps(fun)(self)
         self.fun = fun
         named = arguments.select(fun, "nondiff", None, nondiff_argnames).positions
         self.nondiff_argnums = (*arguments.as_positions(nondiff_argnums), *named)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature | None:
@@ -128,7 +145,9 @@ class custom_jvp(_CustomFunction):  # noqa: N801
 
         def jvp(primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
             result = self(*primals)
-            terms = [rule(t, result, *primals) for rule, t in zip(jvps, tangents, strict=True) if rule]
+            terms = [
+                rule(t, result, *primals) for rule, t in zip(jvps, tangents, strict=True) if rule
+            ]
             if not terms:
                 return result, tree.map(lambda x: visible_tangent(None, x.aval), result)
             return result, tree.map(lambda *parts: functools.reduce(ops.add, parts), *terms)
@@ -139,7 +158,10 @@ class custom_jvp(_CustomFunction):  # noqa: N801
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         jvp = self.jvp
         if jvp is None:
-            raise AttributeError(f"No JVP defined for custom_jvp function {source.function_name(self.fun)} using defjvp.")
+            raise AttributeError(
+                f"No JVP defined for custom_jvp function {source.function_name(self.fun)} "
+                "using defjvp."
+            )
         call = self._call(args, kwargs)
 
         def rule(primals: Sequence[Any], tangents: Sequence[Tangent]) -> Any:
@@ -179,7 +201,10 @@ class custom_vjp(_CustomFunction):  # noqa: N801
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         fwd, bwd = self.fwd, self.bwd
         if fwd is None or bwd is None:
-            raise AttributeError(f"No VJP defined for custom_vjp function {source.function_name(self.fun)} using defvjp.")
+            raise AttributeError(
+                f"No VJP defined for custom_vjp function {source.function_name(self.fun)} "
+                "using defvjp."
+            )
         call = self._call(args, kwargs)
 
         def rule(primals: Sequence[Any], perturbed: Mask) -> Forward:
@@ -188,10 +213,14 @@ class custom_vjp(_CustomFunction):  # noqa: N801
             leaves, structure = tree.flatten(saved)
 
             def backward(residuals: Sequence[Any], cotangents: Sequence[Tangent]) -> list[Tangent]:
-                returned = bwd(*call.fixed, structure.unflatten(residuals), outputs.pack(cotangents))
+                returned = bwd(
+                    *call.fixed, structure.unflatten(residuals), outputs.pack(cotangents)
+                )
                 return _input_cotangents(returned, call.inputs, source.function_name(bwd))
 
-            return Forward(results, [as_operand(leaf, "A residual of custom_vjp") for leaf in leaves], backward)
+            return Forward(
+                results, [as_operand(leaf, "A residual of custom_vjp") for leaf in leaves], backward
+            )
 
         return call.bind(custom_vjp_call_p, rule, [fwd, bwd])
 
@@ -201,7 +230,9 @@ def _input_cotangents(returned: Any, inputs: Signature, rule: str) -> list[Tange
     try:
         leaves = tree.broadcast_prefix(returned, inputs.structure)
         nones = tree.leaves(returned, lambda node: node is None)
-        fits = isinstance(returned, tuple) and len(masks.drop_none(leaves)) == len(masks.drop_none(nones))
+        fits = isinstance(returned, tuple) and len(masks.drop_none(leaves)) == len(
+            masks.drop_none(nones)
+        )
     except ValueError:
         fits = False
     if not fits:
@@ -211,11 +242,16 @@ def _input_cotangents(returned: Any, inputs: Signature, rule: str) -> list[Tange
         )
     cotangents: list[Tangent] = []
     for leaf, primal in zip(leaves, inputs.types, strict=True):
-        if leaf is None or not dtypes.is_inexact(primal.dtype) or as_array(leaf).dtype is dtypes.float0:
+        if (
+            leaf is None
+            or not dtypes.is_inexact(primal.dtype)
+            or as_array(leaf).dtype is dtypes.float0
+        ):
             cotangents.append(None)
         elif (cotangent := as_array(leaf)).shape != primal.shape:
             raise ValueError(
-                f"The backward rule {rule} returned a cotangent of type {cotangent.aval.str_short()} "
+                f"The backward rule {rule} returned a cotangent of type "
+                f"{cotangent.aval.str_short()} "
                 f"for an argument of type {primal.str_short()}."
             )
         else:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,8 +17,9 @@ from jax._src.core.evaluation import evaluate
 from jax._src.core.functions import flatten_call, flatten_result
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Tangent
+from jax._src.core.trace import current_trace
 from jax._src.core.values import Array, as_array
-from jax._src.transforms.jvp import jvp_call
+from jax._src.transforms.jvp import JVPTrace, jvp_call
 from jax._src.transforms.linearize import Linearized, linearize_call
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.transpose import backward_pass
@@ -37,7 +37,13 @@ class Signature:
     def pack(self, tangents: Sequence[Tangent]) -> Any:
         return self.structure.unflatten(map(visible_tangent, tangents, self.types))
 
-    def unpack(self, tangents: Any, what: str, dtype_error: type[Exception] = TypeError, shape_error: type[Exception] = ValueError) -> list[Tangent]:
+    def unpack(
+        self,
+        tangents: Any,
+        what: str,
+        dtype_error: type[Exception] = TypeError,
+        shape_error: type[Exception] = ValueError,
+    ) -> list[Tangent]:
         """The leaves of a user's tangents, checked. `what` names them in messages."""
         leaves, structure = tree.flatten(tangents)
         if structure != self.structure:
@@ -62,7 +68,7 @@ def visible_tangent(tangent: Tangent, primal_type: ArrayType) -> Any:
 
 
 class _FlatFunction:
-    """A user's function on flat arrays. Its auxiliary arrays come last among its results."""
+    """A user's function on flat arrays. Its auxiliary result is put aside, without tangents."""
 
     def __init__(self, function: Callable[..., Any], primals: Sequence[Any], has_aux: bool) -> None:
         self._function, self._has_aux = function, has_aux
@@ -73,17 +79,19 @@ class _FlatFunction:
         result, aux = self._function(*self.inputs.structure.unflatten(leaves)), None
         if self._has_aux:
             if not isinstance(result, tuple | list) or len(result) != 2:
-                raise TypeError(f"With has_aux=True, the function must return a pair (result, aux), got {result!r}.")
+                raise TypeError(
+                    "With has_aux=True, the function must return a pair (result, aux), "
+                    f"got {result!r}."
+                )
             result, aux = result
         results, structure = flatten_result(result, self._function)
         self.outputs = Signature(structure, tuple(x.aval for x in results))
-        aux_leaves, self._aux_structure = tree.flatten(aux)
-        return results + ops.stop_gradient(aux_leaves)
+        aux_leaves, aux_structure = tree.flatten(aux)
+        self._aux = aux_structure.unflatten(cast(JVPTrace, current_trace()).unwrap(aux_leaves)[0])
+        return results
 
     def assemble(self, results: Sequence[Any], derivative: Any) -> tuple[Any, ...]:
-        count = len(self.outputs.types)
-        aux = [self._aux_structure.unflatten(results[count:])] if self._has_aux else []
-        return self.outputs.structure.unflatten(results[:count]), derivative, *aux
+        return self.outputs.structure.unflatten(results), derivative, *[self._aux] * self._has_aux
 
 
 def jvp(
@@ -91,7 +99,7 @@ def jvp(
 ) -> tuple[Any, ...]:
     """`fun(*primals)`, and its derivative in the direction of `tangents`.
 
-    With `has_aux`, `fun` returns a pair whose second item is not differentiated, and is returned last.
+    With `has_aux`, `fun` returns a pair whose second item is not differentiated, and comes last.
 
     >>> jax.jvp(jnp.square, (3.0,), (1.0,))
     (Array(9., dtype=float32, weak_type=True), Array(6., dtype=float32, weak_type=True))
@@ -99,17 +107,20 @@ def jvp(
     arguments.check_callable(fun, "jvp")
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError(
-            f"The primals and tangents of jvp must be tuples or lists, got {type(primals).__name__} "
+            "The primals and tangents of jvp must be tuples or lists, got "
+            f"{type(primals).__name__} "
             f"and {type(tangents).__name__}."
         )
     flat = _FlatFunction(fun, primals, has_aux)
-    results, derivatives = jvp_call(flat, flat.primals, flat.inputs.unpack(tuple(tangents), "tangents"))
+    results, derivatives = jvp_call(
+        flat, flat.primals, flat.inputs.unpack(tuple(tangents), "tangents")
+    )
     return flat.assemble(results, flat.outputs.pack(derivatives))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class _LinearMap:
-    """A derivative without its residuals, which are kept apart so that they are leaves of a pytree."""
+    """A derivative without its residuals, which are kept apart to be leaves of a pytree."""
 
     jaxpr: Jaxpr
     nonzero: Mask
@@ -118,12 +129,18 @@ class _LinearMap:
 
     def _closed(self, residuals: Sequence[Any]) -> Jaxpr:
         jaxpr, count = self.jaxpr, len(residuals)
-        return Jaxpr(jaxpr.invars[count:], jaxpr.outvars, jaxpr.eqns, jaxpr.invars[:count], residuals)
+        return Jaxpr(
+            jaxpr.invars[count:], jaxpr.outvars, jaxpr.eqns, jaxpr.invars[:count], residuals
+        )
 
     @source.api_boundary
     def forward(self, residuals: Sequence[Any], *tangents: Any) -> Any:
-        given = map(ops.materialize, self.inputs.unpack(tangents, "tangents", ValueError), self.inputs.types)
-        return self.outputs.pack(masks.spread(self.nonzero, evaluate(self._closed(residuals), list(given))))
+        given = map(
+            ops.materialize, self.inputs.unpack(tangents, "tangents", ValueError), self.inputs.types
+        )
+        return self.outputs.pack(
+            masks.spread(self.nonzero, evaluate(self._closed(residuals), list(given)))
+        )
 
     @source.api_boundary
     def backward(self, residuals: Sequence[Any], *cotangents: Any) -> Any:
@@ -132,14 +149,16 @@ class _LinearMap:
                 "The function that vjp returns takes one argument, with the structure of the "
                 f"result, got {len(cotangents)}."
             )
-        given = masks.where(self.nonzero, self.outputs.unpack(cotangents[0], "cotangent", ValueError))
+        given = masks.where(
+            self.nonzero, self.outputs.unpack(cotangents[0], "cotangent", ValueError)
+        )
         return self.inputs.pack(backward_pass(self._closed(residuals), given))
 
 
 def _linear_function(flat: _FlatFunction, linearized: Linearized, direction: str) -> Partial:
     jaxpr, residuals = prune_jaxpr(linearized.jaxpr).jaxpr.open()
-    nonzero = linearized.nonzero[: len(flat.outputs.types)]
-    return Partial(getattr(_LinearMap(jaxpr, nonzero, flat.inputs, flat.outputs), direction), residuals)
+    linear_map = _LinearMap(jaxpr, linearized.nonzero, flat.inputs, flat.outputs)
+    return Partial(getattr(linear_map, direction), residuals)
 
 
 def linearize(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
@@ -154,7 +173,7 @@ def linearize(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> 
 
 
 def vjp(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
-    """`fun(*primals)`, and a function from the result's cotangent to a tuple with those of `primals`.
+    """`fun(*primals)`, and a function from its cotangent to a tuple with those of `primals`.
 
     >>> y, pullback = jax.vjp(jnp.multiply, 2.0, 3.0)
     >>> pullback(1.0)
@@ -187,7 +206,9 @@ def value_and_grad(
         _check_output(flat.outputs, holomorphic)
         seed = [ops.filled(flat.outputs.types[0], 1)] if nonzero[0] else []
         gradients = flat.inputs.pack(backward_pass(jaxpr, seed))
-        value, gradient, *aux = flat.assemble(results, gradients if isinstance(argnums, Iterable) else gradients[0])
+        value, gradient, *aux = flat.assemble(
+            results, gradients if isinstance(argnums, Iterable) else gradients[0]
+        )
         return ((value, *aux) if has_aux else value), gradient
 
     return value_and_gradient
@@ -223,7 +244,10 @@ def grad(
 
 
 def fix_others(
-    function: Callable[..., Any], positions: Sequence[int], args: Sequence[Any], kwargs: dict[str, Any]
+    function: Callable[..., Any],
+    positions: Sequence[int],
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
 ) -> tuple[Callable[..., Any], list[Any]]:
     """A function of the arguments at `positions` alone, and those arguments."""
     if not all(-len(args) <= i < len(args) for i in positions):
@@ -246,10 +270,13 @@ def fix_others(
 
 def check_input(aval: ArrayType, holomorphic: bool, allow_int: bool) -> None:
     if holomorphic and dtypes.kind(aval.dtype) != "c":
-        raise TypeError(f"grad with holomorphic=True requires inputs with complex dtype, but got {aval.dtype}.")
+        raise TypeError(
+            f"grad with holomorphic=True requires inputs with complex dtype, but got {aval.dtype}."
+        )
     if not allow_int and not dtypes.is_inexact(aval.dtype):
         raise TypeError(
-            f"grad requires real- or complex-valued inputs, but got {aval.dtype}. Convert the input "
+            f"grad requires real- or complex-valued inputs, but got {aval.dtype}. Convert "
+            "the input "
             "to a floating dtype, or pass allow_int=True."
         )
 
@@ -262,7 +289,9 @@ def _check_output(outputs: Signature, holomorphic: bool) -> None:
         )
     dtype = outputs.types[0].dtype
     if holomorphic and dtypes.kind(dtype) != "c":
-        raise TypeError(f"grad with holomorphic=True requires outputs with complex dtype, but got {dtype}.")
+        raise TypeError(
+            f"grad with holomorphic=True requires outputs with complex dtype, but got {dtype}."
+        )
     if not holomorphic and dtypes.kind(dtype) != "f":
         raise TypeError(
             f"grad requires real-valued outputs, but got {dtype}. For a complex function, pass "

@@ -25,7 +25,9 @@ def _basis(values: Any) -> Any:
         is_one = ops.eq(rows, ops.add(columns, ops.constant(columns, start)))
         return ops.reshape(ops.convert(is_one, leaf.dtype), (total, *leaf.shape))
 
-    return structure.unflatten(map(block, leaves, itertools.accumulate((x.size for x in leaves), initial=0)))
+    return structure.unflatten(
+        map(block, leaves, itertools.accumulate((x.size for x in leaves), initial=0))
+    )
 
 
 def _by_leaf(stacked: Array, axis: int, values: Any) -> Any:
@@ -33,17 +35,25 @@ def _by_leaf(stacked: Array, axis: int, values: Any) -> Any:
     leaves, structure = tree.flatten(values)
     parts = ops.split(stacked, [leaf.size for leaf in leaves], axis)
     before, after = stacked.shape[:axis], stacked.shape[axis:][1:]
-    return structure.unflatten(ops.reshape(part, before + leaf.shape + after) for part, leaf in zip(parts, leaves, strict=True))
+    return structure.unflatten(
+        ops.reshape(part, before + leaf.shape + after)
+        for part, leaf in zip(parts, leaves, strict=True)
+    )
 
 
 def _check(name: str, role: str, values: Any, holomorphic: bool) -> None:
     for leaf in tree.leaves(values):
         if dtypes.kind(leaf.dtype) != ("c" if holomorphic else "f"):
             kind = "complex" if holomorphic else "real"
-            raise TypeError(f"{name} with holomorphic={holomorphic} requires {kind}-valued {role}, but got {leaf.dtype}.")
+            raise TypeError(
+                f"{name} with holomorphic={holomorphic} requires {kind}-valued {role}, but "
+                f"got {leaf.dtype}."
+            )
 
 
-def _jacobian(fun: Callable[..., Any], argnums: Any, has_aux: bool, compute: Callable[..., Any]) -> Callable[..., Any]:
+def _jacobian(
+    fun: Callable[..., Any], argnums: Any, has_aux: bool, compute: Callable[..., Any]
+) -> Callable[..., Any]:
     arguments.check_callable(fun, "a Jacobian")
 
     @arguments.wraps(fun)
@@ -63,7 +73,10 @@ def _jacobian(fun: Callable[..., Any], argnums: Any, has_aux: bool, compute: Cal
 
 
 def jacfwd(
-    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False, holomorphic: bool = False
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
 ) -> Callable[..., Any]:
     """The Jacobian of `fun`, column by column in forward mode. The arguments are those of `grad`.
 
@@ -72,7 +85,9 @@ def jacfwd(
 
     def compute(function: Callable[..., Any], inputs: Any) -> tuple[Any, Any]:
         _check("jacfwd", "inputs", inputs, holomorphic)
-        push = vmap(lambda tangent: jvp(function, (inputs,), (tangent,), True)[1:], out_axes=(-1, None))
+        push = vmap(
+            lambda tangent: jvp(function, (inputs,), (tangent,), True)[1:], out_axes=(-1, None)
+        )
         columns, aux = push(_basis(inputs))
         return tree.map(lambda column: _by_leaf(column, -1, inputs), columns), aux
 
@@ -80,7 +95,10 @@ def jacfwd(
 
 
 def jacrev(
-    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False, holomorphic: bool = False,
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
     allow_int: bool = False,
 ) -> Callable[..., Any]:
     """Like `jacfwd`, row by row in reverse mode, which is cheaper when there are fewer rows."""
@@ -98,7 +116,10 @@ def jacrev(
 
 
 def hessian(
-    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False, holomorphic: bool = False
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
 ) -> Callable[..., Any]:
     """The second derivatives of `fun`: `jacfwd` of `jacrev`."""
     return jacfwd(jacrev(fun, argnums, has_aux, holomorphic), argnums, has_aux, holomorphic)

@@ -16,7 +16,13 @@ from jax._src.base import caches, config, source
 from jax._src.base.masks import Mask
 from jax._src.control.call import jit_p
 from jax._src.core.evaluation import evaluate
-from jax._src.core.functions import CallShape, flatten_call, outlives_tracing, trace_function, traced_functions
+from jax._src.core.functions import (
+    CallShape,
+    flatten_call,
+    outlives_tracing,
+    trace_function,
+    traced_functions,
+)
 from jax._src.core.trace import is_eager
 from jax._src.core.values import as_operand, typeof
 
@@ -59,7 +65,9 @@ def jit(
         static = arguments.select(function, "static", static_argnums, static_argnames)
         donated = arguments.select(function, "donate", donate_argnums, donate_argnames)
         if both := {*static.positions, *static.names} & {*donated.positions, *donated.names}:
-            raise ValueError(f"An argument cannot be both static and donated, but these are: {both}.")
+            raise ValueError(
+                f"An argument cannot be both static and donated, but these are: {both}."
+            )
         return PjitFunction(function, static, donated, keep_unused, inline)
 
     return decorate if fun is None else decorate(fun)
@@ -119,7 +127,13 @@ class PjitFunction(native.PlannedFunction):
         name = getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:
             return name
-        return PjitFunction, (self._function, self._static, self._donated, self._keep_unused, self._inline)
+        return PjitFunction, (
+            self._function,
+            self._static,
+            self._donated,
+            self._keep_unused,
+            self._inline,
+        )
 
     @source.api_boundary
     def _plan(self, /, *args: Any, **kwargs: Any) -> native.Plan | None:
@@ -140,15 +154,19 @@ class PjitFunction(native.PlannedFunction):
         if self._inline:
             results = evaluate(function.closed, operands)
         else:
-            results = jit_p.bind(*function.captured, *operands, jaxpr=function.jaxpr, name=traced.fun_name)
+            results = jit_p.bind(
+                *function.captured, *operands, jaxpr=function.jaxpr, name=traced.fun_name
+            )
         return function.result_structure.unflatten(results)
 
     @property
     def _owner(self) -> object:
         return self._function if self._has_weak_references else self
 
-    def _flatten(self, args: Any, kwargs: dict[str, Any], convert: Any) -> tuple[list[Any], CallShape]:
-        static = (*self._static.positions, *self._static.names)
+    def _flatten(
+        self, args: Any, kwargs: dict[str, Any], convert: Any
+    ) -> tuple[list[Any], CallShape]:
+        static: list[int | str] = [*self._static.positions, *self._static.names]
         return flatten_call(self._function, args, kwargs, static, convert)
 
     def _trace(self, call: CallShape, avals: list[Any]) -> Traced:

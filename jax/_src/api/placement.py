@@ -22,7 +22,9 @@ def device_put(x: Any, device: Device | SingleDeviceSharding | None = None) -> A
     """
     sharding = SingleDeviceSharding(device) if isinstance(device, Device) else device
     if sharding is not None and not isinstance(sharding, SingleDeviceSharding):
-        raise ValueError(f"device_put needs a Device, a SingleDeviceSharding or None, got {device!r}.")
+        raise ValueError(
+            f"device_put needs a Device, a SingleDeviceSharding or None, got {device!r}."
+        )
 
     def put(leaf: Any) -> Array:
         array = as_array(leaf, "An argument of device_put")
@@ -34,7 +36,7 @@ def device_put(x: Any, device: Device | SingleDeviceSharding | None = None) -> A
 
 
 def device_get(x: Any) -> Any:
-    """Makes a NumPy array of each array in the pytree `x`. Keys and other leaves stay as they are."""
+    """Makes a NumPy array of each array in the pytree `x`. Keys stay as they are."""
 
     def get(leaf: Any) -> Any:
         is_plain = isinstance(leaf, Array) and not isinstance(leaf.dtype, dtypes.ExtendedDType)

@@ -69,7 +69,7 @@ class Lowered:
 
 
 class Compiled:
-    """A compiled function. It takes the arguments that are not static, in the types it was made for."""
+    """A compiled function. It takes the dynamic arguments, in the types it was made for."""
 
     def __init__(self, traced: Traced, executable: native.Executable, plan: native.Plan) -> None:
         self._executable, self._plan = executable, plan
@@ -97,7 +97,8 @@ class Compiled:
             if not expected.matches(x.aval):
                 raise TypeError(
                     "Argument types differ from the types for which this computation was compiled: "
-                    f"{call.leaf_name(self, i)} was {expected.str_short()}, and is {x.aval.str_short()}."
+                    f"{call.leaf_name(self, i)} was {expected.str_short()}, and is "
+                    f"{x.aval.str_short()}."
                 )
         return self._plan.launch(operands)
 

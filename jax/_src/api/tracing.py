@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from jax._src.api import arguments
@@ -13,7 +12,9 @@ from jax._src.core.functions import flatten_call, trace_function
 from jax._src.core.values import typeof
 
 
-def _trace(purpose: str, fun: Callable[..., Any], args: Any, kwargs: Any, static: tuple[int, ...]) -> Traced:
+def _trace(
+    purpose: str, fun: Callable[..., Any], args: Any, kwargs: Any, static: tuple[int, ...]
+) -> Traced:
     arguments.check_callable(fun, purpose)
     avals, call = flatten_call(fun, args, kwargs, static, lambda leaf, _: typeof(leaf))
     return Traced(trace_function(purpose, fun, call, avals), source.function_name(fun), call)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from jax._src import ops
@@ -40,7 +40,9 @@ def vmap(
     in_axes = tuple(in_axes) if isinstance(in_axes, list) else in_axes
     for name, axes in [("in_axes", in_axes), ("out_axes", out_axes)]:
         if not all(hasattr(leaf, "__index__") for leaf in tree.leaves(axes)):
-            raise TypeError(f"vmap {name} must be an int, None, or containers of those, got {axes!r}.")
+            raise TypeError(
+                f"vmap {name} must be an int, None, or containers of those, got {axes!r}."
+            )
 
     @arguments.wraps(fun)
     @source.api_boundary
@@ -50,7 +52,9 @@ def vmap(
         dims = _axes("in_axes", in_axes, positional) + [0] * keywords.num_leaves
         axis = Axis(_mapped_size(fun, CallShape(structure), leaves, dims, axis_size), axis_name)
         # A mapped ref is copied into a ref of this trace, and back afterwards if it has changed.
-        mapped_refs = [i for i, x in enumerate(leaves) if isinstance(x, refs.Ref) and dims[i] is not None]
+        mapped_refs = [
+            i for i, x in enumerate(leaves) if isinstance(x, refs.Ref) and dims[i] is not None
+        ]
         values = [ops.read_ref(x) if i in mapped_refs else x for i, x in enumerate(leaves)]
         with BatchTrace(axis) as trace:
             wrapped = list(map(trace.wrap, values, dims))
@@ -62,7 +66,8 @@ def vmap(
                 ops.write_ref(leaves[i], ops.batched_at(trace.unwrap(final), dims[i], axis))
         targets = _axes("out_axes", out_axes, result_structure)
         return result_structure.unflatten(
-            _stacked(trace.unwrap(result), target, axis) for result, target in zip(results, targets, strict=True)
+            _stacked(trace.unwrap(result), target, axis)
+            for result, target in zip(results, targets, strict=True)
         )
 
     return mapped
@@ -79,7 +84,11 @@ def _axes(name: str, prefix: Any, structure: tree.PyTreeDef) -> list[Any]:
 
 
 def _mapped_size(
-    function: Callable[..., Any], call: CallShape, leaves: list[Any], dims: list[Any], axis_size: int | None
+    function: Callable[..., Any],
+    call: CallShape,
+    leaves: list[Any],
+    dims: list[Any],
+    axis_size: int | None,
 ) -> int:
     """The extent of the mapped axis. Makes the mapped leaves arrays, and their dims nonnegative."""
     sizes: dict[int, int] = {}
@@ -89,7 +98,8 @@ def _mapped_size(
         leaves[i] = x = as_operand(leaves[i], "A mapped argument of vmap")
         if not -x.ndim <= dim < x.ndim:
             raise ValueError(
-                f"vmap was requested to map {call.leaf_name(function, i)} along axis {dim}, but its "
+                f"vmap was requested to map {call.leaf_name(function, i)} along axis "
+                f"{dim}, but its "
                 f"shape is {x.shape}. Give None in in_axes for an argument that is shared."
             )
         dims[i] = operator.index(dim) % x.ndim
@@ -99,11 +109,14 @@ def _mapped_size(
         raise ValueError("vmap must have at least one non-None value in in_axes, or an axis_size.")
     if len(found) > 1:
         lines = [
-            f"\n  {call.leaf_name(function, i)} is {leaves[i].aval.str_short()}, and axis {dims[i]} has size {size}."
+            f"\n  {call.leaf_name(function, i)} is {leaves[i].aval.str_short()}, and axis "
+            f"{dims[i]} has size {size}."
             for size, i in sizes.items()
         ]
         lines += [f"\n  axis_size is {axis_size}."] * (axis_size is not None)
-        raise ValueError("vmap got inconsistent sizes for array axes to be mapped:" + "".join(lines))
+        raise ValueError(
+            "vmap got inconsistent sizes for array axes to be mapped:" + "".join(lines)
+        )
     return found.pop()
 
 

@@ -65,7 +65,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 
 def api_boundary(function: F) -> F:
-    """Makes the errors that leave `function` name the user's line, and end their traceback there."""
+    """Makes errors from `function` name the user's line, and end their traceback there."""
 
     @functools.wraps(function)
     def boundary(*args: Any, **kwargs: Any) -> Any:

@@ -149,7 +149,7 @@ def placeholder(treedef: PyTreeDef) -> Any:
 
 
 def broadcast_prefix(prefix: Any, treedef: PyTreeDef) -> list[Any]:
-    """For each leaf of `treedef`, the leaf of `prefix` that stands above it. None is a leaf there."""
+    """For each leaf of `treedef`, the leaf of `prefix` above it. None is a leaf there."""
     values, prefix_treedef = flatten(prefix, lambda node: node is None)
     if prefix_treedef.num_nodes == 1:
         return values * treedef.num_leaves

@@ -152,7 +152,9 @@ def register_dataclass(
     def unflatten(data: tuple[Any, ...], children: Sequence[Any]) -> Any:
         return nodetype(**dict(zip(static + dynamic, (*data, *children), strict=True)))
 
-    register_pytree_node(nodetype, flatten, unflatten, _keyed(flatten, GetAttrKey, lambda _: dynamic))
+    register_pytree_node(
+        nodetype, flatten, unflatten, _keyed(flatten, GetAttrKey, lambda _: dynamic)
+    )
     return nodetype
 
 

@@ -68,7 +68,9 @@ def _adapt_jvp(primitive: Primitive, rule: Rule) -> Rule:
 def _adapt_transpose(primitive: Primitive, rule: Rule) -> Rule:
     def transpose(cotangent: Any, /, *operands: Any, **params: Any) -> list[Tangent]:
         if primitive.multiple_results:
-            cotangent = list(map(_outward, cotangent, primitive.infer(*[x.aval for x in operands], **params)))
+            cotangent = list(
+                map(_outward, cotangent, primitive.infer(*[x.aval for x in operands], **params))
+            )
         return list(map(_inward, rule(cotangent, *operands, **params)))
 
     return transpose
@@ -104,7 +106,9 @@ def lower_fun(fun: Rule, multiple_results: bool = True) -> _TracedLowering:
 def register_lowering(prim: Primitive, rule: _TracedLowering) -> _TracedLowering:
     """Lets `prim` be compiled. The rule must come from `lower_fun`."""
     if not isinstance(rule, _TracedLowering):
-        raise NotImplementedError("Lowering rules that build MLIR objects are not supported. Use `mlir.lower_fun`.")
+        raise NotImplementedError(
+            "Lowering rules that build MLIR objects are not supported. Use `mlir.lower_fun`."
+        )
     prim.expand = rule.function
     return rule
 

@@ -43,7 +43,9 @@ class Layout(NamedTuple):
 
     def inputs(self, items: Sequence[Any]) -> Groups:
         end = self.num_consts + self.num_carry
-        return Groups(list(items[: self.num_consts]), list(items[self.num_consts : end]), list(items[end:]))
+        return Groups(
+            list(items[: self.num_consts]), list(items[self.num_consts : end]), list(items[end:])
+        )
 
     def outputs(self, items: Sequence[Any]) -> Groups:
         return Groups([], list(items[: self.num_carry]), list(items[self.num_carry :]))
@@ -53,7 +55,9 @@ class Layout(NamedTuple):
         groups = self.inputs(mask)
         return Layout(sum(groups.consts), sum(groups.carry))
 
-    def spread_through_carry(self, marked: Mask, marks_outputs: Callable[[Mask], Sequence[bool]]) -> Groups:
+    def spread_through_carry(
+        self, marked: Mask, marks_outputs: Callable[[Mask], Sequence[bool]]
+    ) -> Groups:
         """Adds to `marked` the fewest carries, so that a marked carry output is a marked input."""
         groups = self.inputs(marked)
 
@@ -68,14 +72,21 @@ class Layout(NamedTuple):
 
 
 def batched_carry(carry: Sequence[Batched], batched: Sequence[bool], axis: Axis) -> list[Array]:
-    return [ops.batched_at(x, 0, axis) if flag else x.value for x, flag in zip(carry, batched, strict=True)]
+    return [
+        ops.batched_at(x, 0, axis) if flag else x.value
+        for x, flag in zip(carry, batched, strict=True)
+    ]
 
 
-def trace_body(purpose: str, function: Callable[..., Any], arguments: Any, types: Sequence[Any]) -> TracedFunction:
+def trace_body(
+    purpose: str, function: Callable[..., Any], arguments: Any, types: Sequence[Any]
+) -> TracedFunction:
     """Traces `function` on a tuple of arguments that has the structure of `arguments`."""
     if not callable(function):
         raise TypeError(f"{purpose} needs a function, got {function!r}.")
-    return trace_function(purpose, function, CallShape(tree.structure((tuple(arguments), {}))), types)
+    return trace_function(
+        purpose, function, CallShape(tree.structure((tuple(arguments), {}))), types
+    )
 
 
 def share_captured(functions: Sequence[TracedFunction]) -> tuple[tuple[Jaxpr, ...], list[Any]]:

@@ -22,7 +22,9 @@ from jax._src.transforms.transpose import linear_mask, transpose_jaxpr
 
 def check_operands(primitive: Primitive, expected: Sequence[Any], given: Sequence[Any]) -> None:
     """XLA would take a buffer of the wrong dtype for the right one, if only the sizes agree."""
-    if len(expected) != len(given) or not all(a.matches(b) for a, b in zip(expected, given, strict=True)):
+    if len(expected) != len(given) or not all(
+        a.matches(b) for a, b in zip(expected, given, strict=True)
+    ):
         raise TypeError(f"{primitive} holds a program for {list(expected)}, but got {list(given)}.")
 
 
@@ -62,7 +64,9 @@ class Call(Primitive):
         known = masks.where_not(unknown, operands)
         results = self.run_known(known, parts.known, **params)
         residuals = parts.residuals(known, results[parts.num_known_outputs :])
-        later = trace.record(self, residuals + masks.where(unknown, operands), params | {"jaxpr": parts.unknown})
+        later = trace.record(
+            self, residuals + masks.where(unknown, operands), params | {"jaxpr": parts.unknown}
+        )
         return masks.merge(parts.unknown_outputs, later, results)
 
     def transpose(
@@ -71,7 +75,9 @@ class Call(Primitive):
         linear = linear_mask(operands)
         transposed = transpose_jaxpr(jaxpr, linear, masks.present(cotangents))
         inputs = masks.where_not(linear, operands) + masks.drop_none(cotangents)
-        return masks.spread(transposed.nonzero, self.bind(*inputs, jaxpr=transposed.jaxpr, **params))
+        return masks.spread(
+            transposed.nonzero, self.bind(*inputs, jaxpr=transposed.jaxpr, **params)
+        )
 
     def batch(self, axis: Axis, *operands: Batched, jaxpr: Jaxpr, **params: Any) -> list[Batched]:
         mapped = batch_jaxpr(jaxpr, axis, tuple(x.dim for x in operands))
@@ -80,12 +86,18 @@ class Call(Primitive):
 
     def prune(self, used: Mask, *, jaxpr: Jaxpr, **params: Any) -> PrunedCall:
         pruned = prune_jaxpr(jaxpr, used)
-        return PrunedCall(pruned.used_inputs, used, params | {"jaxpr": pruned.taking(pruned.used_inputs)})
+        return PrunedCall(
+            pruned.used_inputs, used, params | {"jaxpr": pruned.taking(pruned.used_inputs)}
+        )
 
-    def discharge(self, operands: Sequence[Any], cells: Mask, *, jaxpr: Jaxpr, **params: Any) -> Any:
+    def discharge(
+        self, operands: Sequence[Any], cells: Mask, *, jaxpr: Jaxpr, **params: Any
+    ) -> Any:
         written = written_inputs([jaxpr], cells)
         pure = discharge_jaxpr(jaxpr, cells, written)
-        return with_values(operands, cells, written, lambda xs: self.bind(*xs, jaxpr=pure, **params))
+        return with_values(
+            operands, cells, written, lambda xs: self.bind(*xs, jaxpr=pure, **params)
+        )
 
 
 class Jit(Call):

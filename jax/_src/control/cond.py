@@ -34,7 +34,10 @@ _NO_OPERAND: Any = object()
 
 
 def cond(
-    pred: Any, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: Any,
+    pred: Any,
+    true_fun: Callable[..., Any],
+    false_fun: Callable[..., Any],
+    *operands: Any,
     operand: Any = _NO_OPERAND,
 ) -> Any:
     """`true_fun(*operands)` if `pred` holds, and `false_fun(*operands)` otherwise.
@@ -47,18 +50,25 @@ def cond(
     """
     flag = as_array(pred, "The predicate of cond")
     if flag.shape or dtypes.kind(flag.dtype) not in "biuf":
-        raise TypeError(f"cond: pred must be a scalar boolean or number, got {flag.aval.str_short()}.")
+        raise TypeError(
+            f"cond: pred must be a scalar boolean or number, got {flag.aval.str_short()}."
+        )
     index = ops.convert(ops.convert(flag, dtypes.bool_), dtypes.int32)
     return _branch("cond", index, {"false_fun": false_fun, "true_fun": true_fun}, operands, operand)
 
 
 def switch(
-    index: ArrayLike, branches: Sequence[Callable[..., Any]], *operands: Any, operand: Any = _NO_OPERAND
+    index: ArrayLike,
+    branches: Sequence[Callable[..., Any]],
+    *operands: Any,
+    operand: Any = _NO_OPERAND,
 ) -> Any:
     """`branches[index](*operands)`. An index out of range picks the nearest branch."""
     number, branches = as_array(index, "The index of switch"), list(branches)
     if number.shape or not dtypes.is_integer(number.dtype):
-        raise TypeError(f"switch: the index must be an integer scalar, got {number.aval.str_short()}.")
+        raise TypeError(
+            f"switch: the index must be an integer scalar, got {number.aval.str_short()}."
+        )
     if not branches:
         raise ValueError("switch needs at least one branch.")
     number = ops.as_index(number)
@@ -68,7 +78,11 @@ def switch(
 
 
 def _branch(
-    name: str, index: Array, functions: dict[str, Callable[..., Any]], operands: Sequence[Any], operand: Any
+    name: str,
+    index: Array,
+    functions: dict[str, Callable[..., Any]],
+    operands: Sequence[Any],
+    operand: Any,
 ) -> Any:
     if operand is not _NO_OPERAND:
         if operands:
@@ -77,10 +91,15 @@ def _branch(
     if config.current().disable_jit and not isinstance(index, Tracer):
         return list(functions.values())[int(index)](*operands)
     values = [as_operand(leaf, f"An operand of {name}") for leaf in tree.leaves(operands)]
-    traced = [trace_body(name, function, operands, [x.aval for x in values]) for function in functions.values()]
+    traced = [
+        trace_body(name, function, operands, [x.aval for x in values])
+        for function in functions.values()
+    ]
     _check_results_agree(name, dict(zip(functions, traced, strict=True)))
     branches, consts = share_captured(traced)
-    return traced[0].result_structure.unflatten(cond_p.bind(index, *consts, *values, branches=branches))
+    return traced[0].result_structure.unflatten(
+        cond_p.bind(index, *consts, *values, branches=branches)
+    )
 
 
 def _check_results_agree(name: str, branches: dict[str, TracedFunction]) -> None:
@@ -89,7 +108,8 @@ def _check_results_agree(name: str, branches: dict[str, TracedFunction]) -> None
         if other.result_structure != first.result_structure:
             raise TypeError(
                 f"{name}: the branches must return the same pytree structure.\n  {first_name} "
-                f"returns {first.result_structure} and {other_name} returns {other.result_structure}."
+                f"returns {first.result_structure} and {other_name} returns "
+                f"{other.result_structure}."
             )
         for i, (a, b) in enumerate(zip(first.jaxpr.out_avals, other.jaxpr.out_avals, strict=True)):
             if not a.matches(b):
@@ -101,14 +121,13 @@ def _check_results_agree(name: str, branches: dict[str, TracedFunction]) -> None
 
 
 class Cond(Primitive):
-    """The first operand is the index of the branch, which is in range. Each branch takes the rest."""
+    """The first operand is a branch's index, which is in range. Each branch takes the rest."""
 
     multiple_results = True
 
     def infer(self, index: Any, *types: Any, branches: Branches) -> list[Any]:
         check_operands(self, branches[0].in_avals, types)
-        columns = zip(*(branch.out_avals for branch in branches), strict=True)
-        return [column[0].update(weak_type=all(x.weak_type for x in column)) for column in columns]
+        return branches[0].out_avals
 
     def effects(self, *types: Any, branches: Branches) -> effects.Effects:
         return effects.shifted((effect for branch in branches for effect in branch.effects), 1)
@@ -124,58 +143,90 @@ class Cond(Primitive):
         perturbed = masks.present(tangents[1:])
         nonzero = masks.union(*(jvp_jaxpr(branch, perturbed).nonzero for branch in branches))
         branches = tuple(jvp_jaxpr(branch, perturbed, nonzero).jaxpr for branch in branches)
-        return separate_tangents(self.bind(*primals, *masks.drop_none(tangents), branches=branches), nonzero)
+        return separate_tangents(
+            self.bind(*primals, *masks.drop_none(tangents), branches=branches), nonzero
+        )
 
-    def split(self, trace: SplitTrace, operands: Sequence[Any], unknown: Mask, *, branches: Branches) -> list[Array]:
+    def split(
+        self, trace: SplitTrace, operands: Sequence[Any], unknown: Mask, *, branches: Branches
+    ) -> list[Array]:
         if unknown[0]:
             return trace.record(self, operands, {"branches": branches})
         parts = _split_branches(branches[0], branches[1:], unknown[1:])
         known = masks.where_not(unknown, operands)
-        results = [] if all(map(is_trivial, parts.known)) else self.bind(*known, branches=parts.known)
+        results = (
+            [] if all(map(is_trivial, parts.known)) else self.bind(*known, branches=parts.known)
+        )
         residuals = results[parts.unknown_outputs.count(False) :]
-        later = trace.record(self, known + residuals + masks.where(unknown, operands), {"branches": parts.unknown})
+        later = trace.record(
+            self, known + residuals + masks.where(unknown, operands), {"branches": parts.unknown}
+        )
         return masks.merge(parts.unknown_outputs, later, results)
 
-    def transpose(self, cotangents: Sequence[Tangent], index: Array, *operands: Any, branches: Branches) -> list[Tangent]:
+    def transpose(
+        self, cotangents: Sequence[Tangent], index: Array, *operands: Any, branches: Branches
+    ) -> list[Tangent]:
         linear, given = linear_mask(operands), masks.present(cotangents)
-        nonzero = masks.union(*(transpose_jaxpr(branch, linear, given).nonzero for branch in branches))
-        branches = tuple(transpose_jaxpr(branch, linear, given, nonzero).jaxpr for branch in branches)
+        nonzero = masks.union(
+            *(transpose_jaxpr(branch, linear, given).nonzero for branch in branches)
+        )
+        branches = tuple(
+            transpose_jaxpr(branch, linear, given, nonzero).jaxpr for branch in branches
+        )
         inputs = masks.where_not(linear, operands) + masks.drop_none(cotangents)
         return [None, *masks.spread(nonzero, self.bind(index, *inputs, branches=branches))]
 
-    def batch(self, axis: Axis, index: Batched, *operands: Batched, branches: Branches) -> list[Batched]:
+    def batch(
+        self, axis: Axis, index: Batched, *operands: Batched, branches: Branches
+    ) -> list[Batched]:
         values, dims = [x.value for x in operands], tuple(x.dim for x in operands)
         if index.dim is not None:
-            return batch_call(axis, lambda *xs: _select_branch(branches, *xs), [index.value, *values], [0, *dims])
+            return batch_call(
+                axis, lambda *xs: _select_branch(branches, *xs), [index.value, *values], [0, *dims]
+            )
         batched = masks.union(*(batch_jaxpr(branch, axis, dims).batched for branch in branches))
         branches = tuple(batch_jaxpr(branch, axis, dims, batched).jaxpr for branch in branches)
-        return list(map(Batched, self.bind(index.value, *values, branches=branches), leading(batched)))
+        return list(
+            map(Batched, self.bind(index.value, *values, branches=branches), leading(batched))
+        )
 
     def prune(self, used: Mask, *, branches: Branches) -> PrunedCall:
         pruned = [prune_jaxpr(branch, used) for branch in branches]
         inputs = masks.union(*(branch.used_inputs for branch in pruned))
-        return PrunedCall((True, *inputs), used, {"branches": tuple(b.taking(inputs) for b in pruned)})
+        return PrunedCall(
+            (True, *inputs), used, {"branches": tuple(b.taking(inputs) for b in pruned)}
+        )
 
     def discharge(self, operands: Sequence[Any], cells: Mask, *, branches: Branches) -> list[Array]:
         written = written_inputs(branches, cells[1:])
         pure = tuple(discharge_jaxpr(branch, cells[1:], written) for branch in branches)
-        return with_values(operands, cells, (False, *written), lambda xs: self.bind(*xs, branches=pure))
+        return with_values(
+            operands, cells, (False, *written), lambda xs: self.bind(*xs, branches=pure)
+        )
 
-    def lower(self, out: Lowering, index: Value, *operands: Value, branches: Branches) -> list[Value]:
-        regions = [out.region([], lambda branch=branch: out.walk(branch, operands)) for branch in branches]
+    def lower(
+        self, out: Lowering, index: Value, *operands: Value, branches: Branches
+    ) -> list[Value]:
+        regions = [
+            out.region([], lambda branch=branch: out.walk(branch, operands)) for branch in branches
+        ]
         return out.multi_op("stablehlo.case", index, regions=regions)
 
 
 def _select_branch(branches: Branches, index: Array, *operands: Any) -> list[Array]:
     """Runs every branch, and keeps the results of one."""
     if any(effects.must_run(branch.effects) for branch in branches):
-        raise NotImplementedError("vmap of a cond with a batched predicate cannot write to a ref from outside.")
+        raise NotImplementedError(
+            "vmap of a cond with a batched predicate cannot write to a ref from outside."
+        )
 
     def run(number: int, branch: Jaxpr) -> list[Array]:
         # A branch that is not taken must add no NaN to the gradient.
         taken = ops.eq(index, ops.constant(index, number))
         inputs = [
-            ops.select(taken, x, ops.stop_gradient(x)) if isinstance(x, Array) and dtypes.is_inexact(x.dtype) else x
+            ops.select(taken, x, ops.stop_gradient(x))
+            if isinstance(x, Array) and dtypes.is_inexact(x.dtype)
+            else x
             for x in operands
         ]
         return evaluate(branch, inputs)
@@ -197,7 +248,9 @@ class _SplitBranches(NamedTuple):
 
 @derived
 def _split_branches(first: Jaxpr, others: Branches, unknown: Mask) -> _SplitBranches:
-    outputs = masks.union(*(split_jaxpr(branch, unknown).unknown_outputs for branch in (first, *others)))
+    outputs = masks.union(
+        *(split_jaxpr(branch, unknown).unknown_outputs for branch in (first, *others))
+    )
     parts = [split_jaxpr(branch, unknown, outputs) for branch in (first, *others)]
     count = outputs.count(False)
     residual_types = [part.known.out_avals[count:] for part in parts]
@@ -222,7 +275,9 @@ def _split_branches(first: Jaxpr, others: Branches, unknown: Mask) -> _SplitBran
         return part.unknown.replace(invars=leading_vars + part.unknown.invars[len(own) :])
 
     numbers = range(len(parts))
-    return _SplitBranches(tuple(map(known_branch, numbers)), tuple(map(unknown_branch, numbers)), outputs)
+    return _SplitBranches(
+        tuple(map(known_branch, numbers)), tuple(map(unknown_branch, numbers)), outputs
+    )
 
 
 cond_p = Cond("cond")

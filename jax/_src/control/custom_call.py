@@ -17,6 +17,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from jax._src import ops
+from jax._src.base.errors import UnexpectedTracerError
 from jax._src.base.masks import Mask
 from jax._src.core.effects import Effects
 from jax._src.core.evaluation import evaluate
@@ -66,7 +67,7 @@ def as_function(call: Function | Jaxpr) -> Function:
 
 
 class ResultDims:
-    """Where a mapped call's results are stacked. Its function or its rule, whichever runs first, decides."""
+    """Where a mapped call's results are stacked. The first of function and rule decides."""
 
     def __init__(self, axis: Axis, batch_inexact: bool) -> None:
         self.axis, self.batch_inexact = axis, batch_inexact
@@ -77,7 +78,9 @@ class ResultDims:
             return
         for result, tangent in zip(results, tangents or results, strict=True):
             forced = self.batch_inexact and dtypes.is_inexact(result.value.dtype)
-            self.dims.append(next((d for d in (result.dim, tangent.dim) if d is not None), 0 if forced else None))
+            self.dims.append(
+                next((d for d in (result.dim, tangent.dim) if d is not None), 0 if forced else None)
+            )
 
     def place(self, results: Sequence[Batched]) -> list[Any]:
         def placed(x: Batched, dim: int | None) -> Any:
@@ -123,31 +126,51 @@ class CustomCall(Primitive):
     def body(self, *, call: Jaxpr, **params: Any) -> Jaxpr:
         return call
 
-    def close(self, operands: Sequence[Any], params: dict[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
+    def close(
+        self, operands: Sequence[Any], params: dict[str, Any]
+    ) -> tuple[Sequence[Any], dict[str, Any]]:
         if isinstance(params["call"], Jaxpr):
             return operands, params
         jaxpr = stage(params["call"], [x.aval for x in operands])
         jaxpr, used = jaxpr.open(lambda value: not isinstance(value, ArrayImpl))
-        captured = {id(value): value for value in [*used, *filter(current_trace().is_live, params["closure"])]}
+        captured = {
+            id(value): value
+            for value in [*used, *filter(current_trace().is_live, params["closure"])]
+        }
         values = list(captured.values())
         ignored = [Var(value.aval) for value in values[len(used) :]]
-        jaxpr = jaxpr.replace(invars=jaxpr.invars[: len(used)] + ignored + jaxpr.invars[len(used) :])
+        jaxpr = jaxpr.replace(
+            invars=jaxpr.invars[: len(used)] + ignored + jaxpr.invars[len(used) :]
+        )
         rule = self.with_captured(params["rule"], values, len(used)) if values else params["rule"]
         return [*values, *operands], params | {"call": jaxpr, "rule": rule, "closure": ()}
 
-    def transpose(self, cotangents: Sequence[Tangent], *operands: Any, call: Jaxpr, **params: Any) -> list[Tangent]:
+    def transpose(
+        self, cotangents: Sequence[Tangent], *operands: Any, call: Jaxpr, **params: Any
+    ) -> list[Tangent]:
         """For a function that a jvp rule applied to tangents."""
         return transpose_call(call, operands, cotangents)
 
     def batch(
-        self, axis: Axis, *operands: Batched, call: Function | Jaxpr, rule: Any, closure: Sequence[Any], name: str
+        self,
+        axis: Axis,
+        *operands: Batched,
+        call: Function | Jaxpr,
+        rule: Any,
+        closure: Sequence[Any],
+        name: str,
     ) -> list[Batched]:
         values, dims = [x.value for x in operands], [x.dim for x in operands]
         closed_over = list(map(BatchTrace(axis).unwrap, closure))
         is_batched = any(dim is not None for dim in dims)
         if isinstance(call, Jaxpr) and not is_batched:
-            return [Batched(x, None) for x in self.bind(*values, call=call, rule=rule, closure=(), name=name)]
-        forced = any(x.dim is not None for x in closed_over) or (is_batched and self.batches_inexact_results)
+            return [
+                Batched(x, None)
+                for x in self.bind(*values, call=call, rule=rule, closure=(), name=name)
+            ]
+        forced = any(x.dim is not None for x in closed_over) or (
+            is_batched and self.batches_inexact_results
+        )
         results = ResultDims(axis, forced)
 
         def mapped_call(*inputs: Any) -> list[Array]:
@@ -156,7 +179,13 @@ class CustomCall(Primitive):
             return results.place(outputs)
 
         closure = tuple(x.value for x in closed_over if not isinstance(x.value, ArrayImpl))
-        outputs = self.bind(*values, call=mapped_call, rule=self.mapped(rule, dims, results), closure=closure, name=name)
+        outputs = self.bind(
+            *values,
+            call=mapped_call,
+            rule=self.mapped(rule, dims, results),
+            closure=closure,
+            name=name,
+        )
         return list(map(Batched, outputs, results.dims))
 
     def discharge(self, operands: Sequence[Any], cells: Mask, **params: Any) -> Sequence[Array]:
@@ -179,7 +208,7 @@ class CustomCall(Primitive):
 
 def check_closure_is_constant(perturbed: Sequence[bool]) -> None:
     if any(perturbed):
-        raise TypeError(
+        raise UnexpectedTracerError(
             "A function with a custom derivative closes over a value that is being differentiated, "
             "which its rule does not cover. Pass that value as an argument."
         )

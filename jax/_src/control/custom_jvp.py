@@ -15,7 +15,9 @@ JVPRule = Callable[[Sequence[Any], Sequence[Tangent]], tuple[Sequence[Any], Sequ
 
 
 class CustomJVPCall(CustomCall):
-    def jvp(self, primals: Sequence[Any], tangents: Sequence[Tangent], /, *, rule: JVPRule, **_: Any) -> Any:
+    def jvp(
+        self, primals: Sequence[Any], tangents: Sequence[Tangent], /, *, rule: JVPRule, **_: Any
+    ) -> Any:
         return rule(primals, tangents)
 
     def with_captured(self, rule: JVPRule, captured: Sequence[Any], used: int) -> JVPRule:

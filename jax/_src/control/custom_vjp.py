@@ -37,12 +37,18 @@ class CustomVJPCall(CustomCall):
     # for that of each point.
     batches_inexact_results = True
 
-    def jvp(self, primals: Sequence[Any], tangents: Sequence[Tangent], /, *, rule: VJPRule, **_: Any) -> Any:
+    def jvp(
+        self, primals: Sequence[Any], tangents: Sequence[Tangent], /, *, rule: VJPRule, **_: Any
+    ) -> Any:
         perturbed = masks.present(tangents)
         results, residuals, backward = rule(primals, perturbed)
         types = tuple(x.aval.to_tangent_aval() for x in results)
         return results, custom_lin_p.bind(
-            *residuals, *masks.drop_none(tangents), backward=backward, perturbed=perturbed, types=types
+            *residuals,
+            *masks.drop_none(tangents),
+            backward=backward,
+            perturbed=perturbed,
+            types=types,
         )
 
     def with_captured(self, rule: VJPRule, captured: Sequence[Any], used: int) -> VJPRule:
@@ -55,7 +61,9 @@ class CustomVJPCall(CustomCall):
 
             def backward(residuals: Sequence[Any], cotangents: Sequence[Tangent]) -> list[Tangent]:
                 with SubstitutionTrace(captured, residuals[:count]) as trace:
-                    return [None] * count + trace.replace(inner_backward(residuals[count:], cotangents))
+                    return [None] * count + trace.replace(
+                        inner_backward(residuals[count:], cotangents)
+                    )
 
             inner_backward = forward.backward
             residuals = [*primals[:count], *trace.replace(forward.residuals)]
@@ -77,7 +85,9 @@ class CustomVJPCall(CustomCall):
 
         def mapped_rule(primals: Sequence[Any], perturbed: Mask) -> Forward:
             with BatchTrace(axis) as trace:
-                outputs, saved, inner_backward = rule(list(map(trace.wrap, primals, dims)), perturbed)
+                outputs, saved, inner_backward = rule(
+                    list(map(trace.wrap, primals, dims)), perturbed
+                )
             outputs, saved = list(map(trace.unwrap, outputs)), list(map(trace.unwrap, saved))
             results.batch_inexact |= any(x.dim is not None for x in outputs + saved)
             results.decide(outputs)
@@ -87,7 +97,9 @@ class CustomVJPCall(CustomCall):
                 return inner_backward(inputs[: len(saved_dims)], inputs[len(saved_dims) :])
 
             def backward(residuals: Sequence[Any], cotangents: Sequence[Tangent]) -> list[Tangent]:
-                terms = batch_call(axis, flat_backward, [*residuals, *cotangents], saved_dims + results.dims)
+                terms = batch_call(
+                    axis, flat_backward, [*residuals, *cotangents], saved_dims + results.dims
+                )
                 return list(map(collected, terms, dims))
 
             return Forward(results.place(outputs), [x.value for x in saved], backward)
@@ -107,7 +119,12 @@ class CustomLinear(Primitive):
         return list(types)
 
     def transpose(
-        self, cotangents: Sequence[Tangent], *operands: Any, backward: Backward, perturbed: Mask, types: Any
+        self,
+        cotangents: Sequence[Tangent],
+        *operands: Any,
+        backward: Backward,
+        perturbed: Mask,
+        types: Any,
     ) -> list[Tangent]:
         residuals = operands[: len(operands) - sum(perturbed)]
         return [None] * len(residuals) + masks.where(perturbed, backward(residuals, cotangents))

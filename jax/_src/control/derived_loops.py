@@ -33,20 +33,31 @@ def fori_loop(
     if not callable(body_fun):
         raise TypeError(f"fori_loop needs a function, got {body_fun!r}.")
     start, stop = as_array(lower, "The lower bound"), as_array(upper, "The upper bound")
-    if start.weak_type != stop.weak_type and dtypes.is_integer(start.dtype) and dtypes.is_integer(stop.dtype):
+    if (
+        start.weak_type != stop.weak_type
+        and dtypes.is_integer(start.dtype)
+        and dtypes.is_integer(stop.dtype)
+    ):
         typed = stop if start.weak_type else start
-        start, stop = (x if x is typed else ops.convert(bound, typed.dtype, True) for x, bound in [(start, lower), (stop, upper)])
+        start, stop = (
+            x if x is typed else ops.convert(bound, typed.dtype, True)
+            for x, bound in [(start, lower), (stop, upper)]
+        )
     if start.dtype != stop.dtype or start.shape or stop.shape:
-        raise TypeError(f"fori_loop needs scalar bounds of one dtype, got {start.aval} and {stop.aval}.")
+        raise TypeError(
+            f"fori_loop needs scalar bounds of one dtype, got {start.aval} and {stop.aval}."
+        )
 
     def step(state: tuple[Array, T]) -> tuple[Array, T]:
         i, value = state
         return ops.add(i, ops.constant(i, 1)), body_fun(i, value)
 
-    bounds: list[Any] = [x.to_concrete_value() if isinstance(x, Tracer) else x for x in (lower, upper)]
+    bounds: list[Any] = [
+        x.to_concrete_value() if isinstance(x, Tracer) else x for x in (lower, upper)
+    ]
     if all(bound is not None for bound in bounds):
         length = max(int(bounds[1]) - int(bounds[0]), 0)
-        options = {"length": length, "unroll": 1 if unroll is None else unroll}
+        options: dict[str, Any] = {"length": length, "unroll": 1 if unroll is None else unroll}
         return scan(lambda state, _: (step(state), None), (start, init_val), **options)[0][1]
     if unroll not in (None, False, 1) or unroll is True:
         raise ValueError("fori_loop can unroll only if its bounds are not traced.")

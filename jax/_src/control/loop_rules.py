@@ -32,7 +32,9 @@ class DifferentiatedBody(NamedTuple):
     def operands(self, primals: Sequence[Any], tangents: Sequence[Any]) -> list[Any]:
         """Merges primals and the tangents of the perturbed ones."""
         layout = self.primal_layout
-        return layout.inputs(primals).joined(layout.restricted(self.perturbed).inputs(tangents)).flat()
+        return (
+            layout.inputs(primals).joined(layout.restricted(self.perturbed).inputs(tangents)).flat()
+        )
 
     def start(self, primals: Sequence[Any], tangents: Sequence[Tangent]) -> list[Any]:
         """The loop's operands. A carry may be perturbed only in later steps, and start as zero."""
@@ -43,7 +45,9 @@ class DifferentiatedBody(NamedTuple):
         _, carry, scanned = self.layout.outputs(results)
         count = self.primal_layout.num_carry
         rest = len(self.nonzero) - count
-        return carry[:count] + scanned[:rest], masks.spread(self.nonzero, carry[count:] + scanned[rest:])
+        return carry[:count] + scanned[:rest], masks.spread(
+            self.nonzero, carry[count:] + scanned[rest:]
+        )
 
 
 @derived
@@ -69,4 +73,6 @@ def discharge_body(body: Jaxpr, layout: Layout, cells: Mask, written: Mask) -> J
     """A body without the refs `cells`, whose inputs are arranged by `carrying`."""
     pure, count = discharge_jaxpr(body, cells, written), len(body.outvars)
     _, carry, scanned = layout.outputs(pure.outvars[:count])
-    return pure.replace(carrying(layout, written, pure.invars).flat(), carry + pure.outvars[count:] + scanned)
+    return pure.replace(
+        carrying(layout, written, pure.invars).flat(), carry + pure.outvars[count:] + scanned
+    )

@@ -29,12 +29,18 @@ def _split_by_policy(jaxpr: Jaxpr, unknown: Mask, policy: Policy | None) -> Spli
 
     def is_saved(eqn: JaxprEqn) -> bool:
         types = [atom.aval for atom in eqn.invars]
-        return bool(eqn.effects or (policy is not None and policy(eqn.primitive, *types, **eqn.params)))
+        return bool(
+            eqn.effects or (policy is not None and policy(eqn.primitive, *types, **eqn.params))
+        )
 
     saved = tuple(map(is_saved, known.eqns))
-    candidates = known.invars + [var for eqn in masks.where(saved, known.eqns) for var in eqn.outvars]
+    candidates = known.invars + [
+        var for eqn in masks.where(saved, known.eqns) for var in eqn.outvars
+    ]
     needed = parts.residuals(known.invars, known.outvars[count:])
-    pruned = prune_jaxpr(Jaxpr(candidates, needed, masks.where_not(saved, known.eqns), known.constvars, known.consts))
+    pruned = prune_jaxpr(
+        Jaxpr(candidates, needed, masks.where_not(saved, known.eqns), known.constvars, known.consts)
+    )
     recompute = pruned.taking(pruned.used_inputs)
 
     def second_part(*inputs: Any) -> list[Array]:
@@ -55,7 +61,9 @@ class Remat(Call):
     def impl(self, *operands: Array, jaxpr: Jaxpr, **params: Any) -> list[Array]:
         return evaluate(jaxpr, operands)
 
-    def body(self, *, jaxpr: Jaxpr, differentiated: bool, prevent_cse: bool, **_: Any) -> Jaxpr | None:
+    def body(
+        self, *, jaxpr: Jaxpr, differentiated: bool, prevent_cse: bool, **_: Any
+    ) -> Jaxpr | None:
         return None if differentiated and prevent_cse else jaxpr
 
     def expand(self, *operands: Array, jaxpr: Jaxpr, **params: Any) -> list[Array]:
@@ -66,10 +74,18 @@ class Remat(Call):
         return evaluate(known, operands)
 
     def split(
-        self, trace: SplitTrace, operands: Sequence[Any], unknown: Mask, *, jaxpr: Jaxpr, **params: Any
+        self,
+        trace: SplitTrace,
+        operands: Sequence[Any],
+        unknown: Mask,
+        *,
+        jaxpr: Jaxpr,
+        **params: Any,
     ) -> list[Array]:
         parts = _split_by_policy(jaxpr, unknown, params["policy"])
-        return self.apply_split(trace, operands, unknown, parts, **params | {"differentiated": True})
+        return self.apply_split(
+            trace, operands, unknown, parts, **params | {"differentiated": True}
+        )
 
 
 remat_p = Remat("remat2")

@@ -52,17 +52,23 @@ def scan(
     Returns:
       The last carry, and the stacked results.
 
-    >>> jax.lax.scan(lambda total, x: (total + x, total), 0.0, jnp.ones(3))
-    (Array(3., dtype=float32), Array([0., 1., 2.], dtype=float32))
+    >>> jax.lax.scan(lambda total, x: (total + x, total + x), 0.0, jnp.ones(3))
+    (Array(3., dtype=float32), Array([1., 2., 3.], dtype=float32))
     """
     leaves, structure = tree.flatten(xs)
     scanned = [_scannable(leaf) for leaf in leaves]
     length = _length(scanned, length)
-    unroll = max(length, 1) if unroll is True or (unroll == 0 and unroll is not False) else int(unroll) or 1
+    unroll = (
+        max(length, 1)
+        if unroll is True or (unroll == 0 and unroll is not False)
+        else int(unroll) or 1
+    )
     if unroll < 1:
         raise ValueError(f"scan: unroll must be a bool or a nonnegative integer, got {unroll}.")
     if config.current().disable_jit and length > 0:
-        return _scan_in_python(f, tree.map(as_array, init), structure.unflatten(scanned), length, reverse)
+        return _scan_in_python(
+            f, tree.map(as_array, init), structure.unflatten(scanned), length, reverse
+        )
 
     def carry_structure(traced: TracedFunction) -> tree.PyTreeDef:
         node, children = traced.result_structure.node_data(), traced.result_structure.children()
@@ -73,10 +79,17 @@ def scan(
 
     slices = [x.aval.without_axis(0) for x in scanned]
     carry, body = trace_loop(
-        "scan", init, lambda types: trace_body("scan", f, [init, xs], types + slices), carry_structure
+        "scan",
+        init,
+        lambda types: trace_body("scan", f, [init, xs], types + slices),
+        carry_structure,
     )
     results = scan_p.apply(
-        Groups(body.captured, carry, scanned), body.jaxpr, length=length, reverse=bool(reverse), unroll=unroll
+        Groups(body.captured, carry, scanned),
+        body.jaxpr,
+        length=length,
+        reverse=bool(reverse),
+        unroll=unroll,
     )
     last, stacked = body.result_structure.unflatten(results)
     return last, stacked
@@ -95,7 +108,10 @@ def _length(scanned: Sequence[Array], length: Any) -> int:
         raise ValueError("scan got no values to scan over and `length` not provided.")
     if len(set(lengths)) > 1:
         source = "" if length is None else " The last is the `length` argument."
-        raise ValueError(f"scan got values with different leading axis sizes: {', '.join(map(str, lengths))}.{source}")
+        raise ValueError(
+            "scan got values with different leading axis sizes: "
+            f"{', '.join(map(str, lengths))}.{source}"
+        )
     if lengths[0] < 0:
         raise ValueError(f"scan needs a nonnegative length, got {length}.")
     return lengths[0]
@@ -140,7 +156,10 @@ class Scan(Primitive):
 
         def step(count: Array, carry: list[Array], ys: list[Array]) -> tuple[Array, Any, Any]:
             i = ops.sub(ops.constant(count, length - 1), count) if reverse else count
-            x = [ops.dynamic_index_in_dim(x, i, keepdims=False, allow_negative_indices=False) for x in xs]
+            x = [
+                ops.dynamic_index_in_dim(x, i, keepdims=False, allow_negative_indices=False)
+                for x in xs
+            ]
             _, carry, y = layout.outputs(evaluate(jaxpr, consts + carry + x))
             ys = [
                 ops.dynamic_update_index_in_dim(stack, item, i, 0, allow_negative_indices=False)
@@ -166,25 +185,46 @@ class Scan(Primitive):
         self, primals: Sequence[Any], tangents: Sequence[Tangent], /, *, jaxpr: Jaxpr, **params: Any
     ) -> tuple[list[Array], list[Tangent]]:
         body = jvp_body(jaxpr, _layout(params), masks.present(tangents))
-        return body.separate(self.apply(body.layout.inputs(body.start(primals, tangents)), body.jaxpr, **params))
+        return body.separate(
+            self.apply(body.layout.inputs(body.start(primals, tangents)), body.jaxpr, **params)
+        )
 
     def split(
-        self, trace: SplitTrace, operands: Sequence[Any], unknown: Mask, *, jaxpr: Jaxpr, **params: Any
+        self,
+        trace: SplitTrace,
+        operands: Sequence[Any],
+        unknown: Mask,
+        *,
+        jaxpr: Jaxpr,
+        **params: Any,
     ) -> list[Array]:
         layout = _layout(params)
         parts = split_body(jaxpr, layout, unknown)
         known = [not flag for flag in parts.unknown_inputs]
         first = layout.restricted(known).inputs(masks.where(known, operands))
         results = [] if is_trivial(parts.known) else self.apply(first, parts.known, **params)
-        stacked = [first.scanned[i] for i in parts.reused] + results[parts.unknown_outputs.count(False) :]
+        stacked = [first.scanned[i] for i in parts.reused] + results[
+            parts.unknown_outputs.count(False) :
+        ]
         second = Groups(evaluate(parts.hoisted, first.consts), [], stacked).joined(
             layout.restricted(parts.unknown_inputs).inputs(masks.where_not(known, operands))
         )
-        params |= {"jaxpr": parts.unknown, "num_consts": len(second.consts), "num_carry": len(second.carry)}
-        return masks.merge(parts.unknown_outputs, trace.record(self, second.flat(), params), results)
+        params |= {
+            "jaxpr": parts.unknown,
+            "num_consts": len(second.consts),
+            "num_carry": len(second.carry),
+        }
+        return masks.merge(
+            parts.unknown_outputs, trace.record(self, second.flat(), params), results
+        )
 
     def transpose(
-        self, cotangents: Sequence[Tangent], *operands: Any, jaxpr: Jaxpr, reverse: bool, **params: Any
+        self,
+        cotangents: Sequence[Tangent],
+        *operands: Any,
+        jaxpr: Jaxpr,
+        reverse: bool,
+        **params: Any,
     ) -> list[Tangent]:
         layout = _layout(params)
         given, (_, last, ys) = layout.inputs(operands), layout.outputs(cotangents)
@@ -196,14 +236,17 @@ class Scan(Primitive):
         results = self.apply(
             Groups(
                 masks.where_not(linear.consts, given.consts),
-                totals + [ops.materialize(t, x.aval) for t, x in zip(last, given.carry, strict=True)],
+                totals
+                + [ops.materialize(t, x.aval) for t, x in zip(last, given.carry, strict=True)],
                 masks.where_not(linear.scanned, given.scanned) + masks.drop_none(ys),
             ),
             body,
             reverse=not reverse,
             **params,
         )
-        return masks.spread(linear.flat(), [*map(ops.convert_like, results, consts), *results[len(consts) :]])
+        return masks.spread(
+            linear.flat(), [*map(ops.convert_like, results, consts), *results[len(consts) :]]
+        )
 
     def batch(self, axis: Axis, *operands: Batched, jaxpr: Jaxpr, **params: Any) -> list[Batched]:
         layout = _layout(params)
@@ -212,22 +255,30 @@ class Scan(Primitive):
         dims = Groups([x.dim for x in consts], [], [x.dim and x.dim - 1 for x in xs])
 
         def mapped(batched: Mask, required: Mask | None = None) -> Any:
-            return batch_jaxpr(jaxpr, axis, tuple(dims.with_carry(leading(batched)).flat()), required)
+            return batch_jaxpr(
+                jaxpr, axis, tuple(dims.with_carry(leading(batched)).flat()), required
+            )
 
         batched = masks.least_fixed_point(
             [x.dim is not None for x in carry], lambda mask: mapped(mask).batched[: len(carry)]
         )
         body = mapped(batched, layout.carry_outputs(batched, jaxpr))
-        values = Groups([x.value for x in consts], batched_carry(carry, batched, axis), [x.value for x in xs])
+        values = Groups(
+            [x.value for x in consts], batched_carry(carry, batched, axis), [x.value for x in xs]
+        )
         stacked = [None if dim is None else dim + 1 for dim in body.dims[len(carry) :]]
-        return list(map(Batched, self.apply(values, body.jaxpr, **params), [*leading(batched), *stacked]))
+        return list(
+            map(Batched, self.apply(values, body.jaxpr, **params), [*leading(batched), *stacked])
+        )
 
     def prune(self, used: Mask, *, jaxpr: Jaxpr, **params: Any) -> PrunedCall:
         layout = _layout(params)
         outputs = layout.outputs(used)
 
         def needed_carry(carry: Mask) -> list[bool]:
-            return layout.inputs(prune_jaxpr(jaxpr, outputs.with_carry(carry).mask()).used_inputs).carry
+            return layout.inputs(
+                prune_jaxpr(jaxpr, outputs.with_carry(carry).mask()).used_inputs
+            ).carry
 
         outputs = outputs.with_carry(masks.least_fixed_point(outputs.carry, needed_carry))
         pruned = prune_jaxpr(jaxpr, outputs.mask())
@@ -235,7 +286,9 @@ class Scan(Primitive):
         params |= {"jaxpr": pruned.taking(inputs), **layout.restricted(inputs)._asdict()}
         return PrunedCall(inputs, outputs.mask(), params)
 
-    def discharge(self, operands: Sequence[Any], cells: Mask, *, jaxpr: Jaxpr, **params: Any) -> Any:
+    def discharge(
+        self, operands: Sequence[Any], cells: Mask, *, jaxpr: Jaxpr, **params: Any
+    ) -> Any:
         layout, written = _layout(params), written_inputs([jaxpr], cells)
         body = discharge_body(jaxpr, layout, cells, written)
 

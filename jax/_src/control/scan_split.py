@@ -35,7 +35,9 @@ class SplitScan(NamedTuple):
 
 @derived
 def split_body(body: Jaxpr, layout: Layout, unknown: Mask) -> SplitScan:
-    groups = layout.spread_through_carry(unknown, lambda mask: split_jaxpr(body, mask).unknown_outputs)
+    groups = layout.spread_through_carry(
+        unknown, lambda mask: split_jaxpr(body, mask).unknown_outputs
+    )
     parts = split_jaxpr(body, groups.mask(), layout.carry_outputs(groups.carry, body))
     known, count = inline_calls(parts.known), parts.num_known_outputs
     inputs = layout.restricted([not flag for flag in groups.flat()]).inputs(known.invars)
@@ -63,8 +65,12 @@ def split_body(body: Jaxpr, layout: Layout, unknown: Mask) -> SplitScan:
     return SplitScan(
         unknown_inputs=groups.mask(),
         unknown_outputs=parts.unknown_outputs,
-        hoisted=prune_jaxpr(Jaxpr(inputs.consts, invariant, invariant_eqns, known.constvars, known.consts)).jaxpr,
+        hoisted=prune_jaxpr(
+            Jaxpr(inputs.consts, invariant, invariant_eqns, known.constvars, known.consts)
+        ).jaxpr,
         known=prune_jaxpr(known.replace(outvars=known.outvars[:count] + stacked)).jaxpr,
-        unknown=parts.unknown.replace(Groups(invariant_in, [], reused_in + stacked_in).joined(later).flat()),
+        unknown=parts.unknown.replace(
+            Groups(invariant_in, [], reused_in + stacked_in).joined(later).flat()
+        ),
         reused=tuple(positions[var] for var in reused),
     )

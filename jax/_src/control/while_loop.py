@@ -50,7 +50,9 @@ def while_loop(cond_fun: Callable[[T], Any], body_fun: Callable[[T], T], init_va
         lambda traced: traced.result_structure,
     )
     cond = trace_body("while_loop", cond_fun, [init_val], [x.aval for x in carry])
-    if cond.result_structure != tree.structure(0) or not _PREDICATE.matches(cond.jaxpr.out_avals[0]):
+    if cond.result_structure != tree.structure(0) or not _PREDICATE.matches(
+        cond.jaxpr.out_avals[0]
+    ):
         returned = cond.result_structure.unflatten(cond.jaxpr.out_avals)
         raise TypeError(f"while_loop: cond_fun must return a boolean scalar, but got {returned}.")
     (cond_jaxpr, body_jaxpr), consts = share_captured([cond, body])
@@ -80,24 +82,42 @@ class While(Primitive):
         return cond_jaxpr.effects | body_jaxpr.effects
 
     def jvp(
-        self, primals: Sequence[Any], tangents: Sequence[Tangent], /, *, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr
+        self,
+        primals: Sequence[Any],
+        tangents: Sequence[Tangent],
+        /,
+        *,
+        cond_jaxpr: Jaxpr,
+        body_jaxpr: Jaxpr,
     ) -> tuple[list[Array], list[Tangent]]:
         body = jvp_body(body_jaxpr, _layout(body_jaxpr), masks.present(tangents))
-        ignored = [Var(aval.to_tangent_aval()) for aval in masks.where(body.perturbed, cond_jaxpr.in_avals)]
+        ignored = [
+            Var(aval.to_tangent_aval()) for aval in masks.where(body.perturbed, cond_jaxpr.in_avals)
+        ]
         cond = cond_jaxpr.replace(invars=body.operands(cond_jaxpr.invars, ignored))
-        return body.separate(self.bind(*body.start(primals, tangents), cond_jaxpr=cond, body_jaxpr=body.jaxpr))
+        return body.separate(
+            self.bind(*body.start(primals, tangents), cond_jaxpr=cond, body_jaxpr=body.jaxpr)
+        )
 
     def split(
-        self, trace: SplitTrace, operands: Sequence[Any], unknown: Mask, *, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr
+        self,
+        trace: SplitTrace,
+        operands: Sequence[Any],
+        unknown: Mask,
+        *,
+        cond_jaxpr: Jaxpr,
+        body_jaxpr: Jaxpr,
     ) -> list[Array]:
-        """Residuals cannot be stacked without a bound, so the second part runs the whole loop again."""
+        """Residuals cannot be stacked without a bound, so the second part reruns the loop."""
         whole = trace.record(self, operands, {"cond_jaxpr": cond_jaxpr, "body_jaxpr": body_jaxpr})
         groups = _layout(body_jaxpr).spread_through_carry(
             unknown, lambda mask: split_jaxpr(body_jaxpr, mask).unknown_outputs
         )
         cond = split_jaxpr(cond_jaxpr, groups.mask())
         if effects.must_run(body_jaxpr.effects):
-            raise NotImplementedError("Cannot linearize a while_loop that writes to a ref from outside.")
+            raise NotImplementedError(
+                "Cannot linearize a while_loop that writes to a ref from outside."
+            )
         if cond.unknown_outputs[0] or all(groups.carry):
             return whole
         body = split_jaxpr(body_jaxpr, groups.mask(), tuple(groups.carry))
@@ -114,15 +134,24 @@ class While(Primitive):
             "with traced bounds. Use lax.scan, or fori_loop with bounds that are Python integers."
         )
 
-    def batch(self, axis: Axis, *operands: Batched, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr) -> list[Batched]:
-        cond, body, batched = _batch_loop(body_jaxpr, cond_jaxpr, axis, tuple(x.dim for x in operands))
+    def batch(
+        self, axis: Axis, *operands: Batched, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr
+    ) -> list[Batched]:
+        cond, body, batched = _batch_loop(
+            body_jaxpr, cond_jaxpr, axis, tuple(x.dim for x in operands)
+        )
         consts, carry, _ = _layout(body_jaxpr).inputs(operands)
         results = self.bind(
-            *[x.value for x in consts], *batched_carry(carry, batched, axis), cond_jaxpr=cond, body_jaxpr=body
+            *[x.value for x in consts],
+            *batched_carry(carry, batched, axis),
+            cond_jaxpr=cond,
+            body_jaxpr=body,
         )
         return list(map(Batched, results, leading(batched)))
 
-    def discharge(self, operands: Sequence[Any], cells: Mask, *, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr) -> Any:
+    def discharge(
+        self, operands: Sequence[Any], cells: Mask, *, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr
+    ) -> Any:
         self.infer(*[x.aval for x in operands], cond_jaxpr=cond_jaxpr, body_jaxpr=body_jaxpr)
         layout, written = _layout(body_jaxpr), written_inputs([body_jaxpr], cells)
         body = discharge_body(body_jaxpr, layout, cells, written)
@@ -130,14 +159,20 @@ class While(Primitive):
         cond = cond.replace(invars=carrying(layout, written, cond.invars).flat())
 
         def run(values: list[Any]) -> list[Array]:
-            return self.bind(*carrying(layout, written, values).flat(), cond_jaxpr=cond, body_jaxpr=body)
+            return self.bind(
+                *carrying(layout, written, values).flat(), cond_jaxpr=cond, body_jaxpr=body
+            )
 
         return with_values(operands, cells, written, run)
 
-    def lower(self, out: Lowering, *operands: Value, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr) -> list[Value]:
+    def lower(
+        self, out: Lowering, *operands: Value, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr
+    ) -> list[Value]:
         consts, carry, _ = _layout(body_jaxpr).inputs(operands)
         regions = [
-            out.region(out.result_types, lambda *state, jaxpr=jaxpr: out.walk(jaxpr, [*consts, *state]))
+            out.region(
+                out.result_types, lambda *state, jaxpr=jaxpr: out.walk(jaxpr, [*consts, *state])
+            )
             for jaxpr in (prune_jaxpr(cond_jaxpr).jaxpr, prune_jaxpr(body_jaxpr).jaxpr)
         ]
         return out.multi_op("stablehlo.while", *carry, regions=regions)
@@ -148,7 +183,9 @@ def _first_outputs(jaxpr: Jaxpr, count: int) -> Jaxpr:
 
 
 @derived
-def _batch_loop(body: Jaxpr, cond: Jaxpr, axis: Axis, dims: tuple[int | None, ...]) -> tuple[Jaxpr, Jaxpr, Mask]:
+def _batch_loop(
+    body: Jaxpr, cond: Jaxpr, axis: Axis, dims: tuple[int | None, ...]
+) -> tuple[Jaxpr, Jaxpr, Mask]:
     """The mapped condition and body, and which carries are batched."""
     layout = _layout(body)
 
@@ -156,7 +193,8 @@ def _batch_loop(body: Jaxpr, cond: Jaxpr, axis: Axis, dims: tuple[int | None, ..
         return dims[: layout.num_consts] + leading(carry)
 
     batched = masks.least_fixed_point(
-        masks.present(dims[layout.num_consts :]), lambda carry: batch_jaxpr(body, axis, input_dims(carry)).batched
+        masks.present(dims[layout.num_consts :]),
+        lambda carry: batch_jaxpr(body, axis, input_dims(carry)).batched,
     )
     if not batch_jaxpr(cond, axis, input_dims(batched)).batched[0]:
         return (
@@ -165,7 +203,9 @@ def _batch_loop(body: Jaxpr, cond: Jaxpr, axis: Axis, dims: tuple[int | None, ..
             batched,
         )
     if effects.must_run(body.effects):
-        raise NotImplementedError("vmap of a while_loop with a batched condition cannot write to a ref from outside.")
+        raise NotImplementedError(
+            "vmap of a while_loop with a batched condition cannot write to a ref from outside."
+        )
 
     # The loop runs until all are done, and those that are done keep their values.
     def guarded_step(*inputs: Any) -> list[Array]:
@@ -175,7 +215,9 @@ def _batch_loop(body: Jaxpr, cond: Jaxpr, axis: Axis, dims: tuple[int | None, ..
 
     batched = (True,) * layout.num_carry
     each = batch_jaxpr(cond, axis, input_dims(batched), (True,)).jaxpr
-    any_going = stage(lambda *inputs: [ops.reduce_or(evaluate(each, inputs)[0], [0])], each.in_avals)
+    any_going = stage(
+        lambda *inputs: [ops.reduce_or(evaluate(each, inputs)[0], [0])], each.in_avals
+    )
     step = batch_jaxpr(stage(guarded_step, body.in_avals), axis, input_dims(batched), batched)
     return any_going, step.jaxpr, batched
 

@@ -7,7 +7,7 @@ from jax._src.core.jaxpr import Atom, Jaxpr, Literal, Var
 
 
 def check_jaxpr(jaxpr: Jaxpr) -> None:
-    """Raises JaxprTypeError unless each variable is assigned once, before use, with its own type."""
+    """Raises JaxprTypeError unless each variable is assigned once, before use, and well typed."""
     defined: set[Var] = set()
 
     def define(var: Var) -> None:
@@ -29,7 +29,9 @@ def check_jaxpr(jaxpr: Jaxpr) -> None:
         primitive = eqn.primitive
         inferred = primitive.results(primitive.infer(*[a.aval for a in eqn.invars], **eqn.params))
         declared = [var.aval for var in eqn.outvars]
-        if len(inferred) != len(declared) or not all(map(lambda a, b: a.matches(b), inferred, declared)):
+        if len(inferred) != len(declared) or not all(
+            map(lambda a, b: a.matches(b), inferred, declared)
+        ):
             raise JaxprTypeError(f"{primitive} gives {inferred}, not {declared}, in\n{jaxpr}")
         for var in eqn.outvars:
             define(var)

@@ -33,12 +33,15 @@ class CallShape:
         args, kwargs = self.dynamic.unflatten(leaves)
         args = list(args)
         for place, _, value in self.statics:
-            (args if isinstance(place, int) else kwargs)[place] = value
+            holder: Any = args if isinstance(place, int) else kwargs
+            holder[place] = value
         return args, kwargs
 
     def leaf_name(self, function: Callable[..., Any], position: int) -> str:
         """The name of a leaf as the function's author would write it, such as `params['w']`."""
-        (group, argument, *inside), _ = tree.leaves_with_path(tree.placeholder(self.dynamic))[position]
+        (group, argument, *inside), _ = tree.leaves_with_path(tree.placeholder(self.dynamic))[
+            position
+        ]
         if group.idx == 1:
             return str(argument.key) + tree.keystr(tuple(inside))
         name = f"args[{argument.idx}]"

@@ -103,13 +103,13 @@ class Primitive:
     # Rules of primitives that hold jaxprs or functions, or that take refs.
 
     split: Any = None
-    """`split(trace, operands, unknown)` computes what the known operands allow, and records the rest."""
+    """`split(trace, operands, unknown)` computes what is known, and records the rest."""
 
     prune: Any = None
     """`prune(used_results)` returns a `PrunedCall`."""
 
     discharge: Any = None
-    """`discharge(operands, cells)` applies the primitive to the values that the marked refs hold."""
+    """`discharge(operands, cells)` applies the primitive to the values of the marked refs."""
 
     close: Any = None
     """`close(operands, params)` turns Python functions among the parameters into jaxprs."""
@@ -145,12 +145,12 @@ class Primitive:
     def effects(self, *types: Any, **params: Any) -> Effects:
         return NO_EFFECTS
 
-    def body(self, **params: Any) -> Jaxpr | None:
+    def body(self, *_: Any, **params: Any) -> Jaxpr | None:
         """The jaxpr to run in its place, if it holds one that will do."""
         return None
 
-    def jvp(self, primals: Sequence[Any], tangents: Sequence[Tangent], /, **params: Any) -> Any:
-        """The result and its tangent. At least one of `tangents` is not None."""
+    def jvp(self, *primals_and_tangents: Any, **params: Any) -> Any:
+        """`jvp(primals, tangents)` gives the result and its tangent. Not all tangents are None."""
         raise self._missing("Differentiation rule")
 
     def transpose(self, *cotangent_and_operands: Any, **params: Any) -> Sequence[Tangent]:
@@ -161,11 +161,11 @@ class Primitive:
         raise self._missing("Transpose rule (for reverse-mode differentiation)")
 
     def batch(self, *axis_and_operands: Any, **params: Any) -> Any:
-        """`batch(axis, *operands)` maps `Batched` operands, not all shared, to a `Batched` result."""
+        """`batch(axis, *operands)` maps `Batched` operands, not all shared, to a `Batched`."""
         raise self._missing("Batching rule")
 
     def check(self, operands: Sequence[Any], params: dict[str, Any]) -> None:
-        """Raises what `infer` would. A primitive from elsewhere may have only `impl`, and no `infer`."""
+        """Raises what `infer` would. A primitive from elsewhere may have only `impl`."""
         if type(self) is not Primitive:
             self.infer(*[operand.aval for operand in operands], **params)
 
@@ -185,7 +185,9 @@ class Primitive:
 
     def _refuse_refs(self, operands: Sequence[Any]) -> None:
         if any(isinstance(operand, refs.Ref) for operand in operands):
-            raise TypeError(f"{self.name} got a Ref where an array is needed. Read it with `ref[...]`.")
+            raise TypeError(
+                f"{self.name} got a Ref where an array is needed. Read it with `ref[...]`."
+            )
 
     def _missing(self, rule: str) -> NotImplementedError:
         return NotImplementedError(f"{rule} for '{self.name}' not implemented")

@@ -31,14 +31,14 @@ class Origin:
 class JitTracer(Tracer):
     """A value of which only the type is known."""
 
-    __slots__ = ("var",)
+    __slots__ = ("_var",)
     _trace: StagingTrace
 
     def __init__(self, trace: StagingTrace, var: Var) -> None:
-        self._trace, self.var, self.aval = trace, var, var.aval
+        self._trace, self._var, self.aval = trace, var, var.aval
 
     def origin(self) -> str:
-        return f"{super().origin()} {self._trace.explain(self.var)}"
+        return f"{super().origin()} {self._trace.explain(self._var)}"
 
 
 class StagingTrace(Trace):
@@ -113,7 +113,7 @@ class StagingTrace(Trace):
 
     def _atom(self, value: Any) -> Atom:
         if type(value) is JitTracer and value._trace is self:
-            return value.var
+            return value._var
         if type(value) is ArrayImpl:
             if not value.aval.shape and dtypes.kind(value.aval.dtype) in "biufc":
                 return Literal(snapshot_of(value))

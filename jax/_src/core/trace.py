@@ -140,7 +140,9 @@ _CURES: dict[type, str] = {
     errors.TracerArrayConversionError: "Use `jax.numpy` in place of NumPy. To index a NumPy array "
     "with a traced value, convert the array with `jnp.asarray` first.",
 }
-_GENERAL_CURE = "Keep the computation in `jax.numpy`, or make the value static with `static_argnums`."
+_GENERAL_CURE = (
+    "Keep the computation in `jax.numpy`, or make the value static with `static_argnums`."
+)
 
 
 def concrete(value: Any, use: str, error: type[Exception] = errors.ConcretizationTypeError) -> Any:
@@ -166,7 +168,9 @@ def raise_escaped(value: Tracer | Ref) -> NoReturn:
     if isinstance(value, Tracer):
         origin = value.origin()
     else:
-        origin = f"It is a ref of {value._trace.describe()}, from {source.describe(value._location)}"
+        origin = (
+            f"It is a ref of {value._trace.describe()}, from {source.describe(value._location)}"
+        )
     raise errors.UnexpectedTracerError(
         f"Encountered an unexpected tracer: a value of type {value.aval.str_short()} escaped from "
         f"the transformation that made it.\n  {origin}\n"

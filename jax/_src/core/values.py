@@ -68,7 +68,9 @@ def scalar(value: Any, dtype: DType, weak_type: bool = False) -> ArrayImpl:
     """
     kind = dtypes.kind(dtype)
     if kind in "iu" and isinstance(value, int):
-        if not (-(2**31) <= value < 2**31 or dtypes.lowest(dtype) <= value <= dtypes.highest(dtype)):
+        if not (
+            -(2**31) <= value < 2**31 or dtypes.lowest(dtype) <= value <= dtypes.highest(dtype)
+        ):
             raise OverflowError(f"Python int {value} too large to convert to {dtype}.")
         value = np.uint64(value % 2**64).astype(dtype)
     elif kind in "fc" and isinstance(value, int):

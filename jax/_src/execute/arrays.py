@@ -36,7 +36,9 @@ def unpickle_array(stored: np.ndarray, dtype_name: str, weak_type: bool) -> Arra
 
 def _as_scalar(array: ArrayImpl) -> np.ndarray:
     if array.shape:
-        raise TypeError(f"Only scalar arrays can be converted to Python scalars; got shape {array.shape}.")
+        raise TypeError(
+            f"Only scalar arrays can be converted to Python scalars; got shape {array.shape}."
+        )
     return to_numpy(array)
 
 
@@ -62,7 +64,9 @@ class _ConcreteMethods:
 
     def __index__(self: Any) -> int:
         if self.shape or not dtypes.is_integer(self.dtype):
-            raise TypeError(f"Only integer scalar arrays can be an index, got {self.aval.str_short()}.")
+            raise TypeError(
+                f"Only integer scalar arrays can be an index, got {self.aval.str_short()}."
+            )
         return operator.index(to_numpy(self).item())
 
     def item(self: Any, *index: Any) -> Any:
@@ -93,7 +97,9 @@ class _ConcreteMethods:
         ending = f"dtype={self.dtype}{', weak_type=True' * self.weak_type})"
         if self.size == 0:
             return f"Array([], shape={self.shape}, {ending}"
-        text = "Array(" + np.array2string(to_numpy(self), separator=", ", prefix="Array(", suffix=",")
+        text = "Array(" + np.array2string(
+            to_numpy(self), separator=", ", prefix="Array(", suffix=","
+        )
         fits = len(text.rpartition("\n")[2]) + len(ending) + 2 <= options["linewidth"]
         return text + (", " if fits else ",      ") + ending
 

@@ -87,7 +87,8 @@ _loading = threading.Lock()
 def _known(platform: str) -> str:
     if platform not in _LOADERS:
         raise RuntimeError(
-            f"Unknown backend {platform!r}. The platforms that are available: {', '.join(_LOADERS)}."
+            f"Unknown backend {platform!r}. The platforms that are available: "
+            f"{', '.join(_LOADERS)}."
         )
     return platform
 

@@ -9,8 +9,12 @@ from _javelin import native
 from jax._src.base import caches, config
 from jax._src.execute.backends import Device
 
-# Without this, a maximum drops NaN.
-_XLA_FLAGS = {"xla_cpu_enable_fast_min_max": False}
+_XLA_FLAGS: dict[str, bool | str] = {
+    # With this, a maximum drops NaN.
+    "xla_cpu_enable_fast_min_max": False,
+    # This pass scrambles the result of a gather, as in `table[:, columns] + 1` on constants.
+    "xla_disable_hlo_passes": "constant_folding",
+}
 
 _executables: caches.RecentlyUsed[native.Executable] = caches.RecentlyUsed(1024)
 caches.register(_executables)
@@ -30,11 +34,11 @@ def _field(number: int, value: int | bytes) -> bytes:
 def _compile_options() -> bytes:
     """A CompileOptionsProto. Flags go in as overrides, which leave XLA's other defaults alone."""
     one_replica, one_partition = _field(4, 1), _field(5, 1)
-    overrides = (
-        _field(7, _field(1, name.encode()) + _field(2, _field(2, value)))
-        for name, value in _XLA_FLAGS.items()
-    )
-    return _field(3, one_replica + one_partition) + b"".join(overrides)
+    options = _field(3, one_replica + one_partition)
+    for name, value in _XLA_FLAGS.items():
+        typed = _field(1, value.encode()) if isinstance(value, str) else _field(2, value)
+        options += _field(7, _field(1, name.encode()) + _field(2, typed))
+    return options
 
 
 def compile_module(text: str, name: str, device: Device) -> native.Executable:
@@ -47,6 +51,8 @@ def compile_module(text: str, name: str, device: Device) -> native.Executable:
         import logging  # Slow to import.
 
         seconds = time.perf_counter() - start
-        logging.getLogger("jax").warning("Finished XLA compilation of %s in %.3f sec", name, seconds)
+        logging.getLogger("jax").warning(
+            "Finished XLA compilation of %s in %.3f sec", name, seconds
+        )
     _executables.put((text, device), executable)
     return executable

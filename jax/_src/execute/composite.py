@@ -29,7 +29,9 @@ class _Composite(native.PlannedFunction):
             return None
         operands, call = flatten_call(self._bind, args, kwargs, self._static)
         traced = trace_function("a call", self._bind, call, [x.aval for x in operands])
-        return quickest_plan(traced.closed, self._bind.__name__.lstrip("_"), traced.result_structure)
+        return quickest_plan(
+            traced.closed, self._bind.__name__.lstrip("_"), traced.result_structure
+        )
 
 
 def composite(function: F) -> F:

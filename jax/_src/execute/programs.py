@@ -49,7 +49,9 @@ class Program:
         donors = [i for i in masks.where(donated, range(len(donated))) if used[i] and not is_ref[i]]
         aliases |= _match_donations(donors, jaxpr.in_avals, jaxpr.out_avals[:num_results])
         positions = {i: aliases[operand] for i, operand in enumerate(kept) if operand in aliases}
-        self.text, self._constants = lower_jaxpr(pruned.taking(used), name, backends.default_backend(), positions)
+        self.text, self._constants = lower_jaxpr(
+            pruned.taking(used), name, backends.default_backend(), positions
+        )
 
         hoisted = range(len(used), len(used) + len(self._constants))
         self._inputs = [(operand, operand in aliases) for operand in [*kept, *hoisted]]
@@ -70,7 +72,9 @@ class Program:
         )
 
 
-def _match_donations(donors: Sequence[int], inputs: Sequence[Any], outputs: Sequence[Any]) -> dict[int, int]:
+def _match_donations(
+    donors: Sequence[int], inputs: Sequence[Any], outputs: Sequence[Any]
+) -> dict[int, int]:
     """Gives each donated input the first free output that is stored in the same way."""
     free: dict[Any, list[int]] = {}
     for position, aval in reversed(list(enumerate(outputs))):

@@ -47,9 +47,13 @@ class _Replay(Expander[int]):
         first = len(self._slots)
         self._slots += [None] * len(eqn.outvars)
         atoms = [*eqn.invars, *eqn.outvars]
-        if self.supports(eqn.primitive) and all(a.aval.size <= _LARGEST_REPLAYED_ARRAY for a in atoms):
+        if self.supports(eqn.primitive) and all(
+            a.aval.size <= _LARGEST_REPLAYED_ARRAY for a in atoms
+        ):
             results = slice(first, len(self._slots)) if eqn.primitive.multiple_results else first
-            self._steps.append(_Step(functools.partial(eqn.primitive.eager, **eqn.params), operands, results))
+            self._steps.append(
+                _Step(functools.partial(eqn.primitive.eager, **eqn.params), operands, results)
+            )
         else:
             self.is_suitable = False
         return range(first, len(self._slots))
@@ -62,7 +66,7 @@ class _Replay(Expander[int]):
 
 
 def quickest_plan(jaxpr: Jaxpr, name: str, result_structure: tree.PyTreeDef) -> native.Plan:
-    """Replays `jaxpr` if its arrays are small and each primitive has a kernel, or else compiles it."""
+    """Replays `jaxpr` if it has only small arrays and eager kernels, or else compiles it."""
     replay = _Replay(prune_jaxpr(jaxpr).jaxpr)
     if not replay.is_suitable:
         return program_of(jaxpr, name).plan(result_structure)

@@ -32,7 +32,9 @@ class RootTrace(Trace):
             return primitive.impl(*operands, **params)
         types = [operand.aval for operand in operands]
         if primitive.eager is not None and not moves_extended_elements(primitive, types):
-            return native.run_kernel(primitive.eager, operands, params, primitive.infer(*types, **params))
+            return native.run_kernel(
+                primitive.eager, operands, params, primitive.infer(*types, **params)
+            )
         if type(primitive) is Primitive:
             raise NotImplementedError(f"Evaluation rule for '{primitive}' not implemented")
         results = _plan(primitive, tuple(types), tuple(params.items())).launch(list(operands))
@@ -47,7 +49,7 @@ def _plan(primitive: Primitive, types: tuple[Any, ...], params: tuple[Any, ...])
 
 
 def _kernel_context() -> contextvars.Context:
-    """Where NumPy is silent about overflow and NaN, as XLA is, and allocates memory that we can keep."""
+    """Where NumPy is silent about overflow and NaN, and allocates memory that we can keep."""
     context = contextvars.Context()
     context.run(np.seterr, all="ignore")
     context.run(native.use_block_allocator)

@@ -22,4 +22,4 @@ REWRITES: dict[Primitive, Rewrite] = {
 }
 
 CUSTOM_CALLS: dict[Primitive, str] = {ops.threefry_p: "javelin_threefry"}
-"""Primitives that a kernel in jaxlib/cpu computes, and the names that those are registered under."""
+"""Primitives that a kernel in jaxlib/cpu computes, and the kernels' registered names."""

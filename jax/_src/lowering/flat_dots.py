@@ -27,15 +27,21 @@ def applies(x: ArrayType, y: ArrayType, *, dimension_numbers: DimensionNumbers, 
     return max(x.ndim, y.ndim) > 2 and all(not axes.batch and _is_flat(axes) for axes in both)
 
 
-def as_matrix_product(x: Array, y: Array, *, dimension_numbers: DimensionNumbers, **params: Any) -> Array:
+def as_matrix_product(
+    x: Array, y: Array, *, dimension_numbers: DimensionNumbers, **params: Any
+) -> Array:
     left, right = roles(dimension_numbers, x.ndim, y.ndim)
 
     def flattened(array: Array, axes: Roles) -> tuple[Array, int]:
-        free, contracted = (math.prod(shapes.take(array.shape, g)) for g in (axes.free, axes.contracting))
+        free, contracted = (
+            math.prod(shapes.take(array.shape, g)) for g in (axes.free, axes.contracting)
+        )
         if 0 in axes.contracting:
             return ops.reshape(array, (contracted, free)), 0
         return ops.reshape(array, (free, contracted)), 1
 
     (a, a_axis), (b, b_axis) = flattened(x, left), flattened(y, right)
-    product = ops.dot_general_p.bind(a, b, dimension_numbers=(((a_axis,), (b_axis,)), ((), ())), **params)
+    product = ops.dot_general_p.bind(
+        a, b, dimension_numbers=(((a_axis,), (b_axis,)), ((), ())), **params
+    )
     return ops.reshape(product, shapes.take(x.shape, left.free) + shapes.take(y.shape, right.free))

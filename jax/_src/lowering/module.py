@@ -35,6 +35,7 @@ class Lowering(Builder, Expander[Value]):
         self._rewrites = cpu.REWRITES if platform == "cpu" else {}
         self._custom_calls = cpu.CUSTOM_CALLS if platform == "cpu" else {}
         self.hoisted: dict[int, tuple[ArrayImpl, Value]] = {}
+        self._foldable: set[str] = set()
 
     def supports(self, primitive: Primitive) -> bool:
         return primitive.lower is not None or primitive in self._custom_calls
@@ -49,12 +50,27 @@ class Lowering(Builder, Expander[Value]):
         if not isinstance(array, ArrayImpl):
             raise_escaped(array)
         if array.size <= _LARGEST_INLINE_CONSTANT:
-            return self.constant(native.view(array), array.aval)
+            value = self.constant(native.view(array), array.aval)
+            self._foldable.add(value.name)
+            return value
         if id(array) not in self.hoisted:
             self.hoisted[id(array)] = array, self.new_value(array.aval)
         return self.hoisted[id(array)][1]
 
     def apply(self, eqn: JaxprEqn, operands: list[Value]) -> Sequence[Value]:
+        """StableHLO's constant folder gets arithmetic wrong, and no flag turns it off.
+
+        It drops NaN from a maximum, for one. So it is allowed only to move constants around.
+        """
+        if eqn.primitive.eager is None or not all(x.name in self._foldable for x in operands):
+            return self._write(eqn, operands)
+        if operands and not eqn.primitive.structural:
+            return self._write(eqn, list(map(self.opaque, operands)))
+        results = self._write(eqn, operands)
+        self._foldable.update(x.name for x in results)
+        return results
+
+    def _write(self, eqn: JaxprEqn, operands: list[Value]) -> Sequence[Value]:
         primitive = eqn.primitive
         self.result_types = [var.aval for var in eqn.outvars]
         if primitive in self._custom_calls:

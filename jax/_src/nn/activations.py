@@ -60,7 +60,7 @@ def log_sigmoid(x: ArrayLike) -> Array:
 
 
 def gelu(x: ArrayLike, approximate: bool = True) -> Array:
-    """`x` times the normal distribution function at `x`, which by default is approximated with tanh."""
+    """`x` times the normal distribution function at `x`, by default approximated with tanh."""
     return _gelu(inexact("gelu", x), approximate=approximate)
 
 

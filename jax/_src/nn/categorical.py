@@ -29,7 +29,7 @@ def _peak(x: Array, axes: Axes) -> Array:
 
 
 def softmax(x: ArrayLike, axis: Axis = -1, where: ArrayLike | None = None) -> Array:
-    """Probabilities in proportion to `exp(x)` along `axis`. Those that `where` excludes are zero."""
+    """Probabilities in proportion to `exp(x)` along `axis`. They are zero off `where`."""
     scores = _masked("softmax", x, where)
     result = _softmax(scores, axes=shapes.as_axes(axis, scores.ndim))
     return result if where is None else ufuncs.where(where, result, 0)
@@ -59,7 +59,9 @@ def _log_softmax(x: Array, *, axes: Axes) -> Array:
     return shifted - _log_total(shifted, axes)
 
 
-def logsumexp(a: ArrayLike, axis: Axis = None, *, keepdims: bool = False, where: ArrayLike | None = None) -> Array:
+def logsumexp(
+    a: ArrayLike, axis: Axis = None, *, keepdims: bool = False, where: ArrayLike | None = None
+) -> Array:
     """`log(sum(exp(a)))` over `axis`, without overflow."""
     scores = _masked("logsumexp", a, where)
     axes = shapes.as_axes(axis, scores.ndim)
@@ -74,7 +76,9 @@ def _logsumexp(x: Array, *, axes: Axes) -> Array:
     return _log_total(x - peak, axes) + peak
 
 
-def one_hot(x: ArrayLike, num_classes: int, *, dtype: DTypeLike | None = None, axis: int = -1) -> Array:
+def one_hot(
+    x: ArrayLike, num_classes: int, *, dtype: DTypeLike | None = None, axis: int = -1
+) -> Array:
     """Adds an axis along which each label is a single one. A label out of range gives all zeros.
 
     >>> jax.nn.one_hot(jnp.array([2, 0]), 3)
@@ -88,5 +92,7 @@ def one_hot(x: ArrayLike, num_classes: int, *, dtype: DTypeLike | None = None, a
     axis = shapes.as_axis(axis, labels.ndim + 1)
     dtype = dtypes.default("f") if dtype is None else dtypes.requested(dtype, "one_hot")
     labels = ops.convert(labels, dtypes.int32) if labels.dtype == dtypes.bool_ else labels
-    classes = ops.broadcasted_iota(labels.dtype, shapes.replaced([1] * (labels.ndim + 1), axis, count), axis)
+    classes = ops.broadcasted_iota(
+        labels.dtype, shapes.replaced([1] * (labels.ndim + 1), axis, count), axis
+    )
     return ops.convert(ops.eq(ops.expand_dims(labels, [axis]), classes), dtype)

@@ -6,7 +6,6 @@ import operator
 from typing import Any
 
 import numpy as np
-from _javelin import native
 
 from jax._src import ops
 from jax._src.base import tree
@@ -24,7 +23,11 @@ def _dtype_or(dtype: DTypeLike | None, kind: str, function: str) -> DType:
 
 
 def array(
-    object: Any, dtype: DTypeLike | None = None, copy: bool = True, order: str | None = "K", ndmin: int = 0
+    object: Any,
+    dtype: DTypeLike | None = None,
+    copy: bool = True,
+    order: str | None = "K",
+    ndmin: int = 0,
 ) -> Array:
     """An array with the contents of an array, a number, a buffer, or nested sequences of those.
 
@@ -40,7 +43,9 @@ def array(
     return ops.expand_dims(result, range(ndmin - result.ndim)) if ndmin > result.ndim else result
 
 
-def asarray(a: Any, dtype: DTypeLike | None = None, order: str | None = None, *, copy: bool | None = None) -> Array:
+def asarray(
+    a: Any, dtype: DTypeLike | None = None, order: str | None = None, *, copy: bool | None = None
+) -> Array:
     """Like `array`, and returns `a` itself if that is an array of the right dtype."""
     if copy:
         return array(a, dtype, order=order)
@@ -51,7 +56,9 @@ def asarray(a: Any, dtype: DTypeLike | None = None, order: str | None = None, *,
         return _from_nested(a, target)
     if type(a) is int and target is not None and dtypes.is_integer(target):
         a = np.asarray(a, target)  # Refuses what does not fit.
-    elif not (isinstance(a, (Array, *HOST_TYPES)) or hasattr(a, "__jax_array__") or hasattr(a, "aval")):
+    elif not (
+        isinstance(a, (Array, *HOST_TYPES)) or hasattr(a, "__jax_array__") or hasattr(a, "aval")
+    ):
         if a is None:
             raise ValueError("None is not a valid value for jnp.array.")
         a = np.asarray(a)
@@ -59,19 +66,18 @@ def asarray(a: Any, dtype: DTypeLike | None = None, order: str | None = None, *,
 
 
 def _from_nested(items: Any, dtype: DType | None) -> Array:
-    leaves = tree.leaves(items, None)
-    examples = {type(leaf): leaf for leaf in leaves}
-    if not examples.keys() <= dtypes.PYTHON_KINDS.keys():
-        leaves = [leaf if type(leaf) in dtypes.PYTHON_KINDS else asarray(leaf) for leaf in leaves]
-        examples = dict(enumerate(leaves))
-    if dtype is None:
-        dtype = promotion.result_type(*examples.values()) if leaves else dtypes.default("f")
-    if isinstance(dtype, dtypes.ExtendedDType) or any(isinstance(x, Tracer) for x in examples.values()):
-        return manipulation.stack([asarray(item, dtype) for item in items])
-    if tree.structure(items, lambda node: node is None).num_leaves != len(leaves):
+    leaves, structure = tree.flatten(items)
+    if structure.num_leaves != len(tree.leaves(items, lambda node: node is None)):
         raise ValueError("None is not a valid value for jnp.array.")
-    if not examples.keys() <= dtypes.PYTHON_KINDS.keys():
-        items = tree.map(lambda x: np.asarray(x) if isinstance(x, Array) else x, items)
+    # Long lists of Python numbers are common, and one of each type is enough to find the dtype.
+    numbers = {type(leaf): leaf for leaf in leaves if type(leaf) in dtypes.PYTHON_KINDS}
+    arrays = [asarray(leaf) for leaf in leaves if type(leaf) not in numbers]
+    if dtype is None:
+        dtype = promotion.result_type(*numbers.values(), *arrays) if leaves else dtypes.default("f")
+    if isinstance(dtype, dtypes.ExtendedDType) or any(isinstance(x, Tracer) for x in arrays):
+        return manipulation.stack([asarray(item, dtype) for item in items])
+    if arrays:
+        items = structure.unflatten(np.asarray(x) if isinstance(x, Array) else x for x in leaves)
     return as_array(np.array(items, dtype))
 
 
@@ -114,7 +120,9 @@ def _type_like(function: str, a: Any, dtype: DTypeLike | None, shape: Any) -> Ar
     return aval if shape is None else aval.update(shapes.as_shape(shape))
 
 
-def full_like(a: ArrayLike, fill_value: ArrayLike, dtype: DTypeLike | None = None, shape: Any = None) -> Array:
+def full_like(
+    a: ArrayLike, fill_value: ArrayLike, dtype: DTypeLike | None = None, shape: Any = None
+) -> Array:
     """Like `full`, with the shape, dtype and weakness of `a` as defaults."""
     aval = _type_like("full_like", a, dtype, shape)
     value = ops.convert(checked("full_like", fill_value, 1), aval.dtype, aval.weak_type)
@@ -141,7 +149,9 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: DTypeLike | No
 
     The arguments decide the shape, so they cannot be traced.
     """
-    given = [concrete(x, "An argument of `jnp.arange`") for x in (start, stop, step) if x is not None]
+    given = [
+        concrete(x, "An argument of `jnp.arange`") for x in (start, stop, step) if x is not None
+    ]
     dtype = promotion.result_type(*given) if dtype is None else dtypes.requested(dtype, "arange")
     numbers = [np.asarray(x).item() for x in given]
     if len(numbers) == 1:
@@ -154,8 +164,13 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: DTypeLike | No
 
 
 def linspace(
-    start: ArrayLike, stop: ArrayLike, num: int = 50, endpoint: bool = True, retstep: bool = False,
-    dtype: DTypeLike | None = None, axis: int = 0,
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
 ) -> Any:
     """`num` evenly spaced points from `start` to `stop`. With `retstep`, also their distance."""
     num = operator.index(concrete(num, "The `num` of `jnp.linspace`"))
@@ -169,13 +184,17 @@ def linspace(
     counts = ops.broadcasted_iota(working, shape, 0)
     divisor = ops.constant(first, max(intervals, 1))
     before, after = ops.div(counts, divisor), ops.div(ops.sub(divisor, counts), divisor)
-    points = ops.add(ops.mul(ops.stretch(first, shape), after), ops.mul(ops.stretch(last, shape), before))
+    points = ops.add(
+        ops.mul(ops.stretch(first, shape), after), ops.mul(ops.stretch(last, shape), before)
+    )
     if dtypes.is_integer(dtype):
         points = ops.floor(points)
     result = ops.convert(manipulation.moveaxis(points, 0, axis), dtype)
     if not retstep:
         return result
-    return result, ops.div(ops.sub(last, first), ops.constant(first, intervals if intervals > 0 else np.nan))
+    return result, ops.div(
+        ops.sub(last, first), ops.constant(first, intervals if intervals > 0 else np.nan)
+    )
 
 
 def _column_minus_row(rows: int, columns: int | None) -> Array:

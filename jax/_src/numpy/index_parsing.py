@@ -50,7 +50,9 @@ class Selection(NamedTuple):
 
     def starts(self) -> Array:
         """The index arrays side by side, as `gather` and `scatter` take them."""
-        columns = [ops.expand_dims(ops.stretch(x, self.index_shape), [-1]) for x in self.arrays.values()]
+        columns = [
+            ops.expand_dims(ops.stretch(x, self.index_shape), [-1]) for x in self.arrays.values()
+        ]
         return ops.concatenate(columns, len(self.index_shape))
 
 
@@ -67,10 +69,16 @@ def parse_index(index: Any, shape: Shape) -> Selection:
         items.append(Ellipsis)
     consumed = sum(item.ndim if _is_mask(item) else item is not None for item in items) - 1
     if consumed > len(shape):
-        raise IndexError(f"Too many indices: array is {len(shape)}-dimensional, but {consumed} were indexed")
+        raise IndexError(
+            f"Too many indices: array is {len(shape)}-dimensional, but {consumed} were indexed"
+        )
 
-    # As in NumPy, index arrays put their axes where they stand if they are adjacent, and else first.
-    advanced = [i for i, item in enumerate(items) if not (item is None or item is Ellipsis or isinstance(item, slice))]
+    # As in NumPy, adjacent index arrays put their axes where they stand, and others first.
+    advanced = [
+        i
+        for i, item in enumerate(items)
+        if not (item is None or item is Ellipsis or isinstance(item, slice))
+    ]
     anchor = advanced[0] if advanced and advanced[-1] - advanced[0] < len(advanced) else 0
     ranges: list[range] = []
     arrays: dict[int, Array] = {}
@@ -83,7 +91,9 @@ def parse_index(index: Any, shape: Shape) -> Selection:
             extents.append(1)
         elif item is Ellipsis or isinstance(item, slice):
             parts = [slice(None)] * (len(shape) - consumed) if item is Ellipsis else [item]
-            ranges += [range(extent)[part] for extent, part in zip(shape[axis:], parts, strict=False)]
+            ranges += [
+                range(extent)[part] for extent, part in zip(shape[axis:], parts, strict=False)
+            ]
             extents += map(len, ranges[axis:])
         elif isinstance(item, int) and -shape[axis] <= item < shape[axis]:
             ranges.append(range(item % shape[axis], item % shape[axis] + 1))
@@ -94,10 +104,15 @@ def parse_index(index: Any, shape: Shape) -> Selection:
 
     index_shape = shapes.try_broadcast([x.shape for x in arrays.values()])
     if index_shape is None:
-        raise ValueError(f"Incompatible shapes for broadcasting index arrays: {[x.shape for x in arrays.values()]}")
+        raise ValueError(
+            "Incompatible shapes for broadcasting index arrays: "
+            f"{[x.shape for x in arrays.values()]}"
+        )
     if len({x.dtype for x in arrays.values()}) > 1:
         arrays = {axis: _signed(x, shape[axis]) for axis, x in arrays.items()}
-    return Selection(ranges, arrays, index_shape, position, (*extents[:place], *index_shape, *extents[place:]))
+    return Selection(
+        ranges, arrays, index_shape, position, (*extents[:place], *index_shape, *extents[place:])
+    )
 
 
 def _is_mask(item: Any) -> bool:
@@ -121,7 +136,9 @@ def _normalized(item: Any) -> Any:
         return int(item)
     array = asarray(item, int if isinstance(item, Sequence) and not item else None)
     if dtypes.kind(array.dtype) not in "biu":
-        raise TypeError(f"Indexer must have integer or boolean type, got indexer with type {array.dtype}.")
+        raise TypeError(
+            f"Indexer must have integer or boolean type, got indexer with type {array.dtype}."
+        )
     if _is_mask(array) and array.ndim == 0:
         raise NotImplementedError("A boolean scalar is not supported as an index.")
     return array
@@ -144,9 +161,13 @@ def _index_arrays(item: int | Array, shape: Shape, axis: int) -> list[Array]:
         return [ops.wrap_negative(ops.as_index(item), shape[axis])]
     if isinstance(item, Tracer) and item.to_concrete_value() is None:
         raise errors.NonConcreteBooleanIndexError(
-            f"Array boolean indices must be concrete, got {item.aval.str_short()}: the shape of the "
+            f"Array boolean indices must be concrete, got {item.aval.str_short()}: the "
+            "shape of the "
             f"result would depend on values. Use `jnp.where(mask, x, other)`.\n  {item.origin()}"
         )
     if item.shape != shape[axis : axis + item.ndim]:
-        raise IndexError(f"A boolean index of shape {item.shape} does not match the axes from {axis} on of shape {shape}.")
+        raise IndexError(
+            f"A boolean index of shape {item.shape} does not match the axes from {axis} on "
+            f"of shape {shape}."
+        )
     return [as_array(positions) for positions in np.nonzero(np.asarray(concrete(item, "A mask")))]

@@ -24,12 +24,19 @@ def _ascending(selection: Selection) -> tuple[list[range], list[int]]:
             return positions if positions.step > 0 else positions[::-1]
         return range(positions[0], positions[0] + 1) if positions else range(0)
 
-    return list(map(ascending, selection.ranges)), [axis for axis, r in enumerate(selection.ranges) if r.step < 0 and len(r) > 1]
+    return list(map(ascending, selection.ranges)), [
+        axis for axis, r in enumerate(selection.ranges) if r.step < 0 and len(r) > 1
+    ]
 
 
 def _read_block(x: Array, selection: Selection) -> Array:
     ranges, reversed_axes = _ascending(selection)
-    block = ops.slice(x, [r.start for r in ranges], [r[-1] + 1 if r else 0 for r in ranges], [r.step for r in ranges])
+    block = ops.slice(
+        x,
+        [r.start for r in ranges],
+        [r[-1] + 1 if r else 0 for r in ranges],
+        [r.step for r in ranges],
+    )
     return ops.rev(block, reversed_axes) if reversed_axes else block
 
 
@@ -40,12 +47,16 @@ def _write_block(x: Array, block: Array, selection: Selection) -> Array:
         return block
     if all(r.step == 1 for r in ranges):
         return ops.dynamic_update_slice(x, block, [r.start for r in ranges])
-    padding = [(r.start, extent - r[-1] - 1, r.step - 1) for r, extent in zip(ranges, x.shape, strict=True)]
+    padding = [
+        (r.start, extent - r[-1] - 1, r.step - 1) for r, extent in zip(ranges, x.shape, strict=True)
+    ]
     spread = ops.pad(block, ops.filled(block.aval.update(()), 0), padding)
     return ops.select(ops.pad(ops.full(block.shape, True), False, padding), spread, x)
 
 
-def read(x: Array, index: Any, mode: Mode = None, fill_value: Any = None, unique_indices: bool = False) -> Array:
+def read(
+    x: Array, index: Any, mode: Mode = None, fill_value: Any = None, unique_indices: bool = False
+) -> Array:
     """`x[index]`. Integers and slices become `slice`, and only index arrays a `gather`."""
     selection = parse_index(index, x.shape)
     mode = ops.GatherScatterMode.from_any(mode or "promise_in_bounds")
@@ -63,8 +74,13 @@ def read(x: Array, index: Any, mode: Mode = None, fill_value: Any = None, unique
         result = ops.dynamic_slice(block, starts, sizes, allow_negative_indices=False)
     else:
         result = ops.gather(
-            block, selection.starts(), selection.dimension_numbers(), sizes,
-            unique_indices=unique_indices, mode=mode, fill_value=fill_value,
+            block,
+            selection.starts(),
+            selection.dimension_numbers(),
+            sizes,
+            unique_indices=unique_indices,
+            mode=mode,
+            fill_value=fill_value,
         )
     return ops.reshape(result, selection.shape)
 
@@ -78,19 +94,31 @@ _UPDATES: dict[str, tuple[Callable[..., Array] | None, Callable[..., Array]]] = 
 }
 
 
-def update(x: Array, index: Any, how: str, values: ArrayLike, mode: Mode = None, unique_indices: bool = False) -> Array:
+def update(
+    x: Array,
+    index: Any,
+    how: str,
+    values: ArrayLike,
+    mode: Mode = None,
+    unique_indices: bool = False,
+) -> Array:
     """A copy of `x` in which the selected elements are combined with `values`."""
     selection, mode = parse_index(index, x.shape), ops.GatherScatterMode.from_any(mode)
     values = checked(f"at[...].{how}", values)
     dtype, _ = promotion.join([(x.dtype, x.weak_type), promotion.element_type(values)])
     if dtype != x.dtype and not x.weak_type:
-        message = f"Cannot safely cast a value of dtype {promotion.element_type(values).dtype} to {x.dtype} in `at[...].{how}`."
+        message = (
+            f"Cannot safely cast a value of dtype {promotion.element_type(values).dtype} "
+            f"to {x.dtype} in `at[...].{how}`."
+        )
         source.warn(message, FutureWarning)
     updates = ops.convert(values, dtype, x.weak_type)
     extra = updates.ndim - len(selection.shape)
     if extra > 0 and set(updates.shape[:extra]) == {1}:
         updates = ops.squeeze(updates, range(extra))
-    updates = ops.reshape(manipulation.broadcast_to(updates, selection.shape), selection.gathered_shape)
+    updates = ops.reshape(
+        manipulation.broadcast_to(updates, selection.shape), selection.gathered_shape
+    )
     if updates.size == 0 or x.size == 0:
         return x
 
@@ -100,7 +128,9 @@ def update(x: Array, index: Any, how: str, values: ArrayLike, mode: Mode = None,
         if selection.arrays:
             numbers = ops.ScatterDimensionNumbers(*selection.dimension_numbers())
             is_unique = unique_indices or not selection.index_shape
-            updates = scatter(block, selection.starts(), updates, numbers, unique_indices=is_unique, mode=mode)
+            updates = scatter(
+                block, selection.starts(), updates, numbers, unique_indices=is_unique, mode=mode
+            )
         elif combine is not None:
             updates = combine(block, updates)
     return _write_block(x, ops.convert_like(updates, x), selection)
@@ -120,7 +150,11 @@ class At:
 
 def _update_method(how: str, summary: str) -> Callable[..., Array]:
     def method(
-        self: Selected, values: ArrayLike, *, indices_are_sorted: bool = False, unique_indices: bool = False,
+        self: Selected,
+        values: ArrayLike,
+        *,
+        indices_are_sorted: bool = False,
+        unique_indices: bool = False,
         mode: Mode = None,
     ) -> Array:
         return update(self._array, self._index, how, values, mode, unique_indices)
@@ -146,7 +180,11 @@ class Selected:
 
     @source.api_boundary
     def get(
-        self, *, indices_are_sorted: bool = False, unique_indices: bool = False, mode: Mode = None,
+        self,
+        *,
+        indices_are_sorted: bool = False,
+        unique_indices: bool = False,
+        mode: Mode = None,
         fill_value: Any = None,
     ) -> Array:
         """`x[index]`, with a choice of what happens out of bounds."""
@@ -160,8 +198,14 @@ class Selected:
 
 
 def take(
-    a: ArrayLike, indices: ArrayLike, axis: int | None = None, out: None = None, mode: Mode = None,
-    unique_indices: bool = False, indices_are_sorted: bool = False, fill_value: Any = None,
+    a: ArrayLike,
+    indices: ArrayLike,
+    axis: int | None = None,
+    out: None = None,
+    mode: Mode = None,
+    unique_indices: bool = False,
+    indices_are_sorted: bool = False,
+    fill_value: Any = None,
 ) -> Array:
     """The elements at `indices` along `axis`. `mode` is 'fill' (the default), 'clip' or 'wrap'."""
     refuse_out("take", out)
@@ -175,15 +219,26 @@ def take(
 
 
 def take_along_axis(
-    arr: ArrayLike, indices: ArrayLike, axis: int | None = -1, mode: Mode = None, fill_value: Any = None
+    arr: ArrayLike,
+    indices: ArrayLike,
+    axis: int | None = -1,
+    mode: Mode = None,
+    fill_value: Any = None,
 ) -> Array:
     """For each line of `arr` along `axis`, the elements at the matching line of `indices`."""
     x, axis = manipulation.along_axis("take_along_axis", arr, axis)
     index = ops.as_index(operand("take_along_axis", indices))
     if index.ndim != x.ndim:
-        raise ValueError(f"take_along_axis needs indices of the array's rank, got shapes {index.shape} and {x.shape}.")
-    lines = shapes.broadcast_shapes(shapes.without(x.shape, [axis]), shapes.without(index.shape, [axis]))
+        raise ValueError(
+            f"take_along_axis needs indices of the array's rank, got shapes {index.shape} "
+            f"and {x.shape}."
+        )
+    lines = shapes.broadcast_shapes(
+        shapes.without(x.shape, [axis]), shapes.without(index.shape, [axis])
+    )
     x, index = (ops.stretch(y, shapes.inserted(lines, axis, y.shape[axis])) for y in (x, index))
     if x.size == 0:
         return ops.fill_for(x.aval.update(index.shape), fill_value)
-    return ops.gather_along(x, ops.wrap_negative(index, x.shape[axis]), axis, mode=mode or "fill", fill_value=fill_value)
+    return ops.gather_along(
+        x, ops.wrap_negative(index, x.shape[axis]), axis, mode=mode or "fill", fill_value=fill_value
+    )

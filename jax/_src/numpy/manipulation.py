@@ -21,7 +21,7 @@ from jax._src.types.shapes import Shape
 
 def shape(a: ArrayLike) -> Shape:
     """The extent of each axis."""
-    return tuple(a.shape) if hasattr(a, "shape") else np.shape(checked("shape", a))
+    return tuple(a.shape) if hasattr(a, "shape") else np.shape(a)
 
 
 def ndim(a: ArrayLike) -> int:
@@ -40,7 +40,9 @@ def reshape(a: ArrayLike, shape: Any, order: str = "C") -> Array:
     if -1 in wanted:
         rest = -math.prod(wanted)
         if wanted.count(-1) > 1 or rest <= 0 or x.size % rest:
-            raise TypeError(f"cannot reshape array of shape {x.shape} (size {x.size}) into shape {wanted}")
+            raise TypeError(
+                f"cannot reshape array of shape {x.shape} (size {x.size}) into shape {wanted}"
+            )
         wanted = shapes.replaced(wanted, wanted.index(-1), x.size // rest)
     if order == "F":
         return transpose(ops.reshape(transpose(x), wanted[::-1]))
@@ -64,13 +66,19 @@ def along_axis(function: str, a: ArrayLike, axis: int | None) -> tuple[Array, in
 def transpose(a: ArrayLike, axes: Sequence[int] | None = None) -> Array:
     """Permutes the axes, by default into reverse order."""
     x = operand("transpose", a)
-    return ops.transpose(x, range(x.ndim)[::-1] if axes is None else [shapes.as_axis(i, x.ndim) for i in axes])
+    return ops.transpose(
+        x, range(x.ndim)[::-1] if axes is None else [shapes.as_axis(i, x.ndim) for i in axes]
+    )
 
 
 def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
     """Exchanges two axes."""
     x = operand("swapaxes", a)
-    order, first, second = list(range(x.ndim)), shapes.as_axis(axis1, x.ndim), shapes.as_axis(axis2, x.ndim)
+    order, first, second = (
+        list(range(x.ndim)),
+        shapes.as_axis(axis1, x.ndim),
+        shapes.as_axis(axis2, x.ndim),
+    )
     order[first], order[second] = second, first
     return ops.transpose(x, order)
 
@@ -85,7 +93,9 @@ def moveaxis(a: ArrayLike, source: int | Sequence[int], destination: int | Seque
     x = operand("moveaxis", a)
     old, new = shapes.as_axes(source, x.ndim), shapes.as_axes(destination, x.ndim)
     if len(old) != len(new):
-        raise ValueError(f"moveaxis needs a destination for each source, got {source} and {destination}.")
+        raise ValueError(
+            f"moveaxis needs a destination for each source, got {source} and {destination}."
+        )
     order = list(shapes.other_axes(x.ndim, old))
     for position, axis in sorted(zip(new, old, strict=True)):
         order.insert(position, axis)
@@ -94,7 +104,9 @@ def moveaxis(a: ArrayLike, source: int | Sequence[int], destination: int | Seque
 
 def expand_dims(a: ArrayLike, axis: int | Sequence[int]) -> Array:
     """Inserts axes of extent 1."""
-    return ops.expand_dims(operand("expand_dims", a), axis if isinstance(axis, Sequence) else [axis])
+    return ops.expand_dims(
+        operand("expand_dims", a), axis if isinstance(axis, Sequence) else [axis]
+    )
 
 
 def squeeze(a: ArrayLike, axis: int | Sequence[int] | None = None) -> Array:
@@ -108,7 +120,9 @@ def broadcast_to(array: ArrayLike, shape: Any) -> Array:
     """Repeats `array` to fill `shape`."""
     x, wanted = operand("broadcast_to", array), shapes.as_shape(shape)
     if shapes.try_broadcast([x.shape, wanted]) != wanted:
-        raise ValueError(f"Incompatible shapes for broadcasting: {x.shape} and requested shape {wanted}")
+        raise ValueError(
+            f"Incompatible shapes for broadcasting: {x.shape} and requested shape {wanted}"
+        )
     return ops.stretch(x, wanted)
 
 
@@ -127,7 +141,9 @@ def _parts(function: str, arrays: Any, dtype: DTypeLike | None) -> list[Array]:
     return [ops.convert(checked(function, x), dtypes.requested(dtype, function)) for x in arrays]
 
 
-def concatenate(arrays: Sequence[ArrayLike] | Array, axis: int | None = 0, dtype: DTypeLike | None = None) -> Array:
+def concatenate(
+    arrays: Sequence[ArrayLike] | Array, axis: int | None = 0, dtype: DTypeLike | None = None
+) -> Array:
     """Joins arrays along an axis that they have. With None, they are flattened first."""
     parts = _parts("concatenate", arrays, dtype)
     if axis is None:
@@ -138,13 +154,18 @@ def concatenate(arrays: Sequence[ArrayLike] | Array, axis: int | None = 0, dtype
 
 
 def stack(
-    arrays: Sequence[ArrayLike] | Array, axis: int = 0, out: None = None, dtype: DTypeLike | None = None
+    arrays: Sequence[ArrayLike] | Array,
+    axis: int = 0,
+    out: None = None,
+    dtype: DTypeLike | None = None,
 ) -> Array:
     """Joins arrays of one shape along a new axis."""
     refuse_out("stack", out)
     parts = _parts("stack", arrays, dtype)
     if len({x.shape for x in parts}) > 1:
-        raise ValueError(f"All input arrays must have the same shape, got {[x.shape for x in parts]}.")
+        raise ValueError(
+            f"All input arrays must have the same shape, got {[x.shape for x in parts]}."
+        )
     axis = shapes.as_axis(axis, parts[0].ndim + 1)
     return ops.concatenate([ops.expand_dims(x, [axis]) for x in parts], axis)
 
@@ -167,7 +188,9 @@ def hstack(tup: Sequence[ArrayLike] | Array, dtype: DTypeLike | None = None) -> 
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
     """The inverse of `stack`."""
     array, axis = along_axis("unstack", x, axis)
-    return tuple(ops.squeeze(part, [axis]) for part in ops.split(array, [1] * array.shape[axis], axis))
+    return tuple(
+        ops.squeeze(part, [axis]) for part in ops.split(array, [1] * array.shape[axis], axis)
+    )
 
 
 def split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Array]:
@@ -179,7 +202,9 @@ def split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Array
         return ops.split(x, [stop - start for start, stop in itertools.pairwise(bounds)], axis)
     count = operator.index(cuts)
     if count <= 0 or extent % count:
-        raise ValueError(f"array split does not result in an equal division: {extent} into {count} parts")
+        raise ValueError(
+            f"array split does not result in an equal division: {extent} into {count} parts"
+        )
     return ops.split(x, [extent // count] * count, axis)
 
 
@@ -232,15 +257,19 @@ def repeat(a: ArrayLike, repeats: Any, axis: int | None = None) -> Array:
     return ops.gather(x, positions, numbers, shapes.replaced(x.shape, axis, 1))
 
 
-def pad(array: ArrayLike, pad_width: Any, mode: str = "constant", *, constant_values: ArrayLike = 0) -> Array:
-    """Surrounds an array with a scalar. `pad_width` is (before, after) for each axis, or for all."""
+def pad(
+    array: ArrayLike, pad_width: Any, mode: str = "constant", *, constant_values: ArrayLike = 0
+) -> Array:
+    """Surrounds an array with a scalar. `pad_width` is (before, after), per axis or for all."""
     x = operand("pad", array)
     if mode != "constant" or ndim(constant_values):
         raise NotImplementedError("jnp.pad supports only mode='constant' with one scalar value.")
     widths = np.broadcast_to(np.asarray(pad_width), (x.ndim, 2))
     if (widths < 0).any():
         raise ValueError(f"pad needs nonnegative widths, got {pad_width}.")
-    return ops.pad(x, ops.convert_like(constant_values, x), [(low, high, 0) for low, high in widths])
+    return ops.pad(
+        x, ops.convert_like(constant_values, x), [(low, high, 0) for low, high in widths]
+    )
 
 
 def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:

@@ -10,7 +10,16 @@ from jax._src.base.extension import extends
 from jax._src.base.source import api_boundary
 from jax._src.core.refs import Ref
 from jax._src.core.values import Array
-from jax._src.numpy import creation, indexing, manipulation, products, reductions, refs, sorting, ufuncs
+from jax._src.numpy import (
+    creation,
+    indexing,
+    manipulation,
+    products,
+    reductions,
+    refs,
+    sorting,
+    ufuncs,
+)
 from jax._src.numpy.operands import HOST_TYPES
 
 _ARITHMETIC = {
@@ -71,7 +80,12 @@ class _ArrayMethods:
     __array_priority__ = 100  # NumPy's operators then leave the work to ours.
     __hash__: Any = None
 
-    __neg__, __pos__, __abs__, __invert__ = ufuncs.negative, ufuncs.positive, ufuncs.absolute, ufuncs.invert
+    __neg__, __pos__, __abs__, __invert__ = (
+        ufuncs.negative,
+        ufuncs.positive,
+        ufuncs.absolute,
+        ufuncs.invert,
+    )
     all, any, sum, prod = reductions.all, reductions.any, reductions.sum, reductions.prod
     max, min, argmax, argmin = reductions.max, reductions.min, reductions.argmax, reductions.argmin
     mean, var, std = reductions.mean, reductions.var, reductions.std
@@ -85,7 +99,9 @@ class _ArrayMethods:
     T = property(api_boundary(manipulation.transpose))
     mT = property(api_boundary(manipulation.matrix_transpose))  # noqa: N815
     real, imag = property(ufuncs.real), property(ufuncs.imag)
-    at = property(indexing.At, doc="Updates by index, such as `x.at[0].set(1)`, which give a new array.")
+    at = property(
+        indexing.At, doc="Updates by index, such as `x.at[0].set(1)`, which give a new array."
+    )
 
     @property
     def itemsize(self: Any) -> int:
@@ -111,7 +127,11 @@ class _ArrayMethods:
         return manipulation.transpose(self, [order] if isinstance(order, int) else order)
 
     def __round__(self: Any, ndigits: int | None = None) -> Array:
-        return ufuncs.round(self, ndigits) if ndigits is not None else creation.astype(ufuncs.round(self), int)
+        return (
+            ufuncs.round(self, ndigits)
+            if ndigits is not None
+            else creation.astype(ufuncs.round(self), int)
+        )
 
     def __len__(self: Any) -> int:
         if self.ndim == 0:

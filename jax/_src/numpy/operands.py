@@ -23,14 +23,19 @@ def checked(function: str, value: Any, position: int = 0) -> Any:
     if isinstance(value, HOST_TYPES) or hasattr(value, "__jax_array__") or hasattr(value, "aval"):
         return as_array(value, f"The argument {position} of {function}")
     cure = " Convert it with `jnp.array`." if isinstance(value, list | tuple | range) else ""
-    raise TypeError(f"{function} requires ndarray or scalar arguments, got {type(value)} at position {position}.{cure}")
+    raise TypeError(
+        f"{function} requires ndarray or scalar arguments, got {type(value)} at position "
+        f"{position}.{cure}"
+    )
 
 
 def operand(function: str, value: Any) -> Array:
     return value if isinstance(value, Array) else as_array(checked(function, value))
 
 
-def promote(function: str, *values: Any, adjust: Callable[[DType], DType] | None = None) -> list[Array]:
+def promote(
+    function: str, *values: Any, adjust: Callable[[DType], DType] | None = None
+) -> list[Array]:
     """Arrays of the common dtype, or of what `adjust` makes of it."""
     given = [checked(function, value, i) for i, value in enumerate(values)]
     dtype, weak_type = promotion.join(map(promotion.element_type, given))
@@ -55,18 +60,25 @@ def same_rank(function: str, arrays: Sequence[Array]) -> Sequence[Array]:
     given = [x.shape for x in arrays]
     rank = len(shapes.broadcast_shapes(*given))
     if (mode := config.current().numpy_rank_promotion) != "allow":
-        message = f"{function} got shapes {', '.join(map(str, given))} under jax_numpy_rank_promotion={mode!r}."
+        message = (
+            f"{function} got shapes {', '.join(map(str, given))} under "
+            f"jax_numpy_rank_promotion={mode!r}."
+        )
         if mode == "raise":
             raise ValueError(f"Operands could not be broadcast together: {message}")
         source.warn(f"Following NumPy automatic rank promotion: {message}")
     return [ops.expand_dims(x, range(rank - x.ndim)) if x.ndim else x for x in arrays]
 
 
-def elementwise(function: str, *values: Any, adjust: Callable[[DType], DType] | None = None) -> Sequence[Array]:
+def elementwise(
+    function: str, *values: Any, adjust: Callable[[DType], DType] | None = None
+) -> Sequence[Array]:
     """Operands for an elementwise primitive."""
     return same_rank(function, promote(function, *values, adjust=adjust))
 
 
 def refuse_out(function: str, out: Any) -> None:
     if out is not None:
-        raise NotImplementedError(f"The `out` argument of {function} is not supported, since arrays are immutable.")
+        raise NotImplementedError(
+            f"The `out` argument of {function} is not supported, since arrays are immutable."
+        )

@@ -15,7 +15,13 @@ from jax._src.types.dtypes import DTypeLike
 from jax._src.types.shapes import Shape
 
 
-def dot(a: ArrayLike, b: ArrayLike, *, precision: Any = None, preferred_element_type: DTypeLike | None = None) -> Array:
+def dot(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    precision: Any = None,
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
     """Contracts the last axis of `a` with the second to last of `b`. A scalar just multiplies."""
     x, y = promote("dot", a, b)
     contracting = ((x.ndim - 1,), (max(y.ndim - 2, 0),)) if x.ndim and y.ndim else ((), ())
@@ -23,19 +29,28 @@ def dot(a: ArrayLike, b: ArrayLike, *, precision: Any = None, preferred_element_
 
 
 def matmul(
-    a: ArrayLike, b: ArrayLike, *, precision: Any = None, preferred_element_type: DTypeLike | None = None
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    precision: Any = None,
+    preferred_element_type: DTypeLike | None = None,
 ) -> Array:
     """`a @ b`: products of the matrices in the last two axes. The others are broadcast."""
     x, y = promote("matmul", a, b)
     if x.ndim == 0 or y.ndim == 0:
-        raise ValueError(f"matmul needs at least one axis in each operand, got shapes {x.shape} and {y.shape}.")
+        raise ValueError(
+            f"matmul needs at least one axis in each operand, got shapes {x.shape} and {y.shape}."
+        )
     if x.ndim == 1 or y.ndim <= 2:
         return dot(x, y, precision=precision, preferred_element_type=preferred_element_type)
     batch = shapes.try_broadcast([x.shape[:-2], y.shape[:-2]])
     if batch is None:
         raise ValueError(f"Incompatible shapes for matmul arguments: {x.shape} and {y.shape}")
     if x.shape[-1] != y.shape[-2]:
-        raise TypeError(f"matmul requires contracting dimensions to have the same shape, got {x.shape} and {y.shape}.")
+        raise TypeError(
+            f"matmul requires contracting dimensions to have the same shape, got {x.shape} "
+            f"and {y.shape}."
+        )
     labels = list(range(len(batch)))
     left = _Labelled(x, [*labels[len(batch) + 2 - x.ndim :], "row", "inner"])
     right = _Labelled(y, [*labels[len(batch) + 2 - y.ndim :], "inner", "column"])
@@ -43,7 +58,12 @@ def matmul(
 
 
 def tensordot(
-    a: ArrayLike, b: ArrayLike, axes: Any = 2, *, precision: Any = None, preferred_element_type: DTypeLike | None = None
+    a: ArrayLike,
+    b: ArrayLike,
+    axes: Any = 2,
+    *,
+    precision: Any = None,
+    preferred_element_type: DTypeLike | None = None,
 ) -> Array:
     """Contracts the last `axes` axes of `a` with the first of `b`, or a pair of lists of axes."""
     x, y = promote("tensordot", a, b)
@@ -53,10 +73,18 @@ def tensordot(
     return ops.dot_general(x, y, (contracting, ((), ())), precision, preferred_element_type)
 
 
-def vdot(a: ArrayLike, b: ArrayLike, *, precision: Any = None, preferred_element_type: DTypeLike | None = None) -> Array:
+def vdot(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    precision: Any = None,
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
     """The inner product of the flattened arrays, with `a` conjugated."""
     x, y = map(manipulation.ravel, promote("vdot", a, b))
-    return dot(ufuncs.conjugate(x), y, precision=precision, preferred_element_type=preferred_element_type)
+    return dot(
+        ufuncs.conjugate(x), y, precision=precision, preferred_element_type=preferred_element_type
+    )
 
 
 def outer(a: ArrayLike, b: ArrayLike, out: None = None) -> Array:
@@ -67,14 +95,24 @@ def outer(a: ArrayLike, b: ArrayLike, out: None = None) -> Array:
 
 
 def trace(
-    a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None, out: None = None
+    a: ArrayLike,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: DTypeLike | None = None,
+    out: None = None,
 ) -> Array:
     """The sum of a diagonal."""
     return reductions.sum(manipulation.diagonal(a, offset, axis1, axis2), -1, dtype, out)
 
 
 def einsum(
-    subscripts: str, /, *operands: ArrayLike, out: None = None, optimize: Any = "auto", precision: Any = None,
+    subscripts: str,
+    /,
+    *operands: ArrayLike,
+    out: None = None,
+    optimize: Any = "auto",
+    precision: Any = None,
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
     """Sums products over axes that are named by letters. opt_einsum chooses the order.
@@ -88,13 +126,18 @@ def einsum(
     arrays = promote("einsum", *operands)
     strategy = tuple(map(tuple, optimize)) if isinstance(optimize, list) else optimize
     for positions, inputs, output in _steps(subscripts, tuple(x.shape for x in arrays), strategy):
-        terms = [_Labelled(arrays.pop(i), list(labels)) for i, labels in zip(positions, inputs, strict=True)]
+        terms = [
+            _Labelled(arrays.pop(i), list(labels))
+            for i, labels in zip(positions, inputs, strict=True)
+        ]
         while len(terms) > 1:
             left, right, *terms = terms
             later = {*output, *(label for term in terms for label in term.labels)}
             kept = [label for label in dict.fromkeys(left.labels + right.labels) if label in later]
             labels = kept if terms else list(output)
-            terms.append(_Labelled(_contract(left, right, labels, precision, preferred_element_type), labels))
+            terms.append(
+                _Labelled(_contract(left, right, labels, precision, preferred_element_type), labels)
+            )
         arrays.append(terms[0].keeping(output).arranged(output))
     if preferred_element_type is None:
         return arrays[0]
@@ -102,14 +145,20 @@ def einsum(
 
 
 @functools.lru_cache(1024)
-def _steps(subscripts: str, operand_shapes: tuple[Shape, ...], strategy: Any) -> list[tuple[Any, list[str], str]]:
+def _steps(
+    subscripts: str, operand_shapes: tuple[Shape, ...], strategy: Any
+) -> list[tuple[Any, list[str], str]]:
     """For each step, the positions of its operands, their labels, and the labels of its result."""
     import opt_einsum  # Slow to import.
 
     if strategy is False:
         strategy = [(0, 1)] * (len(operand_shapes) - 1) or [(0,)]
     _, steps = opt_einsum.contract_path(
-        subscripts, *operand_shapes, shapes=True, einsum_call=True, use_blas=False,
+        subscripts,
+        *operand_shapes,
+        shapes=True,
+        einsum_call=True,
+        use_blas=False,
         optimize=list(strategy) if isinstance(strategy, tuple) else strategy,
     )
     equations = [(step[0], step[2].split("->")) for step in steps]
@@ -138,14 +187,18 @@ class _Labelled:
         return _Labelled(reduce(self.array, summed), list(shapes.without(self.labels, summed)))
 
     def without_broadcast_axes(self, other: _Labelled) -> _Labelled:
-        axes = self.axes([label for label, n in self.extents.items() if n == 1 != other.extents.get(label, 1)])
+        axes = self.axes(
+            [label for label, n in self.extents.items() if n == 1 != other.extents.get(label, 1)]
+        )
         return _Labelled(ops.squeeze(self.array, axes), list(shapes.without(self.labels, axes)))
 
     def arranged(self, labels: Sequence[Any]) -> Array:
         return ops.transpose(self.array, self.axes(labels))
 
 
-def _contract(x: _Labelled, y: _Labelled, result: Sequence[Any], precision: Any, dtype: Any) -> Array:
+def _contract(
+    x: _Labelled, y: _Labelled, result: Sequence[Any], precision: Any, dtype: Any
+) -> Array:
     x, y = x.without_broadcast_axes(y), y.without_broadcast_axes(x)
     x, y = x.keeping([*result, *y.labels]), y.keeping([*result, *x.labels])
     shared = [label for label in x.labels if label in y.labels]
@@ -158,4 +211,6 @@ def _contract(x: _Labelled, y: _Labelled, result: Sequence[Any], precision: Any,
     if order(y, x) == list(result) != order(x, y):
         x, y = y, x
     numbers = (x.axes(summed), y.axes(summed)), (x.axes(batch), y.axes(batch))
-    return _Labelled(ops.dot_general(x.array, y.array, numbers, precision, dtype), order(x, y)).arranged(result)
+    return _Labelled(
+        ops.dot_general(x.array, y.array, numbers, precision, dtype), order(x, y)
+    ).arranged(result)

@@ -11,6 +11,7 @@ from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
 from jax._src.execute.composite import composite
 from jax._src.numpy import ufuncs
+from jax._src.numpy.creation import asarray
 from jax._src.numpy.manipulation import along_axis, broadcast_to
 from jax._src.numpy.operands import operand, refuse_out
 from jax._src.types import dtypes, shapes
@@ -46,7 +47,9 @@ def _reduce(
     return ops.expand_dims(result, axes) if keepdims else result
 
 
-def _summands(function: str, a: ArrayLike, dtype: DTypeLike | None, promote_integers: bool) -> Array:
+def _summands(
+    function: str, a: ArrayLike, dtype: DTypeLike | None, promote_integers: bool
+) -> Array:
     x = operand(function, a)
     if dtype is not None:
         return ops.convert(x, dtypes.requested(dtype, function))
@@ -57,12 +60,18 @@ def _summands(function: str, a: ArrayLike, dtype: DTypeLike | None, promote_inte
 
 
 def sum(
-    a: ArrayLike, axis: Axis = None, dtype: DTypeLike | None = None, out: None = None, keepdims: bool = False,
-    initial: ArrayLike | None = None, where: ArrayLike | None = None, promote_integers: bool = True,
+    a: ArrayLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
+    promote_integers: bool = True,
 ) -> Array:
     """The sum over `axis`, by default over all, of the elements that `where` marks.
 
-    Narrow integers are widened unless `promote_integers` is off. Narrow floats are added in float32.
+    Narrow integers are widened unless `promote_integers` is off. Narrow floats add in float32.
     """
     refuse_out("sum", out)
     x = _summands("sum", a, dtype, promote_integers)
@@ -71,8 +80,14 @@ def sum(
 
 
 def prod(
-    a: ArrayLike, axis: Axis = None, dtype: DTypeLike | None = None, out: None = None, keepdims: bool = False,
-    initial: ArrayLike | None = None, where: ArrayLike | None = None, promote_integers: bool = True,
+    a: ArrayLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
+    promote_integers: bool = True,
 ) -> Array:
     """The product over `axis`. The arguments are those of `sum`."""
     refuse_out("prod", out)
@@ -81,7 +96,9 @@ def prod(
     return _reduce(reduce, ufuncs.multiply, 1, x, axis, keepdims, initial, where)
 
 
-def _candidates(function: str, a: ArrayLike, axis: Axis, out: None, initial: Any, where: Any) -> Array:
+def _candidates(
+    function: str, a: ArrayLike, axis: Axis, out: None, initial: Any, where: Any
+) -> Array:
     refuse_out(function, out)
     x = operand(function, a)
     if initial is None and where is not None:
@@ -92,32 +109,54 @@ def _candidates(function: str, a: ArrayLike, axis: Axis, out: None, initial: Any
 
 
 def max(
-    a: ArrayLike, axis: Axis = None, out: None = None, keepdims: bool = False,
-    initial: ArrayLike | None = None, where: ArrayLike | None = None,
+    a: ArrayLike,
+    axis: Axis = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
 ) -> Array:
     """The maximum over `axis`. NaN wins, and elements that tie share the gradient."""
     x = _candidates("max", a, axis, out, initial, where)
-    return _reduce(ops.reduce_max, ops.max, dtypes.lowest(x.dtype), x, axis, keepdims, initial, where)
+    return _reduce(
+        ops.reduce_max, ops.max, dtypes.lowest(x.dtype), x, axis, keepdims, initial, where
+    )
 
 
 def min(
-    a: ArrayLike, axis: Axis = None, out: None = None, keepdims: bool = False,
-    initial: ArrayLike | None = None, where: ArrayLike | None = None,
+    a: ArrayLike,
+    axis: Axis = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
 ) -> Array:
     """The minimum over `axis`. NaN wins, and elements that tie share the gradient."""
     x = _candidates("min", a, axis, out, initial, where)
-    return _reduce(ops.reduce_min, ops.min, dtypes.highest(x.dtype), x, axis, keepdims, initial, where)
+    return _reduce(
+        ops.reduce_min, ops.min, dtypes.highest(x.dtype), x, axis, keepdims, initial, where
+    )
 
 
 def all(
-    a: ArrayLike, axis: Axis = None, out: None = None, keepdims: bool = False, *, where: ArrayLike | None = None
+    a: ArrayLike,
+    axis: Axis = None,
+    out: None = None,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike | None = None,
 ) -> Array:
     """Whether all elements along `axis` are true."""
     return prod(operand("all", a), axis, bool, out, keepdims, where=where)
 
 
 def any(
-    a: ArrayLike, axis: Axis = None, out: None = None, keepdims: bool = False, *, where: ArrayLike | None = None
+    a: ArrayLike,
+    axis: Axis = None,
+    out: None = None,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike | None = None,
 ) -> Array:
     """Whether any element along `axis` is true."""
     return sum(operand("any", a), axis, bool, out, keepdims, where=where)
@@ -126,7 +165,10 @@ def any(
 def _average(x: Array, axes: Axes, keepdims: bool, where: Any, ddof: Any = 0) -> Array:
     total = sum(x, axes, keepdims=keepdims, where=where)
     if where is None and isinstance(ddof, int | float):
-        return ops.div(total, ops.constant(total, builtins.max(math.prod(shapes.take(x.shape, axes)) - ddof, 0)))
+        return ops.div(
+            total,
+            ops.constant(total, builtins.max(math.prod(shapes.take(x.shape, axes)) - ddof, 0)),
+        )
     count = sum(_mask(True if where is None else where, x), axes, keepdims=keepdims)
     return ops.div(total, ops.convert_like(ufuncs.maximum(ufuncs.subtract(count, ddof), 0), total))
 
@@ -143,89 +185,135 @@ def _working(x: Array, dtype: DType) -> Array:
 
 
 def mean(
-    a: ArrayLike, axis: Axis = None, dtype: DTypeLike | None = None, out: None = None, keepdims: bool = False,
-    *, where: ArrayLike | None = None,
+    a: ArrayLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike | None = None,
 ) -> Array:
     """The mean over `axis`, computed in float32 at least."""
     refuse_out("mean", out)
     x = operand("mean", a)
     dtype = _moment_dtype("mean", x, dtype)
-    return ops.convert(_average(_working(x, dtype), shapes.as_axes(axis, x.ndim), keepdims, where), dtype)
+    return ops.convert(
+        _average(_working(x, dtype), shapes.as_axes(axis, x.ndim), keepdims, where), dtype
+    )
 
 
 @composite
 def _variance(x: Array, where: Any, ddof: Any, *, axes: Axes, keepdims: bool) -> Array:
     deviations = ops.sub(x, _average(x, axes, True, where))
     if dtypes.kind(x.dtype) == "c":
-        return _average(ops.real(ops.mul(deviations, ops.conj(deviations))), axes, keepdims, where, ddof)
+        return _average(
+            ops.real(ops.mul(deviations, ops.conj(deviations))), axes, keepdims, where, ddof
+        )
     return _average(ops.square(deviations), axes, keepdims, where, ddof)
 
 
 def _spread(
-    function: str, a: ArrayLike, axis: Axis, dtype: Any, out: None, ddof: Any, keepdims: bool, where: Any
+    function: str,
+    a: ArrayLike,
+    axis: Axis,
+    dtype: Any,
+    out: None,
+    ddof: Any,
+    keepdims: bool,
+    where: Any,
 ) -> tuple[Array, DType]:
     refuse_out(function, out)
     x = operand(function, a)
     dtype = _moment_dtype(function, x, dtype)
     axes = shapes.as_axes(axis, x.ndim)
-    return _variance(_working(x, dtype), where, ddof, axes=axes, keepdims=keepdims), dtypes.to_real(dtype)
+    return _variance(_working(x, dtype), where, ddof, axes=axes, keepdims=keepdims), dtypes.to_real(
+        dtype
+    )
 
 
 def var(
-    a: ArrayLike, axis: Axis = None, dtype: DTypeLike | None = None, out: None = None, ddof: int = 0,
-    keepdims: bool = False, *, where: ArrayLike | None = None,
+    a: ArrayLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+    ddof: int = 0,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike | None = None,
 ) -> Array:
     """The variance over `axis`. The divisor is the number of elements less `ddof`."""
     return ops.convert(*_spread("var", a, axis, dtype, out, ddof, keepdims, where))
 
 
 def std(
-    a: ArrayLike, axis: Axis = None, dtype: DTypeLike | None = None, out: None = None, ddof: int = 0,
-    keepdims: bool = False, *, where: ArrayLike | None = None,
+    a: ArrayLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+    ddof: int = 0,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike | None = None,
 ) -> Array:
     """The square root of `var`."""
     variance, dtype = _spread("std", a, axis, dtype, out, ddof, keepdims, where)
     return ops.convert(ops.sqrt(variance), dtype)
 
 
-def _position(find: Callable[..., Array], a: ArrayLike, axis: int | None, out: None, keepdims: Any) -> Array:
+def _position(
+    find: Callable[..., Array], a: ArrayLike, axis: int | None, out: None, keepdims: Any
+) -> Array:
     refuse_out(find.__name__, out)
     x = operand(find.__name__, a)
     index = find(*along_axis(find.__name__, x, axis), int)
     return ops.expand_dims(index, shapes.as_axes(axis, x.ndim)) if keepdims else index
 
 
-def argmax(a: ArrayLike, axis: int | None = None, out: None = None, keepdims: bool | None = None) -> Array:
+def argmax(
+    a: ArrayLike, axis: int | None = None, out: None = None, keepdims: bool | None = None
+) -> Array:
     """The index of the first maximum along `axis`, or in the flattened array."""
     return _position(ops.argmax, a, axis, out, keepdims)
 
 
-def argmin(a: ArrayLike, axis: int | None = None, out: None = None, keepdims: bool | None = None) -> Array:
+def argmin(
+    a: ArrayLike, axis: int | None = None, out: None = None, keepdims: bool | None = None
+) -> Array:
     """The index of the first minimum along `axis`, or in the flattened array."""
     return _position(ops.argmin, a, axis, out, keepdims)
 
 
-def cumsum(a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None) -> Array:
+def cumsum(
+    a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
+) -> Array:
     """The running sum along `axis`, or of the flattened array."""
     refuse_out("cumsum", out)
     return ops.cumsum(*along_axis("cumsum", _summands("cumsum", a, dtype, False), axis))
 
 
-def cumprod(a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None) -> Array:
+def cumprod(
+    a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
+) -> Array:
     """The running product along `axis`, or of the flattened array."""
     refuse_out("cumprod", out)
     return ops.cumprod(*along_axis("cumprod", _summands("cumprod", a, dtype, False), axis))
 
 
-def allclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Array:
+def allclose(
+    a: ArrayLike, b: ArrayLike, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
+) -> Array:
     """Whether `isclose` holds for all elements."""
     return all(ufuncs.isclose(a, b, rtol, atol, equal_nan))
 
 
 def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> Array:
     """Whether two arrays have the same shape and the same elements."""
-    x, y = operand("array_equal", a1), operand("array_equal", a2)
+    x, y = asarray(a1), asarray(a2)
     if x.shape != y.shape:
         return ops.full((), False)
     same = ufuncs.equal(x, y)
-    return all(ops.bitwise_or(same, ops.bitwise_and(ufuncs.isnan(x), ufuncs.isnan(y))) if equal_nan else same)
+    return all(
+        ops.bitwise_or(same, ops.bitwise_and(ufuncs.isnan(x), ufuncs.isnan(y)))
+        if equal_nan
+        else same
+    )

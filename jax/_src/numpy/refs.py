@@ -40,8 +40,12 @@ def get(ref: Ref, idx: Any = None) -> Array:
 def _update(ref: Ref, index: Any, how: str, value: ArrayLike) -> Array:
     """Returns the whole array as it was before."""
     given = promotion.element_type(value)
-    if given.dtype != _checked(ref).dtype and not (given.weak_type and promotion.result_type(ref.dtype, value) == ref.dtype):
-        raise ValueError(f"Cannot write a value of dtype {given.dtype} to {ref.aval}. Cast it first.")
+    if given.dtype != _checked(ref).dtype and not (
+        given.weak_type and promotion.result_type(ref.dtype, value) == ref.dtype
+    ):
+        raise ValueError(
+            f"Cannot write a value of dtype {given.dtype} to {ref.aval}. Cast it first."
+        )
     before = ops.read_ref(ref)
     ops.write_ref(ref, indexing.update(before, ... if index is None else index, how, value))
     return before

@@ -28,7 +28,11 @@ class ScalarType(type):
 
 
 def _scalar_type(name: str) -> ScalarType:
-    members = {"dtype": dtypes.from_name(name), "__module__": "jax.numpy", "__doc__": f"The dtype {name}."}
+    members = {
+        "dtype": dtypes.from_name(name),
+        "__module__": "jax.numpy",
+        "__doc__": f"The dtype {name}.",
+    }
     return ScalarType(name, (), members)
 
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,15 @@ from jax._src import ops
 from jax._src.api.custom_derivatives import custom_jvp
 from jax._src.core.values import Array, ArrayLike
 from jax._src.execute.composite import composite
-from jax._src.numpy.operands import elementwise, inexact, operand, promote, refuse_out, same_rank, to_number
+from jax._src.numpy.operands import (
+    elementwise,
+    inexact,
+    operand,
+    promote,
+    refuse_out,
+    same_rank,
+    to_number,
+)
 from jax._src.types import dtypes, shapes
 
 
@@ -194,7 +200,9 @@ def round(a: ArrayLike, decimals: int = 0, out: None = None) -> Array:
         return ops.make_complex(round(ops.real(x), decimals), round(ops.imag(x), decimals))
     if not dtypes.is_inexact(x.dtype):
         if decimals < 0:
-            raise NotImplementedError("Integers cannot be rounded to a negative number of decimals.")
+            raise NotImplementedError(
+                "Integers cannot be rounded to a negative number of decimals."
+            )
         return x
     if decimals == 0:
         return ops.round(x, ops.RoundingMethod.TO_NEAREST_EVEN)
@@ -421,7 +429,9 @@ def left_shift(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 def right_shift(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """`x1 >> x2`, which keeps the sign of a signed integer."""
     x, y = elementwise("right_shift", x1, x2, adjust=to_number)
-    return (ops.shift_right_logical if dtypes.kind(x.dtype) == "u" else ops.shift_right_arithmetic)(x, y)
+    return (ops.shift_right_logical if dtypes.kind(x.dtype) == "u" else ops.shift_right_arithmetic)(
+        x, y
+    )
 
 
 def _truths(function: str, *values: ArrayLike) -> Any:
@@ -448,7 +458,9 @@ def logical_not(x: ArrayLike, /) -> Array:
     return ops.bitwise_not(*_truths("logical_not", x))
 
 
-def isclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Array:
+def isclose(
+    a: ArrayLike, b: ArrayLike, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
+) -> Array:
     """Whether `abs(a - b) <= atol + rtol * abs(b)`. An infinity is close only to itself."""
     x, y = elementwise("isclose", a, b, adjust=dtypes.to_inexact)
     within = less_equal(ops.abs(ops.sub(x, y)), add(atol, multiply(rtol, ops.abs(y))))

@@ -47,7 +47,11 @@ def neg(x: ArrayLike) -> Array:
 
 
 neg_p = Elementwise(
-    "neg", NUMBER, np.negative, "stablehlo.negate", lambda t, *_: neg(t),
+    "neg",
+    NUMBER,
+    np.negative,
+    "stablehlo.negate",
+    lambda t, *_: neg(t),
     transposes=[lambda t, _: neg(t)],
 )
 
@@ -59,12 +63,17 @@ def mul(x: ArrayLike, y: ArrayLike) -> Array:
 
 def _factor(operand: Array | Linear) -> Array:
     if isinstance(operand, Linear):
-        raise ValueError("Cannot transpose a function that is not linear: it multiplies its inputs.")
+        raise ValueError(
+            "Cannot transpose a function that is not linear: it multiplies its inputs."
+        )
     return operand
 
 
 mul_p = Elementwise(
-    "mul", NUMBER, np.multiply, "stablehlo.multiply",
+    "mul",
+    NUMBER,
+    np.multiply,
+    "stablehlo.multiply",
     lambda t, _, x, y: mul(t, y),
     lambda t, _, x, y: mul(x, t),
     transposes=[lambda t, x, y: mul(t, _factor(y)), lambda t, x, y: mul(_factor(x), t)],
@@ -82,8 +91,24 @@ def _divide(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.where(y == 0, ~np.zeros((), x.dtype), (x - np.fmod(x, y)) // y)
 
 
-div_p = Elementwise(
-    "div", NUMBER, _divide, "stablehlo.divide",
+class Division(Elementwise):
+    """XLA's compiler dies of SIGFPE when it folds an integer division by zero, so it gets none."""
+
+    def emit(self, out: Builder, x: Value, y: Value) -> Value:
+        if dtypes.is_inexact(x.dtype):
+            return super().emit(out, x, y)
+        zero, one = (out.broadcast(out.scalar(value, x.dtype), x.shape) for value in (0, 1))
+        by_zero = out.compare("EQ", y, zero)
+        result = super().emit(out, x, out.op("stablehlo.select", by_zero, one, y))
+        fallback = x if self is rem_p else out.op("stablehlo.not", zero)
+        return out.op("stablehlo.select", by_zero, fallback, result)
+
+
+div_p = Division(
+    "div",
+    NUMBER,
+    _divide,
+    "stablehlo.divide",
     lambda t, _, x, y: div(t, y),
     lambda t, quotient, x, y: mul(neg(t), div(quotient, y)),
     transposes=[lambda t, x, y: div(t, _factor(y)), None],
@@ -99,8 +124,11 @@ def _remainder(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.fmod(x, y) if dtypes.is_inexact(x.dtype) else np.where(y == 0, x, np.fmod(x, y))
 
 
-rem_p = Elementwise(
-    "rem", REAL, _remainder, "stablehlo.remainder",
+rem_p = Division(
+    "rem",
+    REAL,
+    _remainder,
+    "stablehlo.remainder",
     lambda t, *_: t,
     lambda t, rest, x, y: mul(t, round(div(sub(rest, x), y))),
 )
@@ -108,7 +136,9 @@ rem_p = Elementwise(
 
 def _share(tangent: Array, result: Array, own: Array, other: Array) -> Array:
     """The tangent where `own` is the result, and half of it in a tie."""
-    whole = ops.select_n(ops.eq(other, result), ops.full_like(result, 1), ops.full_like(result, 0.5))
+    whole = ops.select_n(
+        ops.eq(other, result), ops.full_like(result, 1), ops.full_like(result, 0.5)
+    )
     return mul(tangent, ops.zero_unless(ops.eq(own, result), whole))
 
 
@@ -142,7 +172,10 @@ def _where_both(tangent: Array, result: Array, first: Array, second: Array) -> A
 
 
 clamp_p = Elementwise(
-    "clamp", REAL, lambda low, x, high: np.minimum(np.maximum(x, low), high), "stablehlo.clamp",
+    "clamp",
+    REAL,
+    lambda low, x, high: np.minimum(np.maximum(x, low), high),
+    "stablehlo.clamp",
     lambda t, y, low, x, high: _where_both(t, y, ops.gt(low, x), ops.lt(low, high)),
     lambda t, y, low, x, high: _where_both(t, y, ops.gt(x, low), ops.lt(x, high)),
     lambda t, y, low, x, high: _where_both(t, y, ops.eq(y, high), ops.lt(high, max(x, low))),
@@ -160,7 +193,9 @@ def _abs_partial(tangent: Array, result: Array, x: Array) -> Array:
     return ops.select(ops.ge(x, constant(x, 0)), tangent, neg(tangent))
 
 
-abs_p = Elementwise("abs", "ifc", np.abs, "stablehlo.abs", _abs_partial, result_dtype=dtypes.to_real)
+abs_p = Elementwise(
+    "abs", "ifc", np.abs, "stablehlo.abs", _abs_partial, result_dtype=dtypes.to_real
+)
 
 
 def sign(x: ArrayLike) -> Array:

@@ -7,11 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jax._src import ops
-from jax._src.base import masks, tree
+from jax._src.base import tree
 from jax._src.core.primitive import Axis, Batched, Primitive, Tangent
 from jax._src.core.trace import Tracer
-from jax._src.core.values import Array, as_array
+from jax._src.core.values import Array
 from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types.array_type import ArrayType
 
@@ -24,7 +23,9 @@ def stop_gradient(x: T) -> T:
     >>> jax.grad(lambda x: x * jax.lax.stop_gradient(x))(3.0)
     Array(3., dtype=float32, weak_type=True)
     """
-    return tree.map(lambda leaf: stop_gradient_p.bind(leaf) if isinstance(leaf, Tracer) else leaf, x)
+    return tree.map(
+        lambda leaf: stop_gradient_p.bind(leaf) if isinstance(leaf, Tracer) else leaf, x
+    )
 
 
 class StopGradient(Primitive):

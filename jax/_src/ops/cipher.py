@@ -35,7 +35,9 @@ class Threefry(Primitive):
 
     def infer(self, keys: ArrayType, starts: ArrayType, *, length: int) -> list[ArrayType]:
         if keys.shape != (*starts.shape, 2) or {keys.dtype, starts.dtype} != {dtypes.uint32}:
-            raise TypeError(f"threefry needs two uint32 words for each start, got {keys}, {starts}.")
+            raise TypeError(
+                f"threefry needs two uint32 words for each start, got {keys}, {starts}."
+            )
         return [starts.update((*starts.shape, length), weak_type=False)] * 2
 
     def eager(self, keys: np.ndarray, starts: np.ndarray, *, length: int) -> Sequence[np.ndarray]:
@@ -54,15 +56,24 @@ class Threefry(Primitive):
             return ops.constant(keys, value)
 
         first, second = ops.split(keys, (1, 1), -1)
-        schedule = [first, second, ops.bitwise_xor(ops.bitwise_xor(first, second), word(_KEY_PARITY))]
+        schedule = [
+            first,
+            second,
+            ops.bitwise_xor(ops.bitwise_xor(first, second), word(_KEY_PARITY)),
+        ]
         start = ops.expand_dims(starts, [-1])
-        low = ops.add(start, ops.broadcasted_iota(dtypes.uint32, (*starts.shape, length), starts.ndim))
+        low = ops.add(
+            start, ops.broadcasted_iota(dtypes.uint32, (*starts.shape, length), starts.ndim)
+        )
         x = ops.add(ops.convert(ops.lt(low, start), dtypes.uint32), first)
         y = ops.add(low, second)
         for group in range(5):
             for amount in _ROTATIONS[group % 2]:
                 x = ops.add(x, y)
-                left, right = ops.shift_left(y, word(amount)), ops.shift_right_logical(y, word(32 - amount))
+                left, right = (
+                    ops.shift_left(y, word(amount)),
+                    ops.shift_right_logical(y, word(32 - amount)),
+                )
                 y = ops.bitwise_xor(ops.bitwise_or(left, right), x)
             x = ops.add(x, schedule[(group + 1) % 3])
             y = ops.add(y, ops.add(schedule[(group + 2) % 3], word(group + 1)))

@@ -193,7 +193,12 @@ def real(x: ArrayLike) -> Array:
 
 
 real_p = Elementwise(
-    "real", "c", np.real, "stablehlo.real", lambda t, *_: real(t), result_dtype=dtypes.to_real,
+    "real",
+    "c",
+    np.real,
+    "stablehlo.real",
+    lambda t, *_: real(t),
+    result_dtype=dtypes.to_real,
     transposes=[lambda t, _: make_complex(t, ops.constant(t, 0))],
 )
 
@@ -208,7 +213,12 @@ def imag(x: ArrayLike) -> Array:
 
 
 imag_p = Elementwise(
-    "imag", "c", np.imag, "stablehlo.imag", lambda t, *_: imag(t), result_dtype=dtypes.to_real,
+    "imag",
+    "c",
+    np.imag,
+    "stablehlo.imag",
+    lambda t, *_: imag(t),
+    result_dtype=dtypes.to_real,
     transposes=[lambda t, _: make_complex(ops.constant(t, 0), ops.neg(t))],
 )
 
@@ -231,7 +241,10 @@ def _join_parts(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 complex_p = Elementwise(
-    "complex", "f", _join_parts, "stablehlo.complex",
+    "complex",
+    "f",
+    _join_parts,
+    "stablehlo.complex",
     lambda t, *_: make_complex(t, ops.constant(t, 0)),
     lambda t, *_: make_complex(ops.constant(t, 0), t),
     result_dtype=_complex_dtype,

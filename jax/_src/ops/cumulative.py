@@ -51,7 +51,9 @@ class Cumulative(Differentiable):
         padding[axis, int(reverse)] = x.shape[axis] - 1
         # XLA recognizes this window, and computes it in linear time.
         result = out.op(
-            "stablehlo.reduce_window", out.convert(x, dtype), out.scalar(self.ufunc.identity, dtype),
+            "stablehlo.reduce_window",
+            out.convert(x, dtype),
+            out.scalar(self.ufunc.identity, dtype),
             type=x.type.update(dtype=dtype),
             regions=[out.combiner(self.hlo, dtype)],
             window_dimensions=shapes.replaced([1] * rank, axis, x.shape[axis]),
@@ -90,7 +92,9 @@ class CumulativeProduct(Cumulative):
         while span < x.shape[axis]:
             amount = -span if reverse else span
             earlier = shifted(x, amount, axis, 1)
-            tangent = ops.add(ops.mul(tangent, earlier), ops.mul(x, shifted(tangent, amount, axis, 0)))
+            tangent = ops.add(
+                ops.mul(tangent, earlier), ops.mul(x, shifted(tangent, amount, axis, 0))
+            )
             x, span = ops.mul(x, earlier), 2 * span
         return tangent
 

@@ -53,7 +53,9 @@ def gather(
     mode = GatherScatterMode.from_any(mode or "promise_in_bounds")
     # Clipping can make distinct windows overlap.
     is_unique = unique_indices and mode is GatherScatterMode.PROMISE_IN_BOUNDS
-    result = gather_p.bind(x, indices, dimension_numbers=numbers, slice_sizes=sizes, unique_indices=is_unique)
+    result = gather_p.bind(
+        x, indices, dimension_numbers=numbers, slice_sizes=sizes, unique_indices=is_unique
+    )
     if mode is not GatherScatterMode.FILL_OR_DROP:
         return result
     fits = Windows(x.shape, sizes, numbers).fit(indices, result.shape)
@@ -67,7 +69,9 @@ def fill_for(aval: ArrayType, fill_value: Any) -> Array:
     stored = aval.physical().dtype
     if dtypes.is_inexact(stored):
         return ops.filled(aval, np.nan)
-    return ops.filled(aval, dtypes.lowest(stored) if dtypes.kind(stored) == "i" else dtypes.highest(stored))
+    return ops.filled(
+        aval, dtypes.lowest(stored) if dtypes.kind(stored) == "i" else dtypes.highest(stored)
+    )
 
 
 def gather_along(x: Array, indices: Array, axis: int, **options: Any) -> Array:
@@ -84,15 +88,25 @@ class Gather(LinearPrimitive):
     structural = True
 
     def infer(
-        self, x: ArrayType, indices: ArrayType, *, dimension_numbers: GatherDimensionNumbers,
-        slice_sizes: Shape, unique_indices: bool,
+        self,
+        x: ArrayType,
+        indices: ArrayType,
+        *,
+        dimension_numbers: GatherDimensionNumbers,
+        slice_sizes: Shape,
+        unique_indices: bool,
     ) -> ArrayType:
         windows = Windows(x.shape, slice_sizes, dimension_numbers)
         return x.update(windows.gathered_shape(self, x, indices))
 
     def eager(
-        self, x: np.ndarray, indices: np.ndarray, *, dimension_numbers: GatherDimensionNumbers,
-        slice_sizes: Shape, unique_indices: bool,
+        self,
+        x: np.ndarray,
+        indices: np.ndarray,
+        *,
+        dimension_numbers: GatherDimensionNumbers,
+        slice_sizes: Shape,
+        unique_indices: bool,
     ) -> np.ndarray:
         windows = Windows(x.shape, slice_sizes, dimension_numbers)
         starts, spanned, batch = windows.starts(indices), windows.spanned_axes, indices.shape[:-1]
@@ -105,24 +119,41 @@ class Gather(LinearPrimitive):
         positions = [x.shape[axis] - slice_sizes[axis] + 1 for axis in starts]
         strides = shapes.take(x.strides, [*starts, *spanned])
         view = np.ndarray((*positions, *sizes), x.dtype, x.ravel().view(np.uint8), strides=strides)
-        taken = view[(*starts.values(), ...)]
+        taken = view[tuple(starts.values())]
         if taken.shape != batch + sizes:
             taken = np.broadcast_to(taken, batch + sizes)
         return taken.transpose(order)
 
     def transpose(
-        self, cotangent: Array, x: Linear, indices: Array, *,
-        dimension_numbers: GatherDimensionNumbers, slice_sizes: Shape, unique_indices: bool,
+        self,
+        cotangent: Array,
+        x: Linear,
+        indices: Array,
+        *,
+        dimension_numbers: GatherDimensionNumbers,
+        slice_sizes: Shape,
+        unique_indices: bool,
     ) -> list[Tangent]:
         numbers = ScatterDimensionNumbers(*dimension_numbers)
         total = ops.scatter_add(
-            ops.filled(x.aval, 0), indices, cotangent, numbers, unique_indices=unique_indices, mode="clip"
+            ops.filled(x.aval, 0),
+            indices,
+            cotangent,
+            numbers,
+            unique_indices=unique_indices,
+            mode="clip",
         )
         return [total, None]
 
     def batch(
-        self, axis: Axis, x: Batched, indices: Batched, *,
-        dimension_numbers: GatherDimensionNumbers, slice_sizes: Shape, unique_indices: bool,
+        self,
+        axis: Axis,
+        x: Batched,
+        indices: Batched,
+        *,
+        dimension_numbers: GatherDimensionNumbers,
+        slice_sizes: Shape,
+        unique_indices: bool,
     ) -> Batched:
         has_x, has_indices = x.dim is not None, indices.dim is not None
         if has_x:
@@ -136,12 +167,20 @@ class Gather(LinearPrimitive):
         return Batched(result, 0)
 
     def lower(
-        self, out: Builder, x: Value, indices: Value, *,
-        dimension_numbers: GatherDimensionNumbers, slice_sizes: Shape, unique_indices: bool,
+        self,
+        out: Builder,
+        x: Value,
+        indices: Value,
+        *,
+        dimension_numbers: GatherDimensionNumbers,
+        slice_sizes: Shape,
+        unique_indices: bool,
     ) -> Value:
         fields = dimension_numbers._asdict()
         numbers = syntax.record("gather", **fields, index_vector_dim=len(indices.shape) - 1)
-        return out.op("stablehlo.gather", x, indices, dimension_numbers=numbers, slice_sizes=slice_sizes)
+        return out.op(
+            "stablehlo.gather", x, indices, dimension_numbers=numbers, slice_sizes=slice_sizes
+        )
 
 
 gather_p = Gather("gather")

@@ -92,7 +92,9 @@ class Windows(NamedTuple):
     def spanned_axes(self) -> Axes:
         """The operand's axes that become the `offset_dims`."""
         numbers = self.numbers
-        return shapes.other_axes(len(self.shape), numbers.collapsed_slice_dims, numbers.operand_batching_dims)
+        return shapes.other_axes(
+            len(self.shape), numbers.collapsed_slice_dims, numbers.operand_batching_dims
+        )
 
     @property
     def last_starts(self) -> list[Dim]:
@@ -123,7 +125,9 @@ class Windows(NamedTuple):
             or shapes.take(x.shape, operand_batch) != shapes.take(batch, index_batch)
             or any(self.sizes[axis] != 1 for axis in collapsed)
             or any(self.sizes[axis] != min(x.shape[axis], 1) for axis in operand_batch)
-            or not all(0 <= size <= extent for size, extent in zip(self.sizes, x.shape, strict=True))
+            or not all(
+                0 <= size <= extent for size, extent in zip(self.sizes, x.shape, strict=True)
+            )
         ):
             raise TypeError(
                 f"{primitive} cannot take windows of shape {self.sizes} from {x.str_short()} at "
@@ -148,7 +152,9 @@ class Windows(NamedTuple):
         """For each indexed axis of the operand, where the windows start, once they are clipped."""
         batch = indices.shape[:-1]
         starts = {}
-        for i, (axis, last) in enumerate(zip(self.numbers.start_index_map, self.last_starts, strict=True)):
+        for i, (axis, last) in enumerate(
+            zip(self.numbers.start_index_map, self.last_starts, strict=True)
+        ):
             starts[axis] = np.clip(indices[..., i], 0, last).astype(np.intp)
         for axis, index_axis in zip(*self.numbers[3:], strict=True):
             steps = np.arange(batch[index_axis])
@@ -156,7 +162,9 @@ class Windows(NamedTuple):
         return starts
 
 
-def with_leading_axis(numbers: GatherDimensionNumbers, operand: bool, indices: bool) -> GatherDimensionNumbers:
+def with_leading_axis(
+    numbers: GatherDimensionNumbers, operand: bool, indices: bool
+) -> GatherDimensionNumbers:
     """The numbers once the operand, the indices or both, and the result, gain a first axis."""
 
     def moved(axes: Axes, condition: bool = True) -> Axes:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +13,7 @@ from jax._src.core.primitive import Axis, Batched, Linear, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.ops.families import LinearPrimitive, check_axes, check_one_per_axis, check_same_dtype
 from jax._src.stablehlo.builder import Builder, Value
-from jax._src.types import dtypes, shapes
+from jax._src.types import shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.shapes import Dim, Shape
 
@@ -144,7 +143,12 @@ class Pad(LinearPrimitive):
     def lower(self, out: Builder, x: Value, value: Value, *, padding_config: Padding) -> Value:
         low, high, gap = (tuple(triple[i] for triple in padding_config) for i in range(3))
         return out.op(
-            "stablehlo.pad", x, value, edge_padding_low=low, edge_padding_high=high, interior_padding=gap
+            "stablehlo.pad",
+            x,
+            value,
+            edge_padding_low=low,
+            edge_padding_high=high,
+            interior_padding=gap,
         )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -121,7 +120,9 @@ def squeeze(array: ArrayLike, dimensions: Sequence[int]) -> Array:
     x = as_array(array)
     axes = shapes.as_axes(tuple(dimensions), x.ndim)
     if any(x.shape[axis] != 1 for axis in axes):
-        raise ValueError(f"Cannot squeeze the axes {axes} of shape {x.shape}: not all have size one.")
+        raise ValueError(
+            f"Cannot squeeze the axes {axes} of shape {x.shape}: not all have size one."
+        )
     return reshape(x, shapes.without(x.shape, axes))
 
 

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Linear, Primitive, Tangent
+from jax._src.core.primitive import Axis, Batched, Linear, Tangent
 from jax._src.core.values import Array, ArrayLike
 from jax._src.ops.families import (
-    ANY, BITS, FLOAT, INTEGER, ORDERED, Elementwise, LinearPrimitive, check_kind, check_same_dtype, widened,
+    ANY,
+    BITS,
+    FLOAT,
+    INTEGER,
+    ORDERED,
+    Elementwise,
+    LinearPrimitive,
+    check_kind,
+    check_same_dtype,
+    widened,
 )
 from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
@@ -218,7 +226,9 @@ class SelectN(LinearPrimitive):
         for index, case in enumerate(cases[1:], 1):
             pred = which
             if which.dtype != dtypes.bool_:
-                pred = out.compare("GE", which, out.broadcast(out.scalar(index, which.dtype), which.shape))
+                pred = out.compare(
+                    "GE", which, out.broadcast(out.scalar(index, which.dtype), which.shape)
+                )
             result = out.op("stablehlo.select", pred, case, result)
         return result
 

@@ -13,7 +13,14 @@ from jax._src import ops
 from jax._src.core.primitive import Axis, Batched, Linear, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.ops.families import (
-    BITS, INTEGER, NUMBER, ORDERED, Differentiable, check_axes, check_kind, widened,
+    BITS,
+    INTEGER,
+    NUMBER,
+    ORDERED,
+    Differentiable,
+    check_axes,
+    check_kind,
+    widened,
 )
 from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes, shapes
@@ -53,12 +60,16 @@ class Reduction(Differentiable):
         return np.asarray(result).astype(x.dtype, copy=False)
 
     def batch(self, axis: Axis, x: Batched, *, axes: Axes, **params: Any) -> Batched:
-        return Batched(self.bind(x.value, axes=x.physical_axes(axes), **params), x.dim_without(axes))
+        return Batched(
+            self.bind(x.value, axes=x.physical_axes(axes), **params), x.dim_without(axes)
+        )
 
     def lower(self, out: Builder, x: Value, *, axes: Axes) -> Value:
         dtype = dtypes.accumulator(x.dtype)
         result = out.op(
-            "stablehlo.reduce", out.convert(x, dtype), out.scalar(self.identity(x.dtype), dtype),
+            "stablehlo.reduce",
+            out.convert(x, dtype),
+            out.scalar(self.identity(x.dtype), dtype),
             type=out.result_type.update(dtype=dtype),
             regions=[out.combiner(self.hlo, dtype)],
             dimensions=axes,
@@ -102,7 +113,9 @@ def reduce_prod(operand: ArrayLike, axes: Sequence[int]) -> Array:
 
 
 class ReduceProd(Reduction):
-    def partial(self, index: int, tangent: Array, result: Array, x: Array, *, axes: Axes) -> Tangent:
+    def partial(
+        self, index: int, tangent: Array, result: Array, x: Array, *, axes: Axes
+    ) -> Tangent:
         """An element's factor is the product of those before and after it, so zeros are safe."""
         length, last = math.prod(shapes.take(x.shape, axes)), result.ndim
         if length == 0:
@@ -148,7 +161,10 @@ def reduce_and(operand: ArrayLike, axes: Sequence[int]) -> Array:
 
 
 reduce_and_p = Reduction(
-    "reduce_and", BITS, np.bitwise_and, "stablehlo.and",
+    "reduce_and",
+    BITS,
+    np.bitwise_and,
+    "stablehlo.and",
     lambda dtype: -1 if dtypes.kind(dtype) == "i" else dtypes.highest(dtype),
 )
 
@@ -164,7 +180,9 @@ reduce_or_p = Reduction("reduce_or", BITS, np.bitwise_or, "stablehlo.or", lambda
 class ArgExtreme(Differentiable):
     """The first index of the best element. NaN is better than any number."""
 
-    def __init__(self, name: str, kernel: Callable[..., Any], better: str, worst: Callable[[DType], Any]) -> None:
+    def __init__(
+        self, name: str, kernel: Callable[..., Any], better: str, worst: Callable[[DType], Any]
+    ) -> None:
         super().__init__(name)
         self.kernel, self.better, self.worst = kernel, better, worst
 
@@ -195,14 +213,23 @@ class ArgExtreme(Differentiable):
             tie = join("or", out.compare("EQ", a, b), join("and", a_is_nan, b_is_nan))
             wins = join("or", out.compare(self.better, a, b), a_is_nan)
             pick = out.op("stablehlo.select", tie, out.compare("LT", i, j), wins, type=tie.type)
-            return [out.op("stablehlo.select", pick, p, q, type=p.type) for p, q in [(a, b), (i, j)]]
+            return [
+                out.op("stablehlo.select", pick, p, q, type=p.type) for p, q in [(a, b), (i, j)]
+            ]
 
-        indices = out.op("stablehlo.iota", type=x.type.update(dtype=index_dtype), iota_dimension=axes[0])
+        indices = out.op(
+            "stablehlo.iota", type=x.type.update(dtype=index_dtype), iota_dimension=axes[0]
+        )
         return out.multi_op(
-            "stablehlo.reduce", x, indices,
-            out.scalar(self.worst(x.dtype), x.dtype), out.scalar(0, index_dtype),
+            "stablehlo.reduce",
+            x,
+            indices,
+            out.scalar(self.worst(x.dtype), x.dtype),
+            out.scalar(0, index_dtype),
             types=[out.result_type.update(dtype=x.dtype), out.result_type],
-            regions=[out.region([ArrayType((), x.dtype), ArrayType((), index_dtype)] * 2, keep_better)],
+            regions=[
+                out.region([ArrayType((), x.dtype), ArrayType((), index_dtype)] * 2, keep_better)
+            ],
             dimensions=axes,
         )[1]
 

@@ -32,8 +32,10 @@ def _windows(shape: Shape, updates_shape: Shape, numbers: ScatterDimensionNumber
     within = numbers.update_window_dims
     extents = iter([updates_shape[axis] for axis in within if 0 <= axis < len(updates_shape)])
     sizes = tuple(
-        1 if axis in numbers.inserted_window_dims
-        else min(extent, 1) if axis in numbers.operand_batching_dims
+        1
+        if axis in numbers.inserted_window_dims
+        else min(extent, 1)
+        if axis in numbers.operand_batching_dims
         else next(extents, -1)
         for axis, extent in enumerate(shape)
     )
@@ -48,12 +50,19 @@ class Scatter(Primitive):
         self.accepts, self.ufunc, self.hlo = accepts, ufunc, hlo
 
     def infer(
-        self, x: ArrayType, indices: ArrayType, updates: ArrayType, *,
-        dimension_numbers: ScatterDimensionNumbers, unique_indices: bool,
+        self,
+        x: ArrayType,
+        indices: ArrayType,
+        updates: ArrayType,
+        *,
+        dimension_numbers: ScatterDimensionNumbers,
+        unique_indices: bool,
     ) -> ArrayType:
         check_kind(self, x, self.accepts)
         check_same_dtype(self, [x, updates])
-        expected = _windows(x.shape, updates.shape, dimension_numbers).gathered_shape(self, x, indices)
+        expected = _windows(x.shape, updates.shape, dimension_numbers).gathered_shape(
+            self, x, indices
+        )
         if updates.shape != expected:
             raise TypeError(f"{self} needs updates of shape {expected}, got {updates.shape}.")
         return x.update(weak_type=x.weak_type and updates.weak_type)
@@ -62,8 +71,13 @@ class Scatter(Primitive):
         return dtype if unique_indices or self.ufunc is None else dtypes.accumulator(dtype)
 
     def eager(
-        self, x: np.ndarray, indices: np.ndarray, updates: np.ndarray, *,
-        dimension_numbers: ScatterDimensionNumbers, unique_indices: bool,
+        self,
+        x: np.ndarray,
+        indices: np.ndarray,
+        updates: np.ndarray,
+        *,
+        dimension_numbers: ScatterDimensionNumbers,
+        unique_indices: bool,
     ) -> np.ndarray:
         if updates.size == 0:
             return x
@@ -78,7 +92,10 @@ class Scatter(Primitive):
         places = np.add.outer(firsts.ravel()[fits], offsets).ravel()
         dtype = self.working_dtype(x.dtype, unique_indices)
         rows = updates.transpose(windows.layout(len(batch))).reshape(len(fits), -1)
-        result, values = x.astype(dtype, order="C").ravel(), rows[fits].ravel().astype(dtype, copy=False)
+        result, values = (
+            x.astype(dtype, order="C").ravel(),
+            rows[fits].ravel().astype(dtype, copy=False),
+        )
         if self.ufunc is None:
             result[places] = values
         else:
@@ -91,8 +108,14 @@ class Scatter(Primitive):
         return ops.gather(x, indices, windows.numbers, windows.sizes, mode="fill", fill_value=fill)
 
     def batch(
-        self, axis: Axis, x: Batched, indices: Batched, updates: Batched, *,
-        dimension_numbers: ScatterDimensionNumbers, unique_indices: bool,
+        self,
+        axis: Axis,
+        x: Batched,
+        indices: Batched,
+        updates: Batched,
+        *,
+        dimension_numbers: ScatterDimensionNumbers,
+        unique_indices: bool,
     ) -> Batched:
         has_indices = indices.dim is not None
         numbers = with_leading_axis(GatherDimensionNumbers(*dimension_numbers), True, has_indices)
@@ -106,8 +129,14 @@ class Scatter(Primitive):
         return Batched(result, 0)
 
     def lower(
-        self, out: Builder, x: Value, indices: Value, updates: Value, *,
-        dimension_numbers: ScatterDimensionNumbers, unique_indices: bool,
+        self,
+        out: Builder,
+        x: Value,
+        indices: Value,
+        updates: Value,
+        *,
+        dimension_numbers: ScatterDimensionNumbers,
+        unique_indices: bool,
     ) -> Value:
         if updates.type.size == 0:
             return x
@@ -119,25 +148,38 @@ class Scatter(Primitive):
         else:
             combine = out.combiner(self.hlo, dtype)
         result = out.op(
-            "stablehlo.scatter", out.convert(x, dtype), indices, out.convert(updates, dtype),
+            "stablehlo.scatter",
+            out.convert(x, dtype),
+            indices,
+            out.convert(updates, dtype),
             type=x.type.update(dtype=dtype),
             regions=[combine],
-            scatter_dimension_numbers=syntax.record("scatter", **fields, index_vector_dim=len(indices.shape) - 1),
+            scatter_dimension_numbers=syntax.record(
+                "scatter", **fields, index_vector_dim=len(indices.shape) - 1
+            ),
             unique_indices=unique_indices,
         )
         return out.convert(result, x.dtype)
 
 
 class ScatterAdd(LinearPrimitive, Scatter):
-    def transpose(self, cotangent: Array, x: Any, indices: Array, updates: Any, **params: Any) -> Any:
+    def transpose(
+        self, cotangent: Array, x: Any, indices: Array, updates: Any, **params: Any
+    ) -> Any:
         is_linear = isinstance(updates, Linear)
-        return [cotangent, None, self.read(cotangent, indices, updates, 0, **params) if is_linear else None]
+        return [
+            cotangent,
+            None,
+            self.read(cotangent, indices, updates, 0, **params) if is_linear else None,
+        ]
 
 
 class ScatterSet(LinearPrimitive, Scatter):
     structural = True
 
-    def transpose(self, cotangent: Array, x: Any, indices: Array, updates: Any, **params: Any) -> Any:
+    def transpose(
+        self, cotangent: Array, x: Any, indices: Array, updates: Any, **params: Any
+    ) -> Any:
         kept = written = None
         if isinstance(x, Linear):
             kept = self.bind(cotangent, indices, ops.filled(updates.aval, 0), **params)
@@ -160,7 +202,8 @@ class ScatterMul(Scatter):
         if tangents[2] is not None:
             if not params["unique_indices"]:
                 raise NotImplementedError(
-                    "scatter_mul can be differentiated in its updates only with unique_indices=True."
+                    "scatter_mul can be differentiated in its updates only with "
+                    "unique_indices=True."
                 )
             spread = scatter_add_p.bind(ops.filled(x.aval, 0), indices, tangents[2], **params)
             tangent = ops.add(tangent, ops.mul(x, spread))
@@ -172,7 +215,10 @@ class ScatterExtreme(Scatter):
         """The tangent is the mean over the elements that tie for the result."""
         x, indices, updates = primals
         result = self.bind(*primals, **params)
-        wins = ops.eq(x, result), ops.eq(updates, self.read(result, indices, updates, None, **params))
+        wins = (
+            ops.eq(x, result),
+            ops.eq(updates, self.read(result, indices, updates, None, **params)),
+        )
         dtype = dtypes.accumulator(x.dtype)
 
         def total(first: Array, second: Array) -> Array:
@@ -204,7 +250,11 @@ def _public_function(primitive: Scatter, summary: str) -> Callable[..., Array]:
         unique_indices: bool = False,
         mode: str | GatherScatterMode | None = None,
     ) -> Array:
-        x, indices, updates = as_array(operand), as_index(as_array(scatter_indices)), as_array(updates)
+        x, indices, updates = (
+            as_array(operand),
+            as_index(as_array(scatter_indices)),
+            as_array(updates),
+        )
         numbers = ScatterDimensionNumbers(*map(shapes.integers, dimension_numbers))
         params: dict[str, Any] = {"dimension_numbers": numbers, "unique_indices": unique_indices}
         if GatherScatterMode.from_any(mode) is GatherScatterMode.CLIP:

@@ -36,7 +36,11 @@ def slice(
 
 
 def slice_in_dim(
-    operand: ArrayLike, start_index: int | None, limit_index: int | None, stride: int = 1, axis: int = 0
+    operand: ArrayLike,
+    start_index: int | None,
+    limit_index: int | None,
+    stride: int = 1,
+    axis: int = 0,
 ) -> Array:
     """`slice` on one axis. Negative bounds count from the end."""
     x = as_array(operand)
@@ -80,7 +84,9 @@ class Slice(LinearPrimitive):
     def transpose(self, cotangent: Array, x: Linear, **bounds: Shape) -> list[Tangent]:
         padding = [
             (part.start, extent - part.start - ops.dilated(taken, part.step - 1), part.step - 1)
-            for extent, taken, part in zip(x.aval.shape, cotangent.shape, _slices(**bounds), strict=True)
+            for extent, taken, part in zip(
+                x.aval.shape, cotangent.shape, _slices(**bounds), strict=True
+            )
         ]
         return [ops.pad(cotangent, ops.constant(cotangent, 0), padding)]
 
@@ -126,7 +132,9 @@ class Split(LinearPrimitive):
     def eager(self, x: np.ndarray, *, sizes: Shape, axis: int) -> list[np.ndarray]:
         return np.split(x, list(itertools.accumulate(sizes)), axis)[:-1]
 
-    def transpose(self, cotangents: Sequence[Tangent], x: Linear, *, sizes: Shape, axis: int) -> Any:
+    def transpose(
+        self, cotangents: Sequence[Tangent], x: Linear, *, sizes: Shape, axis: int
+    ) -> Any:
         parts = map(ops.materialize, cotangents, self.infer(x.aval, sizes=sizes, axis=axis))
         return [ops.concatenate(list(parts), axis)]
 
@@ -167,8 +175,12 @@ def dynamic_update_slice(
 
 
 def dynamic_slice_in_dim(
-    operand: ArrayLike, start_index: ArrayLike, slice_size: int, axis: int = 0,
-    *, allow_negative_indices: bool = True,
+    operand: ArrayLike,
+    start_index: ArrayLike,
+    slice_size: int,
+    axis: int = 0,
+    *,
+    allow_negative_indices: bool = True,
 ) -> Array:
     """`dynamic_slice` on one axis."""
     x = as_array(operand)
@@ -178,17 +190,27 @@ def dynamic_slice_in_dim(
 
 
 def dynamic_index_in_dim(
-    operand: ArrayLike, index: ArrayLike, axis: int = 0, keepdims: bool = True,
-    *, allow_negative_indices: bool = True,
+    operand: ArrayLike,
+    index: ArrayLike,
+    axis: int = 0,
+    keepdims: bool = True,
+    *,
+    allow_negative_indices: bool = True,
 ) -> Array:
     """The elements at one position along `axis`, which may be traced."""
-    result = dynamic_slice_in_dim(operand, index, 1, axis, allow_negative_indices=allow_negative_indices)
+    result = dynamic_slice_in_dim(
+        operand, index, 1, axis, allow_negative_indices=allow_negative_indices
+    )
     return result if keepdims else ops.squeeze(result, [axis])
 
 
 def dynamic_update_slice_in_dim(
-    operand: ArrayLike, update: ArrayLike, start_index: ArrayLike, axis: int,
-    *, allow_negative_indices: bool = True,
+    operand: ArrayLike,
+    update: ArrayLike,
+    start_index: ArrayLike,
+    axis: int,
+    *,
+    allow_negative_indices: bool = True,
 ) -> Array:
     """`dynamic_update_slice` on one axis."""
     x = as_array(operand)
@@ -197,8 +219,12 @@ def dynamic_update_slice_in_dim(
 
 
 def dynamic_update_index_in_dim(
-    operand: ArrayLike, update: ArrayLike, index: ArrayLike, axis: int,
-    *, allow_negative_indices: bool = True,
+    operand: ArrayLike,
+    update: ArrayLike,
+    index: ArrayLike,
+    axis: int,
+    *,
+    allow_negative_indices: bool = True,
 ) -> Array:
     """Replaces the elements at one position along `axis`. `update` may lack that axis."""
     x, update = as_array(operand), as_array(update)
@@ -235,7 +261,7 @@ class _Window(LinearPrimitive):
 
     structural = True
 
-    def check(self, x: ArrayType, starts: Sequence[ArrayType], sizes: Shape) -> None:
+    def check_window(self, x: ArrayType, starts: Sequence[ArrayType], sizes: Shape) -> None:
         check_one_per_axis(self, x, start_indices=starts, sizes=sizes)
         check_same_dtype(self, starts)
         if any(start.shape or not dtypes.is_integer(start.dtype) for start in starts):
@@ -260,14 +286,16 @@ class _Window(LinearPrimitive):
         # XLA's CPU compiler merges nested slices without clamping each one's start.
         def clamp(start: Value, room: int) -> Value:
             high = out.scalar(min(room, dtypes.highest(start.dtype)), start.dtype)
-            return out.op("stablehlo.clamp", out.scalar(0, start.dtype), start, high, type=start.type)
+            return out.op(
+                "stablehlo.clamp", out.scalar(0, start.dtype), start, high, type=start.type
+            )
 
         return list(map(clamp, starts, map(operator.sub, x.shape, sizes)))
 
 
 class DynamicSlice(_Window):
     def infer(self, x: ArrayType, *starts: ArrayType, slice_sizes: Shape) -> ArrayType:
-        self.check(x, starts, slice_sizes)
+        self.check_window(x, starts, slice_sizes)
         return x.update(slice_sizes)
 
     def eager(self, x: np.ndarray, *starts: np.ndarray, slice_sizes: Shape) -> np.ndarray:
@@ -303,7 +331,7 @@ dynamic_slice_p = DynamicSlice("dynamic_slice")
 class DynamicUpdateSlice(_Window):
     def infer(self, x: ArrayType, update: ArrayType, *starts: ArrayType) -> ArrayType:
         check_same_dtype(self, [x, update])
-        self.check(x, starts, update.shape)
+        self.check_window(x, starts, update.shape)
         return x.update(weak_type=x.weak_type and update.weak_type)
 
     def eager(self, x: np.ndarray, update: np.ndarray, *starts: np.ndarray) -> np.ndarray:

@@ -25,7 +25,9 @@ def sort(operand: Any, dimension: int = -1, is_stable: bool = True, num_keys: in
     arrays = [as_array(x) for x in (operand if is_sequence else [operand])]
     if not 1 <= num_keys <= len(arrays):
         raise ValueError(f"sort needs num_keys between 1 and {len(arrays)}, got {num_keys}.")
-    results = sort_p.bind(*arrays, dimension=shapes.as_axis(dimension, arrays[0].ndim), num_keys=num_keys)
+    results = sort_p.bind(
+        *arrays, dimension=shapes.as_axis(dimension, arrays[0].ndim), num_keys=num_keys
+    )
     return tuple(results) if is_sequence else results[0]
 
 
@@ -52,7 +54,13 @@ class Sort(Primitive):
         return [np.take_along_axis(x, order, dimension) for x in operands]
 
     def jvp(
-        self, primals: Sequence[Array], tangents: Sequence[Tangent], /, *, dimension: int, num_keys: int
+        self,
+        primals: Sequence[Array],
+        tangents: Sequence[Tangent],
+        /,
+        *,
+        dimension: int,
+        num_keys: int,
     ) -> tuple[list[Array], list[Tangent]]:
         positions = ops.broadcasted_iota(int, primals[0].shape, dimension)
         *results, order = self.bind(*primals, positions, dimension=dimension, num_keys=num_keys)
@@ -86,7 +94,9 @@ class Sort(Primitive):
 
         scalars = [ArrayType((), x.dtype) for x in operands for _ in range(2)]
         comparator = out.region(scalars, precedes)
-        return out.multi_op("stablehlo.sort", *operands, regions=[comparator], dimension=dimension, is_stable=True)
+        return out.multi_op(
+            "stablehlo.sort", *operands, regions=[comparator], dimension=dimension, is_stable=True
+        )
 
 
 sort_p = Sort("sort")

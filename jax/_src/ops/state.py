@@ -1,4 +1,4 @@
-"""Reading and writing a ref as a whole. Indexing is done on the value, and XLA makes it in place."""
+"""Reading and writing a ref as a whole. Indexing is done on its value, which XLA updates."""
 
 from __future__ import annotations
 

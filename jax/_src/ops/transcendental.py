@@ -56,7 +56,9 @@ def sqrt(x: ArrayLike) -> Array:
     return sqrt_p.bind(x)
 
 
-sqrt_p = Elementwise("sqrt", INEXACT, np.sqrt, "stablehlo.sqrt", lambda t, y, x: mul(t, div(constant(y, 0.5), y)))
+sqrt_p = Elementwise(
+    "sqrt", INEXACT, np.sqrt, "stablehlo.sqrt", lambda t, y, x: mul(t, div(constant(y, 0.5), y))
+)
 
 
 def rsqrt(x: ArrayLike) -> Array:
@@ -64,7 +66,13 @@ def rsqrt(x: ArrayLike) -> Array:
     return rsqrt_p.bind(x)
 
 
-rsqrt_p = Elementwise("rsqrt", INEXACT, lambda x: 1 / np.sqrt(x), "stablehlo.rsqrt", lambda t, y, x: mul(t, _times(-0.5, div(y, x))))
+rsqrt_p = Elementwise(
+    "rsqrt",
+    INEXACT,
+    lambda x: 1 / np.sqrt(x),
+    "stablehlo.rsqrt",
+    lambda t, y, x: mul(t, _times(-0.5, div(y, x))),
+)
 
 
 def cbrt(x: ArrayLike) -> Array:
@@ -72,7 +80,9 @@ def cbrt(x: ArrayLike) -> Array:
     return cbrt_p.bind(x)
 
 
-cbrt_p = Elementwise("cbrt", FLOAT, np.cbrt, "stablehlo.cbrt", lambda t, y, x: div(t, _times(3, square(y))))
+cbrt_p = Elementwise(
+    "cbrt", FLOAT, np.cbrt, "stablehlo.cbrt", lambda t, y, x: div(t, _times(3, square(y)))
+)
 
 
 def exp(x: ArrayLike) -> Array:
@@ -88,7 +98,9 @@ def expm1(x: ArrayLike) -> Array:
     return expm1_p.bind(x)
 
 
-expm1_p = Elementwise("expm1", INEXACT, np.expm1, "stablehlo.exponential_minus_one", lambda t, y, x: mul(t, exp(x)))
+expm1_p = Elementwise(
+    "expm1", INEXACT, np.expm1, "stablehlo.exponential_minus_one", lambda t, y, x: mul(t, exp(x))
+)
 
 
 def log(x: ArrayLike) -> Array:
@@ -104,7 +116,9 @@ def log1p(x: ArrayLike) -> Array:
     return log1p_p.bind(x)
 
 
-log1p_p = Elementwise("log1p", INEXACT, np.log1p, "stablehlo.log_plus_one", lambda t, y, x: div(t, _plus(1, x)))
+log1p_p = Elementwise(
+    "log1p", INEXACT, np.log1p, "stablehlo.log_plus_one", lambda t, y, x: div(t, _plus(1, x))
+)
 
 
 def sin(x: ArrayLike) -> Array:
@@ -128,7 +142,9 @@ def tan(x: ArrayLike) -> Array:
     return tan_p.bind(x)
 
 
-tan_p = Elementwise("tan", INEXACT, np.tan, "stablehlo.tan", lambda t, y, x: mul(t, _plus(1, square(y))))
+tan_p = Elementwise(
+    "tan", INEXACT, np.tan, "stablehlo.tan", lambda t, y, x: mul(t, _plus(1, square(y)))
+)
 
 
 def asin(x: ArrayLike) -> Array:
@@ -136,7 +152,9 @@ def asin(x: ArrayLike) -> Array:
     return asin_p.bind(x)
 
 
-asin_p = Elementwise("asin", INEXACT, np.arcsin, "chlo.asin", lambda t, y, x: mul(t, rsqrt(_one_minus_square(x))))
+asin_p = Elementwise(
+    "asin", INEXACT, np.arcsin, "chlo.asin", lambda t, y, x: mul(t, rsqrt(_one_minus_square(x)))
+)
 
 
 def acos(x: ArrayLike) -> Array:
@@ -144,7 +162,13 @@ def acos(x: ArrayLike) -> Array:
     return acos_p.bind(x)
 
 
-acos_p = Elementwise("acos", INEXACT, np.arccos, "chlo.acos", lambda t, y, x: mul(t, neg(rsqrt(_one_minus_square(x)))))
+acos_p = Elementwise(
+    "acos",
+    INEXACT,
+    np.arccos,
+    "chlo.acos",
+    lambda t, y, x: mul(t, neg(rsqrt(_one_minus_square(x)))),
+)
 
 
 def atan(x: ArrayLike) -> Array:
@@ -152,7 +176,9 @@ def atan(x: ArrayLike) -> Array:
     return atan_p.bind(x)
 
 
-atan_p = Elementwise("atan", INEXACT, np.arctan, "chlo.atan", lambda t, y, x: div(t, _plus(1, square(x))))
+atan_p = Elementwise(
+    "atan", INEXACT, np.arctan, "chlo.atan", lambda t, y, x: div(t, _plus(1, square(x)))
+)
 
 
 def sinh(x: ArrayLike) -> Array:
@@ -176,7 +202,13 @@ def tanh(x: ArrayLike) -> Array:
     return tanh_p.bind(x)
 
 
-tanh_p = Elementwise("tanh", INEXACT, np.tanh, "stablehlo.tanh", lambda t, y, x: mul(t, _times(4, _logistic_slope(_times(2, x)))))
+tanh_p = Elementwise(
+    "tanh",
+    INEXACT,
+    np.tanh,
+    "stablehlo.tanh",
+    lambda t, y, x: mul(t, _times(4, _logistic_slope(_times(2, x)))),
+)
 
 
 def asinh(x: ArrayLike) -> Array:
@@ -184,7 +216,9 @@ def asinh(x: ArrayLike) -> Array:
     return asinh_p.bind(x)
 
 
-asinh_p = Elementwise("asinh", INEXACT, np.arcsinh, "chlo.asinh", lambda t, y, x: mul(t, rsqrt(_plus(1, square(x)))))
+asinh_p = Elementwise(
+    "asinh", INEXACT, np.arcsinh, "chlo.asinh", lambda t, y, x: mul(t, rsqrt(_plus(1, square(x))))
+)
 
 
 def acosh(x: ArrayLike) -> Array:
@@ -192,7 +226,13 @@ def acosh(x: ArrayLike) -> Array:
     return acosh_p.bind(x)
 
 
-acosh_p = Elementwise("acosh", INEXACT, np.arccosh, "chlo.acosh", lambda t, y, x: mul(t, mul(rsqrt(_plus(-1, x)), rsqrt(_plus(1, x)))))
+acosh_p = Elementwise(
+    "acosh",
+    INEXACT,
+    np.arccosh,
+    "chlo.acosh",
+    lambda t, y, x: mul(t, mul(rsqrt(_plus(-1, x)), rsqrt(_plus(1, x)))),
+)
 
 
 def atanh(x: ArrayLike) -> Array:
@@ -200,7 +240,9 @@ def atanh(x: ArrayLike) -> Array:
     return atanh_p.bind(x)
 
 
-atanh_p = Elementwise("atanh", INEXACT, np.arctanh, "chlo.atanh", lambda t, y, x: div(t, _one_minus_square(x)))
+atanh_p = Elementwise(
+    "atanh", INEXACT, np.arctanh, "chlo.atanh", lambda t, y, x: div(t, _one_minus_square(x))
+)
 
 
 def erf(x: ArrayLike) -> Array:
@@ -216,7 +258,9 @@ def erfc(x: ArrayLike) -> Array:
     return erfc_p.bind(x)
 
 
-erfc_p = Elementwise("erfc", FLOAT, _from_scipy("erfc"), "chlo.erfc", lambda t, y, x: mul(t, neg(_bell(x))))
+erfc_p = Elementwise(
+    "erfc", FLOAT, _from_scipy("erfc"), "chlo.erfc", lambda t, y, x: mul(t, neg(_bell(x)))
+)
 
 
 def erf_inv(x: ArrayLike) -> Array:
@@ -224,7 +268,9 @@ def erf_inv(x: ArrayLike) -> Array:
     return erf_inv_p.bind(x)
 
 
-erf_inv_p = Elementwise("erf_inv", FLOAT, _from_scipy("erfinv"), "chlo.erf_inv", lambda t, y, x: div(t, _bell(y)))
+erf_inv_p = Elementwise(
+    "erf_inv", FLOAT, _from_scipy("erfinv"), "chlo.erf_inv", lambda t, y, x: div(t, _bell(y))
+)
 
 
 def logistic(x: ArrayLike) -> Array:
@@ -240,7 +286,10 @@ class Logistic(Elementwise):
 
 
 logistic_p = Logistic(
-    "logistic", INEXACT, lambda x: 1 / (1 + np.exp(-x)), None,
+    "logistic",
+    INEXACT,
+    lambda x: 1 / (1 + np.exp(-x)),
+    None,
     lambda t, y, x: mul(t, _logistic_slope(x)),
 )
 
@@ -251,14 +300,17 @@ def atan2(x: ArrayLike, y: ArrayLike) -> Array:
 
 
 atan2_p = Elementwise(
-    "atan2", FLOAT, np.arctan2, "stablehlo.atan2",
+    "atan2",
+    FLOAT,
+    np.arctan2,
+    "stablehlo.atan2",
     lambda t, _, x, y: mul(t, div(y, add(square(x), square(y)))),
     lambda t, _, x, y: mul(t, div(neg(x), add(square(x), square(y)))),
 )
 
 
 def pow(x: ArrayLike, y: ArrayLike) -> Array:
-    """Elementwise `x ** y`, for a floating or complex `x`. `y` has the same dtype, or is integer."""
+    """Elementwise `x ** y`, for an inexact `x`. `y` has the same dtype, or is an integer."""
     x, y = as_array(x), as_array(y)
     if dtypes.is_inexact(x.dtype) and dtypes.is_integer(y.dtype):
         y = ops.convert(y, x.dtype, True)

@@ -26,9 +26,14 @@ def _check_impl(impl: str | None) -> None:
 def _seed_words(function: str, seed: ArrayLike) -> Array:
     number = as_array(np.int64(seed) if isinstance(seed, int) else seed, "The seed")
     if number.shape or not dtypes.is_integer(number.dtype):
-        raise TypeError(f"{function} accepts a scalar integer seed, got {number.aval.str_short()}. Use vmap for several.")
+        raise TypeError(
+            f"{function} accepts a scalar integer seed, got {number.aval.str_short()}. Use "
+            "vmap for several."
+        )
     high = ops.shift_right_logical(number, ops.constant(number, 32))
-    return ops.concatenate([ops.reshape(ops.convert(word, dtypes.uint32), [1]) for word in (high, number)], 0)
+    return ops.concatenate(
+        [ops.reshape(ops.convert(word, dtypes.uint32), [1]) for word in (high, number)], 0
+    )
 
 
 def key(seed: ArrayLike, *, impl: str | None = None) -> Array:
@@ -53,7 +58,9 @@ def key_data(keys: ArrayLike) -> Array:
     if x.dtype is KEY_DTYPE:
         return ops.to_physical(x)
     if x.dtype != dtypes.uint32 or x.shape[-1:] != KEY_DTYPE.storage_shape:
-        raise TypeError(f"Expected a PRNG key, got {x.aval.str_short()}. Make one with `jax.random.key(seed)`.")
+        raise TypeError(
+            f"Expected a PRNG key, got {x.aval.str_short()}. Make one with `jax.random.key(seed)`."
+        )
     return x
 
 
@@ -67,7 +74,9 @@ def single_key(function: str, key: ArrayLike) -> Array:
     """The words of one key."""
     words = key_data(key)
     if words.ndim != 1:
-        raise ValueError(f"{function} accepts a single key, but got keys of shape {words.shape[:-1]}. Use vmap.")
+        raise ValueError(
+            f"{function} accepts a single key, but got keys of shape {words.shape[:-1]}. Use vmap."
+        )
     return words
 
 
@@ -83,7 +92,9 @@ def _derive(words: Array, start: Array, *, shape: Shape) -> Array:
 
 def split(key: ArrayLike, num: int | Sequence[int] = 2) -> Array:
     """`num` new keys, independent of each other. `num` may be a shape."""
-    return _in_form_of(key, _derive(single_key("split", key), scalar(0, dtypes.uint32), shape=shapes.as_shape(num)))
+    return _in_form_of(
+        key, _derive(single_key("split", key), scalar(0, dtypes.uint32), shape=shapes.as_shape(num))
+    )
 
 
 def fold_in(key: ArrayLike, data: ArrayLike) -> Array:
@@ -103,7 +114,7 @@ def random_bits(words: Array, shape: Shape, dtype: DType) -> Array:
 
 
 def sample_dtype(function: str, dtype: DTypeLike | None, kinds: str) -> DType:
-    """The dtype that a sampler was asked for, which must be of one of `kinds`. The first is the default."""
+    """The requested dtype, which must be of one of `kinds`. The first is the default."""
     result = dtypes.default(kinds[0]) if dtype is None else dtypes.requested(dtype, function)
     if dtypes.kind(result) not in kinds or dtypes.bits(result) < 8:
         expected = {"f": "a floating", "u": "an unsigned integer", "i": "an integer"}[kinds[0]]
@@ -113,4 +124,6 @@ def sample_dtype(function: str, dtype: DTypeLike | None, kinds: str) -> DType:
 
 def bits(key: ArrayLike, shape: Sequence[int] = (), dtype: DTypeLike | None = None) -> Array:
     """Unsigned integers whose bits are all random."""
-    return random_bits(single_key("bits", key), shapes.as_shape(shape), sample_dtype("bits", dtype, "u"))
+    return random_bits(
+        single_key("bits", key), shapes.as_shape(shape), sample_dtype("bits", dtype, "u")
+    )

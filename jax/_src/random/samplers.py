@@ -27,7 +27,10 @@ def _sample_shape(function: str, shape: Any, *parameters: Shape) -> Shape:
         return shapes.broadcast_shapes(*parameters)
     wanted = shapes.as_shape(shape)
     if shapes.try_broadcast([wanted, *parameters]) != wanted:
-        raise ValueError(f"The parameters of {function} have shapes {parameters}, which do not broadcast to {wanted}.")
+        raise ValueError(
+            f"The parameters of {function} have shapes {parameters}, which do not "
+            f"broadcast to {wanted}."
+        )
     return wanted
 
 
@@ -36,13 +39,21 @@ def _ranked(x: Array, shape: Shape) -> Array:
 
 
 def uniform(
-    key: ArrayLike, shape: Sequence[int] = (), dtype: DTypeLike | None = None, minval: ArrayLike = 0.0,
+    key: ArrayLike,
+    shape: Sequence[int] = (),
+    dtype: DTypeLike | None = None,
+    minval: ArrayLike = 0.0,
     maxval: ArrayLike = 1.0,
 ) -> Array:
     """Uniform samples from `minval` up to, but without, `maxval`."""
     dtype = sample_dtype("uniform", dtype, "f")
     low, high = (ops.convert(checked("uniform", bound), dtype) for bound in (minval, maxval))
-    return _uniform(single_key("uniform", key), low, high, shape=_sample_shape("uniform", shape, low.shape, high.shape))
+    return _uniform(
+        single_key("uniform", key),
+        low,
+        high,
+        shape=_sample_shape("uniform", shape, low.shape, high.shape),
+    )
 
 
 @composite
@@ -59,7 +70,11 @@ def _uniform(words: Array, low: Array, high: Array, *, shape: Shape) -> Array:
 
 def normal(key: ArrayLike, shape: Sequence[int] = (), dtype: DTypeLike | None = None) -> Array:
     """Samples of the standard normal distribution."""
-    return _normal(single_key("normal", key), shape=shapes.as_shape(shape), dtype=sample_dtype("normal", dtype, "f"))
+    return _normal(
+        single_key("normal", key),
+        shape=shapes.as_shape(shape),
+        dtype=sample_dtype("normal", dtype, "f"),
+    )
 
 
 @composite
@@ -70,36 +85,52 @@ def _normal(words: Array, *, shape: Shape, dtype: DType) -> Array:
 
 def exponential(key: ArrayLike, shape: Sequence[int] = (), dtype: DTypeLike | None = None) -> Array:
     """Samples of the exponential distribution with mean 1."""
-    return -ops.log1p(-uniform(single_key("exponential", key), shape, sample_dtype("exponential", dtype, "f")))
+    return -ops.log1p(
+        -uniform(single_key("exponential", key), shape, sample_dtype("exponential", dtype, "f"))
+    )
 
 
 def gumbel(key: ArrayLike, shape: Sequence[int] = (), dtype: DTypeLike | None = None) -> Array:
     """Samples of the standard Gumbel distribution."""
     dtype = sample_dtype("gumbel", dtype, "f")
-    return -ops.log(-ops.log(uniform(single_key("gumbel", key), shape, dtype, float(dtypes.finfo(dtype).tiny))))
+    return -ops.log(
+        -ops.log(uniform(single_key("gumbel", key), shape, dtype, float(dtypes.finfo(dtype).tiny)))
+    )
 
 
 def bernoulli(key: ArrayLike, p: ArrayLike = 0.5, shape: Sequence[int] | None = None) -> Array:
     """Booleans that are true with probability `p`."""
     chance = operand("bernoulli", p)
     if dtypes.kind(chance.dtype) != "f":
-        raise TypeError(f"The probability of bernoulli must have a floating dtype, got {chance.dtype}.")
+        raise TypeError(
+            f"The probability of bernoulli must have a floating dtype, got {chance.dtype}."
+        )
     shape = _sample_shape("bernoulli", shape, chance.shape)
     return uniform(single_key("bernoulli", key), shape, chance.dtype) < _ranked(chance, shape)
 
 
-def categorical(key: ArrayLike, logits: ArrayLike, axis: int = -1, shape: Sequence[int] | None = None) -> Array:
+def categorical(
+    key: ArrayLike, logits: ArrayLike, axis: int = -1, shape: Sequence[int] | None = None
+) -> Array:
     """Indices along `axis`, drawn with the probabilities `softmax(logits, axis)`."""
     scores, axis = manipulation.along_axis("categorical", logits, axis)
     batch = shapes.without(scores.shape, [axis])
     shape = _sample_shape("categorical", shape, batch)
     axis += len(shape) - len(batch)
-    noise = gumbel(single_key("categorical", key), shapes.inserted(shape, axis, scores.shape[axis - len(shape) - 1]), scores.dtype)
+    noise = gumbel(
+        single_key("categorical", key),
+        shapes.inserted(shape, axis, scores.shape[axis - len(shape) - 1]),
+        scores.dtype,
+    )
     return reductions.argmax(noise + _ranked(scores, noise.shape), axis)
 
 
 def randint(
-    key: ArrayLike, shape: Sequence[int], minval: ArrayLike, maxval: ArrayLike, dtype: DTypeLike | None = None
+    key: ArrayLike,
+    shape: Sequence[int],
+    minval: ArrayLike,
+    maxval: ArrayLike,
+    dtype: DTypeLike | None = None,
 ) -> Array:
     """Uniform integers from `minval` up to, but without, `maxval`. Both are clipped to `dtype`."""
     dtype = sample_dtype("randint", dtype, "iu")
@@ -107,7 +138,9 @@ def randint(
     shape = _sample_shape("randint", shape, manipulation.shape(low), manipulation.shape(high))
     working = dtype if dtypes.bits(dtype) >= 32 else dtypes.int32
     (low, _), (high, includes_high) = _clipped(low, dtype, working), _clipped(high, dtype, working)
-    return ops.convert(_randint(single_key("randint", key), low, high, includes_high, shape=shape), dtype)
+    return ops.convert(
+        _randint(single_key("randint", key), low, high, includes_high, shape=shape), dtype
+    )
 
 
 def _clipped(bound: Any, dtype: DType, working: DType) -> tuple[Array, Any]:
@@ -117,7 +150,10 @@ def _clipped(bound: Any, dtype: DType, working: DType) -> tuple[Array, Any]:
         return ops.convert(min(max(int(bound), lowest), highest), working), int(bound) > highest
     if not dtypes.is_integer(bound.dtype):
         bound = ops.convert(bound, dtypes.default("i"))
-    lowest, highest = max(lowest, dtypes.lowest(bound.dtype)), min(highest, dtypes.highest(bound.dtype))
+    lowest, highest = (
+        max(lowest, dtypes.lowest(bound.dtype)),
+        min(highest, dtypes.highest(bound.dtype)),
+    )
     return ops.convert(ufuncs.clip(bound, lowest, highest), working), bound > highest
 
 
@@ -126,7 +162,9 @@ def _randint(words: Array, low: Array, high: Array, includes_high: Any, *, shape
     """The remainder of a number of twice the width, which makes the bias small."""
     width = dtypes.bits(low.dtype)
     unsigned = dtypes.of_kind("u", width)
-    low, high, includes_high = (_ranked(operand("randint", x), shape) for x in (low, high, includes_high))
+    low, high, includes_high = (
+        _ranked(operand("randint", x), shape) for x in (low, high, includes_high)
+    )
     # A span that wraps around to zero is the whole range, and `rem` by zero changes nothing.
     span = ops.convert(high - low, unsigned) + ops.convert(includes_high, unsigned)
     span = ufuncs.where(high <= low, 1, span)
@@ -142,7 +180,9 @@ def permutation(key: ArrayLike, x: ArrayLike, axis: int = 0, independent: bool =
     """
     words = single_key("permutation", key)
     if manipulation.ndim(x) == 0:
-        return _shuffled(words, ops.iota(int, operator.index(concrete(x, "The length of a permutation"))), axis=0)
+        return _shuffled(
+            words, ops.iota(int, operator.index(concrete(x, "The length of a permutation"))), axis=0
+        )
     array, axis = manipulation.along_axis("permutation", x, axis)
     if independent or array.ndim == 1:
         return _shuffled(words, array, axis=axis)

@@ -45,6 +45,7 @@ class Builder:
         self.result_types: Sequence[ArrayType] = ()
         self._lines: list[str] = []
         self._numbers = itertools.count()
+        self._identities: dict[str, str] = {}
 
     @property
     def result_type(self) -> ArrayType:
@@ -94,7 +95,9 @@ class Builder:
         return self.region([scalar, scalar], lambda x, y: [self.op(name, x, y, type=scalar)])
 
     def constant(self, values: np.ndarray, value_type: ArrayType) -> Value:
-        return self.op("stablehlo.constant", type=value_type, value=syntax.dense(values, value_type))
+        return self.op(
+            "stablehlo.constant", type=value_type, value=syntax.dense(values, value_type)
+        )
 
     def scalar(self, value: Any, dtype: DType) -> Value:
         return self.constant(np.asarray(value, dtype), ArrayType((), dtype))
@@ -113,12 +116,23 @@ class Builder:
             return x
         return self.op("stablehlo.convert", x, type=x.type.update(dtype=dtype))
 
-    def compare(self, direction: str, x: Value, y: Value, *, total_order: bool = False) -> Value:
-        attributes = {"comparison_direction": syntax.enum("comparison_direction", direction)}
-        if total_order:
-            attributes["compare_type"] = syntax.enum("comparison_type", "TOTALORDER")
-        result_type = ArrayType(x.shape, dtypes.bool_)
-        return self.multi_op("stablehlo.compare", x, y, types=[result_type], regions=(), **attributes)[0]
+    def opaque(self, x: Value) -> Value:
+        """`x` as the result of a call, which StableHLO's passes cannot see through."""
+        name = f"@identity_{len(self._identities)}"
+        name = self._identities.setdefault(syntax.tensor_type(x.type), name)
+        return self.op("func.call", x, type=x.type, callee=syntax.Attribute(name))
+
+    def compare(self, direction: str, x: Value, y: Value) -> Value:
+        # The comparison type is optional, but without it constants are folded as if unsigned.
+        kind = {"i": "SIGNED", "u": "UNSIGNED", "b": "UNSIGNED"}.get(dtypes.kind(x.dtype), "FLOAT")
+        return self.op(
+            "stablehlo.compare",
+            x,
+            y,
+            type=ArrayType(x.shape, dtypes.bool_),
+            comparison_direction=syntax.enum("comparison_direction", direction),
+            compare_type=syntax.enum("comparison_type", kind),
+        )
 
     def custom_call(self, target: str, *operands: Value) -> list[Value]:
         """Calls a handler that was registered through XLA's FFI."""
@@ -144,10 +158,14 @@ class Builder:
         ]
         self.multi_op("func.return", *results, types=())
         body = "".join(f"    {line}\n" for line in self._lines)
+        identities = "".join(
+            f"  func.func private {symbol}(%x: {tensor}) -> {tensor} {{ return %x : {tensor} }}\n"
+            for tensor, symbol in self._identities.items()
+        )
         return (
             f"module @{re.sub(r'[^A-Za-z0-9_]', '_', name)} {{\n"
             f"  func.func public @main({', '.join(declarations)}) -> ({_types(results)}) {{\n"
-            f"{body}  }}\n}}\n"
+            f"{body}  }}\n{identities}}}\n"
         )
 
 

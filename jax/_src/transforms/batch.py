@@ -20,18 +20,20 @@ Dims = tuple[int | None, ...]
 
 
 class BatchTracer(Tracer):
-    """One of the values that `value` stacks along `dim`. A shared value is not wrapped."""
+    """One of the values that `val` stacks along `batch_dim`. A shared value is not wrapped."""
 
-    __slots__ = ("dim", "location", "value")
+    __slots__ = ("_location", "batch_dim", "val")
     _trace: BatchTrace
 
     def __init__(self, trace: BatchTrace, value: Array, dim: int) -> None:
-        self._trace, self.value, self.dim = trace, value, dim
+        self._trace, self.val, self.batch_dim = trace, value, dim
         self.aval = value.aval.without_axis(dim)
-        self.location = source.capture()
+        self._location = source.capture()
 
     def origin(self) -> str:
-        return f"It differs along the axis of a vmap, and comes from {source.describe(self.location)}"
+        return (
+            f"It differs along the axis of a vmap, and comes from {source.describe(self._location)}"
+        )
 
 
 class BatchTrace(Trace):
@@ -55,7 +57,7 @@ class BatchTrace(Trace):
 
     def unwrap(self, value: Any) -> Batched:
         if type(value) is BatchTracer and value._trace.axis is self.axis:
-            return Batched(value.value, value.dim)
+            return Batched(value.val, value.batch_dim)
         return Batched(value, None)
 
     def process(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
@@ -73,7 +75,10 @@ class BatchTrace(Trace):
 
 
 def batch_call(
-    axis: Axis, function: Callable[..., Sequence[Any]], values: Sequence[Any], dims: Sequence[int | None]
+    axis: Axis,
+    function: Callable[..., Sequence[Any]],
+    values: Sequence[Any],
+    dims: Sequence[int | None],
 ) -> list[Batched]:
     """Maps a flat function over `axis`. None may stand in place of a value, in and out."""
     with BatchTrace(axis) as trace:
@@ -95,7 +100,7 @@ def leading(mask: Sequence[bool]) -> Dims:
 
 @derived
 def batch_jaxpr(jaxpr: Jaxpr, axis: Axis, dims: Dims, required: Mask | None = None) -> BatchedJaxpr:
-    """Maps `jaxpr` over inputs stacked along `dims`. `required` outputs are stacked along axis 0."""
+    """Maps `jaxpr` over inputs stacked along `dims`. `required` outputs get axis 0."""
     axis = Axis(*axis)  # The result is shared with equal axes, so it must not know this one.
     with StagingTrace() as trace:
         inputs = [

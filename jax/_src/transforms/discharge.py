@@ -27,7 +27,9 @@ def discharge_jaxpr(jaxpr: Jaxpr, cells: Mask, returned: Mask) -> Jaxpr:
     """Takes values in place of the refs `cells`, and gives the last values of `returned` last."""
 
     def pure(*inputs: Any) -> list[Any]:
-        operands = [refs.new_cell(x) if is_cell else x for x, is_cell in zip(inputs, cells, strict=True)]
+        operands = [
+            refs.new_cell(x) if is_cell else x for x, is_cell in zip(inputs, cells, strict=True)
+        ]
         results = evaluate(jaxpr, operands)
         return results + [refs.load(cell) for cell in masks.where(returned, operands)]
 
@@ -44,7 +46,9 @@ def with_values(
             "A function received the same ref twice, as arguments or through its closure. Only one "
             "reference to a ref may be passed."
         )
-    results = list(call([refs.load(x) if is_cell else x for x, is_cell in zip(operands, cells, strict=True)]))
+    results = list(
+        call([refs.load(x) if is_cell else x for x, is_cell in zip(operands, cells, strict=True)])
+    )
     for cell in reversed(masks.where(written, operands)):
         refs.store(cell, results.pop())
     return results

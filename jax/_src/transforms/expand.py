@@ -23,11 +23,14 @@ def moves_extended_elements(primitive: Primitive, types: Sequence[Any]) -> bool:
 
 
 def on_storage(primitive: Primitive, *operands: Array, **params: Any) -> Any:
-    """Applies a structural primitive to an extended dtype, by mapping it over the storage's axis."""
+    """Applies a structural primitive to an extended dtype, by mapping over the storage's axis."""
     dtype = next(x.dtype for x in operands if isinstance(x.dtype, ExtendedDType))
     (size,) = dtype.storage_shape
     axis = Axis(size)
-    stored = [Batched(ops.to_physical(x), x.ndim) if x.dtype is dtype else Batched(x, None) for x in operands]
+    stored = [
+        Batched(ops.to_physical(x), x.ndim) if x.dtype is dtype else Batched(x, None)
+        for x in operands
+    ]
     results = [
         ops.from_physical(ops.batched_at(result, len(result.shape), axis), dtype)
         for result in primitive.results(primitive.batch(axis, *stored, **params))
@@ -96,7 +99,9 @@ class Expander(Generic[V]):
         for eqn in jaxpr.eqns:
             operands = read(eqn.invars)
             stand_in = self.stand_in(eqn, [atom.aval for atom in eqn.invars])
-            results = self.apply(eqn, operands) if stand_in is None else self.walk(stand_in, operands)
+            results = (
+                self.apply(eqn, operands) if stand_in is None else self.walk(stand_in, operands)
+            )
             values.update(zip(eqn.outvars, results, strict=True))
         return read(jaxpr.outvars)
 

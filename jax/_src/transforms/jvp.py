@@ -77,7 +77,7 @@ def jvp_call(
 
 
 class Differentiated(NamedTuple):
-    """A jaxpr that maps tangents or cotangents, of which it takes and gives only the nonzero ones."""
+    """A jaxpr on tangents or cotangents, of which it takes and gives only the nonzero ones."""
 
     jaxpr: Jaxpr
     nonzero: Mask
@@ -89,7 +89,9 @@ def nonzero_results(
     """`tangents`, with actual zeros wherever one is required."""
     return [
         ops.materialize(tangent, aval) if is_required else tangent
-        for tangent, aval, is_required in zip(tangents, types, required or [False] * len(types), strict=True)
+        for tangent, aval, is_required in zip(
+            tangents, types, required or [False] * len(types), strict=True
+        )
     ]
 
 
@@ -102,6 +104,10 @@ def jvp_jaxpr(jaxpr: Jaxpr, perturbed: Mask, required: Mask | None = None) -> Di
     with StagingTrace() as trace:
         primals = [trace.new_input(aval) for aval in jaxpr.in_avals]
         given = [trace.new_input(x.aval.to_tangent_aval()) for x in masks.where(perturbed, primals)]
-        results, tangents = jvp_call(lambda *xs: evaluate(jaxpr, xs), primals, masks.spread(perturbed, given))
+        results, tangents = jvp_call(
+            lambda *xs: evaluate(jaxpr, xs), primals, masks.spread(perturbed, given)
+        )
         tangents = nonzero_results(tangents, jaxpr.out_avals, required)
-        return Differentiated(trace.finish(results + masks.drop_none(tangents)), masks.present(tangents))
+        return Differentiated(
+            trace.finish(results + masks.drop_none(tangents)), masks.present(tangents)
+        )

@@ -65,7 +65,9 @@ def split_jaxpr(jaxpr: Jaxpr, unknown: Mask, required: Mask | None = None) -> Sp
     with StagingTrace() as first:
         known_inputs = [first.new_input(aval) for aval in masks.where_not(unknown, jaxpr.in_avals)]
         with SplitTrace() as second:
-            unknown_inputs = [second.new_input(aval) for aval in masks.where(unknown, jaxpr.in_avals)]
+            unknown_inputs = [
+                second.new_input(aval) for aval in masks.where(unknown, jaxpr.in_avals)
+            ]
             results = evaluate(jaxpr, masks.merge(unknown, unknown_inputs, known_inputs))
             outputs = tuple(map(second.is_unknown, results))
             outputs = masks.union(outputs, required or outputs)

@@ -51,8 +51,10 @@ def backward_pass(jaxpr: Jaxpr, cotangents: Sequence[Tangent]) -> list[Tangent]:
     return [totals.get(var) for var in jaxpr.invars]
 
 
-def transpose_call(jaxpr: Jaxpr, operands: Sequence[Any], cotangents: Sequence[Tangent]) -> list[Tangent]:
-    """A cotangent for each `Linear` operand of any jaxpr that is linear in those. Others get None."""
+def transpose_call(
+    jaxpr: Jaxpr, operands: Sequence[Any], cotangents: Sequence[Tangent]
+) -> list[Tangent]:
+    """A cotangent for each `Linear` operand of a jaxpr that is linear in those, else None."""
     linear = linear_mask(operands)
     with SplitTrace() as trace:
         inputs = [trace.new_input(x.aval) if isinstance(x, Linear) else x for x in operands]
@@ -65,7 +67,9 @@ def linear_mask(operands: Sequence[Any]) -> Mask:
 
 
 @derived
-def transpose_jaxpr(jaxpr: Jaxpr, linear: Mask, nonzero: Mask, required: Mask | None = None) -> Differentiated:
+def transpose_jaxpr(
+    jaxpr: Jaxpr, linear: Mask, nonzero: Mask, required: Mask | None = None
+) -> Differentiated:
     """Maps (inputs that are not `linear`, the `nonzero` cotangents) to the nonzero cotangents.
 
     `required`, and the mask that is returned, have an entry for each input.

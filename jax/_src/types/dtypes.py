@@ -89,7 +89,12 @@ _FACTS: dict[DType, _Facts] = {
 }
 ALL = tuple(_FACTS)
 _KINDS = {dtype: facts.kind for dtype, facts in _FACTS.items()} | {float0: "0"}
-_NARROWED = {int64: int32, uint64: uint32, float64: float32, complex128: complex64}
+_NARROWED: dict[DType, DType] = {
+    int64: int32,
+    uint64: uint32,
+    float64: float32,
+    complex128: complex64,
+}
 _WIDEST = {"b": bool_, "i": int64, "u": uint64, "f": float64, "c": complex128}
 PYTHON_KINDS: dict[Any, str] = {bool: "b", int: "i", float: "f", complex: "c"}
 _ABSTRACT_KINDS: dict[Any, str] = {
@@ -242,14 +247,15 @@ class DtypeDescription(NamedTuple):
     absorbs_float: bool
 
 
-_SINGLETONS = {dtype: dtype for dtype in _KINDS}
+_SINGLETONS: dict[DType, DType] = {dtype: dtype for dtype in _KINDS}
 
 
 @functools.cache
 def describe(dtype_like: DTypeLike) -> DtypeDescription:
     dtype = as_dtype(dtype_like)
     dtype = _SINGLETONS.get(dtype, dtype)
-    storage, shape = (bool_ if dtype is float0 else dtype), ()
+    shape: tuple[int, ...] = ()
+    storage: DType = bool_ if dtype is float0 else dtype
     if isinstance(dtype, ExtendedDType):
         storage, shape = dtype.storage, dtype.storage_shape
     return DtypeDescription(

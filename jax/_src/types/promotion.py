@@ -38,7 +38,11 @@ _STANDARD = {
 }
 _STRICT = {
     node: " ".join([wider, *(d.name for d in dtypes.ALL if dtypes.kind(d) in kinds)])
-    for node, wider, kinds in [("int", "float", "iu"), ("float", "complex", "f"), ("complex", "", "c")]
+    for node, wider, kinds in [
+        ("int", "float", "iu"),
+        ("float", "complex", "f"),
+        ("complex", "", "c"),
+    ]
 }
 
 
@@ -67,7 +71,9 @@ def _join(operands: frozenset[tuple[DType, bool]], context: config.Context) -> E
     strict = context.numpy_dtype_promotion == "strict"
     # Among themselves, weak values keep their widths.
     nodes = {
-        _WEAK_NODES.get(dtypes.kind(dtype), "bool") if weak and (strict or not all_weak) else str(dtype)
+        _WEAK_NODES.get(dtypes.kind(dtype), "bool")
+        if weak and (strict or not all_weak)
+        else str(dtype)
         for dtype, weak in operands
     }
     bounds = frozenset.intersection(*(_upper_bounds(node, strict) for node in nodes))

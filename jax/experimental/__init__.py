@@ -1,0 +1,1 @@
+"""Interfaces that JAX calls experimental. Javelin has none of them yet."""

@@ -1,0 +1,3 @@
+"""Not supported."""
+
+raise ImportError("Javelin does not support custom_partitioning.", name=__name__)

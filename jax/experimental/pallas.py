@@ -1,0 +1,3 @@
+"""Not supported."""
+
+raise ImportError("Javelin does not support Pallas kernels.", name=__name__)

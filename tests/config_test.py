@@ -1,0 +1,79 @@
+import concurrent.futures
+
+import pytest
+
+import jax
+import jax.numpy as jnp
+from tests.support import run_python
+
+PRINT_DTYPE = "import jax.numpy as jnp; print(jnp.ones(1).dtype)"
+
+
+def test_an_update_is_global_and_a_block_is_for_its_thread():
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+
+        def here_and_there():
+            return jax.config.jax_enable_x64, pool.submit(lambda: jax.enable_x64.value).result()
+
+        with jax.enable_x64(True):
+            assert here_and_there() == (True, False)
+        try:
+            with jax.disable_jit():
+                jax.config.update("jax_enable_x64", True)
+                assert here_and_there() == (True, True)
+        finally:
+            jax.config.update("jax_enable_x64", False)
+        assert here_and_there() == (False, False)
+
+
+def test_an_option_works_as_a_decorator():
+    assert jax.enable_x64(True)(lambda: jnp.ones(1).dtype)() == "float64"
+
+
+def test_the_default_precision_reaches_the_compiler():
+    with jax.default_matmul_precision("float32"):
+        assert "precision HIGHEST" in jax.jit(jnp.dot).lower(jnp.ones(2), jnp.ones(2)).as_text()
+
+
+def test_bad_names_and_values():
+    with pytest.raises(AttributeError, match="Unrecognized config option: jax_typo"):
+        jax.config.update("jax_typo", True)
+    with pytest.raises(ValueError, match="one of standard, strict"):
+        jax.config.update("jax_numpy_dtype_promotion", "loose")
+    with pytest.raises(ValueError, match="true or false"):
+        jax.config.update("jax_enable_x64", "no")
+
+
+@pytest.mark.parametrize(
+    ("text", "dtype"), [("1", "float64"), ("True", "float64"), ("off", "float32")]
+)
+def test_environment_variables(text, dtype):
+    assert run_python(PRINT_DTYPE, JAX_ENABLE_X64=text) == dtype
+
+
+def test_a_platform_that_is_missing_is_an_error():
+    code = """
+        import jax
+        try:
+            jax.jit(abs)(1)
+        except RuntimeError as error:
+            print(error)
+    """
+    assert "Unknown backend 'abacus'" in run_python(code, JAX_PLATFORMS="abacus")
+
+
+def test_absl_flags():
+    early = "import jax; jax.config.parse_flags_with_absl(); " + PRINT_DTYPE
+    assert run_python(early, "--other=1", "--jax_enable_x64") == "float64"
+    in_app = """
+        from absl import app
+        import jax
+        jax.config.config_with_absl()
+        app.run(lambda _: print(jax.config.jax_enable_x64, jax.config.jax_numpy_rank_promotion))
+    """
+    assert (
+        run_python(
+            in_app, "--nojax_enable_x64", "--jax_numpy_rank_promotion", "warn", JAX_ENABLE_X64="1"
+        )
+        == "False warn"
+    )

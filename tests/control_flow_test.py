@@ -1,0 +1,174 @@
+import numpy as np
+import pytest
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from tests.support import assert_close, compilations, looped, primitives_of, random_array
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("unroll", [1, 2, 9, True, False])
+def test_scan_matches_a_python_loop(reverse, unroll):
+    xs = random_array((5, 2))
+    total, totals = np.zeros(2, np.float32), [None] * 5
+    for i in range(5)[:: -1 if reverse else 1]:
+        totals[i] = total = total / 2 + xs[i]
+
+    def step(carry, x):
+        new = carry["total"] / 2 + x[0]
+        return {"total": new}, (new, None)
+
+    def run():
+        return lax.scan(step, {"total": jnp.zeros(2)}, [xs], reverse=reverse, unroll=unroll)
+
+    assert_close(run(), ({"total": total}, (np.stack(totals), None)))
+    with jax.disable_jit():
+        assert_close(run(), ({"total": total}, (np.stack(totals), None)))
+
+
+def test_scan_of_no_steps():
+    assert_close(
+        lax.scan(lambda c, x: (c + x, jnp.ones(2)), 1.0, jnp.zeros(0)), (1.0, np.zeros((0, 2)))
+    )
+
+
+def test_a_weak_carry_adopts_the_dtype_of_the_body():
+    assert lax.scan(lambda c, x: (c + x, None), 0, jnp.ones(3, jnp.float16))[0].dtype == jnp.float16
+    assert lax.while_loop(lambda c: c < 2, lambda c: c + 0.75, 0) == 2.25
+
+
+def test_keys_go_through_loops_and_branches():
+    def step(key, i):
+        key, drawn = jax.random.split(key)
+        return lax.cond(i > 0, lambda: key, lambda: drawn), drawn
+
+    result = lax.scan(step, jax.random.key(0), jnp.arange(3))
+    with jax.disable_jit():
+        assert_close(result, lax.scan(step, jax.random.key(0), jnp.arange(3)))
+
+
+def test_a_repeated_eager_loop_compiles_once():
+    def run(scale):
+        return lax.fori_loop(0, 3, lambda _, x: x * scale, jnp.ones(2))
+
+    run(jnp.full(2, 2.0))
+    with compilations() as compiled:
+        assert run(jnp.full(2, 3.0)).tolist() == [27, 27]
+    assert compiled == []
+
+
+def test_fori_loop_with_traced_bounds():
+    triangle = jax.jit(lambda n: lax.fori_loop(1, n, lambda i, total: total + i, 0))
+    assert [triangle(n) for n in (0, 5)] == [0, 10]
+    assert jax.vmap(triangle)(jnp.array([3, 0, 5], jnp.int16)).tolist() == [3, 0, 10]
+
+
+def test_while_loop_linearizes_but_does_not_transpose():
+    def power(x):
+        return lax.while_loop(lambda s: s[0] < 3, lambda s: (s[0] + 1, s[1] * x), (0, 1.0))[1]
+
+    assert jax.linearize(power, 2.0)[1](1.0) == 12
+    with pytest.raises(
+        ValueError, match=r"Reverse-mode differentiation does not work for lax\.while_loop"
+    ):
+        jax.grad(power)(2.0)
+    assert jax.grad(lambda x: x * lax.stop_gradient(power(x)))(2.0) == 8
+
+
+def test_only_what_must_be_is_batched_or_perturbed():
+    def rotate(x):
+        return lax.scan(
+            lambda c, _: ((c[1], c[2], c[2] * x, c[3] + 1), None), (1.0, 2.0, 3.0, 4.0), length=3
+        )[0]
+
+    assert jax.vmap(rotate, out_axes=(0, 0, 0, None))(jnp.array([1.0, 2.0]))[0].tolist() == [3, 6]
+    (scan,) = [
+        e
+        for e in jax.make_jaxpr(lambda x: jax.jvp(rotate, (x,), (x,)))(1.0).eqns
+        if e.primitive.name == "scan"
+    ]
+    assert scan.params["num_carry"] == 4 + 3
+
+
+def test_unused_parts_of_loops_and_branches_are_not_compiled():
+    def function(x):
+        kept, _ = lax.scan(
+            lambda c, _: ((c[0] * 2, jnp.sin(c[1])), jnp.cos(c[0])), (x, x), length=4
+        )[0]
+        return lax.cond(x > 0, lambda: (kept, jnp.tanh(x)), lambda: (x, x))[0]
+
+    text = jax.jit(function).lower(1.0).as_text()
+    assert not any(name in text for name in ("sine", "tanh"))
+    assert jax.jit(function)(1.0) == 16
+
+
+@pytest.mark.parametrize("run", [lambda f: f, jax.jit])
+def test_switch_clamps_its_index(run):
+    pick = run(lambda i: lax.switch(i, [lambda x: x, lambda x: 10 * x, lambda x: 100 * x], 2))
+    assert [pick(i) for i in (-4, 0, 1, 2, 9)] == [2, 2, 20, 200, 200]
+    assert pick(np.uint32(2**32 - 1)) == 200
+
+
+def test_cond_takes_a_number_and_the_operand_keyword():
+    assert lax.cond(0.5, lambda x: x + 1, lambda x: x - 1, operand=1) == 2
+
+
+def test_a_branch_that_is_not_taken_adds_no_nan_under_vmap():
+    def safe_root(x):
+        return lax.cond(x > 0, jnp.sqrt, jnp.negative, x)
+
+    x = jnp.array([-1.0, 4.0])
+    assert jax.grad(lambda x: jax.vmap(safe_root)(x).sum())(x).tolist() == [-1, 0.25]
+    assert_close(jax.vmap(jax.grad(safe_root))(x), looped(jax.grad(safe_root), [0])(x))
+
+
+def deep(x, weight):
+    for _ in range(3):
+        x = jnp.sin(x @ weight)
+    return x.sum()
+
+
+@pytest.mark.parametrize(
+    ("policy", "products"),
+    [
+        (None, 3 + 3 + 3),
+        (jax.checkpoint_policies.dots_saveable, 3 + 3),
+        (jax.checkpoint_policies.everything_saveable, 3 + 3),
+    ],
+)
+def test_checkpoint_recomputes_what_its_policy_does_not_save(policy, products):
+    args = random_array((2, 2)), random_array((2, 2), seed=1)
+    gradient = jax.value_and_grad(jax.checkpoint(jax.jit(deep), policy=policy))
+    assert primitives_of(gradient, *args).count("dot_general") == products
+    assert "optimization_barrier" in jax.jit(gradient).lower(*args).as_text()
+    assert_close(gradient(*args), jax.value_and_grad(deep)(*args))
+
+
+def test_checkpoint_in_a_loop_needs_less_memory():
+    def scratch_bytes(wrap):
+        def loss(x):
+            body = wrap(lambda x: jnp.sin(jnp.sin(jnp.sin(jnp.sin(x)))))
+            return lax.scan(lambda x, _: (body(x), None), x, length=50)[0].sum()
+
+        return (
+            jax.jit(jax.grad(loss))
+            .lower(jnp.ones(1000))
+            .compile()
+            .memory_analysis()
+            .temp_size_in_bytes
+        )
+
+    assert scratch_bytes(jax.checkpoint) < scratch_bytes(lambda f: f) / 3
+
+
+def test_checkpoint_with_static_arguments():
+    function = jax.checkpoint(lambda x, powers: sum(x**n for n in powers), static_argnums=1)
+    assert jax.grad(function)(2.0, [1, 3]) == 13
+
+
+def test_half_precision_gradients_accumulate_over_steps():
+    def total(weight):
+        return lax.map(lambda x: x * weight, jnp.ones(1024, jnp.bfloat16)).astype(float).sum()
+
+    assert jax.grad(total)(jnp.bfloat16(1)) == 1024

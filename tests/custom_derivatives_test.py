@@ -1,0 +1,155 @@
+import functools
+
+import numpy as np
+import pytest
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from tests.support import assert_close
+
+
+@jax.custom_jvp
+def doubled_slope(x):
+    return jnp.sin(x)
+
+
+doubled_slope.defjvp(lambda xs, ts: (doubled_slope(*xs), 2 * jnp.cos(*xs) * ts[0]))
+
+
+@jax.custom_vjp
+def doubled_gradient(x):
+    return jnp.sin(x)
+
+
+doubled_gradient.defvjp(lambda x: (doubled_gradient(x), x), lambda x, g: (2 * jnp.cos(x) * g,))
+
+
+@pytest.mark.parametrize("function", [doubled_slope, doubled_gradient])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda f: f,
+        jax.jit,
+        jax.checkpoint,
+        lambda f: lambda x: lax.map(f, jnp.stack([x]))[0],
+        lambda f: lambda x: jax.vmap(f)(jnp.stack([x]))[0],
+    ],
+)
+def test_the_rule_survives_every_wrapper_and_order(function, wrap):
+    assert_close(jax.value_and_grad(wrap(function))(1.0), (np.sin(1), 2 * np.cos(1)))
+    assert_close(jax.grad(lambda x: jax.value_and_grad(wrap(function))(x)[0])(1.0), 2 * np.cos(1))
+    assert_close(jax.grad(jax.grad(wrap(function)))(1.0), -2 * np.sin(1))
+
+
+def test_rules_may_branch_on_values_under_plain_grad():
+    @jax.custom_jvp
+    def hinge(x):
+        return x if x > 0 else 0 * x
+
+    hinge.defjvp(lambda xs, ts: (hinge(*xs), ts[0] if xs[0] > 0 else 3 * ts[0]))
+
+    @jax.custom_vjp
+    def positive_gradient(x):
+        return x
+
+    positive_gradient.defvjp(lambda x: (x, None), lambda _, g: (g if g > 0 else -g,))
+    assert [jax.grad(hinge)(x) for x in (1.0, -1.0)] == [1, 3]
+    assert jax.grad(lambda x: -2 * positive_gradient(x))(1.0) == 2
+
+
+def test_pytrees_defaults_keywords_and_fixed_arguments():
+    @functools.partial(jax.custom_vjp, nondiff_argnums=[0])
+    def apply(activation, inputs, shift=1.0):
+        return {"y": activation(inputs["x"]) * inputs["n"] + shift}
+
+    apply.defvjp(
+        lambda activation, inputs, shift: (apply(activation, inputs, shift), inputs["n"]),
+        lambda activation, n, g: ({"x": activation(g["y"]) * n, "n": None}, None),
+    )
+    for run in (lambda f: f, jax.jit):
+        value, slope = jax.value_and_grad(
+            run(lambda x: apply(jnp.exp, inputs={"x": x, "n": 3})["y"])
+        )(0.0)
+        assert_close((value, slope), (4.0, 3 * np.e))
+
+
+def test_integer_arguments_get_float0_tangents():
+    @jax.custom_jvp
+    def times(x, n):
+        return x * n, n
+
+    @times.defjvp
+    def rule(primals, tangents):
+        assert tangents[1].dtype == jax.float0
+        return times(*primals), (tangents[0] * primals[1], tangents[1])
+
+    assert jax.grad(lambda x: jax.jit(times)(x, 3)[0])(1.0) == 3
+
+
+def test_a_custom_function_may_be_applied_to_tangents():
+    @jax.custom_jvp
+    def triple(x):
+        return 3 * x
+
+    triple.defjvp(lambda xs, ts: (triple(*xs), triple(*ts)))
+    assert jax.grad(triple)(1.0) == jax.grad(jax.jit(triple))(1.0) == 3
+
+
+def test_a_shared_result_is_not_counted_for_each_point_of_a_vmap():
+    @jax.custom_vjp
+    def pair(x, w):
+        return x * w, 2 * w
+
+    pair.defvjp(
+        lambda x, w: (pair(x, w), (x, w)), lambda xw, g: (g[0] * xw[1], g[0] * xw[0] + 2 * g[1])
+    )
+    x = jnp.array([1.0, 2.0, 4.0])
+    assert jax.grad(lambda w: sum(jax.vmap(pair, (0, None))(x, w)).sum())(1.0) == 7 + 3 * 2
+
+
+def test_custom_vjp_has_no_forward_mode():
+    for function in (doubled_gradient, jax.jit(doubled_gradient)):
+        with pytest.raises(TypeError, match="forward-mode autodiff"):
+            jax.jvp(function, (1.0,), (1.0,))
+
+
+def test_closing_over_a_differentiated_value_is_an_error():
+    def outer(scale):
+        inner = jax.custom_jvp(lambda x: x * scale)
+        inner.defjvps(lambda t, y, x: t * scale)
+        return inner(scale)
+
+    for function in (outer, jax.jit(outer)):
+        with pytest.raises(jax.errors.UnexpectedTracerError, match="custom derivative"):
+            jax.grad(function)(2.0)
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        (lambda xs, ts: xs[0], "must return a pair"),
+        (lambda xs, ts: (xs[0], jnp.zeros(2)), r"must have type float32\[\]"),
+        (lambda xs, ts: (jnp.zeros(2), jnp.zeros(2)), "must return the same result"),
+    ],
+)
+def test_faulty_jvp_rules(rule, message):
+    function = jax.custom_jvp(lambda x: x)
+    function.defjvp(rule)
+    with pytest.raises(TypeError, match=message):
+        jax.grad(jax.jit(function))(1.0)
+
+
+@pytest.mark.parametrize(
+    ("backward", "error"),
+    [
+        (lambda _, g: g, TypeError),
+        (lambda _, g: (g, g), TypeError),
+        (lambda _, g: (jnp.zeros(2),), ValueError),
+    ],
+)
+def test_faulty_backward_rules(backward, error):
+    function = jax.custom_vjp(lambda x: x)
+    function.defvjp(lambda x: (x, None), backward)
+    with pytest.raises(error, match="The backward rule"):
+        jax.grad(function)(1.0)

@@ -1,0 +1,38 @@
+"""The examples in docstrings and in the manual are true."""
+
+import doctest
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+import jax
+import jax.numpy as jnp
+
+ROOT = Path(__file__).parent.parent
+MODULES = [
+    name
+    for name, module in sys.modules.items()
+    if name.startswith("jax._src.") and ">>>" in Path(module.__file__).read_text()
+]
+
+
+@pytest.mark.parametrize("name", sorted(MODULES))
+def test_docstrings(name):
+    failed, attempted = doctest.testmod(sys.modules[name], globs={"jax": jax, "jnp": jnp})
+    assert (failed, attempted > 0) == (0, True)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/architecture.md"])
+def test_python_blocks_run(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert any("assert " in block for block in blocks)
+    namespace = {"__name__": page}
+    for block in blocks:
+        exec(block, namespace)
+
+
+def test_every_option_is_documented():
+    manual = (ROOT / "docs" / "configuration.md").read_text()
+    assert set(re.findall(r"^\| `(jax_\w+)`", manual, re.MULTILINE)) == set(jax.config.values)

@@ -1,0 +1,144 @@
+"""The generic test of every primitive. The samples are in primitive_samples.py."""
+
+import itertools
+import sys
+
+import numpy as np
+import pytest
+from _javelin import native
+
+import jax
+import jax.numpy as jnp
+from jax._src.core.evaluation import Environment
+from jax._src.core.primitive import Primitive
+from tests.primitive_samples import SAMPLES, TRANSIENT
+from tests.support import assert_close, check_derivatives, looped
+
+each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.primitive)
+
+
+def test_every_primitive_has_samples():
+    modules = [module for name, module in sys.modules.items() if name.startswith("jax._src.")]
+    defined = {
+        x.name for module in modules for x in vars(module).values() if isinstance(x, Primitive)
+    }
+    assert defined == {sample.primitive for sample in SAMPLES}
+
+
+@each_sample
+def test_sample_binds_its_primitive(sample, monkeypatch):
+    bound, bind = set(), Primitive.bind
+    monkeypatch.setattr(
+        Primitive, "bind", lambda self, *a, **k: bound.add(self.name) or bind(self, *a, **k)
+    )
+    jax.clear_caches()
+    jaxpr = jax.make_jaxpr(sample.function)(*sample.arguments(sample.dtypes[0]))
+    names = bound if sample.primitive in TRANSIENT else [eqn.primitive.name for eqn in jaxpr.eqns]
+    assert sample.primitive in names
+
+
+@each_sample
+def test_engines_agree(sample):
+    arguments = [sample.arguments(dtype) for dtype in sample.dtypes]
+
+    def run_all(arguments):
+        return [sample.function(*args) for args in arguments]
+
+    eager, compiled = run_all(arguments), jax.jit(run_all)(arguments)
+    assert_close(eager, compiled)
+    # XLA computes on constants with other code, while it compiles.
+    assert_close(eager, jax.jit(lambda: run_all(arguments))())
+    assert jax.tree.map(jax.typeof, eager) == jax.tree.map(jax.typeof, compiled)
+
+
+@each_sample
+def test_kernel_and_expansion_give_the_inferred_type(sample):
+    for dtype in [dtype for dtype in sample.dtypes if dtype != "key"]:
+        args = list(map(jnp.asarray, sample.arguments(dtype)))
+        jaxpr = jax.make_jaxpr(sample.function)(*args)
+        values = Environment(jaxpr)
+        values.write(jaxpr.invars, args)
+        for eqn in jaxpr.eqns:
+            values.run(eqn)
+            primitive, operands, results = (
+                eqn.primitive,
+                values.read(eqn.invars),
+                values.read(eqn.outvars),
+            )
+            inferred = [
+                (var.aval.physical().shape, var.aval.physical().dtype) for var in eqn.outvars
+            ]
+            assert [(native.view(x).shape, native.view(x).dtype) for x in results] == inferred
+            if primitive.eager:
+                with np.errstate(all="ignore"):
+                    raw = primitive.results(
+                        primitive.eager(*map(native.view, operands), **eqn.params)
+                    )
+                assert [(x.shape, x.dtype) for x in raw] == inferred
+            if primitive.expand:
+                assert_close(
+                    list(primitive.results(primitive.expand(*operands, **eqn.params))), results
+                )
+
+
+@pytest.mark.parametrize(
+    ("sample", "dtype"),
+    [
+        pytest.param(sample, wide, id=f"{sample.primitive}-{wide}")
+        for sample in SAMPLES
+        for narrow, wide in [("float32", "float64"), ("complex64", "complex128")]
+        if sample.differentiable and narrow in sample.dtypes
+    ],
+)
+def test_derivatives_match_differences_and_transposes(sample, dtype, x64):
+    args = sample.arguments(dtype)
+    varied = [i for i, x in enumerate(args) if x.dtype == dtype]
+    # Each operand alone too, so that rules meet tangents that are known to be zero.
+    for chosen in {tuple(varied), *((i,) for i in varied)}:
+
+        def function(*values, chosen=chosen):
+            given = dict(zip(chosen, values, strict=True))
+            results = jax.tree.leaves(
+                sample.function(*[given.get(i, x) for i, x in enumerate(args)])
+            )
+            return [x if jnp.issubdtype(x.dtype, jnp.inexact) else x.astype(float) for x in results]
+
+        order = 2 if len(chosen) == len(varied) else 1
+        check_derivatives(
+            function,
+            [args[i] for i in chosen],
+            forward=sample.forward,
+            reverse=sample.reverse,
+            order=order,
+        )
+
+
+@each_sample
+def test_vmap_matches_a_loop(sample):
+    for dtype in {sample.dtypes[0], sample.dtypes[-1]}:
+        columns = list(zip(*[sample.arguments(dtype, seed) for seed in range(3)], strict=True))
+        choices = [
+            dict.fromkeys([None, 0, column[0].ndim, min(1, column[0].ndim)]) for column in columns
+        ]
+        combinations = [axes for axes in itertools.product(*choices) if set(axes) != {None}]
+        for axes in combinations[:: len(combinations) // 20 + 1]:
+            args = [
+                xs[0] if axis is None else jnp.stack(xs, axis)
+                for xs, axis in zip(columns, axes, strict=True)
+            ]
+            assert_close(
+                jax.vmap(sample.function, axes)(*args), looped(sample.function, axes)(*args)
+            )
+    assert_close(
+        jax.jit(jax.vmap(sample.function, axes))(*args), looped(sample.function, axes)(*args)
+    )
+
+
+@each_sample
+def test_vmap_over_an_empty_axis(sample):
+    args = sample.arguments(sample.dtypes[0])
+    results = jax.vmap(sample.function)(*[jnp.asarray(x)[None][:0] for x in args])
+    expected = jax.eval_shape(sample.function, *args)
+    assert [x.shape for x in jax.tree.leaves(results)] == [
+        (0, *x.shape) for x in jax.tree.leaves(expected)
+    ]

@@ -1,0 +1,102 @@
+"""The shape of the package: who may import whom, and what `import jax` loads."""
+
+import ast
+import importlib
+import inspect
+from pathlib import Path
+
+import pytest
+
+import jax
+from tests.support import run_python
+
+LAYERS = [
+    "base",
+    "types",
+    "stablehlo",
+    "core",
+    "ops",
+    "transforms",
+    "lowering",
+    "execute",
+    "control",
+    "api",
+    "numpy",
+    "random",
+    "nn",
+    "compat",
+]
+PACKAGE = Path(jax.__file__).parent
+
+
+def imported_modules(source):
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{'.' * node.level}{node.module}.{alias.name}" for alias in node.names)
+
+
+def upward_imports(layer, source):
+    allowed = tuple(f"jax._src.{name}." for name in LAYERS[: LAYERS.index(layer) + 1])
+    ours = [
+        name for name in imported_modules(source) if name.split(".")[0] in ("", "jax", "jaxlib")
+    ]
+    return [name for name in ours if not f"{name}.".startswith(allowed)]
+
+
+def test_every_folder_has_a_place():
+    assert {path.parent.name for path in (PACKAGE / "_src").glob("*/*.py")} == set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_folder_imports_only_from_those_before_it(layer):
+    found = {
+        path.name: upward_imports(layer, path.read_text())
+        for path in (PACKAGE / "_src" / layer).rglob("*.py")
+    }
+    assert {name: imports for name, imports in found.items() if imports} == {}
+
+
+@pytest.mark.parametrize(
+    "line", ["from jax._src import ops", "def f():\n import jax.numpy", "from ..api import jit"]
+)
+def test_the_check_sees_an_upward_import(line):
+    assert upward_imports("core", line)
+
+
+def test_public_modules_only_export():
+    for path in PACKAGE.rglob("*.py"):
+        if "_src" not in path.relative_to(PACKAGE).parts:
+            assert not [
+                n
+                for n in ast.walk(ast.parse(path.read_text()))
+                if isinstance(n, ast.FunctionDef | ast.ClassDef)
+            ]
+
+
+def test_public_functions_have_docstrings():
+    for module in (jax, jax.lax, jax.nn, jax.numpy, jax.random, jax.ref, jax.tree, jax.tree_util):
+        public = [f for name, f in vars(module).items() if inspect.isfunction(f) and name[0] != "_"]
+        assert [function.__name__ for function in public if not function.__doc__] == []
+
+
+def test_importing_and_adding_loads_nothing_heavy():
+    code = """
+        import sys
+        import jax.numpy as jnp
+        assert (jnp.arange(3.0) + 1).tolist() == [1, 2, 3]
+        heavy = {"scipy", "absl", "opt_einsum", "jaxlib"} & set(sys.modules)
+        print(sorted(heavy), "xla_cpu" in open("/proc/self/maps").read())
+    """
+    assert run_python(code) == "[] False"
+
+
+@pytest.mark.parametrize("name", ["custom_partitioning", "hijax", "jet", "pallas"])
+def test_what_is_not_planned_says_so(name):
+    with pytest.raises(ImportError, match="Javelin does not support"):
+        importlib.import_module(f"jax.experimental.{name}")
+
+
+def test_identity():
+    assert jax.__version__ == ".".join(map(str, jax.__version_info__)) == "0.12.1"

@@ -1,0 +1,304 @@
+"""Calls of every primitive, for the generic checks in lax_test.py."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax._src import ops
+from tests.support import random_array
+
+FLOATS = ["float32", "bfloat16", "float16"]
+INEXACT = [*FLOATS, "complex64"]
+INTEGERS = ["int32", "uint8"]
+NUMBERS = [*INEXACT, *INTEGERS]
+ORDERED = [*FLOATS, *INTEGERS, "bool"]
+EVERY = ["float32", "bfloat16", "complex64", "int8", "bool"]
+MOVABLE = [*EVERY, "key"]
+
+
+@dataclasses.dataclass
+class Sample:
+    """`function` binds `primitive`. An operand is a shape, to be filled at random, or an array."""
+
+    primitive: str
+    function: Callable
+    operands: list
+    dtypes: list
+    low: float = -2.0
+    high: float = 2.0
+    differentiable: bool = True
+    forward: bool = True
+    reverse: bool = True
+
+    def arguments(self, dtype, seed=0):
+        def make(operand, seed):
+            if not isinstance(operand, tuple):
+                # Rolling keeps indices valid, and makes those of each seed differ.
+                return (
+                    np.roll(operand, seed // 10, 0)
+                    if operand.ndim
+                    else operand + operand.dtype.type(seed // 10)
+                )
+            if dtype == "key":
+                return jax.random.split(jax.random.key(seed), operand)
+            return random_array(operand, dtype, seed, self.low, self.high)
+
+        return [make(operand, 10 * seed + i) for i, operand in enumerate(self.operands)]
+
+
+SAMPLES = []
+
+
+def add(primitive, function, operands, dtypes, **options):
+    SAMPLES.append(Sample(primitive, function, operands, dtypes, **options))
+
+
+def index(*values):
+    return np.array(values[0] if len(values) == 1 else values, np.int32)
+
+
+for name in ["exp", "expm1", "sin", "cos", "atan", "sinh", "cosh", "tanh", "asinh", "logistic"]:
+    add(name, getattr(lax, name), [(2, 3)], INEXACT)
+for name in ["sqrt", "rsqrt", "log", "log1p"]:
+    add(name, getattr(lax, name), [(2, 3)], INEXACT, low=0.2)
+for name in ["tan", "asin", "acos", "atanh"]:
+    add(name, getattr(lax, name), [(2, 3)], INEXACT, low=-0.9, high=0.9)
+for name in ["cbrt", "erf", "erfc", "floor", "ceil", "round", "is_finite"]:
+    add(name, getattr(lax, name), [(2, 3)], FLOATS)
+add("round", partial(lax.round, rounding_method=lax.RoundingMethod.TO_NEAREST_EVEN), [(4,)], FLOATS)
+add("acosh", lax.acosh, [(2, 3)], INEXACT, low=1.2, high=3.0)
+add("erf_inv", lax.erf_inv, [(2, 3)], FLOATS, low=-0.9, high=0.9)
+add("neg", lax.neg, [(2, 3)], NUMBERS)
+add("abs", lax.abs, [(2, 3)], [*INEXACT, "int32"])
+add("sign", lax.sign, [(2, 3)], [*INEXACT, "int32"])
+add("not", lax.bitwise_not, [(2, 3)], [*INTEGERS, "bool"])
+add("real", lax.real, [(2, 3)], ["complex64"])
+add("imag", lax.imag, [(2, 3)], ["complex64"])
+add("complex", lax.complex, [(2, 3), (1, 3)], ["float32"])
+for power in (0, 1, 2, 5):
+    add("integer_pow", partial(lax.integer_pow, y=power), [(4,)], ["float32", "complex64", "int32"])
+add("integer_pow", partial(lax.integer_pow, y=-3), [(4,)], INEXACT, low=0.5)
+
+for shapes in [[(2, 3), (2, 3)], [(), (2, 3)], [(2, 1), (1, 3)], [(0, 2), ()]]:
+    is_first = shapes[0] == shapes[1]
+    for name, dtypes in {
+        **dict.fromkeys(["add", "sub", "mul", "div"], NUMBERS),
+        **dict.fromkeys(["max", "min", "lt", "le", "gt", "ge"], ORDERED),
+        **dict.fromkeys(["eq", "ne"], EVERY),
+        **dict.fromkeys(["shift_left", "shift_right_logical", "shift_right_arithmetic"], INTEGERS),
+        "rem": [*FLOATS, *INTEGERS],
+        "atan2": FLOATS,
+    }.items():
+        add(name, getattr(lax, name), shapes, dtypes if is_first else dtypes[:1])
+    for name in ["and", "or", "xor"]:
+        add(
+            name,
+            getattr(lax, f"bitwise_{name}"),
+            shapes,
+            [*INTEGERS, "bool"] if is_first else ["bool"],
+        )
+    add("pow", lax.pow, shapes, INEXACT if is_first else ["float32"], low=0.3)
+add("clamp", lax.clamp, [(9,), (9,), (9,)], [*FLOATS, *INTEGERS])
+add("clamp", lax.clamp, [(), (3, 3), ()], ["float32"])
+add("select_n", lax.select, [np.array([True, False, True]), (3,), (3,)], MOVABLE)
+add("select_n", lax.select_n, [index(0), (2, 3), (2, 3), (2, 3)], MOVABLE)
+add("select_n", lax.select_n, [index(2, 0, 7, -1), (4,), (4,), (4,)], ["float32"])
+
+for target in ["bool", "int8", "uint32", "bfloat16", "complex64", "float8_e4m3fn", "int4"]:
+    convert = partial(lax.convert_element_type, new_dtype=target)
+    add("convert_element_type", convert, [(2, 3)], ORDERED, differentiable=False)
+add("convert_element_type", lambda x: jnp.astype(x, complex), [(3,)], ["float32"])
+add("convert_element_type", lambda x: jnp.astype(x, bool), [(3,)], ["complex64"])
+for shape, target in [((3,), "int32"), ((3,), "uint8")]:
+    add(
+        "bitcast_convert_type",
+        partial(lax.bitcast_convert_type, new_dtype=target),
+        [shape],
+        ["float32"],
+        differentiable=False,
+    )
+add(
+    "bitcast_convert_type",
+    partial(lax.bitcast_convert_type, new_dtype="uint32"),
+    [(3, 4)],
+    ["uint8"],
+)
+add("to_physical", jax.random.key_data, [(3,)], ["key"])
+add("from_physical", jax.random.wrap_key_data, [(3, 2)], ["uint32"])
+add("threefry2x32", partial(ops.threefry, length=5), [(3, 2), (3,)], ["uint32"])
+add("threefry2x32", partial(ops.threefry, length=3), [(2,), np.uint32(2**32 - 3)[...]], ["uint32"])
+add("stop_gradient", ops.barriers.stop_gradient_p.bind, [(3,)], MOVABLE, differentiable=False)
+add("optimization_barrier", lambda *xs: lax.optimization_barrier(xs), [(3,), ()], MOVABLE)
+for dtype in ["int32", "float32", "complex64"]:
+    add(
+        "iota",
+        lambda x, d=dtype: x + lax.broadcasted_iota(d, (2, 3), 1),
+        [(2, 3)],
+        [dtype],
+        differentiable=False,
+    )
+
+add("broadcast_in_dim", lambda x: lax.broadcast_in_dim(x, (2, 3, 4, 2), (1, 3)), [(1, 2)], MOVABLE)
+add("broadcast_in_dim", lambda x: lax.broadcast(x, (0, 2)), [()], ["float32"])
+add("reshape", lambda x: lax.reshape(x, (3, 4)), [(2, 3, 2)], MOVABLE)
+add("reshape", lambda x: lax.reshape(x, ()), [(1, 1)], ["float32"])
+add("transpose", lambda x: lax.transpose(x, (2, 0, 1)), [(2, 3, 4)], MOVABLE)
+add("rev", lambda x: lax.rev(x, (0, 2)), [(2, 3, 4)], MOVABLE)
+add("concatenate", lambda *xs: lax.concatenate(xs, 1), [(2, 1), (2, 0), (2, 3)], MOVABLE)
+add("split", lambda x: lax.split(x, (1, 0, 3), 1), [(2, 4)], MOVABLE)
+add("pad", lambda x, v: lax.pad(x, v, [(1, 2, 0), (0, 1, 2)]), [(2, 3), ()], MOVABLE)
+add("pad", lambda x, v: lax.pad(x, v, [(-1, 2, 1), (1, -2, 0)]), [(2, 3), ()], ["float32"])
+add("pad", lambda x, v: lax.pad(x, v, [(1, 1, 3)]), [(0,), ()], ["float32"])
+add("slice", lambda x: lax.slice(x, (1, 0), (3, 5), (1, 3)), [(4, 5)], MOVABLE)
+add("slice", lambda x: lax.slice(x, (2,), (2,), (2,)), [(4,)], ["float32"])
+for starts in [(index(1), index(0)), (index(9), index(-2))]:
+    add(
+        "dynamic_slice", lambda x, *at: lax.dynamic_slice(x, at, (2, 3)), [(4, 5), *starts], MOVABLE
+    )
+    add(
+        "dynamic_update_slice",
+        lambda x, u, *at: lax.dynamic_update_slice(x, u, at),
+        [(4, 5), (2, 3), *starts],
+        MOVABLE,
+    )
+
+# The operand's shape, the indices, the dimension numbers, a window's shape, and that of all.
+WINDOWS = [
+    ((5,), index([0], [2], [2], [7], [-1]), ((), (0,), (0,)), (1,), (5,)),
+    ((5, 3), index([[0], [3]], [[1], [4]]), ((1, 3), (), (0,)), (2, 2), (2, 2, 2, 2)),
+    ((3, 4, 2), index([1, 2], [3, 0], [1, 2]), ((0,), (0, 1), (1, 0)), (1, 1, 2), (2, 3)),
+    (
+        (4, 2),
+        index([[0], [3]], [[1], [1]], [[3], [5]]),
+        ((), (0,), (0,), (1,), (1,)),
+        (1, 1),
+        (3, 2),
+    ),
+    ((4, 2), np.zeros((0, 1), np.int32), ((1,), (0,), (0,)), (1, 2), (0, 2)),
+]
+for shape, indices, numbers, sizes, updates in WINDOWS:
+    for mode in ["clip", "fill"]:
+        dtypes = MOVABLE if mode == "clip" else ["float32"]
+        gather = partial(
+            lax.gather, dimension_numbers=numbers, slice_sizes=sizes, mode=mode, fill_value=3
+        )
+        add("gather", gather, [shape, indices], dtypes)
+        for name, kinds in {
+            "": dtypes,
+            "add": ["float32", "bfloat16"],
+            "min": ["float32"],
+            "max": ["int32", "float32"],
+        }.items():
+            scatter = partial(
+                getattr(lax, f"scatter_{name}".strip("_")), dimension_numbers=numbers, mode=mode
+            )
+            add(f"scatter-{name}".strip("-"), scatter, [shape, indices, updates], kinds)
+add(
+    "scatter-mul",
+    lambda x, i, u: jnp.asarray(x).at[i].multiply(u, unique_indices=True),
+    [(4,), index(2, 0, 9), (3,)],
+    NUMBERS,
+)
+
+for name, dtypes in {
+    "sum": NUMBERS,
+    "prod": NUMBERS,
+    "max": ORDERED,
+    "min": ORDERED,
+    "and": [*INTEGERS, "bool"],
+    "or": [*INTEGERS, "bool"],
+}.items():
+    reduce = getattr(lax, f"reduce_{name}")
+    add(f"reduce_{name}", partial(reduce, axes=(0, 2)), [(2, 3, 2)], dtypes)
+    add(
+        f"reduce_{name}",
+        partial(reduce, axes=(1,)),
+        [(2, 0)],
+        dtypes[:1],
+        differentiable=name in ("sum", "prod"),
+    )
+for name in ["argmax", "argmin"]:
+    add(name, partial(getattr(lax, name), axis=1, index_dtype="int32"), [(2, 9, 2)], ORDERED)
+for name in ["cumsum", "cumprod"]:
+    add(name, partial(getattr(lax, name), axis=1), [(2, 5)], NUMBERS)
+    add(name, partial(getattr(lax, name), reverse=True), [(3, 2)], ["float32"])
+    add(name, getattr(lax, name), [(0,)], ["float32"])
+add("sort", partial(lax.sort, dimension=0), [(6, 2)], ORDERED)
+add(
+    "sort",
+    lambda *xs: lax.sort(xs, num_keys=2),
+    [index(1, 0, 1, 0, 1), (5,), (5,)],
+    ["float32", "int32"],
+)
+add("sort", lax.sort, [(2, 0)], ["float32"])
+
+for left, right, numbers in [
+    ((3, 4), (4, 2), (((1,), (0,)), ((), ()))),
+    ((2, 3, 4), (2, 3, 5), (((0, 1), (0, 1)), ((), ()))),
+    ((2, 3, 4), (5, 4), (((2,), (1,)), ((), ()))),
+    ((2, 3, 4, 5), (5, 2, 3, 2), (((3, 0), (0, 3)), ((1,), (2,)))),
+    ((2, 3), (4,), (((), ()), ((), ()))),
+    ((2, 0), (0, 3), (((1,), (0,)), ((), ()))),
+]:
+    add("dot_general", partial(lax.dot_general, dimension_numbers=numbers), [left, right], EVERY)
+widening_dot = partial(lax.dot, precision="highest", preferred_element_type="float32")
+add("dot_general", widening_dot, [(3, 4), (4,)], ["bfloat16", "int8"], differentiable=False)
+
+
+def _recurrence(weight, start, xs, **options):
+    def step(carry, x):
+        total, count = carry
+        return (jnp.sin(total * weight + x), count + 1), (total * x, 2 * weight)
+
+    return lax.scan(step, (start, 0), xs, **options)
+
+
+def _halve_until_small(x, factor):
+    return lax.while_loop(
+        lambda s: jnp.abs(s[0]).sum() > 0.3, lambda s: (s[0] / 2, s[1] * factor + s[0]), (x, x)
+    )
+
+
+def _accumulate(x, y):
+    total = jax.new_ref(x)
+
+    @jax.jit
+    def update(y):
+        total[0] = total[1] * y
+
+    update(y)
+    return total[...]
+
+
+@jax.custom_vjp
+def _product(x, y):
+    return x * y
+
+
+_product.defvjp(lambda x, y: (x * y, (x, y)), lambda saved, g: (g * saved[1], g * saved[0]))
+
+add("jit", jax.jit(lambda x, y: (jnp.sin(x) * y, x, 1.0)), [(3,), ()], ["float32"])
+add("remat2", jax.checkpoint(lambda x, y: (jnp.sin(x * y), y)), [(3,), ()], ["float32"])
+for options in [{}, {"reverse": True, "unroll": 2}, {"unroll": True}]:
+    add("scan", partial(_recurrence, **options), [(2,), (2,), (5, 2)], ["float32"])
+add("scan", _recurrence, [(2,), (2,), (0, 2)], ["float32"])
+add("while", _halve_until_small, [(2,), ()], ["float32"], reverse=False)
+_BRANCHES = [
+    lambda x, y: (jnp.sin(x) * y, y),
+    lambda x, y: (x, jnp.exp(y)),
+    lambda x, y: (x * 0, y * y),
+]
+add("cond", lambda i, x, y: lax.switch(i, _BRANCHES, x, y), [index(0), (3,), ()], ["float32"])
+add("custom_jvp_call", jnp.logaddexp, [(3,), ()], ["float32"])
+add("custom_vjp_call", _product, [(3,), (3,)], ["float32"], forward=False)
+
+# These never stand in the jaxpr of a pure function. Each is met on the way through its sample.
+TRANSIENT = {"get", "set", "custom_lin"}
+add("get", _accumulate, [(2,), ()], ["float32"])
+add("set", _accumulate, [(3,), ()], ["bfloat16"])
+add("custom_lin", jax.grad(lambda x, y: _product(x, y) * x), [(), ()], ["float32"], forward=False)

@@ -1,0 +1,155 @@
+"""What the tests share."""
+
+import contextlib
+import logging
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+
+import jax
+import jax.numpy as jnp
+
+_TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float64": 1e-11, "complex128": 1e-11}
+
+
+def random_array(shape, dtype="float32", seed=0, low=-2.0, high=2.0):
+    """Floats are uniform between the bounds. Integers are small, so that nothing overflows."""
+    rng, dtype = np.random.default_rng([seed, *shape]), np.dtype(dtype)
+    if dtype.kind == "b":
+        return np.asarray(rng.random(shape) < 0.5)
+    if dtype.kind in "iu":
+        return rng.integers(-5 * (dtype.kind == "i" and low < 0), 6, shape).astype(dtype)
+    values = rng.uniform(low, high, shape)
+    return np.asarray(
+        values + 1j * rng.uniform(0.1, 0.6, shape) if dtype.kind == "c" else values, dtype
+    )
+
+
+def as_numpy(x):
+    is_key = isinstance(x, jax.Array) and jnp.issubdtype(x.dtype, jax.dtypes.prng_key)
+    return np.asarray(jax.random.key_data(x) if is_key else x)
+
+
+def assert_close(got, want, tolerance=None, same_dtype=True):
+    """Compares two pytrees: floats to the rounding of their dtype, and everything else exactly."""
+    assert jax.tree.structure(got) == jax.tree.structure(want)
+    for a, b in zip(
+        map(as_numpy, jax.tree.leaves(got)), map(as_numpy, jax.tree.leaves(want)), strict=True
+    ):
+        assert a.shape == b.shape
+        assert not same_dtype or a.dtype == jax.dtypes.canonicalize_dtype(b.dtype)
+        if jnp.issubdtype(a.dtype, jnp.inexact):
+            bound = _TOLERANCES.get(a.dtype.name, 2e-5) if tolerance is None else tolerance
+            wide = np.complex128 if "c" in (a.dtype.kind, b.dtype.kind) else np.float64
+            np.testing.assert_allclose(a.astype(wide), b.astype(wide), rtol=bound, atol=bound)
+        else:
+            assert a.tolist() == b.tolist()
+
+
+def _like(tree, seed):
+    leaves, structure = jax.tree.flatten(tree)
+    return structure.unflatten(
+        random_array(np.shape(x), x.dtype, seed + i) for i, x in enumerate(leaves)
+    )
+
+
+def _pairing(a, b):
+    """The real bilinear form under which a vjp is the transpose of a jvp."""
+    return sum(
+        np.sum(np.asarray(x) * np.asarray(y)).real
+        for x, y in zip(*map(jax.tree.leaves, (a, b)), strict=True)
+    )
+
+
+def check_derivatives(function, args, *, forward=True, reverse=True, order=1, step=1e-6):
+    """Checks derivatives against central differences. Needs float64 arguments and results."""
+    args = jax.tree.map(np.asarray, tuple(args))
+    direction = _like(args, 100 * order)
+
+    def at(distance):
+        return function(*jax.tree.map(lambda x, d: x + distance * d, args, direction))
+
+    slope = jax.tree.map(
+        lambda a, b: (np.asarray(a) - np.asarray(b)) / (2 * step), at(step), at(-step)
+    )
+    weights = _like(slope, 50)
+    if forward:
+        value, tangent = jax.jvp(function, args, direction)
+        assert_close(value, at(0))
+        assert_close(tangent, slope, 2e-6)
+        slope = tangent
+    if reverse:
+        value, pull = jax.vjp(function, *args)
+        assert_close(value, at(0))
+        bound = 1e-10 if forward else 1e-5
+        np.testing.assert_allclose(
+            _pairing(pull(weights), direction), _pairing(weights, slope), bound, bound
+        )
+    if order > 1:
+
+        def derivative(*inputs):
+            return (
+                jax.vjp(function, *inputs)[1](weights)
+                if reverse
+                else jax.jvp(function, inputs, direction)[1]
+            )
+
+        check_derivatives(
+            derivative, args, forward=forward, reverse=reverse, order=order - 1, step=step
+        )
+
+
+def looped(function, in_axes):
+    """What `vmap(function, in_axes)` must equal."""
+
+    def run(*args):
+        pairs = list(zip(args, in_axes, strict=True))
+        size = next(x.shape[axis] for x, axis in pairs if axis is not None)
+        rows = [
+            function(*[x if axis is None else x[(*[slice(None)] * axis, i)] for x, axis in pairs])
+            for i in range(size)
+        ]
+        return jax.tree.map(lambda *column: jnp.stack(column), *rows)
+
+    return run
+
+
+def equations(jaxpr):
+    """Every equation, at any depth."""
+    for eqn in jaxpr.eqns:
+        yield eqn
+        for inner in eqn.subjaxprs():
+            yield from equations(inner)
+
+
+def primitives_of(function, *args):
+    return [eqn.primitive.name for eqn in equations(jax.make_jaxpr(function)(*args))]
+
+
+@contextlib.contextmanager
+def compilations():
+    """Yields a list that gains an entry for each time that XLA compiles."""
+    records, handler = [], logging.Handler()
+    handler.emit = records.append
+    logging.getLogger("jax").addHandler(handler)
+    try:
+        with jax.log_compiles():
+            yield records
+    finally:
+        logging.getLogger("jax").removeHandler(handler)
+
+
+def run_python(code, *arguments, **environment):
+    """Runs a script in a new process, which must succeed without a word on stderr."""
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", textwrap.dedent(code), *arguments],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.strip()

@@ -1,0 +1,154 @@
+"""The arguments and results of grad, jvp, vjp, vmap, make_jaxpr and eval_shape."""
+
+import math
+
+import numpy as np
+import pytest
+
+import jax
+import jax.numpy as jnp
+from tests.support import assert_close, random_array
+
+
+def test_grad_of_pytrees_by_several_arguments():
+    def function(params, name, x, *, power):
+        return (params["w"] * x).sum() ** power + len(name)
+
+    args = {"w": jnp.ones(2), "unused": 1.0}, "abc", jnp.array([1.0, 2.0])
+    value, gradients = jax.value_and_grad(function, (2, 0))(*args, power=2)
+    assert_close(
+        (value, gradients), (12.0, (np.full(2, 6.0), {"w": np.array([6.0, 12.0]), "unused": 0.0}))
+    )
+
+
+def test_aux_may_hold_anything_and_is_differentiated_from_outside():
+    def function(x):
+        return x**2, {"cube": x**3, "label": "text"}
+
+    gradient, aux = jax.grad(function, has_aux=True)(2.0)
+    assert (gradient, aux["cube"], aux["label"]) == (4, 8, "text")
+    assert jax.grad(lambda x: jax.grad(function, has_aux=True)(x)[1]["cube"])(2.0) == 12
+    assert jax.jvp(function, (2.0,), (1.0,), has_aux=True)[1] == 4
+    assert jax.linearize(function, 2.0, has_aux=True)[2]["cube"] == 8
+
+
+def test_python_control_flow_works_under_grad():
+    assert [jax.grad(lambda x: x**2 if x > 0 else -x)(x) for x in (3.0, -3.0)] == [6, -1]
+
+
+def test_integers_have_float0_tangents():
+    gradient = jax.grad(lambda x, n: x * n, (0, 1), allow_int=True)
+    for function in (gradient, jax.jit(gradient)):
+        assert [x.dtype for x in function(2.0, 3)] == [np.float32, jax.float0]
+    zero = np.zeros((), jax.float0)
+    assert jax.jvp(lambda n: n + 1, (1,), (zero,))[1].dtype == jax.float0
+    assert jax.vjp(lambda x: (x, 1), 1.0)[1]((5.0, zero)) == (5,)
+
+
+def test_complex_conventions():
+    assert jax.grad(lambda z: z**2, holomorphic=True)(1 + 2j) == 2 + 4j
+    assert_close(jax.grad(lambda z: jnp.abs(z) ** 2)(3 + 4j), 6 - 8j)
+
+
+def test_a_pullback_can_leave_jit():
+    _, pull = jax.jit(lambda x: jax.vjp(jnp.sin, x))(0.0)
+    assert jax.jit(lambda pull: pull(2.0))(pull) == (2,)
+
+
+def test_jacobians_of_pytrees():
+    def function(p):
+        return {"sum": p["a"].sum() * p["b"], "square": p["a"] ** 2}
+
+    point = {"a": jnp.array([1.0, 2.0]), "b": 3.0}
+    expected = {
+        "sum": {"a": np.full(2, 3.0), "b": 3.0},
+        "square": {"a": np.diag([2.0, 4.0]), "b": np.zeros(2)},
+    }
+    assert_close(jax.jacfwd(function)(point), expected)
+    assert_close(jax.jacrev(function)(point), expected)
+    assert_close(jax.hessian(lambda x, y: x**2 * y, (0, 1))(1.0, 3.0), ((6.0, 2.0), (2.0, 0.0)))
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "slope"),
+    [
+        (jax.nn.sigmoid, 18.0, 0.25 / math.cosh(9) ** 2),
+        (jax.nn.sigmoid, -18.0, 0.25 / math.cosh(9) ** 2),
+        (jnp.tanh, 12.0, math.cosh(12) ** -2),
+        (jnp.tanh, -200.0, 0.0),
+        (jax.grad(jax.grad(jnp.tanh)), 0.0, -2.0),
+        (jnp.expm1, -25.0, math.exp(-25)),
+        (jax.grad(jax.nn.softplus), 50.0, math.exp(-50)),
+        (jax.grad(jax.nn.softplus), 0.0, 0.25),
+        (lambda x: x**0.0, 0.0, 0.0),
+        (lambda x: 0.0**x, 2.0, 0.0),
+        (lambda x: jnp.prod(jnp.array([x, 0.0, 3.0])), 2.0, 0.0),
+        (lambda x: jnp.prod(jnp.array([x, 2.0, 3.0])), 0.0, 6.0),
+        (jax.nn.relu, 0.0, 0.0),
+        (lambda x: jnp.maximum(x, 0), 0.0, 0.5),
+    ],
+)
+def test_slopes_in_tails_and_at_corners(function, x, slope):
+    np.testing.assert_allclose(jax.grad(function)(x), slope, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "count"), [("bfloat16", 1000), ("float16", 2**16), ("float32", 3)]
+)
+def test_ties_share_the_gradient(dtype, count):
+    shares = jax.grad(jnp.max)(jnp.ones(count, dtype))
+    np.testing.assert_allclose(np.asarray(shares, float), 1 / count, rtol=2**-8)
+
+
+def test_vmap_axes():
+    x, y = random_array((2, 3)), random_array((3,))
+    result = jax.vmap(
+        lambda p, name, *, z: {"sum": p["x"] + p["y"] + z, "shared": (p["c"], name)},
+        in_axes=({"x": -1, "y": 0, "c": None}, None),
+        out_axes={"sum": 1, "shared": None},
+    )({"x": x, "y": y, "c": 5}, "text", z=y)
+    assert_close(result["sum"], x + y + y)
+    assert result["shared"] == (5, "text")
+    assert jax.vmap(lambda: 1.0, axis_size=3)().tolist() == [1, 1, 1]
+
+
+def test_make_jaxpr_prints_and_evaluates():
+    jaxpr = jax.make_jaxpr(
+        lambda x, n: jax.jit(jnp.sin)(x).sum() * n + np.ones(2), static_argnums=1
+    )(jnp.ones(3), 2)
+    assert str(jaxpr) == (
+        "{ lambda a:f32[2]; b:f32[3]. let\n"
+        "    c:f32[3] = jit[\n"
+        "      jaxpr={ lambda ; d:f32[3]. let e:f32[3] = sin d in (e,) }\n"
+        "      name=sin\n"
+        "    ] b\n"
+        "    f:f32[] = reduce_sum[axes=(0,)] c\n"
+        "    g:f32[] = mul f 2.0:f32[]\n"
+        "    h:f32[2] = add g a\n"
+        "  in (h,) }"
+    )
+    assert jax.core.eval_jaxpr(jaxpr.jaxpr, jaxpr.consts, jnp.zeros(3))[0].tolist() == [1, 1]
+
+
+def test_check_jaxpr_rejects_a_variable_that_is_never_assigned():
+    jaxpr = jax.make_jaxpr(jnp.sin)(1.0)
+    with pytest.raises(jax.errors.JaxprTypeError, match="used before"):
+        jax._src.core.checking.check_jaxpr(jaxpr.replace(invars=[]))
+
+
+def test_eval_shape_allocates_nothing():
+    huge = jax.ShapeDtypeStruct((10**6, 10**6), jnp.bfloat16)
+    assert jax.eval_shape(lambda x: {"y": (x @ x)[0]}, huge) == {
+        "y": jax.ShapeDtypeStruct((10**6,), jnp.bfloat16)
+    }
+
+
+def test_jit_traces_constants_but_grad_and_vmap_do_not():
+    seen = []
+
+    def probe(x):
+        seen.append((isinstance(x, jax.Array), isinstance(jnp.ones(()) + 1, jax.core.Tracer)))
+        return x
+
+    jax.jit(probe)(1.0), jax.grad(probe)(1.0), jax.vmap(probe)(jnp.ones(1))
+    assert seen == [(True, True), (True, False), (True, False)]
