@@ -47,6 +47,8 @@ jax_test(
     shard_count = 2,
 )
 
+jax_test(name = "random_operations_test")
+
 jax_test(name = "random_test")
 
 jax_test(name = "refs_test")

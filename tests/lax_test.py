@@ -51,6 +51,20 @@ def test_engines_agree(sample):
     assert jax.tree.map(jax.typeof, eager) == jax.tree.map(jax.typeof, compiled)
 
 
+@pytest.mark.parametrize(
+    ("sample", "wide", "narrow"),
+    [
+        pytest.param(sample, wide, narrow, id=f"{sample.primitive}-{narrow}")
+        for sample in SAMPLES
+        for wide, narrow in [("bfloat16", "float8_e4m3fn"), ("uint8", "uint4"), ("int8", "int4")]
+        if wide in sample.dtypes and sample.primitive != "bitcast_convert_type"
+    ],
+)
+def test_engines_agree_on_fp8_and_4_bit_integers(sample, wide, narrow):
+    args = [x.astype(narrow) if x.dtype == wide else x for x in sample.arguments(wide)]
+    assert_close(sample.function(*args), jax.jit(sample.function)(*args))
+
+
 @each_sample
 def test_kernel_and_expansion_give_the_inferred_type(sample):
     for dtype in [dtype for dtype in sample.dtypes if dtype != "key"]:

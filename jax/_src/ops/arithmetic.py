@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import enum
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -306,10 +307,13 @@ class IntegerPow(Elementwise):
         return super().infer(*types)
 
     def emit(self, out: Builder, x: Value, *, y: int) -> Value:
-        if y > 0:
-            return _by_squaring(x, y, lambda a, b: out.op("stablehlo.multiply", a, b))
-        one = out.broadcast(out.scalar(1, x.dtype), x.shape)
-        return out.op("stablehlo.divide", one, self.emit(out, x, y=-y)) if y else one
+        wide = out.convert(x, dtypes.accumulator(x.dtype))
+        multiply = functools.partial(out.op, "stablehlo.multiply", type=wide.type)
+        power = _by_squaring(wide, builtins.abs(y), multiply)
+        if y <= 0:
+            one = out.broadcast(out.scalar(1, wide.dtype), x.shape)
+            power = out.op("stablehlo.divide", one, power, type=wide.type) if y else one
+        return out.convert(power, x.dtype)
 
 
 integer_pow_p = IntegerPow("integer_pow", NUMBER, _integer_pow, None, _integer_pow_partial)

@@ -19,6 +19,16 @@ from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
 
 
+class Transcendental(Elementwise):
+    """XLA lacks some of these for narrow floats, and rounds each inner step of others."""
+
+    def emit(self, out: Builder, *operands: Value) -> Value:
+        assert self.hlo is not None
+        dtype = out.result_type.dtype
+        wide = [out.convert(x, dtypes.accumulator(dtype)) for x in operands]
+        return out.convert(out.op(self.hlo, *wide, type=wide[0].type), dtype)
+
+
 def _times(factor: float, x: Array) -> Array:
     return mul(constant(x, factor), x)
 
@@ -56,7 +66,7 @@ def sqrt(x: ArrayLike) -> Array:
     return sqrt_p.bind(x)
 
 
-sqrt_p = Elementwise(
+sqrt_p = Transcendental(
     "sqrt", INEXACT, np.sqrt, "stablehlo.sqrt", lambda t, y, x: mul(t, div(constant(y, 0.5), y))
 )
 
@@ -66,7 +76,7 @@ def rsqrt(x: ArrayLike) -> Array:
     return rsqrt_p.bind(x)
 
 
-rsqrt_p = Elementwise(
+rsqrt_p = Transcendental(
     "rsqrt",
     INEXACT,
     lambda x: 1 / np.sqrt(x),
@@ -80,7 +90,7 @@ def cbrt(x: ArrayLike) -> Array:
     return cbrt_p.bind(x)
 
 
-cbrt_p = Elementwise(
+cbrt_p = Transcendental(
     "cbrt", FLOAT, np.cbrt, "stablehlo.cbrt", lambda t, y, x: div(t, _times(3, square(y)))
 )
 
@@ -90,7 +100,7 @@ def exp(x: ArrayLike) -> Array:
     return exp_p.bind(x)
 
 
-exp_p = Elementwise("exp", INEXACT, np.exp, "stablehlo.exponential", lambda t, y, x: mul(t, y))
+exp_p = Transcendental("exp", INEXACT, np.exp, "stablehlo.exponential", lambda t, y, x: mul(t, y))
 
 
 def expm1(x: ArrayLike) -> Array:
@@ -98,7 +108,7 @@ def expm1(x: ArrayLike) -> Array:
     return expm1_p.bind(x)
 
 
-expm1_p = Elementwise(
+expm1_p = Transcendental(
     "expm1", INEXACT, np.expm1, "stablehlo.exponential_minus_one", lambda t, y, x: mul(t, exp(x))
 )
 
@@ -108,7 +118,7 @@ def log(x: ArrayLike) -> Array:
     return log_p.bind(x)
 
 
-log_p = Elementwise("log", INEXACT, np.log, "stablehlo.log", lambda t, y, x: div(t, x))
+log_p = Transcendental("log", INEXACT, np.log, "stablehlo.log", lambda t, y, x: div(t, x))
 
 
 def log1p(x: ArrayLike) -> Array:
@@ -116,7 +126,7 @@ def log1p(x: ArrayLike) -> Array:
     return log1p_p.bind(x)
 
 
-log1p_p = Elementwise(
+log1p_p = Transcendental(
     "log1p", INEXACT, np.log1p, "stablehlo.log_plus_one", lambda t, y, x: div(t, _plus(1, x))
 )
 
@@ -126,7 +136,7 @@ def sin(x: ArrayLike) -> Array:
     return sin_p.bind(x)
 
 
-sin_p = Elementwise("sin", INEXACT, np.sin, "stablehlo.sine", lambda t, y, x: mul(t, cos(x)))
+sin_p = Transcendental("sin", INEXACT, np.sin, "stablehlo.sine", lambda t, y, x: mul(t, cos(x)))
 
 
 def cos(x: ArrayLike) -> Array:
@@ -134,7 +144,9 @@ def cos(x: ArrayLike) -> Array:
     return cos_p.bind(x)
 
 
-cos_p = Elementwise("cos", INEXACT, np.cos, "stablehlo.cosine", lambda t, y, x: mul(t, neg(sin(x))))
+cos_p = Transcendental(
+    "cos", INEXACT, np.cos, "stablehlo.cosine", lambda t, y, x: mul(t, neg(sin(x)))
+)
 
 
 def tan(x: ArrayLike) -> Array:
@@ -142,7 +154,7 @@ def tan(x: ArrayLike) -> Array:
     return tan_p.bind(x)
 
 
-tan_p = Elementwise(
+tan_p = Transcendental(
     "tan", INEXACT, np.tan, "stablehlo.tan", lambda t, y, x: mul(t, _plus(1, square(y)))
 )
 
@@ -152,7 +164,7 @@ def asin(x: ArrayLike) -> Array:
     return asin_p.bind(x)
 
 
-asin_p = Elementwise(
+asin_p = Transcendental(
     "asin", INEXACT, np.arcsin, "chlo.asin", lambda t, y, x: mul(t, rsqrt(_one_minus_square(x)))
 )
 
@@ -162,7 +174,7 @@ def acos(x: ArrayLike) -> Array:
     return acos_p.bind(x)
 
 
-acos_p = Elementwise(
+acos_p = Transcendental(
     "acos",
     INEXACT,
     np.arccos,
@@ -176,7 +188,7 @@ def atan(x: ArrayLike) -> Array:
     return atan_p.bind(x)
 
 
-atan_p = Elementwise(
+atan_p = Transcendental(
     "atan", INEXACT, np.arctan, "chlo.atan", lambda t, y, x: div(t, _plus(1, square(x)))
 )
 
@@ -186,7 +198,7 @@ def sinh(x: ArrayLike) -> Array:
     return sinh_p.bind(x)
 
 
-sinh_p = Elementwise("sinh", INEXACT, np.sinh, "chlo.sinh", lambda t, y, x: mul(t, cosh(x)))
+sinh_p = Transcendental("sinh", INEXACT, np.sinh, "chlo.sinh", lambda t, y, x: mul(t, cosh(x)))
 
 
 def cosh(x: ArrayLike) -> Array:
@@ -194,7 +206,7 @@ def cosh(x: ArrayLike) -> Array:
     return cosh_p.bind(x)
 
 
-cosh_p = Elementwise("cosh", INEXACT, np.cosh, "chlo.cosh", lambda t, y, x: mul(t, sinh(x)))
+cosh_p = Transcendental("cosh", INEXACT, np.cosh, "chlo.cosh", lambda t, y, x: mul(t, sinh(x)))
 
 
 def tanh(x: ArrayLike) -> Array:
@@ -202,7 +214,7 @@ def tanh(x: ArrayLike) -> Array:
     return tanh_p.bind(x)
 
 
-tanh_p = Elementwise(
+tanh_p = Transcendental(
     "tanh",
     INEXACT,
     np.tanh,
@@ -216,7 +228,7 @@ def asinh(x: ArrayLike) -> Array:
     return asinh_p.bind(x)
 
 
-asinh_p = Elementwise(
+asinh_p = Transcendental(
     "asinh", INEXACT, np.arcsinh, "chlo.asinh", lambda t, y, x: mul(t, rsqrt(_plus(1, square(x))))
 )
 
@@ -226,7 +238,7 @@ def acosh(x: ArrayLike) -> Array:
     return acosh_p.bind(x)
 
 
-acosh_p = Elementwise(
+acosh_p = Transcendental(
     "acosh",
     INEXACT,
     np.arccosh,
@@ -240,7 +252,7 @@ def atanh(x: ArrayLike) -> Array:
     return atanh_p.bind(x)
 
 
-atanh_p = Elementwise(
+atanh_p = Transcendental(
     "atanh", INEXACT, np.arctanh, "chlo.atanh", lambda t, y, x: div(t, _one_minus_square(x))
 )
 
@@ -250,7 +262,9 @@ def erf(x: ArrayLike) -> Array:
     return erf_p.bind(x)
 
 
-erf_p = Elementwise("erf", FLOAT, _from_scipy("erf"), "chlo.erf", lambda t, y, x: mul(t, _bell(x)))
+erf_p = Transcendental(
+    "erf", FLOAT, _from_scipy("erf"), "chlo.erf", lambda t, y, x: mul(t, _bell(x))
+)
 
 
 def erfc(x: ArrayLike) -> Array:
@@ -258,7 +272,7 @@ def erfc(x: ArrayLike) -> Array:
     return erfc_p.bind(x)
 
 
-erfc_p = Elementwise(
+erfc_p = Transcendental(
     "erfc", FLOAT, _from_scipy("erfc"), "chlo.erfc", lambda t, y, x: mul(t, neg(_bell(x)))
 )
 
@@ -268,7 +282,7 @@ def erf_inv(x: ArrayLike) -> Array:
     return erf_inv_p.bind(x)
 
 
-erf_inv_p = Elementwise(
+erf_inv_p = Transcendental(
     "erf_inv", FLOAT, _from_scipy("erfinv"), "chlo.erf_inv", lambda t, y, x: div(t, _bell(y))
 )
 
@@ -278,18 +292,11 @@ def logistic(x: ArrayLike) -> Array:
     return logistic_p.bind(x)
 
 
-class Logistic(Elementwise):
-    def emit(self, out: Builder, x: Value) -> Value:
-        # XLA's own operation rounds each step to a narrow dtype.
-        wide = out.convert(x, dtypes.accumulator(x.dtype))
-        return out.convert(out.op("stablehlo.logistic", wide, type=wide.type), x.dtype)
-
-
-logistic_p = Logistic(
+logistic_p = Transcendental(
     "logistic",
     INEXACT,
     lambda x: 1 / (1 + np.exp(-x)),
-    None,
+    "stablehlo.logistic",
     lambda t, y, x: mul(t, _logistic_slope(x)),
 )
 
@@ -299,7 +306,7 @@ def atan2(x: ArrayLike, y: ArrayLike) -> Array:
     return atan2_p.bind(x, y)
 
 
-atan2_p = Elementwise(
+atan2_p = Transcendental(
     "atan2",
     FLOAT,
     np.arctan2,
@@ -329,4 +336,6 @@ def _exponent_partial(tangent: Array, result: Array, x: Array, y: Array) -> Arra
     return mul(tangent, mul(log(base), result))
 
 
-pow_p = Elementwise("pow", INEXACT, np.power, "stablehlo.power", _base_partial, _exponent_partial)
+pow_p = Transcendental(
+    "pow", INEXACT, np.power, "stablehlo.power", _base_partial, _exponent_partial
+)
