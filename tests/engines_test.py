@@ -127,6 +127,11 @@ def test_cropped_elements_do_not_come_back_through_a_window():
     ]
 
 
+def test_a_gather_from_a_dynamic_slice_clamps_to_the_slice():
+    f = jax.jit(lambda x, i, j: lax.dynamic_slice(x, (0, i), (2, 3))[:, j])
+    assert f(np.arange(12).reshape(2, 6), 1, np.array([4])).tolist() == [[3], [9]]
+
+
 def test_nested_dynamic_slices_clamp_to_the_inner_one():
     f = jax.jit(lambda x, i, j: lax.dynamic_slice(lax.dynamic_slice(x, (i,), (5,)), (j,), (2,)))
     for i, j in itertools.product([0, 3, 30], [1, 9]):

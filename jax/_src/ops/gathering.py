@@ -176,6 +176,12 @@ class Gather(LinearPrimitive):
         slice_sizes: Shape,
         unique_indices: bool,
     ) -> Value:
+        # XLA turns a gather of one window into a dynamic slice, and merges those without clamping.
+        limits = Windows(x.shape, slice_sizes, dimension_numbers).limits(indices.type)
+        high = out.broadcast(out.constant(limits, indices.type.update(limits.shape)), indices.shape)
+        indices = out.op(
+            "stablehlo.clamp", out.scalar(0, indices.dtype), indices, high, type=indices.type
+        )
         fields = dimension_numbers._asdict()
         numbers = syntax.record("gather", **fields, index_vector_dim=len(indices.shape) - 1)
         return out.op(

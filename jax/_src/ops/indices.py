@@ -9,7 +9,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.primitive import Primitive
-from jax._src.core.values import Array, as_array
+from jax._src.core.values import Array
 from jax._src.ops.families import check_axes, check_one_per_axis
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
@@ -136,12 +136,14 @@ class Windows(NamedTuple):
         extents = batch + shapes.take(self.sizes, self.spanned_axes)
         return shapes.take(extents, shapes.inverse_permutation(self.layout(len(batch))))
 
-    def _limits(self, indices: Array) -> Array:
+    def limits(self, indices: ArrayType) -> np.ndarray:
+        """The last starts that fit, in the dtype and the rank of the indices."""
         limits = [min(start, dtypes.highest(indices.dtype)) for start in self.last_starts]
-        return ops.expand_dims(as_array(np.array(limits, indices.dtype)), range(indices.ndim - 1))
+        return np.array(limits, indices.dtype, ndmin=indices.ndim)
 
     def clip(self, indices: Array) -> Array:
-        return ops.clamp(ops.constant(indices, 0), indices, self._limits(indices))
+        limits = ops.convert(self.limits(indices.aval), indices.dtype)
+        return ops.clamp(ops.constant(indices, 0), indices, limits)
 
     def fit(self, indices: Array, gathered_shape: Shape) -> Array:
         """For each gathered element, whether its window lies within the operand."""
