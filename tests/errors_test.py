@@ -150,7 +150,8 @@ def test_no_call_aborts_the_process():
         loop.append(loop)
         calls = [
             lambda: jnp.ones(2**58, "uint8"),
-            lambda: jax.jit(lambda x: jnp.full(2**58, x))(True).block_until_ready(),
+            lambda: jax.jit(lambda x: jnp.full(2**50, x))(True).block_until_ready(),
+            lambda: jax.jit(lambda: [jnp.sort(jnp.ones((2**29, 2**30)) * i) for i in range(9)])(),
             lambda: jax.jit(lambda x: jnp.sort(jnp.arange(2.0**30) + x)[0, 0])(column).item(),
             lambda: jax.tree.leaves(loop),
             lambda: jax.jit(len)(loop),
@@ -175,7 +176,7 @@ def test_no_call_aborts_the_process():
     """)
     assert output.split() == [
         "MemoryError",
-        *["JaxRuntimeError"] * 2,
+        *["JaxRuntimeError"] * 3,
         *["RecursionError"] * 2,
         *["JaxRuntimeError"] * 3,
         "TypeError",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from _javelin import native
 
+from jax._src.base.errors import JaxRuntimeError
 from jax._src.core.jaxpr import Jaxpr, JaxprEqn
 from jax._src.core.primitive import Primitive
 from jax._src.core.trace import raise_escaped
@@ -17,6 +18,9 @@ from jax._src.transforms.expand import Expander, trace_rule
 
 # Larger constants become arguments. As text, they would be slow to print, parse and fold.
 _LARGEST_INLINE_CONSTANT = 64
+
+# XLA aborts the process if a program's buffers add up to more bytes than 64 bits can count.
+_MOST_ELEMENTS = 2**54
 
 
 class Module(NamedTuple):
@@ -36,6 +40,7 @@ class Lowering(Builder, Expander[Value]):
         self._custom_calls = cpu.CUSTOM_CALLS if platform == "cpu" else {}
         self.hoisted: dict[int, tuple[ArrayImpl, Value]] = {}
         self._foldable: set[str] = set()
+        self._elements = 0
 
     def supports(self, primitive: Primitive) -> bool:
         return primitive.lower is not None or primitive in self._custom_calls
@@ -73,6 +78,12 @@ class Lowering(Builder, Expander[Value]):
     def _write(self, eqn: JaxprEqn, operands: list[Value]) -> Sequence[Value]:
         primitive = eqn.primitive
         self.result_types = [var.aval for var in eqn.outvars]
+        self._elements += sum(aval.size for aval in self.result_types)
+        if self._elements > _MOST_ELEMENTS:
+            raise JaxRuntimeError(
+                "RESOURCE_EXHAUSTED: The program's arrays, among them "
+                f"{self.result_type.str_short()}, cannot fit in any memory."
+            )
         if primitive in self._custom_calls:
             return self.custom_call(self._custom_calls[primitive], *operands)
         if primitive.lower is None:
