@@ -105,6 +105,8 @@ def test_mistakes():
     with pytest.raises(ValueError, match="Duplicate"):
         tree_util.register_pytree_node_class(Box)
     with pytest.raises(ValueError, match="corrupt"):
-        tree_util.PyTreeDef.__new__(tree_util.PyTreeDef).__setstate__([(2, 5, None, None)])
+        jax.tree.structure(0).__reduce__()[0]([(2, 5, None, None)])
+    with pytest.raises(TypeError):
+        tree_util.PyTreeDef.__new__(tree_util.PyTreeDef)
     with pytest.raises(RecursionError, match="nests more than"):
         jax.tree.leaves(functools.reduce(lambda tree, _: [tree], range(100_000), 0))

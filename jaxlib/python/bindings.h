@@ -116,7 +116,7 @@ template <auto function>
 void AddFastFunction(py::module_& module, const char* name) {
   static PyMethodDef definition{
       name, reinterpret_cast<PyCFunction>(Slot(FastFunction<function>::Call)), METH_FASTCALL};
-  module.attr(name) = Own(PyCFunction_New(&definition, nullptr));
+  module.attr(name) = Own(PyCFunction_NewEx(&definition, nullptr, module.attr("__name__").ptr()));
 }
 
 void BindArray(py::module_& module);

@@ -187,18 +187,20 @@ py::object NodeData(const PyTreeDef& structure) {
   return py::make_tuple(TypeOf(root), root.data ? root.data : py::none());
 }
 
-// A pickle holds (kind, arity, type, data) for each node, so the values of Kind must not change.
-py::list GetState(const PyTreeDef& structure) {
+// A pickle calls `unpickle_treedef` on (kind, arity, type, data) for each node. So that name, and
+// the values of Kind, must not change.
+py::tuple Pickle(const PyTreeDef& structure) {
   py::list state;
   for (const Node& node : structure.nodes()) {
     state.append(py::make_tuple(static_cast<int>(node.kind), node.arity,
                                 node.type ? node.type : py::none(),
                                 node.data ? node.data : py::none()));
   }
-  return state;
+  return py::make_tuple(py::module_::import("_javelin.native").attr("unpickle_treedef"),
+                        py::make_tuple(state));
 }
 
-PyTreeDef SetState(const py::list& state) {
+py::object Unpickle(py::handle state) {
   std::vector<Node> nodes;
   Py_ssize_t pending = 0;
   bool valid = true;
@@ -216,7 +218,7 @@ PyTreeDef SetState(const py::list& state) {
     nodes.push_back(std::move(node));
   }
   if (!valid || pending != 1) throw py::value_error("The pickled PyTreeDef is corrupt.");
-  return PyTreeDef(std::move(nodes));
+  return py::cast(PyTreeDef(std::move(nodes)));
 }
 
 }  // namespace
@@ -330,7 +332,7 @@ void BindPyTree(py::module_& module) {
 
   // Auxiliary data may refer back to whatever holds the structure.
   py::custom_type_setup collectable([](PyHeapTypeObject* heap) {
-    heap->ht_type.tp_flags |= Py_TPFLAGS_HAVE_GC;
+    heap->ht_type.tp_flags |= Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION;
     heap->ht_type.tp_traverse = [](PyObject* self, visitproc visit, void* arg) {
       Py_VISIT(Py_TYPE(self));
       if (!py::detail::is_holder_constructed(self)) return 0;
@@ -354,7 +356,8 @@ void BindPyTree(py::module_& module) {
       .def("__eq__", &PyTreeDef::operator==, py::is_operator())
       .def("__hash__", &PyTreeDef::Hash)
       .def("__repr__", &PyTreeDef::Describe)
-      .def(py::pickle(&GetState, &SetState));
+      .def("__reduce__", Pickle);
+  AddFastFunction<Unpickle>(module, "unpickle_treedef");
   module.def("treedef_tuple", TupleOf);
   AddFastFunction<FlattenTree>(module, "flatten");
   AddFastFunction<IsNode>(module, "is_node");
