@@ -188,4 +188,6 @@ acos, acosh, asin, asinh = arccos, arccosh, arcsin, arcsinh
 atan, atan2, atanh = arctan, arctan2, arctanh
 concat, conj, divide, mod, pow = concatenate, conjugate, true_divide, remainder, power
 
+int_, uint, float_, complex_ = int64, uint64, float64, complex128
+
 _publish(globals())

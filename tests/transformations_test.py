@@ -109,6 +109,7 @@ def test_vmap_axes():
     )({"x": x, "y": y, "c": 5}, "text", z=y)
     assert_close(result["sum"], x + y + y)
     assert result["shared"] == (5, "text")
+    assert jax.vmap(lambda a, b: (a, b), [0, None], [0, None])(y, 2)[1] == 2
     assert jax.vmap(lambda: 1.0, axis_size=3)().tolist() == [1, 1, 1]
 
 

@@ -37,7 +37,6 @@ def vmap(
     Array([3., 3.], dtype=float32)
     """
     arguments.check_callable(fun, "vmap")
-    in_axes = tuple(in_axes) if isinstance(in_axes, list) else in_axes
     for name, axes in [("in_axes", in_axes), ("out_axes", out_axes)]:
         if not all(hasattr(leaf, "__index__") for leaf in tree.leaves(axes)):
             raise TypeError(
@@ -74,6 +73,8 @@ def vmap(
 
 
 def _axes(name: str, prefix: Any, structure: tree.PyTreeDef) -> list[Any]:
+    if isinstance(prefix, list) and (root := structure.node_data()) and root[0] is tuple:
+        prefix = tuple(prefix)
     try:
         return tree.broadcast_prefix(prefix, structure)
     except ValueError:

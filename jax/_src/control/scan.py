@@ -91,8 +91,7 @@ def scan(
         reverse=bool(reverse),
         unroll=unroll,
     )
-    last, stacked = body.result_structure.unflatten(results)
-    return last, stacked
+    return body.result_structure.unflatten(results)
 
 
 def _scannable(leaf: Any) -> Array:

@@ -61,7 +61,8 @@ def log_sigmoid(x: ArrayLike) -> Array:
 
 def gelu(x: ArrayLike, approximate: bool = True) -> Array:
     """`x` times the normal distribution function at `x`, by default approximated with tanh."""
-    return _gelu(inexact("gelu", x), approximate=approximate)
+    array = inexact("gelu", x)
+    return _gelu(ops.convert(array, array.dtype), approximate=approximate)
 
 
 @composite
