@@ -80,3 +80,8 @@ jax_test(
     name = "tree_test",
     backends = ["cpu"],
 )
+
+jax_test(
+    name = "blas_dots_test",
+    backends = ["cpu"],
+)

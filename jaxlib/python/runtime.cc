@@ -3,6 +3,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
+#include "jaxlib/cpu/matmul.h"
 #include "jaxlib/cpu/threefry.h"
 #include "jaxlib/pjrt/executable.h"
 #include "jaxlib/pjrt/host_memory.h"
@@ -55,9 +56,11 @@ void BindRuntime(py::module_& module) {
       .def("cost_analysis", &Executable::CostAnalysis);
 
   module.def("retain_freed_memory", RetainFreedMemory);
+  module.def("set_blas_path", SetBlasPath);
   module.def("threefry", RunThreefry);
   module.def("cpu_custom_calls", [] {
-    return py::dict(py::arg("javelin_threefry") = py::capsule(Slot(ThreefryHandler())));
+    return py::dict(py::arg("javelin_matmul") = py::capsule(Slot(MatmulHandler())),
+                    py::arg("javelin_threefry") = py::capsule(Slot(ThreefryHandler())));
   });
 }
 

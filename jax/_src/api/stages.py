@@ -65,14 +65,14 @@ class Lowered:
 
     @source.api_boundary
     def compile(self) -> Compiled:
-        return Compiled(self._traced, self._program.executable, self.plan())
+        return Compiled(self._traced, self._program, self.plan())
 
 
 class Compiled:
     """A compiled function. It takes the dynamic arguments, in the types it was made for."""
 
-    def __init__(self, traced: Traced, executable: native.Executable, plan: native.Plan) -> None:
-        self._executable, self._plan = executable, plan
+    def __init__(self, traced: Traced, program: Program, plan: native.Plan) -> None:
+        self._program, self._plan = program, plan
         self._types, self.out_info = traced.jaxpr.in_avals, traced.out_info
         args, kwargs = tree.placeholder(traced.call.dynamic)
         static = {place for place, _, _ in traced.call.statics}
@@ -104,8 +104,9 @@ class Compiled:
 
     def cost_analysis(self) -> dict[str, float]:
         """XLA's estimates, such as 'flops' and 'bytes accessed'."""
-        return self._executable.cost_analysis()
+        costs = self._program.executable.cost_analysis()
+        return costs | {"flops": max(costs.get("flops", 0.0), 0.0) + self._program.kernel_flops}
 
     def memory_analysis(self) -> Any:
         """The memory that a call needs, in attributes such as `temp_size_in_bytes`."""
-        return types.SimpleNamespace(**self._executable.memory_statistics())
+        return types.SimpleNamespace(**self._program.executable.memory_statistics())

@@ -8,7 +8,6 @@ import os
 import threading
 from typing import Any
 
-import _javelin
 from _javelin import native
 
 from jax._src.base import config
@@ -58,14 +57,19 @@ class SingleDeviceSharding(Sharding):
         return {self.device}
 
 
+def _installed_file(package: str, path: str) -> str | None:
+    """Finds a file of a package, without running the package's code."""
+    spec = importlib.util.find_spec(package)
+    candidates = [
+        os.path.join(folder, path) for folder in (spec and spec.submodule_search_locations) or []
+    ]
+    return next(filter(os.path.exists, candidates), None)
+
+
 def _cpu_plugin_path() -> str:
-    built_from_source = os.path.join(os.path.dirname(_javelin.__file__), "xla_cpu_pjrt.so")
-    if os.path.exists(built_from_source):
-        return built_from_source
-    package = importlib.util.find_spec("xla_plugins")
-    for folder in (package and package.submodule_search_locations) or []:
-        if os.path.exists(path := os.path.join(folder, "xla_cpu_pjrt", "xla_cpu_pjrt.so")):
-            return path
+    built_from_source = _installed_file("_javelin", "xla_cpu_pjrt.so")
+    if path := built_from_source or _installed_file("xla_plugins", "xla_cpu_pjrt/xla_cpu_pjrt.so"):
+        return path
     raise RuntimeError("XLA's CPU plugin is missing. Install it with `pip install xla-cpu-pjrt`.")
 
 
@@ -74,6 +78,8 @@ def _load_cpu() -> Backend:
     if megabytes := config.current().cpu_retained_memory_mb:
         native.retain_freed_memory(megabytes << 20)
     client = native.Client(_cpu_plugin_path(), {"cpu_device_count": 1})
+    blas = "libscipy_openblas64_.so"
+    native.set_blas_path(_installed_file("scipy_openblas64", f"lib/{blas}") or blas)
     for name, handler in native.cpu_custom_calls().items():
         client.register_custom_call(name, handler, "Host")
     return Backend(client)

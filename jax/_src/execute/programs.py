@@ -49,7 +49,7 @@ class Program:
         donors = [i for i in masks.where(donated, range(len(donated))) if used[i] and not is_ref[i]]
         aliases |= _match_donations(donors, jaxpr.in_avals, jaxpr.out_avals[:num_results])
         positions = {i: aliases[operand] for i, operand in enumerate(kept) if operand in aliases}
-        self.text, self._constants = lower_jaxpr(
+        self.text, self._constants, self.kernel_flops = lower_jaxpr(
             pruned.taking(used), name, backends.default_backend(), positions
         )
 

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from _javelin import native
 
+from jax._src import ops
 from jax._src.base.errors import JaxRuntimeError
 from jax._src.core.jaxpr import Jaxpr, JaxprEqn
 from jax._src.core.primitive import Primitive
 from jax._src.core.trace import raise_escaped
 from jax._src.core.values import ArrayImpl
-from jax._src.lowering import cpu
+from jax._src.lowering import blas_dots, cpu
 from jax._src.stablehlo.builder import Builder, Value
 from jax._src.transforms.expand import Expander, trace_rule
 
@@ -24,10 +25,14 @@ _MOST_ELEMENTS = 2**54
 
 
 class Module(NamedTuple):
-    """StableHLO text. Its `main` takes the jaxpr's inputs, and then `constants`."""
+    """StableHLO text. Its `main` takes the jaxpr's inputs, and then `constants`.
+
+    `kernel_flops` is the work in custom calls, which XLA's cost analysis cannot see.
+    """
 
     text: str
     constants: list[ArrayImpl]
+    kernel_flops: int
 
 
 class Lowering(Builder, Expander[Value]):
@@ -40,7 +45,8 @@ class Lowering(Builder, Expander[Value]):
         self._custom_calls = cpu.CUSTOM_CALLS if platform == "cpu" else {}
         self.hoisted: dict[int, tuple[ArrayImpl, Value]] = {}
         self._foldable: set[str] = set()
-        self._elements = 0
+        self._elements = self.kernel_flops = 0
+        self._transpositions: dict[str, blas_dots.Transposition] = {}
 
     def supports(self, primitive: Primitive) -> bool:
         return primitive.lower is not None or primitive in self._custom_calls
@@ -86,12 +92,23 @@ class Lowering(Builder, Expander[Value]):
             )
         if primitive in self._custom_calls:
             return self.custom_call(self._custom_calls[primitive], *operands)
+        if primitive is ops.dot_general_p and self._platform == "cpu":
+            x, y = operands
+            if blas_dots.applies(x.type, y.type, **eqn.params):
+                product, flops = blas_dots.lower(
+                    self, x, y, eqn.params["dimension_numbers"], self._transpositions
+                )
+                self.kernel_flops += flops
+                return [product]
         if primitive.lower is None:
             raise NotImplementedError(
                 f"MLIR translation rule for primitive '{primitive}' not found for platform "
                 f"{self._platform}. Register one with `mlir.register_lowering`."
             )
-        return primitive.results(primitive.lower(self, *operands, **eqn.params))
+        result = primitive.lower(self, *operands, **eqn.params)
+        if primitive is ops.transpose_p:
+            self._transpositions[result.name] = blas_dots.Transposition(operands[0], **eqn.params)
+        return primitive.results(result)
 
 
 def lower_jaxpr(jaxpr: Jaxpr, name: str, platform: str, aliases: Mapping[int, int]) -> Module:
@@ -101,4 +118,4 @@ def lower_jaxpr(jaxpr: Jaxpr, name: str, platform: str, aliases: Mapping[int, in
     results = out.walk(jaxpr, arguments)
     arguments += [value for _, value in out.hoisted.values()]
     text = out.finish(f"jit_{name}", arguments, results, aliases)
-    return Module(text, [array for array, _ in out.hoisted.values()])
+    return Module(text, [array for array, _ in out.hoisted.values()], out.kernel_flops)

@@ -68,6 +68,7 @@ from jax._src.ops.layout import (
     squeeze,
     stretch,
     transpose,
+    transpose_p,
     unstretch,
 )
 from jax._src.ops.logic import (

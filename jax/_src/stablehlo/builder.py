@@ -75,8 +75,7 @@ class Builder:
             line = "}"
         line += ")" if regions else ""
         if attributes:
-            pairs = [f"{key} = {syntax.attribute(value)}" for key, value in attributes.items()]
-            line += f" {{{', '.join(pairs)}}}"
+            line += f" {syntax.dictionary(attributes)}"
         self._lines.append(f"{line} : ({_types(operands)}) -> ({_types(results)})")
         return results
 
@@ -134,10 +133,14 @@ class Builder:
             compare_type=syntax.enum("comparison_type", kind),
         )
 
-    def custom_call(self, target: str, *operands: Value) -> list[Value]:
+    def custom_call(self, target: str, *operands: Value, **attributes: Any) -> list[Value]:
         """Calls a handler that was registered through XLA's FFI."""
         return self.multi_op(
-            "stablehlo.custom_call", *operands, call_target_name=target, api_version=syntax.int32(4)
+            "stablehlo.custom_call",
+            *operands,
+            call_target_name=target,
+            api_version=syntax.int32(4),
+            backend_config=syntax.dictionary(attributes),
         )
 
     def finish(

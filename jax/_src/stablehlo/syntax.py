@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,11 @@ def enum(name: str, case: str) -> Attribute:
 
 def attribute_list(items: Sequence[Attribute]) -> Attribute:
     return Attribute(f"[{', '.join(items)}]")
+
+
+def dictionary(entries: Mapping[str, Any]) -> Attribute:
+    pairs = [f"{key} = {attribute(value)}" for key, value in entries.items()]
+    return Attribute(f"{{{', '.join(pairs)}}}")
 
 
 def record(name: str, **fields: int | Sequence[int]) -> Attribute:

@@ -1,0 +1,21 @@
+// Batches of matrix products, as single-threaded OpenBLAS calls on XLA's threads.
+
+#pragma once
+
+#include <string>
+
+#include "xla/ffi/api/c_api.h"
+
+namespace javelin {
+
+// Names OpenBLAS's library, which is loaded by the first product. Call it once, before any runs.
+void SetBlasPath(std::string path);
+
+// The custom call (x, y) -> result, on float32 or float64. The result is dense, [batch..., m, n].
+//
+// Its attributes are arrays. `extents` is (batch..., m, n, k). `x_strides` and `y_strides` give
+// each operand's steps, in elements, along (batch..., its free axis, k). One of the last two must
+// be 1.
+XLA_FFI_Handler* MatmulHandler();
+
+}  // namespace javelin

@@ -1,0 +1,71 @@
+"""Large products go to OpenBLAS on the CPU, in any arrangement of axes, and change no result."""
+
+import random
+
+import numpy as np
+import pytest
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from tests.support import assert_close, random_array
+
+
+def whole_numbers(shape, dtype="float32", seed=0):
+    """Their products are exact, in whatever order they are added."""
+    return random_array(shape, "int32", seed).astype(dtype)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_arrangements(seed, x64):
+    rng = random.Random(seed)
+    extents = {
+        "b": rng.choice([1, 3]),
+        "c": rng.choice([1, 5]),
+        "i": rng.choice([1, 2]),
+        "j": rng.choice([1, 3]),
+    }
+    extents |= {"l": rng.choice([1, 2]), **{side: rng.choice([65, 96, 131]) for side in "mnk"}}
+    left, right = rng.sample("bcimlk", 6), rng.sample("bcjnlk", 6)
+    if seed % 2:  # The usual orders, which need no copy.
+        left, right = (rng.choice(["bcimlk", "bclkim", "bimclk"]), rng.choice(["bcjnlk", "blkcjn"]))
+    dtype = rng.choice(["float32", "float64"])
+    x, y = (whole_numbers([extents[a] for a in axes], dtype, seed) for axes in (left, right))
+    numbers = [[[axes.index(a) for a in role] for axes in (left, right)] for role in ("lk", "cb")]
+    order = rng.sample(range(6), 6)
+
+    def product(x, y, shuffled):
+        unshuffled = lax.transpose(shuffled, np.argsort(order))
+        return lax.dot_general(x, y, numbers), lax.dot_general(unshuffled, y, numbers)
+
+    args = x, y, x.transpose(order)
+    assert jax.jit(product).lower(*args).as_text().count("javelin_matmul") == 2
+    assert_close(jax.jit(product)(*args), product(*args), 0)
+
+
+@pytest.mark.parametrize("shape", [(8, 2000, 300), (2000, 8, 300), (9, 9, 40_000)])
+def test_thin_products(shape):
+    m, n, k = shape
+    x, y = whole_numbers((m, k)), whole_numbers((k, n))
+    assert_close(jax.jit(jnp.matmul)(x, y), x @ y, 0)
+
+
+def test_nan_and_infinity_spread():
+    x, y = np.zeros((64, 64), np.float32), np.ones((64, 64), np.float32)
+    y[3, 5], y[0, 7] = np.nan, np.inf
+    assert np.isnan(jax.jit(jnp.matmul)(x, y)).all(0).nonzero()[0].tolist() == [5, 7]
+
+
+def test_inside_loops_and_gradients():
+    def loss(weight, xs):
+        return lax.map(lambda x: (x @ weight.T).sum(), xs).sum()
+
+    args = whole_numbers((80, 70)), whole_numbers((3, 90, 70))
+    assert_close(jax.jit(jax.grad(loss))(*args), np.tile(args[1].sum((0, 1)), (80, 1)), 0)
+
+
+def test_small_products_stay_with_xla_and_all_are_counted():
+    for side, is_called in [(16, False), (128, True)]:
+        lowered = jax.jit(jnp.matmul).lower(*[jnp.ones((side, side))] * 2)
+        assert ("javelin_matmul" in lowered.as_text()) == is_called
+        assert lowered.compile().cost_analysis()["flops"] == 2 * side**3
