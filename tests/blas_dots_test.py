@@ -11,6 +11,11 @@ from jax import lax
 from tests.support import assert_close, random_array
 
 
+def by_rows(x, y):
+    """`x @ y.T`, in a form that XLA's own kernel does not take."""
+    return jnp.einsum("ik,jk->ij", x, y)
+
+
 def whole_numbers(shape, dtype="float32", seed=0):
     """Their products are exact, in whatever order they are added."""
     return random_array(shape, "int32", seed).astype(dtype)
@@ -46,14 +51,14 @@ def test_random_arrangements(seed, x64):
 @pytest.mark.parametrize("shape", [(8, 2000, 300), (2000, 8, 300), (9, 9, 40_000)])
 def test_thin_products(shape):
     m, n, k = shape
-    x, y = whole_numbers((m, k)), whole_numbers((k, n))
-    assert_close(jax.jit(jnp.matmul)(x, y), x @ y, 0)
+    x, y = whole_numbers((m, k)), whole_numbers((n, k))
+    assert_close(jax.jit(by_rows)(x, y), x @ y.T, 0)
 
 
 def test_nan_and_infinity_spread():
     x, y = np.zeros((64, 64), np.float32), np.ones((64, 64), np.float32)
-    y[3, 5], y[0, 7] = np.nan, np.inf
-    assert np.isnan(jax.jit(jnp.matmul)(x, y)).all(0).nonzero()[0].tolist() == [5, 7]
+    y[5, 3], y[7, 0] = np.nan, np.inf
+    assert np.isnan(jax.jit(by_rows)(x, y)).all(0).nonzero()[0].tolist() == [5, 7]
 
 
 def test_inside_loops_and_gradients():
@@ -64,8 +69,12 @@ def test_inside_loops_and_gradients():
     assert_close(jax.jit(jax.grad(loss))(*args), np.tile(args[1].sum((0, 1)), (80, 1)), 0)
 
 
-def test_small_products_stay_with_xla_and_all_are_counted():
-    for side, is_called in [(16, False), (128, True)]:
-        lowered = jax.jit(jnp.matmul).lower(*[jnp.ones((side, side))] * 2)
+def test_small_and_plain_products_stay_with_xla_and_all_are_counted():
+    for function, side, is_called in [
+        (by_rows, 16, False),
+        (jnp.matmul, 128, False),
+        (by_rows, 128, True),
+    ]:
+        lowered = jax.jit(function).lower(*[jnp.ones((side, side))] * 2)
         assert ("javelin_matmul" in lowered.as_text()) == is_called
         assert lowered.compile().cost_analysis()["flops"] == 2 * side**3

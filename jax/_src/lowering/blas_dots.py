@@ -21,6 +21,9 @@ _SHORTEST_SIDE = 8
 _LEAST_WORK_PER_PRODUCT = 1 << 15
 _LEAST_WORK = 1 << 18
 
+# XLA has a faster kernel of its own for this one form, and slower ones for all others.
+_PLAIN = (((1,), (0,)), ((), ()))
+
 
 class Transposition(NamedTuple):
     """How a value was made from another."""
@@ -48,6 +51,8 @@ def applies(
     **_: Any,
 ) -> bool:
     if x.dtype not in (dtypes.float32, dtypes.float64):
+        return False
+    if dimension_numbers == _PLAIN:
         return False
     if preferred_element_type is not None and preferred_element_type != x.dtype:
         return False
