@@ -6,6 +6,8 @@
 
 #include <pybind11/pybind11.h>
 
+#include <unistd.h>
+
 #include <type_traits>
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
@@ -61,8 +63,24 @@ PyObject* Guarded(Body body) {
   return nullptr;
 }
 
-// Runs `body` without the GIL. Taking it back may end a daemon thread by unwinding, which would
-// abort the process if it happened in a destructor, as in py::gil_scoped_release.
+// Makes a CPython call that may take the GIL. During finalization, Python ends a daemon thread
+// there by unwinding, and our destructors would free objects without the GIL. The thread is parked
+// instead.
+template <typename Call>
+auto ParkingAtExit(Call call) {
+  try {
+    return call();
+  } catch (abi::__forced_unwind&) {
+    for (;;) pause();
+  }
+}
+
+// PyObject_Call, for callables that may run long enough to give up the GIL.
+inline PyObject* CallPython(py::handle callable, py::handle args, py::handle kwargs = {}) {
+  return ParkingAtExit([&] { return PyObject_Call(callable.ptr(), args.ptr(), kwargs.ptr()); });
+}
+
+// Runs `body` without the GIL.
 template <typename Body>
 void WithoutGil(Body body) {
   std::exception_ptr error;
@@ -72,7 +90,7 @@ void WithoutGil(Body body) {
   } catch (...) {
     error = std::current_exception();
   }
-  PyEval_RestoreThread(thread);
+  ParkingAtExit([&] { PyEval_RestoreThread(thread); });
   if (error) std::rethrow_exception(error);
 }
 

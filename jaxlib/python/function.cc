@@ -130,7 +130,7 @@ bool ReadCall(const Cache& cache, PyObject* args, PyObject* kwargs, Signature& s
 
 PyObject* Call(PyObject* self, PyObject* args, PyObject* kwargs) {
   auto call_method = [&](const char* name) {
-    return Own(PyObject_Call(py::handle(self).attr(name).ptr(), args, kwargs));
+    return Own(CallPython(py::object(py::handle(self).attr(name)), args, kwargs));
   };
   return Guarded([&] {
     if (!FastPathsApply()) return call_method("_bind");

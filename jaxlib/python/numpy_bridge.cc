@@ -72,8 +72,10 @@ std::shared_ptr<const void> Copy(PyArrayObject* source, const ArrayType& type) {
     std::memset(memory.get(), 0, bytes);  // float0 has no bytes in NumPy, but has here.
   } else if (IsStoredAs(source, type)) {
     std::memcpy(memory.get(), PyArray_DATA(source), bytes);
-  } else if (PyArray_CopyInto(AsNumpy(NumpyOver(memory.get(), type, NPY_ARRAY_CARRAY)), source)) {
-    throw py::error_already_set();
+  } else {
+    py::object target = NumpyOver(memory.get(), type, NPY_ARRAY_CARRAY);
+    int failed = ParkingAtExit([&] { return PyArray_CopyInto(AsNumpy(target), source); });
+    if (failed) throw py::error_already_set();
   }
   return memory;
 }
@@ -202,7 +204,7 @@ py::object RunKernel(py::handle kernel, std::span<const py::object> operands, py
   // A context can be entered by one caller at a time, and copying it costs little.
   py::object context = Own(PyContext_Copy(hooks.kernel_context.ptr()));
   if (PyContext_Enter(context.ptr()) < 0) throw py::error_already_set();
-  PyObject* returned = PyObject_Call(kernel.ptr(), views.ptr(), params.ptr());
+  PyObject* returned = CallPython(kernel, views, params);
   PyContext_Exit(context.ptr());
   py::object results = Own(returned);
 

@@ -93,9 +93,9 @@ PyObject* Apply(Operator op, const char* name, const char* reflected, PyObject* 
   return Guarded([&] {
     if (py::object result = TryCompute(op, x, y)) return result;
     py::handle base(reinterpret_cast<PyObject*>(array_base_class));
-    py::handle left(x), right(y);
-    if (TryArray(x)) return base.attr(name)(left, right);
-    return base.attr(reflected)(right, left);
+    bool forward = TryArray(x);
+    py::object method = base.attr(forward ? name : reflected);
+    return Own(CallPython(method, Own(PyTuple_Pack(2, forward ? x : y, forward ? y : x))));
   });
 }
 
