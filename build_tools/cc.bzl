@@ -20,8 +20,9 @@ _COMPILE_FLAGS = [
     "-ffile-prefix-map=%s=gcc" % GCC,
 ]
 
-# With the C++ library linked in and hidden, the extension needs only an old glibc.
-_LINK_FLAGS = ["-shared", "-s", "-static-libstdc++", "-static-libgcc", "-pthread", "-ldl"]
+# With the C++ library linked in and hidden, the extension needs only an old glibc. libgcc stays
+# shared: glibc ends threads with that unwinder, and a second copy of it would abort.
+_LINK_FLAGS = ["-shared", "-s", "-static-libstdc++", "-pthread", "-ldl"]
 
 CcObjectsInfo = provider(
     doc = "What a C++ library gives to those that depend on it, its dependencies included.",

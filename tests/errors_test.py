@@ -141,7 +141,6 @@ def test_traceback_filtering_can_be_turned_off():
 
 def test_no_call_aborts_the_process():
     output = run_python("""
-        import threading
         import jax, jax.numpy as jnp
         from _javelin import native
         from jax._src.execute.compiler import compile_module
@@ -166,13 +165,6 @@ def test_no_call_aborts_the_process():
                 call()
             except Exception as error:
                 print(type(error).__name__)
-
-        # The process ends while another thread is in the middle of its calls.
-        step = jax.jit(lambda x: jnp.tanh(x @ x))
-        step(jnp.eye(200))
-        busy = lambda: [step(jnp.eye(200)).item(0) for _ in range(10**6)]
-        threading.Thread(target=busy, daemon=True).start()
-        step(jnp.eye(200)).block_until_ready()
     """)
     assert output.split() == [
         "MemoryError",
@@ -182,3 +174,18 @@ def test_no_call_aborts_the_process():
         "TypeError",
         "TypeError",
     ]
+
+
+def test_exit_while_another_thread_is_in_a_call():
+    output = run_python("""
+        import threading
+        import jax, jax.numpy as jnp
+
+        step = jax.jit(lambda x: jnp.tanh(x @ x))
+        step(jnp.eye(200))
+        busy = lambda: [step(jnp.eye(200)).item(0) for _ in range(10**6)]
+        threading.Thread(target=busy, daemon=True).start()
+        step(jnp.eye(200)).block_until_ready()
+        print("done")
+    """)
+    assert output == "done"
