@@ -65,4 +65,18 @@ void RetainFreedMemory(size_t bytes) {
   mallopt(M_ARENA_MAX, 1);
 }
 
+int AllocateAligned(void** block, size_t alignment, size_t bytes) noexcept {
+  constexpr size_t kSmallestWorthReusing = 1 << 14;
+  if (bytes >= kSmallestWorthReusing) {
+    // The best fit is the block that the last run freed, if there is one.
+    void* fit = std::malloc(bytes);
+    if (fit != nullptr && (reinterpret_cast<uintptr_t>(fit) & (alignment - 1)) == 0) {
+      *block = fit;
+      return 0;
+    }
+    std::free(fit);
+  }
+  return posix_memalign(block, alignment, bytes);
+}
+
 }  // namespace javelin

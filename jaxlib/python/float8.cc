@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "jaxlib/python/bindings.h"
+#include "jaxlib/python/module.h"
 
 namespace javelin {
 namespace {

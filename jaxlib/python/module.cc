@@ -9,9 +9,6 @@
 #include "jaxlib/python/operators.h"
 
 namespace javelin {
-
-void BindFloat8(py::module_& module);
-
 namespace {
 
 void InstallHooks(const py::kwargs& given) {

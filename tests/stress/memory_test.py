@@ -132,3 +132,17 @@ def test_an_object_that_its_own_jitted_method_refers_to_is_freed(way):
     traced_functions._tables.cache_clear()  # As later functions would, by pushing it out.
     gc.collect()
     assert reference() is None
+
+
+def test_scratch_space_is_reused_between_launches():
+    """At most three launches are alive. Left to glibc 2.36, about nine blocks would be resident."""
+    code = """
+        import resource, jax, jax.numpy as jnp
+        x = jnp.arange(2000.0)
+        step = jax.jit(lambda x: jnp.cumsum(x[:, None] * x, 1)[::7, ::7].sum()).lower(x).compile()
+        resident = lambda: int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
+        before = resident()
+        jax.block_until_ready([step(x) for _ in range(30)])
+        print((resident() - before) / step.memory_analysis().temp_size_in_bytes)
+    """
+    assert 0.5 < float(run_python(code)) < 5.5
