@@ -11,16 +11,43 @@ namespace javelin {
 
 enum Cblas : int { kRowMajor = 101, kAsItIs = 111, kTransposed = 112 };
 
-// out[m, n] = alpha * x[m, k] @ y[k, n] + beta * out.
 template <typename T>
-using Gemm = void (*)(Cblas order, Cblas x_form, Cblas y_form, int64_t m, int64_t n, int64_t k,
-                      T alpha, const T* x, int64_t x_step, const T* y, int64_t y_step, T beta,
-                      T* out, int64_t out_step);
+inline constexpr bool kIsReal = std::is_floating_point_v<T>;
 
+// out[m, n] = x[m, k] @ y[k, n], where T is float, double or a std::complex of them.
 template <typename T>
-Gemm<T> LoadGemm() {
-  static void* const symbol = BlasSymbol(std::is_same_v<T, float> ? "cblas_sgemm" : "cblas_dgemm");
-  return reinterpret_cast<Gemm<T>>(symbol);
-}
+class Gemm {
+ public:
+  // Loads OpenBLAS, and throws if that fails.
+  Gemm() {
+    static void* const symbol =
+        BlasSymbol(kIsReal<T>       ? sizeof(T) == 4 ? "cblas_sgemm" : "cblas_dgemm"
+                   : sizeof(T) == 8 ? "cblas_cgemm"
+                                    : "cblas_zgemm");
+    function_ = reinterpret_cast<Function>(symbol);
+  }
+
+  void operator()(Cblas x_form, Cblas y_form, int64_t m, int64_t n, int64_t k, const T* x,
+                  int64_t x_step, const T* y, int64_t y_step, T* out, int64_t out_step) const {
+    const T one = 1, zero = 0;
+    function_(kRowMajor, x_form, y_form, m, n, k, AsFactor(one), x, x_step, y, y_step,
+              AsFactor(zero), out, out_step);
+  }
+
+ private:
+  // CBLAS takes a real factor by value, and a complex one by address.
+  static auto AsFactor(const T& value) {
+    if constexpr (kIsReal<T>) {
+      return value;
+    } else {
+      return &value;
+    }
+  }
+
+  using Factor = std::conditional_t<kIsReal<T>, T, const T*>;
+  using Function = void (*)(Cblas, Cblas, Cblas, int64_t, int64_t, int64_t, Factor, const T*,
+                            int64_t, const T*, int64_t, Factor, T*, int64_t);
+  Function function_;
+};
 
 }  // namespace javelin

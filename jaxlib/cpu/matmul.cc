@@ -1,6 +1,7 @@
 #include "jaxlib/cpu/matmul.h"
 
 #include <algorithm>
+#include <complex>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -62,12 +63,12 @@ struct Products {
                     size = edge(i % tiles + 1) - start;
       if (size == 0) continue;
       const auto [left, right] = Operands(product);
-      gemm(kRowMajor, x_strides[rank + 1] == 1 ? kAsItIs : kTransposed,
+      gemm(x_strides[rank + 1] == 1 ? kAsItIs : kTransposed,
            y_strides[rank] == 1 ? kAsItIs : kTransposed, cuts_rows ? size : m, cuts_rows ? n : size,
-           k, 1, left + (cuts_rows ? start * x_strides[rank] : 0),
+           k, left + (cuts_rows ? start * x_strides[rank] : 0),
            std::max(x_strides[rank], x_strides[rank + 1]),
            right + (cuts_rows ? 0 : start * y_strides[rank]),
-           std::max(y_strides[rank], y_strides[rank + 1]), 0,
+           std::max(y_strides[rank], y_strides[rank + 1]),
            out + product * m * n + (cuts_rows ? start * n : start), n);
     }
   }
@@ -97,11 +98,13 @@ ffi::Future Multiply(ffi::ThreadPool& pool, Products<T> products) {
   const double work = 1.0 * products.m * products.n * products.k;
   const int64_t threads = std::clamp<int64_t>(pool.num_threads(), 1, kMostBlasCalls);
   const int64_t tasks = std::clamp<double>(count * work / kWorkPerTask, 1, threads);
-  if (work <= kMostWorkOfSmall) {
-    return ParallelFor(pool, count, std::max<int64_t>(count / tasks, 1),
-                       [=](size_t begin, size_t end) { products.MultiplySmall(begin, end); });
+  if constexpr (kIsReal<T>) {
+    if (work <= kMostWorkOfSmall) {
+      return ParallelFor(pool, count, std::max<int64_t>(count / tasks, 1),
+                         [=](size_t begin, size_t end) { products.MultiplySmall(begin, end); });
+    }
   }
-  const Gemm<T> gemm = LoadGemm<T>();
+  const Gemm<T> gemm;
   const int64_t tiles = count >= 4 * tasks ? 1 : tasks;
   return ParallelFor(pool, count * tiles, count * tiles / tasks, [=](size_t begin, size_t end) {
     WorkInFlight in_flight;
@@ -121,8 +124,11 @@ ffi::Future Run(ffi::ThreadPool pool, ffi::AnyBuffer x, ffi::AnyBuffer y,
                               {y_strides.begin(), y_strides.end()}});
   };
   try {
-    if (x.element_type() == ffi::F32) return run(static_cast<float*>(out->untyped_data()));
-    return run(static_cast<double*>(out->untyped_data()));
+    void* result = out->untyped_data();
+    if (x.element_type() == ffi::F32) return run(static_cast<float*>(result));
+    if (x.element_type() == ffi::F64) return run(static_cast<double*>(result));
+    if (x.element_type() == ffi::C64) return run(static_cast<std::complex<float>*>(result));
+    return run(static_cast<std::complex<double>*>(result));
   } catch (const std::runtime_error& error) {
     ffi::Promise promise;
     ffi::Future failure(promise);

@@ -6,7 +6,8 @@
 
 namespace javelin {
 
-// The custom call (x, y) -> result, on float32 or float64. The result is dense, [batch..., m, n].
+// The custom call (x, y) -> result, on real or complex numbers of single or double precision.
+// The result is dense, [batch..., m, n].
 //
 // Its attributes are arrays. `extents` is (batch..., m, n, k). `x_strides` and `y_strides` give
 // each operand's steps, in elements, along (batch..., its free axis, k). One of the last two must

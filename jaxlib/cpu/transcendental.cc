@@ -117,7 +117,13 @@ INLINE float Sine(float x) {
 template <float (*kFunction)(float)>
 [[gnu::target_clones("avx512f", "avx2", "default")]]
 void Map(const float* __restrict x, float* __restrict y, int64_t size) {
-  for (int64_t i = 0; i < size; ++i) y[i] = kFunction(x[i]);
+  // Each value is a long chain of steps, and the processor overlaps two such chains.
+  const int64_t half = size / 2;
+  for (int64_t i = 0; i < half; ++i) {
+    y[i] = kFunction(x[i]);
+    y[half + i] = kFunction(x[half + i]);
+  }
+  if (size % 2) y[size - 1] = kFunction(x[size - 1]);
 }
 
 [[gnu::target_clones("avx2", "default")]]

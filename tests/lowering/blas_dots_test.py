@@ -18,7 +18,8 @@ def by_rows(x, y):
 
 def whole_numbers(shape, dtype="float32", seed=0):
     """Their products are exact, in whatever order they are added."""
-    return random_array(shape, "int32", seed).astype(dtype)
+    real = random_array(shape, "int32", seed).astype(dtype)
+    return real + 1j * real[::-1, ::-1] if "complex" in dtype else real
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -34,7 +35,7 @@ def test_random_arrangements(seed, x64):
     left, right = rng.sample("bcimlk", 6), rng.sample("bcjnlk", 6)
     if seed % 2:  # The usual orders, which need no copy.
         left, right = (rng.choice(["bcimlk", "bclkim", "bimclk"]), rng.choice(["bcjnlk", "blkcjn"]))
-    dtype = rng.choice(["float32", "float64"])
+    dtype = rng.choice(["float32", "float64", "complex64", "complex128"])
     x, y = (whole_numbers([extents[a] for a in axes], dtype, seed) for axes in (left, right))
     numbers = [[[axes.index(a) for a in role] for axes in (left, right)] for role in ("lk", "cb")]
     order = rng.sample(range(6), 6)
@@ -60,11 +61,19 @@ def test_many_small_products(seed, x64):
     rng = random.Random(seed)
     extents = {side: rng.randint(13, 40) for side in "mnk"} | {"b": 512}
     left, right = ("".join(rng.sample(axes, 3)) for axes in ("bmk", "bnk"))
-    dtype = rng.choice(["float32", "float64"])
+    dtype = rng.choice(["float32", "float64", "complex64", "complex128"])
     x, y = (whole_numbers([extents[a] for a in axes], dtype, seed) for axes in (left, right))
     product = jax.jit(lambda x, y: jnp.einsum(f"{left},{right}->bmn", x, y))
     assert "javelin_matmul" in product.lower(x, y).as_text()
     assert_close(product(x, y), np.einsum(f"{left},{right}->bmn", x, y), 0)
+
+
+def test_a_plain_complex_product_and_its_gradient():
+    x, y = whole_numbers((70, 90), "complex64"), whole_numbers((90, 80), "complex64", seed=1)
+    assert "javelin_matmul" in jax.jit(jnp.matmul).lower(x, y).as_text()
+    assert_close(jax.jit(jnp.matmul)(x, y), x @ y, 0)
+    gradient = jax.jit(jax.grad(lambda x: (x @ y).real.sum()))(x)
+    assert_close(gradient, np.tile(y.sum(1), (70, 1)), 0)
 
 
 def test_nan_and_infinity_spread():

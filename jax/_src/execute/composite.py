@@ -83,13 +83,11 @@ def planned(arrays: int) -> Callable[[F], F]:
             for x in args[:arrays]:
                 if type(x) is not ArrayImpl or x.size > _LARGEST_PLANNED:
                     return function(*args, **kwargs)
-            if len(args) != arrays or kwargs:
-                options = (*args[arrays:], *kwargs.values())
-                if len(args) < arrays or not (
-                    _OPTION_TYPES.issuperset(map(type, options))
-                    or all(type(x) in _OPTION_TYPES or _is_integers(x) for x in options)
-                ):
+            for option in (*args[arrays:], *kwargs.values()):
+                if type(option) not in _OPTION_TYPES and not _is_integers(option):
                     return function(*args, **kwargs)
+            if len(args) < arrays:
+                return function(*args, **kwargs)
             return replay(*args, **kwargs)
 
         return cast(F, call)

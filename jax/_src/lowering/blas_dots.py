@@ -20,7 +20,9 @@ from jax._src.types.shapes import Axes, Shape
 _SHORTEST_SIDE = 8
 _LEAST_WORK = 1 << 18
 
-# XLA has a faster kernel of its own for this one form, and slower ones for all others.
+_DTYPES = (dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128)
+
+# XLA has a faster kernel of its own for real products of this form, and slower ones for all others.
 _PLAIN = (((1,), (0,)), ((), ()))
 
 
@@ -49,9 +51,9 @@ def applies(
     preferred_element_type: Any,
     **_: Any,
 ) -> bool:
-    if x.dtype not in (dtypes.float32, dtypes.float64):
+    if x.dtype not in _DTYPES:
         return False
-    if dimension_numbers == _PLAIN:
+    if dimension_numbers == _PLAIN and dtypes.kind(x.dtype) == "f":
         return False
     if preferred_element_type is not None and preferred_element_type != x.dtype:
         return False

@@ -13,6 +13,7 @@ from jax._src.lowering import (
     convolutions,
     depthwise,
     elementary,
+    few_draws,
     flat_dots,
     long_dots,
     reductions,
@@ -21,6 +22,7 @@ from jax._src.lowering import (
     sorts,
     tiny_dots,
 )
+from jax._src.ops.cipher import threefry_bits_p, threefry_normal_p, threefry_p
 from jax._src.ops.scattering import scatter_add_p
 from jax._src.ops.sorting import sort_p
 from jax._src.ops.trigonometric import cos_p, sin_p
@@ -53,6 +55,9 @@ REWRITES: dict[Primitive, list[Rewrite]] = {
         Rewrite(tiny_dots.would_be_calls, tiny_dots.as_sum, only_in_loops=True),
     ],
     ops.conv_general_dilated_p: [Rewrite(depthwise.applies, depthwise.as_sums)],
+    threefry_p: [Rewrite(few_draws.applies, few_draws.words, only_in_loops=True)],
+    threefry_bits_p: [Rewrite(few_draws.applies, few_draws.bits, only_in_loops=True)],
+    threefry_normal_p: [Rewrite(few_draws.applies, threefry_normal_p.expand, only_in_loops=True)],
     **{
         p: [Rewrite(partial(reductions.goes_in_steps, p), partial(reductions.in_steps, p))]
         for p in reductions.TOTALS

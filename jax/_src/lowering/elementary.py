@@ -16,7 +16,7 @@ from jax._src.core.primitive import Primitive
 from jax._src.ops import casting, transcendental, trigonometric
 from jax._src.ops.special import fits, normal
 from jax._src.ops.special.dual import Real
-from jax._src.ops.special.emitted import Emitted
+from jax._src.ops.special.emitted import Emitted, corrected_log1p
 from jax._src.ops.special.language import INF, NAN, PI, first_of, is_single, polynomial, signed
 from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
@@ -61,12 +61,7 @@ def _log(x: Real) -> Real:
 
 
 def _log1p(x: Real) -> Real:
-    """The logarithm of the rounded `1 + x`, corrected by what the rounding lost."""
-    rounded = x + 1
-    # The maximum keeps XLA from cancelling the two ones.
-    correction = (x - (np.maximum(rounded, 0) - 1)) / rounded
-    value = _log(rounded) + np.where(correction == correction, correction, 0)
-    return np.where(rounded == 1, x, value)
+    return corrected_log1p(x, _log)
 
 
 def _sinh(x: Real) -> Real:

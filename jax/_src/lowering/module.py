@@ -21,6 +21,7 @@ from jax._src.stablehlo import syntax
 from jax._src.stablehlo.builder import Value
 from jax._src.transforms.expand import Expander, trace_rule
 from jax._src.types.array_type import ArrayType
+from jax._src.types.dimensions import is_symbolic_dim
 from jax._src.types.meshes import AxisNames, BaseMesh
 from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shardings import NamedSharding, replicated
@@ -195,7 +196,7 @@ class Lowering(CallingBuilder, Expander[Value]):
         primitive = eqn.primitive
         self.result_types = types = [var.aval for var in eqn.outvars]
         for aval in types:
-            self._elements += size if type(size := aval.size) is int else 0
+            self._elements += 0 if is_symbolic_dim(size := aval.size) else size
         if self._elements > _MOST_ELEMENTS:
             raise JaxRuntimeError(
                 "RESOURCE_EXHAUSTED: The program's arrays, among them "

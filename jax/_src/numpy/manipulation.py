@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -14,7 +13,14 @@ from jax._src import ops
 from jax._src.core.trace import Tracer, concrete, is_eager
 from jax._src.core.values import Array, ArrayLike
 from jax._src.execute.composite import composite
-from jax._src.numpy.operands import checked, operand, promote, refuse_out, static_integer
+from jax._src.numpy.operands import (
+    checked,
+    operand,
+    promote,
+    refuse_out,
+    static_integer,
+    whole_number,
+)
 from jax._src.numpy.runs import Run
 from jax._src.types import dtypes, shapes
 from jax._src.types.dimensions import is_symbolic_dim, max_dim, min_dim
@@ -235,12 +241,6 @@ def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
     return ops.unstack(*along_axis("unstack", x, axis))
 
 
-def number_of_parts(sections: Any) -> int:
-    """As in NumPy, it may be a whole float, such as `len(x) / 2`."""
-    is_whole = isinstance(sections, float | np.floating) and sections.is_integer()
-    return int(sections) if is_whole else operator.index(sections)
-
-
 def split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     """Cuts an array into a number of equal parts, or at the given positions."""
     x, axis = along_axis("split", ary, axis)
@@ -251,7 +251,7 @@ def split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Array
         if [stop for _, stop in pairs] == bounds[1:]:
             return ops.split(x, [stop - start for start, stop in pairs], axis)
         return [ops.slice_in_dim(x, start, stop, axis=axis) for start, stop in pairs]
-    count = number_of_parts(cuts)
+    count = whole_number(cuts, "The number of parts of `jnp.split`")
     if count <= 0 or extent % count:
         raise ValueError(
             f"array split does not result in an equal division: {extent} into {count} parts"

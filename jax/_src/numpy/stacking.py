@@ -13,12 +13,11 @@ from jax._src.core.values import Array, ArrayLike
 from jax._src.numpy.manipulation import (
     along_axis,
     concatenate,
-    number_of_parts,
     parts_to_join,
     split,
     with_rank,
 )
-from jax._src.numpy.operands import checked, operand
+from jax._src.numpy.operands import checked, operand, whole_number
 from jax._src.types.dtypes import DTypeLike
 
 
@@ -100,7 +99,7 @@ def array_split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list
     cuts = concrete(indices_or_sections, "The positions of `jnp.array_split`")
     if isinstance(cuts, Sequence) or np.ndim(cuts) > 0:
         return split(x, cuts, axis)
-    if (count := number_of_parts(cuts)) <= 0:
+    if (count := whole_number(cuts, "The number of parts of `jnp.array_split`")) <= 0:
         raise ValueError(f"array_split needs a positive number of parts, got {count}.")
     size, longer = divmod(x.shape[axis], count)
     return ops.split(x, [size + (i < longer) for i in range(count)], axis)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +20,7 @@ from jax._src.ops import elements
 from jax._src.ops.arithmetic import div, mul, neg, plus, square, sub, times
 from jax._src.ops.creation import constant
 from jax._src.ops.families import FLOAT, INEXACT, Composed, Elementwise
+from jax._src.ops.special.emitted import Emitted, corrected_log1p
 from jax._src.stablehlo import syntax
 from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
@@ -213,21 +213,9 @@ def _log1p(x: np.ndarray) -> np.ndarray:
 
 class Log1p(Transcendental):
     def emit_wide(self, out: Builder, x: Value) -> Value:
-        """XLA's own does not vectorize, and in float64 is off by hundreds of units near -0.4.
-
-        This is the logarithm of the rounded `1 + x`, corrected by what the rounding lost.
-        """
         if dtypes.kind(x.dtype) == "c":
             return super().emit_wide(out, x)
-        apply = functools.partial(elements.apply, out)
-        zero, one = elements.splat(out, 0, x), elements.splat(out, 1, x)
-        rounded = apply("add", x, one)
-        # The maximum keeps XLA from cancelling the two ones.
-        lost = apply("subtract", x, apply("subtract", apply("maximum", rounded, zero), one))
-        correction = apply("divide", lost, rounded)
-        correction = apply("select", elements.is_nan(out, correction), zero, correction)
-        result = apply("add", apply("log", rounded), correction)
-        return apply("select", out.compare("EQ", rounded, one), x, result)
+        return corrected_log1p(Emitted(out, x, x.dtype)).value
 
 
 log1p_p = Log1p(

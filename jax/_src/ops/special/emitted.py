@@ -72,6 +72,18 @@ class Number(np.lib.mixins.NDArrayOperatorsMixin):
         raise TypeError("A formula cannot branch on a value. Use `np.where`.")
 
 
+def corrected_log1p(x: Any, log: Callable[[Any], Any] = np.log) -> Any:
+    """XLA's own does not vectorize, and in float64 is off by hundreds of units near -0.4.
+
+    This is the logarithm of the rounded `1 + x`, corrected by what the rounding lost.
+    """
+    rounded = x + 1
+    # The maximum keeps XLA from cancelling the two ones.
+    correction = (x - (np.maximum(rounded, 0) - 1)) / rounded
+    value = log(rounded) + np.where(correction == correction, correction, 0)
+    return np.where(rounded == 1, x, value)
+
+
 class Emitted(Number):
     """A value in a program. `precision` is the real dtype of the constants that it meets."""
 
@@ -82,10 +94,7 @@ class Emitted(Number):
         if function is np.power and isinstance(operands[1], int) and operands[1] == 2:
             return operands[0] * operands[0]
         if function is np.log1p and self.value.dtype == dtypes.float64:
-            # XLA's own is off by hundreds of roundings near -0.4.
-            (x,) = operands
-            choice = [np.abs(x) < 0.25, self._emit(function, operands), np.log(1 + x)]
-            return self._emit(np.where, choice)
+            return corrected_log1p(*operands)
         return self._emit(function, operands)
 
     def _emit(self, function: Any, operands: Sequence[Any]) -> Emitted:
