@@ -18,11 +18,13 @@ from jax._src.lowering import (
     long_dots,
     reductions,
     row_sums,
+    short_orders,
     sines,
     sorts,
     tiny_dots,
 )
 from jax._src.ops.cipher import threefry_bits_p, threefry_normal_p, threefry_p
+from jax._src.ops.reduction import argmax_p, argmin_p
 from jax._src.ops.scattering import scatter_add_p
 from jax._src.ops.sorting import sort_p
 from jax._src.ops.trigonometric import cos_p, sin_p
@@ -58,6 +60,17 @@ REWRITES: dict[Primitive, list[Rewrite]] = {
     threefry_p: [Rewrite(few_draws.applies, few_draws.words, only_in_loops=True)],
     threefry_bits_p: [Rewrite(few_draws.applies, few_draws.bits, only_in_loops=True)],
     threefry_normal_p: [Rewrite(few_draws.applies, threefry_normal_p.expand, only_in_loops=True)],
+    sort_p: [Rewrite(short_orders.sort_applies, short_orders.sort, only_in_loops=True)],
+    **{
+        p: [
+            Rewrite(
+                short_orders.position_applies,
+                partial(short_orders.position, extreme),
+                only_in_loops=True,
+            )
+        ]
+        for p, extreme in [(argmax_p, ops.reduce_max), (argmin_p, ops.reduce_min)]
+    },
     **{
         p: [Rewrite(partial(reductions.goes_in_steps, p), partial(reductions.in_steps, p))]
         for p in reductions.TOTALS

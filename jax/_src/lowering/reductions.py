@@ -70,7 +70,10 @@ def _is_long(x: ArrayType, axes: Axes) -> bool:
 
 
 def applies(primitive: Primitive, x: ArrayType, **params: Any) -> bool:
-    is_long = primitive in RUNNING or _is_long(x, params["axes"])
+    if primitive in RUNNING:
+        is_long = x.shape[params["axis"]] > _LONGEST_UNROLLED
+    else:
+        is_long = _is_long(x, params["axes"])
     return is_long and kernel_call(primitive, x, **params) is not None
 
 

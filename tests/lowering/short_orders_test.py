@@ -1,0 +1,50 @@
+"""In a loop, short sorts and searches are written as comparisons, and change no bit."""
+
+import numpy as np
+import pytest
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+DTYPES = ["float32", "float64", "int32", "uint64"]
+
+
+def with_ties(rng, shape, dtype):
+    if np.dtype(dtype).kind == "f":
+        pool = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1.5, -2.0]
+    else:
+        pool = [np.iinfo(dtype).min, np.iinfo(dtype).max, 0, 1, 7]
+    return rng.choice(np.array(pool, dtype), shape)
+
+
+def assert_same_in_a_loop(function, *stacks):
+    looped = jax.jit(lambda *stacks: lax.map(lambda xs: function(*xs), stacks))
+    text = looped.lower(*stacks).as_text()
+    assert "stablehlo.sort" not in text and "custom_call" not in text
+    each = [function(*xs) for xs in zip(*stacks, strict=True)]
+    for got, *wanted in zip(looped(*stacks), *each, strict=True):
+        assert got.dtype == wanted[0].dtype
+        assert got.tobytes() == np.stack(wanted).tobytes()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_sorts(seed, x64):
+    rng = np.random.default_rng(seed)
+    shape = [(32,), (1,), (5, 7), (2, 6, 3)][seed % 4]
+    axis, num_keys = int(rng.integers(len(shape))), 1 + seed % 3
+    stacks = [with_ties(rng, (6, *shape), dtype) for dtype in rng.choice(DTYPES, 3)]
+    assert_same_in_a_loop(lambda *xs: lax.sort(xs, axis, num_keys=num_keys), *stacks)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_positions_of_extremes(dtype, x64):
+    def positions(x):
+        return [f(x, axis, "int8") for f in (lax.argmax, lax.argmin) for axis in range(3)]
+
+    assert_same_in_a_loop(positions, with_ties(np.random.default_rng(0), (6, 3, 1, 32), dtype))
+
+
+def test_longer_sorts_call_the_kernel():
+    looped = jax.jit(lambda xs: lax.map(jnp.sort, xs))
+    assert "javelin_sort" in looped.lower(jnp.ones((2, 33))).as_text()
