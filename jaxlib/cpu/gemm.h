@@ -2,7 +2,10 @@
 
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
+#include <new>
 #include <type_traits>
 
 #include "jaxlib/cpu/blas.h"
@@ -29,12 +32,32 @@ class Gemm {
 
   void operator()(Cblas x_form, Cblas y_form, int64_t m, int64_t n, int64_t k, const T* x,
                   int64_t x_step, const T* y, int64_t y_step, T* out, int64_t out_step) const {
+    // Each call takes the first of OpenBLAS's buffers that is free.
+    static std::atomic<int> running = 0, most_running = 0;
+    if (const int count = ++running; count > most_running) {
+      most_running = count;
+      FillBuffer();
+    }
+    Multiply(x_form, y_form, m, n, k, x, x_step, y, y_step, out, out_step);
+    --running;
+  }
+
+ private:
+  void Multiply(Cblas x_form, Cblas y_form, int64_t m, int64_t n, int64_t k, const T* x,
+                int64_t x_step, const T* y, int64_t y_step, T* out, int64_t out_step) const {
     const T one = 1, zero = 0;
     function_(kRowMajor, x_form, y_form, m, n, k, AsFactor(one), x, x_step, y, y_step,
               AsFactor(zero), out, out_step);
   }
 
- private:
+  // OpenBLAS's kernel for AVX2 prefetches from pages of its buffer that only a wide product writes.
+  // While they are not mapped, each prefetch walks the page tables, which can triple the time.
+  void FillBuffer() const {
+    constexpr int64_t m = 48, n = 700, k = 320;
+    const std::unique_ptr<T[]> zeros(new (std::nothrow) T[(k + m) * n]());
+    if (zeros) Multiply(kAsItIs, kAsItIs, m, n, k, &zeros[0], k, &zeros[0], n, &zeros[k * n], n);
+  }
+
   // CBLAS takes a real factor by value, and a complex one by address.
   static auto AsFactor(const T& value) {
     if constexpr (kIsReal<T>) {
