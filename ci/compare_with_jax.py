@@ -4,9 +4,9 @@
 
 Run it with a Python that has Javelin. It covers the signatures of jax.numpy, jax.lax, jax.nn,
 jax.random, jax.scipy, their smaller kin and the methods of arrays, and the calls in
-tests/numpy/tables. The reference runs in a process of its own, and its answers are cached. The
-exit status is 1 if a difference is not in known_differences.toml. That Javelin accepts a call which
-JAX refuses does not count as one.
+tests/numpy/tables and library_calls.py. The reference runs in a process of its own, and its answers
+are cached. The exit status is 1 if a difference is not in known_differences.toml. That Javelin
+accepts a call which JAX refuses does not count as one.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import Any
 
 import jax_answers
+import library_calls
 import numpy as np
 
 Parameter = inspect.Parameter
@@ -84,10 +85,11 @@ def differences(topic: str, ours: Any, theirs: Any) -> Iterator[str]:
 def reference_answers(python: str, names: list[str], folder: Path) -> dict[Any, Any]:
     ask_version = [python, "-P", "-c", "import jax; print(jax.__version__, jax.__file__)"]
     identity = subprocess.check_output(ask_version, env=jax_answers.clean_environment())
-    identity += Path(jax_answers.__file__).read_bytes()
+    for module in (jax_answers, library_calls):
+        identity += Path(str(module.__file__)).read_bytes()
     cache = folder / f"{hashlib.sha256(identity).hexdigest()[:16]}.pickle"
     folder.mkdir(parents=True, exist_ok=True)
-    command = [python, "-P", jax_answers.__file__, str(cache), *names]
+    command = [python, jax_answers.__file__, str(cache), *names]
     subprocess.run(command, check=True, env=jax_answers.clean_environment())
     return pickle.loads(cache.read_bytes())
 

@@ -22,6 +22,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import library_calls
 import numpy as np
 
 import jax
@@ -98,13 +99,17 @@ def _question(topic: str, case: Any, dtype: str, x64: bool = False) -> Question:
     return topic, f"{call} for {dtype}{' with x64' * x64}", digest.hexdigest()[:12]
 
 
+def _type_of(x: Any) -> str:
+    return f"{'~' * x.weak_type}{x.dtype}{list(x.shape)}".replace(" ", "")
+
+
 def _types(case: Any, dtype: str) -> list[str]:
     operands = [
         jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=f"~{x.dtype}" == dtype)
         for x in case.operands(dtype.lstrip("~"))
     ]
     results = jax.eval_shape(functools.partial(case.call, jnp), operands)
-    return [f"{'~' * x.weak_type}{x.dtype}{list(x.shape)}".replace(" ", "") for x in results]
+    return list(map(_type_of, results))
 
 
 def _portable(results: list[Any]) -> list[tuple[np.ndarray, float]]:
@@ -159,6 +164,18 @@ def _answer_for(cases: list[Any], known: dict[Question, Any]) -> None:
         )
 
 
+def _answer_call(call: str, known: dict[Question, Any]) -> None:
+    for dtype in library_calls.DTYPES:
+        kind, value = ((topic, f"{call} for {dtype}", "") for topic in ("type", "value"))
+        if value in known:
+            continue
+        with jax.enable_x64(dtype == "float64"):
+            results = _attempt(library_calls.results, call, dtype)
+        failed = isinstance(results, str)
+        known[kind] = results if failed else list(map(_type_of, results))
+        known[value] = results if failed else _portable(results)
+
+
 def answers(names: list[str], known: dict[Question, Any]) -> dict[Question, Any]:
     """Adds to `known` the answers about `names`, or about everything if there are none."""
     warnings.simplefilter("ignore")
@@ -178,7 +195,9 @@ def answers(names: list[str], known: dict[Question, Any]) -> dict[Question, Any]
             functions.setdefault(case.name, []).append(case)
     for cases in functions.values():
         _answer_for(cases, known)
-
+    for call in library_calls.CALLS:
+        if not names or f"jax.{call}".startswith(tuple(names)):
+            _answer_call(call, known)
     return known
 
 

@@ -284,3 +284,9 @@ def test_the_shape_of_multinomial_leaves_out_the_outcomes():
 def test_randint_takes_a_scalar_bound_by_value(bound):
     key = random.key(0)
     assert (random.randint(key, (9,), 0, bound) == random.randint(key, (9,), 0, 2**31)).all()
+
+
+@pytest.mark.parametrize("replace", [False, True])
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+def test_choice_gives_the_default_integer(replace, weights, x64):
+    assert random.choice(KEY, 5, (2,), replace, weights).dtype == np.int64

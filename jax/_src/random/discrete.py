@@ -178,10 +178,14 @@ def _choice(
         if replace:
             return randint(key, shape, 0, size)
         return ops.reshape(permutation(key, size)[:count], shape)
-    if not replace:
-        return _without_replacement(key, ops.log(weights), axis=0, shape=shape, mode=mode)
-    totals = ops.cumsum(ops.convert(weights, dtypes.accumulator(weights.dtype)))
-    return searching.searchsorted(totals, totals[-1] * (1 - fractions(key, shape, totals.dtype)))
+    if replace:
+        totals = ops.cumsum(ops.convert(weights, dtypes.accumulator(weights.dtype)))
+        chosen = searching.searchsorted(
+            totals, totals[-1] * (1 - fractions(key, shape, totals.dtype))
+        )
+    else:
+        chosen = _without_replacement(key, ops.log(weights), axis=0, shape=shape, mode=mode)
+    return ops.convert(chosen, dtypes.canonicalize_dtype(int))
 
 
 def randint(
