@@ -13,7 +13,9 @@ from __future__ import annotations
 
 import argparse
 import functools
+import io
 import json
+import math
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -67,13 +69,17 @@ def find_file(source: str, name: str) -> str:
 
 
 def load(source: str) -> Model:
-    given = json.loads(Path(find_file(source, "config.json")).read_text(encoding="utf-8"))
+    given = json.loads(Path(find_file(source, "config.json")).read_bytes())
     for name, value in SETTINGS.items():
         if given.get(name, value) != value:
             raise ValueError(f"Its {name} is {given[name]!r}, and this program needs {value!r}.")
     if missing := [name for name in Config._fields if name not in given]:
         raise ValueError(f"Its config.json lacks {', '.join(missing)}.")
     config = Config(*[given[name] for name in Config._fields])
+    for name, value in config._asdict().items():
+        kind, allowed = ("finite", (int, float)) if "epsilon" in name else ("whole", (int,))
+        if type(value) not in allowed or not math.isfinite(value):
+            raise ValueError(f"Its {name} is {value!r}, which is not a {kind} number.")
     params = {
         name.removeprefix("transformer."): jnp.asarray(array, jnp.float32)
         for name, array in safetensors.numpy.load_file(
@@ -169,6 +175,8 @@ def main() -> None:
     parser.add_argument("--top-k", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Its encoding may lack what the model writes.
     if min(args.tokens, args.top_k) < 1 or not 0 <= args.temperature < float("inf"):
         parser.error("--tokens and --top-k must be positive, and --temperature at least 0")
     try:

@@ -11,6 +11,8 @@ from __future__ import annotations
 
 import argparse
 import functools
+import io
+import sys
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -162,6 +164,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--parallel", choices=["data", "sharded", "tensor"])
     args = parser.parse_args()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Its encoding may lack what the model writes.
     if args.steps < 1:
         parser.error("--steps must be positive")
 

@@ -47,3 +47,9 @@ def test_a_file_that_will_not_do(tmp_path, contents, message):
         (tmp_path / "text").write_bytes(contents)
     done = train(tmp_path / "text")
     assert done.returncode == 1 and message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_sample_is_printed_in_any_encoding(tmp_path):
+    (tmp_path / "text").write_text("Größe " * 200, encoding="utf-8")
+    done = train(tmp_path / "text", "--steps", "1", PYTHONIOENCODING="ascii")
+    assert done.returncode == 0 and "Gr??e" in done.stdout

@@ -34,12 +34,20 @@ def test_sampling_follows_its_seed_and_stops_at_either_end(tmp_path):
         ({"model_type": "llama"}, "model_type is 'llama'"),
         ({"activation_function": "relu"}, "activation_function is 'relu'"),
         ({"n_layer": 1}, r"should be \(1, 16, 24\), but are \(2, 16, 24\)"),
+        ({"n_head": "3"}, "n_head is '3', which is not a whole number"),
+        ({"layer_norm_epsilon": float("nan")}, "epsilon is nan, which is not a finite number"),
         ({"n_positions": 17}, r"should be \(2, 17, 24\)"),
     ],
 )
 def test_another_kind_of_model_is_refused(tmp_path, settings, message):
     with pytest.raises(ValueError, match=message):
         gpt2.load(small_model.write(tmp_path, **settings))
+
+
+def test_a_config_with_a_byte_order_mark(tmp_path):
+    wanted, file = gpt2.load(small_model.write(tmp_path)).config, tmp_path / "config.json"
+    file.write_text(file.read_text(), encoding="utf-8-sig")
+    assert gpt2.load(str(tmp_path)).config == wanted
 
 
 @pytest.mark.parametrize("name", ["config.json", "model.safetensors", "tokenizer.json", None])
