@@ -23,6 +23,20 @@ std::atomic<size_t> largest_block = SIZE_MAX / 2;
 
 Header* HeaderOf(const void* block) { return static_cast<Header*>(const_cast<void*>(block)) - 1; }
 
+// The free block that fits best, which is the last run's if there is one. Null if none is aligned.
+void* AlignedFit(size_t alignment, size_t bytes, int attempts) {
+  constexpr size_t kSmallestChunk = 32, kChunkHeader = 8;  // Those of glibc.
+  void* fit = std::malloc(bytes);
+  size_t gap = -reinterpret_cast<uintptr_t>(fit) & (alignment - 1);
+  if (gap == 0) return fit;
+  // It has merged with a small neighbour. While that part is held, the rest is aligned.
+  if (gap < kSmallestChunk) gap += alignment;
+  void* front = std::realloc(fit, gap - kChunkHeader);
+  void* rest = attempts > 1 ? AlignedFit(alignment, bytes, attempts - 1) : nullptr;
+  std::free(front ? front : fit);
+  return rest;
+}
+
 }  // namespace
 
 void* AllocateBlock(size_t bytes) noexcept {
@@ -67,16 +81,11 @@ void RetainFreedMemory(size_t bytes) {
 
 int AllocateAligned(void** block, size_t alignment, size_t bytes) noexcept {
   constexpr size_t kSmallestWorthReusing = 1 << 14;
-  if (bytes >= kSmallestWorthReusing) {
-    // The best fit is the block that the last run freed, if there is one.
-    void* fit = std::malloc(bytes);
-    if (fit != nullptr && (reinterpret_cast<uintptr_t>(fit) & (alignment - 1)) == 0) {
-      *block = fit;
-      return 0;
-    }
-    std::free(fit);
-  }
-  return posix_memalign(block, alignment, bytes);
+  constexpr int kAttempts = 8;
+  void* fit = bytes >= kSmallestWorthReusing ? AlignedFit(alignment, bytes, kAttempts) : nullptr;
+  if (fit == nullptr) return posix_memalign(block, alignment, bytes);
+  *block = fit;
+  return 0;
 }
 
 }  // namespace javelin
