@@ -76,10 +76,10 @@ def load(source: str) -> Model:
     if missing := [name for name in Config._fields if name not in given]:
         raise ValueError(f"Its config.json lacks {', '.join(missing)}.")
     config = Config(*[given[name] for name in Config._fields])
-    for name, value in config._asdict().items():
-        kind, allowed = ("finite", (int, float)) if "epsilon" in name else ("whole", (int,))
-        if type(value) not in allowed or not math.isfinite(value):
-            raise ValueError(f"Its {name} is {value!r}, which is not a {kind} number.")
+    if type(config.n_head) is not int or config.n_head < 1:
+        raise ValueError(f"Its n_head is {config.n_head!r}, which is not a whole number above 0.")
+    if type(epsilon := config.layer_norm_epsilon) not in (int, float) or not math.isfinite(epsilon):
+        raise ValueError(f"Its layer_norm_epsilon is {epsilon!r}, which is not a finite number.")
     params = {
         name.removeprefix("transformer."): jnp.asarray(array, jnp.float32)
         for name, array in safetensors.numpy.load_file(

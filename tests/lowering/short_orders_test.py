@@ -48,3 +48,19 @@ def test_positions_of_extremes(dtype, x64):
 def test_longer_sorts_call_the_kernel():
     looped = jax.jit(lambda xs: lax.map(jnp.sort, xs))
     assert "javelin_sort" in looped.lower(jnp.ones((2, 33))).as_text()
+
+
+def test_an_operand_that_rounds_differently_when_it_is_fused():
+    def scores(a, b, c):
+        return a * b[0] + c * c
+
+    def orders(operands):
+        x = scores(*operands)
+        return x.argmax(-1), x.argmin(0), jnp.argsort(x)
+
+    rng = np.random.default_rng(0)
+    stacks = [rng.standard_normal(shape, "float32") for shape in [(99, 8), (99, 8), (99, 8, 8)]]
+    x = np.stack([scores(*operands) for operands in zip(*stacks, strict=True)])
+    wanted = x.argmax(-1), x.argmin(1), np.argsort(x)
+    for got, right in zip(lax.map(orders, stacks), wanted, strict=True):
+        np.testing.assert_array_equal(got, right)

@@ -6,6 +6,7 @@ import math
 
 from jax._src import ops
 from jax._src.core.values import Array
+from jax._src.lowering.storing import computed_once
 from jax._src.ops import rounds
 from jax._src.ops.cipher import threefry_p
 from jax._src.types import dtypes
@@ -20,9 +21,8 @@ def applies(keys: ArrayType, *_: ArrayType, length: int) -> bool:
 
 
 def words(keys: Array, starts: Array, *, length: int) -> list[Array]:
-    """XLA would repeat the rounds for each word and each user, but it copies no division."""
-    both = rounds.joined(*threefry_p.expand(keys, starts, length=length))
-    both = ops.div(both, ops.optimization_barrier(ops.constant(both, 1)))
+    """As one number, since XLA would repeat the rounds for each word and each user."""
+    both = computed_once(rounds.joined(*threefry_p.expand(keys, starts, length=length)))
     high = ops.shift_right_logical(both, ops.constant(both, 32))
     return [ops.convert(high, dtypes.uint32), ops.convert(both, dtypes.uint32)]
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array
+from jax._src.lowering.storing import computed_once
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType
@@ -58,16 +59,18 @@ def sort_applies(*types: ArrayType, dimension: int, num_keys: int) -> bool:
 
 
 def sort(*operands: Array, dimension: int, num_keys: int) -> list[Array]:
-    order = _stable_order(operands[:num_keys], dimension)
+    order = _stable_order([computed_once(key) for key in operands[:num_keys]], dimension)
     return [ops.gather_along(x, order, dimension) for x in operands]
 
 
 def position_applies(x: ArrayType, *, axes: Axes, **_: Any) -> bool:
-    return x.dtype in _DTYPES and x.shape[axes[0]] <= _LONGEST_SEARCH and x.size <= _MOST_SEARCHED
+    is_short = x.shape[axes[0]] <= _LONGEST_SEARCH and x.size <= _MOST_SEARCHED
+    return is_short and x.dtype in (dtypes.float32, dtypes.float64)
 
 
 def position(extreme: Callable[..., Array], x: Array, *, axes: Axes, index_dtype: DType) -> Array:
     """The first element that is NaN or equals the extreme, which is NaN if any element is."""
+    x = computed_once(x)
     best = ops.broadcast_in_dim(extreme(x, axes), x.shape, shapes.other_axes(x.ndim, axes))
     positions = ops.broadcasted_iota(dtypes.int32, x.shape, axes[0])
     is_best = ops.bitwise_or(ops.eq(x, best), ops.ne(x, x))

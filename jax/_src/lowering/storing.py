@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import collections
 
+from jax._src import ops
 from jax._src.core.jaxpr import Atom, Jaxpr, Var, derived
+from jax._src.core.values import Array
 from jax._src.ops import elements
 from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
@@ -53,3 +55,11 @@ def stored(out: Builder, x: Value) -> Value:
     """`x / 1`, since XLA copies no division. It drops barriers before it fuses."""
     one = elements.apply(out, "negate", out.opaque(out.scalar(-1, x.dtype)))
     return elements.apply(out, "divide", x, out.broadcast(one, x.shape))
+
+
+def computed_once(x: Array) -> Array:
+    """The same for a rewrite, whose operand must also be the same number for each of its users.
+
+    In each copy of it, the compiler may fuse other multiplications with their additions.
+    """
+    return ops.div(x, ops.optimization_barrier(ops.constant(x, 1)))
