@@ -11,7 +11,7 @@ from _javelin import native
 
 from jax._src import ops
 from jax._src.base.errors import JaxRuntimeError
-from jax._src.core.jaxpr import Jaxpr, JaxprEqn, Var, derived
+from jax._src.core.jaxpr import Atom, Jaxpr, JaxprEqn, derived
 from jax._src.core.primitive import Primitive
 from jax._src.core.trace import raise_escaped
 from jax._src.core.values import ArrayImpl
@@ -70,7 +70,7 @@ class Lowering(CallingBuilder, Expander[Value]):
         self.hoisted: dict[int, tuple[ArrayImpl, Value]] = {}
         self._foldable: set[str] = set()
         self._stand_ins: dict[Any, Jaxpr | None] = {}
-        self._stored: set[Var] = set()
+        self._stored: set[Atom] = set()
         self._elements = self.loops = self.kernel_flops = 0
         self.transpositions: dict[str, blas_dots.Transposition] = {}
         self.makers: dict[str, Primitive] = {}
@@ -143,17 +143,26 @@ class Lowering(CallingBuilder, Expander[Value]):
 
     def walk(self, jaxpr: Jaxpr, inputs: Sequence[Value]) -> list[Value]:
         if self.platform == "cpu":
-            self._stored |= storing.worth_storing(jaxpr)
-        return super().walk(jaxpr, inputs)
+            self._stored |= storing.to_store(jaxpr)
+        return super().walk(jaxpr, self._with_stored(jaxpr.invars, inputs))
+
+    def _with_stored(self, variables: Sequence[Atom], values: Sequence[Value]) -> Sequence[Value]:
+        """A value with no maker, such as an argument, is in memory already."""
+        if self._stored.isdisjoint(variables):
+            return values
+        return [
+            storing.stored(self, x) if var in self._stored and x.name in self.makers else x
+            for var, x in zip(variables, values, strict=True)
+        ]
 
     def step(self, eqn: JaxprEqn, operands: list[Value]) -> Sequence[Value]:
         """Labels operations with their named scopes, which profilers and dumps then show."""
         if not eqn.scope and not self._scope:
-            return super().step(eqn, operands)
+            return self._with_stored(eqn.outvars, super().step(eqn, operands))
         outer = self._scope, self.label
         self._scope += eqn.scope
         self.label = "/".join((*self._scope, eqn.primitive.name))
-        results = super().step(eqn, operands)
+        results = self._with_stored(eqn.outvars, super().step(eqn, operands))
         self._scope, self.label = outer
         return results
 
@@ -221,12 +230,12 @@ class Lowering(CallingBuilder, Expander[Value]):
         result = rule(self, *operands, **eqn.params)
         if primitive is ops.transpose_p:
             self.transpositions[result.name] = blas_dots.Transposition(operands[0], **eqn.params)
-        if not primitive.multiple_results:
-            if eqn.outvars[0] in self._stored:
-                result = storing.stored(self, result)
-            self.makers.setdefault(result.name, primitive)
         results = primitive.results(result)
-        return list(map(self._as_typed, results, types)) if self.automatic_axes else results
+        if self.automatic_axes:
+            results = list(map(self._as_typed, results, types))
+        for x in results:
+            self.makers.setdefault(x.name, primitive)
+        return results
 
     def _as_typed(self, x: Value, aval: ArrayType) -> Value:
         """Holds the compiler to the sharding that a value's type promises."""

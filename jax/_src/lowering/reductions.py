@@ -70,10 +70,7 @@ def _is_long(x: ArrayType, axes: Axes) -> bool:
 
 
 def applies(primitive: Primitive, x: ArrayType, **params: Any) -> bool:
-    if primitive in RUNNING:
-        is_long = x.shape[params["axis"]] > _LONGEST_UNROLLED
-    else:
-        is_long = _is_long(x, params["axes"])
+    is_long = primitive in RUNNING or _is_long(x, params["axes"])
     return is_long and kernel_call(primitive, x, **params) is not None
 
 
@@ -83,7 +80,7 @@ def lower(primitive: Any, out: Any, x: Value, **params: Any) -> Value:
     assert call is not None
     if primitive not in RUNNING and out.loops and x.type.size < _FEWEST_IN_LOOP:
         return primitive.lower(out, x, **params)
-    is_too_large = x.type.size > _MOST_STORED and maker is not None
+    is_too_large = x.type.size > _MOST_STORED and maker is not None and not maker.multiple_results
     if primitive in POSITIONS and is_too_large and maker is not ops.dot_general_p:
         return primitive.lower(out, x, **params)  # This one XLA fuses at any length.
     if primitive in TOTALS and maker in (layout.broadcast_in_dim_p, ops.transpose_p):

@@ -1,8 +1,8 @@
-"""Keeps XLA's CPU compiler from computing a large shared result once for each of its users.
+"""Keeps XLA's CPU compiler from computing a shared result once for each of its users.
 
-It copies cheap operations into every fusion that needs them, however many arrays they read. Each
-partial sum of a residual network's cotangent then adds up all the terms so far, which takes time
-quadratic in the depth.
+It copies cheap operations into every fusion that needs them. That can be slow: each partial sum of
+a residual network's cotangent adds up all the terms so far. And it can be wrong: each copy may fuse
+other multiplications with their additions, so that no element equals the array's own maximum.
 """
 
 from __future__ import annotations
@@ -22,9 +22,34 @@ _COPIED = {
     *("abs", "add", "broadcast_in_dim", "convert_element_type", "integer_pow", "max", "min", "mul"),
     *("neg", "reshape", "select_n", "square", "sub"),
 }
+_MOVING = {"broadcast_in_dim", "reshape", "stop_gradient", "transpose"}
+_COMPARISONS = {"eq", "ge", "gt", "le", "lt", "ne"}
+_EXTREMES = {
+    *("cummax", "cummin", "pmax", "pmin", "reduce_max", "reduce_min", "scatter-max", "scatter-min")
+}
 
 
 @derived
+def to_store(jaxpr: Jaxpr) -> set[Atom]:
+    return _compared_with_extreme(jaxpr) | worth_storing(jaxpr)
+
+
+def _compared_with_extreme(jaxpr: Jaxpr) -> set[Atom]:
+    """The floats that are both searched for an extreme and compared with something."""
+    sources: dict[Atom, Atom] = {}
+    searched: set[Atom] = set()
+    compared: set[Atom] = set()
+    for eqn in jaxpr.eqns:
+        name = eqn.primitive.name
+        if name in _MOVING:
+            sources[eqn.outvars[0]] = sources.get(eqn.invars[0], eqn.invars[0])
+        elif name in _EXTREMES:
+            searched.update(sources.get(x, x) for x in eqn.invars)
+        elif name in _COMPARISONS:
+            compared.update(sources.get(x, x) for x in eqn.invars)
+    return {x for x in searched & compared if x.aval.dtype in _DTYPES}
+
+
 def worth_storing(jaxpr: Jaxpr) -> set[Var]:
     """The results that take fewer passes over memory to store than to compute for each user."""
     copied = [
@@ -58,8 +83,5 @@ def stored(out: Builder, x: Value) -> Value:
 
 
 def computed_once(x: Array) -> Array:
-    """The same for a rewrite, whose operand must also be the same number for each of its users.
-
-    In each copy of it, the compiler may fuse other multiplications with their additions.
-    """
+    """The same for a rewrite."""
     return ops.div(x, ops.optimization_barrier(ops.constant(x, 1)))

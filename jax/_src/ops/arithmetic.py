@@ -162,15 +162,17 @@ rem_p = Division(
 )
 
 
-def _share(tangent: Array, result: Array, own: Array, other: Array) -> Array:
-    """The tangent where `own` is the result, and half of it in a tie."""
-    whole = ops.select_n(
-        ops.eq(other, result), ops.full_like(result, 1), ops.full_like(result, 0.5)
-    )
-    return mul(tangent, ops.zero_unless(ops.eq(own, result), whole))
+def _shares(beats: Callable[[Array, Array], Array]) -> list[Callable[..., Array]]:
+    """An operand's tangent counts where it wins, and half of it in a tie.
 
+    The result is not looked at, since compiled code may round an operand anew for each use.
+    """
 
-_EXTREME = [_share, lambda t, result, x, y: _share(t, result, y, x)]
+    def share(tangent: Array, result: Array, own: Array, other: Array) -> Array:
+        half = ops.zero_unless(ops.eq(own, other), ops.full_like(result, 0.5))
+        return mul(tangent, ops.select(beats(own, other), ops.full_like(result, 1), half))
+
+    return [share, lambda t, result, x, y: share(t, result, y, x)]
 
 
 class Extreme(Elementwise):
@@ -184,7 +186,7 @@ def max(x: ArrayLike, y: ArrayLike) -> Array:
     return max_p.bind(x, y)
 
 
-max_p = Extreme("max", ANY, np.maximum, "stablehlo.maximum", *_EXTREME)
+max_p = Extreme("max", ANY, np.maximum, "stablehlo.maximum", *_shares(lambda x, y: ops.gt(x, y)))
 
 
 def min(x: ArrayLike, y: ArrayLike) -> Array:
@@ -192,7 +194,7 @@ def min(x: ArrayLike, y: ArrayLike) -> Array:
     return min_p.bind(x, y)
 
 
-min_p = Extreme("min", ANY, np.minimum, "stablehlo.minimum", *_EXTREME)
+min_p = Extreme("min", ANY, np.minimum, "stablehlo.minimum", *_shares(lambda x, y: ops.lt(x, y)))
 
 
 def clamp(min: ArrayLike, x: ArrayLike, max: ArrayLike) -> Array:
@@ -200,8 +202,8 @@ def clamp(min: ArrayLike, x: ArrayLike, max: ArrayLike) -> Array:
     return clamp_p.bind(min, x, max)
 
 
-def _where_both(tangent: Array, result: Array, first: Array, second: Array) -> Array:
-    mask = ops.stretch(ops.bitwise_and(first, second), result.shape)
+def _where_all(tangent: Array, result: Array, *conditions: Array) -> Array:
+    mask = ops.stretch(functools.reduce(ops.bitwise_and, conditions), result.shape)
     return ops.zero_unless(mask, ops.stretch(tangent, result.shape))
 
 
@@ -218,9 +220,9 @@ clamp_p = Clamp(
     ANY,
     lambda low, x, high: np.minimum(np.maximum(x, low), high),
     "stablehlo.clamp",
-    lambda t, y, low, x, high: _where_both(t, y, ops.gt(low, x), ops.lt(low, high)),
-    lambda t, y, low, x, high: _where_both(t, y, ops.gt(x, low), ops.lt(x, high)),
-    lambda t, y, low, x, high: _where_both(t, y, ops.eq(y, high), ops.lt(high, max(x, low))),
+    lambda t, y, low, x, high: _where_all(t, y, ops.gt(low, x), ops.lt(low, high)),
+    lambda t, y, low, x, high: _where_all(t, y, ops.gt(x, low), ops.lt(x, high)),
+    lambda t, y, low, x, high: _where_all(t, y, ops.lt(high, max(x, low))),
 )
 
 

@@ -118,7 +118,10 @@ def nanmin(
 
 @composite
 def _position(x: Array, *, axis: int | None, keepdims: bool, largest: bool) -> Array:
-    is_best = ops.eq(x, _extreme(x, axis, None, True, None, None, largest=largest))
+    find: Any = extremes.max if largest else extremes.min
+    is_number = _counted(x, None)
+    candidates = masked(x, is_number, extremes.worst(x.dtype, largest))
+    is_best = ops.bitwise_and(is_number, ops.eq(candidates, find(candidates, axis, keepdims=True)))
     first = extremes.argmax(is_best, axis, keepdims=keepdims)
     return choose(totals.any(is_best, axis, keepdims=keepdims), first, -1)
 
