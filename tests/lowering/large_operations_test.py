@@ -2,8 +2,6 @@
 
 import itertools
 import random
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -16,7 +14,7 @@ from jax import lax
 from jax._src.execute import large
 from jax._src.lowering import convolutions, storing
 from tests.samples import SAMPLES
-from tests.support import each_engine, random_array, random_window
+from tests.support import each_engine, random_array, random_window, run_python
 
 FUNCTIONS = {
     "exp": np.exp,
@@ -190,7 +188,7 @@ def test_a_sum_does_not_depend_on_the_number_of_threads():
         "x = jax.random.normal(jax.random.key(0), (100_000, 4));"
         "print(x.sum().tobytes(), x.sum(0).tobytes())"
     )
-    outputs = {subprocess.check_output([sys.executable, "-c", program, n]) for n in "12"}
+    outputs = {run_python(program, n) for n in "12"}
     assert len(outputs) == 1
 
 

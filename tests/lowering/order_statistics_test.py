@@ -34,7 +34,9 @@ def test_float32_positions_hit_exact_ranks(method):
     percents, is_cdf = np.arange(1, 101, dtype=np.float32), method == "inverted_cdf"
     values = np.arange(is_cdf, 301, dtype=np.float32)
     traced = jax.jit(lambda q: jax.numpy.percentile(values, q, method=method))(percents)
-    skipping = jax.numpy.nanpercentile(np.append(values, np.nan), percents, method=method)
+    skipping = jax.numpy.nanpercentile(
+        np.append(values, np.float32("nan")), percents, method=method
+    )
     np.testing.assert_array_equal([traced, skipping], [3 * percents] * 2)
 
 

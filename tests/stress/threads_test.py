@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax._src.base import caches
 from jax._src.execute.placements import placement_of
 from jax._src.types.array_type import ArrayType
+from tests.stress import support
 from tests.stress.support import in_eight_threads
 from tests.support import run_python
 
@@ -125,8 +126,8 @@ def test_threads_agree_on_what_is_interned():
 
 def test_the_first_use_of_everything_and_programs_on_several_devices():
     code = """
-        import faulthandler, jax, jax.numpy as jnp, numpy as np
-        from tests.stress.support import in_eight_threads
+        import faulthandler, runpy, sys, jax, jax.numpy as jnp, numpy as np
+        in_eight_threads = runpy.run_path(sys.argv[1])["in_eight_threads"]
         faulthandler.dump_traceback_later(100, exit=True)
 
         eye = np.eye(3, dtype="float32")
@@ -153,4 +154,5 @@ def test_the_first_use_of_everything_and_programs_on_several_devices():
 
         print(in_eight_threads(work))
     """
-    assert run_python(code, JAX_NUM_CPU_DEVICES="4") == str([(3, 7, -i) for i in range(8)])
+    output = run_python(code, support.__file__, JAX_NUM_CPU_DEVICES="4")
+    assert output == str([(3, 7, -i) for i in range(8)])
