@@ -14,14 +14,21 @@ from typing import Any
 import bazel
 import fetch
 
-# pip's isolation hides pip itself, which the build needs to fetch what is pinned.
-_ISOLATION = ("PYTHONPATH", "PYTHONNOUSERSITE", "PIP_BUILD_TRACKER")
+# The build runs pip to fetch what is pinned. The outer pip's isolation would hide that, and its
+# settings for this back end would be taken for those of the source distributions.
+_OF_OUTER_PIP = (
+    "PYTHONPATH",
+    "PYTHONNOUSERSITE",
+    "PIP_BUILD_TRACKER",
+    "_PYPROJECT_HOOKS_",
+    "PEP517_",
+)
 
 
 def build_wheel(
     wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None
 ) -> str:
-    environment = {name: value for name, value in os.environ.items() if name not in _ISOLATION}
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(_OF_OUTER_PIP)}
     environment["HERMETIC_PYTHON_VERSION"] = "{}.{}".format(*sys.version_info)
     # An output base of its own leaves nothing behind, and does not disturb a developer's server.
     with tempfile.TemporaryDirectory(dir=fetch.cache_folder()) as output_base:
