@@ -1,6 +1,8 @@
 exports_files([
+    "bazel.py",
     "fetch.py",
     "make_wheel.py",
+    "pep517.py",
     "run_pytest.py",
 ])
 

@@ -50,7 +50,9 @@ py_library(
     data = [
         "public_api.txt",
         "slurm_job",
+        "//build_tools:bazel.py",
         "//build_tools:fetch.py",
+        "//build_tools:pep517.py",
     ],
     imports = [
         "build_tools",
