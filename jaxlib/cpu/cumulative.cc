@@ -63,10 +63,8 @@ void Cumulative(const Call& call) {
   WithCombiner(call.options[0], x.type, [&]<typename C, typename T = C::Element>() {
     InParallelRanges(outer * blocks, grain, [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task) {
-        // A division takes longer than a short row.
-        const int64_t row = blocks > 1 ? task / blocks : task,
-                      lane = (task - row * blocks) * kLanes;
-        const int64_t offset = row * length * inner + lane + start;
+        const int64_t lane = task % blocks * kLanes;
+        const int64_t offset = task / blocks * length * inner + lane + start;
         RunLanes<C>(x.As<T>() + offset, call.results[0].As<T>() + offset, length, step,
                     std::min(kLanes, inner - lane));
       }
