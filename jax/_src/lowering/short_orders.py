@@ -11,6 +11,7 @@ from typing import Any
 from jax._src import ops
 from jax._src.core.values import Array
 from jax._src.lowering.storing import computed_once
+from jax._src.ops.searching import sorts_before
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType
@@ -23,13 +24,6 @@ _LONGEST_SEARCH = 32
 # More are better read once than twice.
 _MOST_SEARCHED = 1 << 12
 _DTYPES = (dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.uint32, dtypes.uint64)
-
-
-def _less(x: Array, y: Array) -> Array:
-    """NaN comes last."""
-    if dtypes.kind(x.dtype) != "f":
-        return ops.lt(x, y)
-    return ops.bitwise_or(ops.lt(x, y), ops.bitwise_and(ops.eq(x, x), ops.ne(y, y)))
 
 
 def _stable_order(keys: Sequence[Array], axis: int) -> Array:
@@ -47,8 +41,8 @@ def _stable_order(keys: Sequence[Array], axis: int) -> Array:
     precedes = ops.lt(other, own)
     for key in reversed(keys):
         x, y = of_other(key), of_self(key)
-        wins_tie = ops.bitwise_and(ops.bitwise_not(_less(y, x)), precedes)
-        precedes = ops.bitwise_or(_less(x, y), wins_tie)
+        wins_tie = ops.bitwise_and(ops.bitwise_not(sorts_before(y, x)), precedes)
+        precedes = ops.bitwise_or(sorts_before(x, y), wins_tie)
     ranks = ops.reduce_sum(ops.convert(precedes, dtypes.int32), [0])
     return ops.reduce_sum(ops.zero_unless(ops.eq(of_other(ranks), own), other), [0])
 

@@ -29,11 +29,12 @@ def searchsorted(entries: Array, values: Array, *, right: bool) -> Array:
     return searchsorted_p.bind(entries, values, right=right)
 
 
-def _precedes(x: Array, y: Array) -> Array:
+def sorts_before(x: Array, y: Array) -> Array:
+    """`x < y` in the order of `sort`, which has NaN last."""
     if dtypes.kind(x.dtype) == "c":
-        ties = ops.bitwise_not(_precedes(ops.real(y), ops.real(x)))
-        by_imaginary = ops.bitwise_and(ties, _precedes(ops.imag(x), ops.imag(y)))
-        return ops.bitwise_or(_precedes(ops.real(x), ops.real(y)), by_imaginary)
+        ties = ops.bitwise_not(sorts_before(ops.real(y), ops.real(x)))
+        by_imaginary = ops.bitwise_and(ties, sorts_before(ops.imag(x), ops.imag(y)))
+        return ops.bitwise_or(sorts_before(ops.real(x), ops.real(y)), by_imaginary)
     if dtypes.kind(x.dtype) != "f":
         return ops.lt(x, y)
     return ops.bitwise_or(ops.lt(x, y), ops.bitwise_and(ops.eq(x, x), ops.ne(y, y)))
@@ -43,7 +44,9 @@ def _search_rows(entries: Array, values: Array, right: bool) -> Array:
     """Searches along the last axis. The other axes of both arrays are the same."""
 
     def passed(entry: Array, value: Array) -> Array:
-        is_passed = ops.bitwise_not(_precedes(value, entry)) if right else _precedes(entry, value)
+        is_passed = (
+            ops.bitwise_not(sorts_before(value, entry)) if right else sorts_before(entry, value)
+        )
         return ops.convert(is_passed, dtypes.int32)
 
     axis, count = entries.ndim - 1, entries.shape[-1]
