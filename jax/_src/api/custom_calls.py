@@ -17,6 +17,8 @@ from jax._src.core.functions import flatten_call, flatten_result
 from jax._src.core.trace import Tracer, is_eager
 from jax._src.core.values import Array
 
+_BUILTIN_RULES = ("jax._src.linalg.", "jax._src.nn.", "jax._src.numpy.")
+
 
 class FlatCustomCall:
     """One call of a function with a custom derivative, taken apart."""
@@ -69,6 +71,8 @@ class FlatCustomCall:
         if config.current().check_tracer_leaks:
             leaks.pardon([*closure, *find_tracers(self.function)])
         params = {"call": self.run, "rule": rule, "closure": closure, "name": self.name}
+        if str(getattr(users_rules[0], "__module__", "")).startswith(_BUILTIN_RULES):
+            params["builtin"] = True
         # A jaxpr may keep the rule, and so this object.
         operands: Sequence[Any] = self.operands
         self.operands = []

@@ -84,6 +84,9 @@ class custom_jvp(CustomFunction):  # noqa: N801
                 return result, zero_from_primal(result, symbolic_zeros=True)
             return result, tree.map(lambda *parts: functools.reduce(ops.add, parts), *terms)
 
+        # It comes from where its parts do, which tells a user's rule from a built-in one.
+        modules = {getattr(rule, "__module__", __name__) for rule in jvps if rule}
+        jvp.__module__ = modules.pop() if len(modules) == 1 else __name__
         self.defjvp(jvp)
 
     @source.api_boundary
@@ -134,7 +137,8 @@ class custom_vjp(CustomFunction):  # noqa: N801
     ) -> None:
         """Sets the rules `fwd(*args) -> (result, residuals)` and `bwd(residuals, cotangent)`.
 
-        `bwd` returns a tuple with a cotangent for each argument. None stands for zero.
+        `bwd` returns a tuple with a cotangent for each argument. None stands for zero. That of a
+        ref is an array: the cotangent of what the ref held at the call.
 
         Args:
           symbolic_zeros: whether `fwd` gets a `CustomVJPPrimal` for each leaf, and `bwd` a

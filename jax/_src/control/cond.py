@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from jax._src.base import config, masks, tree
 from jax._src.base.masks import Mask
 from jax._src.control.bodies import share_captured, trace_body
 from jax._src.control.call import check_operands, is_trivial, separate_tangents
+from jax._src.control.hazards import evaluate_active
 from jax._src.core import effects
 from jax._src.core.evaluation import evaluate
 from jax._src.core.functions import TracedFunction
@@ -308,10 +310,22 @@ def _select_branch(branches: Branches, index: Array, *operands: Any) -> list[Arr
             else x
             for x in operands
         ]
-        return evaluate_where(taken, branch, inputs)
+        guarded = functools.partial(evaluate_active, _run_if_any, taken)
+        return evaluate_where(taken, branch, inputs, guarded)
 
     columns = zip(*(run(*pair) for pair in enumerate(branches)), strict=True)
     return [ops.select_n(index, *column) for column in columns]
+
+
+def _run_if_any(active: Array, jaxpr: Jaxpr, operands: Sequence[Any]) -> list[Array]:
+    """If no lane takes a branch, no values are safe for its hazards, so they are skipped."""
+    index = ops.convert(ops.reduce_or(active, [0]), dtypes.int32)
+    return cond_p.bind(index, *operands, branches=(_zeros_in_place_of(jaxpr), jaxpr))
+
+
+@derived
+def _zeros_in_place_of(jaxpr: Jaxpr) -> Jaxpr:
+    return stage(lambda *_: [ops.filled(aval, 0) for aval in jaxpr.out_avals], jaxpr.in_avals)
 
 
 def padded(branches: Sequence[Jaxpr], count: int) -> Branches:

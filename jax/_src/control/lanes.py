@@ -9,14 +9,14 @@ from jax._src import ops
 from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.control.bodies import Layout
+from jax._src.control.hazards import borrowed, by_lane, evaluate_active
 from jax._src.core.effects import IOEffect, WriteEffect
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.primitive import Axis, Batched, Primitive, Tangent
 from jax._src.core.staging import stage
 from jax._src.core.values import Array
-from jax._src.transforms.batch import Dims, batch_jaxpr, leading
-from jax._src.types import dtypes
+from jax._src.transforms.batch import Dims, batch_call, batch_jaxpr, leading
 from jax._src.types.array_type import ArrayType
 
 
@@ -53,41 +53,32 @@ def batch_loop(body: Jaxpr, cond: Jaxpr, layout: Layout, axis: Axis, dims: Dims)
             "be called for the examples that are done too. Use lax.map."
         )
 
+    axis = Axis(*axis)  # The result is shared with equal axes, so it must not know this one.
     batched = (True,) * layout.num_carry
     dims = input_dims(batched)
     each = batch_jaxpr(cond, axis, dims, (True,)).jaxpr
-    step = batch_jaxpr(body, axis, dims, batched).jaxpr
+
+    def step(is_going: Array, *inputs: Any) -> list[Array]:
+        # Some lane is going whenever the step runs, so a hazard needs no condition around it.
+        return evaluate_active(lambda _, part, xs: evaluate(part, xs), is_going, body, inputs)
 
     # The loop runs until all are done, and those that are done keep their values.
     def guarded_step(*inputs: Any) -> list[Array]:
         (going,) = evaluate(each, inputs)
-        results = evaluate(step, _with_idle_lanes_marked(going, inputs, dims))
+        marked = _with_idle_lanes_marked(going, inputs, dims)
+        results = batch_call(axis, step, [going, *marked], [0, *dims])
         pairs = zip(results, inputs[layout.num_consts :], strict=True)
-        return [_by_lane(going, 0, new, old) for new, old in pairs]
+        return [by_lane(going, 0, ops.batched_at(new, 0, axis), old) for new, old in pairs]
 
     any_going = stage(lambda *xs: [ops.reduce_or(evaluate(each, xs)[0], [0])], each.in_avals)
-    return BatchedLoop(any_going, stage(guarded_step, step.in_avals), batched)
-
-
-def _by_lane(going: Array, dim: int, if_going: Array, if_idle: Array) -> Array:
-    return ops.select(ops.broadcast_in_dim(going, if_idle.shape, [dim]), if_going, if_idle)
+    return BatchedLoop(any_going, stage(guarded_step, each.in_avals), batched)
 
 
 def _with_idle_lanes_marked(going: Array, inputs: Sequence[Any], dims: Dims) -> list[Any]:
-    if going.shape[0] == 0:
-        return list(inputs)
-    lane = ops.argmax(going, 0, dtypes.int32)
-
-    def borrowed(x: Array, dim: int | None) -> Array:
-        if dim is None:
-            return x
-        row = ops.dynamic_index_in_dim(x, lane, dim, allow_negative_indices=False)
-        return _by_lane(going, dim, x, ops.stretch(row, x.shape))
-
     # Shared arrays go through it too, so that it is differentiated whenever the step is.
     is_array = [isinstance(x, Array) for x in inputs]
     own = masks.where(is_array, inputs)
-    marked = idle_lanes_p.bind(*own, *map(borrowed, own, masks.where(is_array, dims)))
+    marked = idle_lanes_p.bind(*own, *borrowed(going, own, masks.where(is_array, dims)))
     return masks.merge(is_array, marked, masks.where_not(is_array, inputs))
 
 

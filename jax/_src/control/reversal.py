@@ -42,21 +42,26 @@ def reverse_loop(
     advance: Callable[[State], State],
     retreat: Callable[[State, State], State],
     adjoint: State,
+    has_hazard: bool = False,
     **options: Any,
 ) -> State:
     """Runs `adjoint = retreat(state, adjoint)` for the state before each step, the last first.
 
     Under `vmap` all lanes follow the schedule of the longest. With one for each, every step would
-    have to select between two copies of all checkpoints.
+    have to select between two copies of all checkpoints. `has_hazard` says that a step could hang or
+    raise in a lane that has none left to take.
     """
 
-    def unless_done(position: Array, new: State, old: State) -> State:
+    def unless_done(position: Array, step: Callable[[State], State], old: State) -> State:
         is_step = ops.lt(position, steps)
-        return [ops.select(is_step, *pair) for pair in zip(new, old, strict=True)]
+        if has_hazard:  # A loop of at most one step, since a loop protects its idle lanes.
+            never = scalar(False, dtypes.bool_)
+            return loop(lambda s: s[0], lambda s: (never, step(s[1])), (is_step, old))[1]
+        return [ops.select(is_step, *pair) for pair in zip(step(old), old, strict=True)]
 
     def forward(item: tuple[Array, State]) -> tuple[Array, State]:
         position, state = item
-        return _plus(position, 1), unless_done(position, advance(state), state)
+        return _plus(position, 1), unless_done(position, advance, state)
 
     def backward(carry: Any) -> Any:
         end, top, store, adjoint = carry
@@ -74,7 +79,7 @@ def reverse_loop(
             add_checkpoint,
             (top, store),
         )
-        adjoint = unless_done(last, retreat(_load(store[1:], top), adjoint), adjoint)
+        adjoint = unless_done(last, functools.partial(retreat, _load(store[1:], top)), adjoint)
         return last, _plus(top, -1), store, adjoint
 
     # The store is a stack of (position, state). The state to retreat over lies on the checkpoints.

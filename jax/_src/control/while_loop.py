@@ -11,6 +11,7 @@ from jax._src.base.masks import Mask
 from jax._src.control import reversal
 from jax._src.control.bodies import Layout, batched_carry, share_captured, trace_body, trace_loop
 from jax._src.control.call import check_operands, is_trivial, jit_p
+from jax._src.control.hazards import has_hazard
 from jax._src.control.lanes import batch_loop
 from jax._src.control.loop_rules import (
     DifferentiatedBody,
@@ -389,6 +390,7 @@ def _transposed(body: Jaxpr, cond: Jaxpr, linear: Mask, params: tuple[Any, ...])
             lambda state: evaluate(step, known + state),
             lambda state, adjoint: evaluate(retreat, known + adjoint + state),
             [ops.filled(total_type(aval), 0) for aval in types] + last,
+            has_hazard(step) or has_hazard(retreat),
             **dict(params),
         )
         totals = [

@@ -102,14 +102,19 @@ def instrument(jaxpr: Jaxpr, inspector: Inspector) -> Instrumented:
     return Instrumented(instrumented, tuple(sites), len(jaxpr.outvars))
 
 
-def evaluate_where(condition: Array, jaxpr: Jaxpr, operands: Sequence[Any]) -> list[Array]:
+def evaluate_where(
+    condition: Array,
+    jaxpr: Jaxpr,
+    operands: Sequence[Any],
+    run: Callable[[Jaxpr, Sequence[Any]], list[Array]],
+) -> list[Array]:
     """Runs `jaxpr`, whose checks count only if `condition` holds, as for a branch under `vmap`."""
     handlers = sorted((x for x in jaxpr.effects if isinstance(x, Handler)), key=lambda x: x.name)
     if not handlers:
-        return evaluate(jaxpr, operands)
+        return run(jaxpr, operands)
     instrumented = instrument(jaxpr, Inspector(frozenset(handlers[:1])))
     results, failure = instrumented.separate(
-        evaluate_where(condition, instrumented.jaxpr, operands)
+        evaluate_where(condition, instrumented.jaxpr, operands, run)
     )
     if failure is not None:
         failure.only_if(condition).report(handlers[0])
