@@ -8,6 +8,7 @@ Its parameters:
   rule: the flat derivative rule, which stays Python.
   closure: the tracers that the user's rules were seen to close over.
   axis_names: those of the enclosing `vmap`s, if any has one, since the rule may refer to them.
+  builtin: present if the rule is one of ours, which ends on any values, and raises on none.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from jax._src import ops
 from jax._src.base import config
 from jax._src.base.errors import UnexpectedTracerError
 from jax._src.base.masks import Mask
+from jax._src.control.custom_writes import Writes
 from jax._src.core import leaks, refs
 from jax._src.core.effects import Effects
 from jax._src.core.evaluation import evaluate
@@ -32,7 +34,7 @@ from jax._src.core.staging import stage
 from jax._src.core.trace import Tracer, current_trace, is_eager, using
 from jax._src.core.values import Array, ArrayImpl
 from jax._src.transforms.batch import BatchTrace, batch_call
-from jax._src.transforms.discharge import discharge_jaxpr, with_values, written_inputs
+from jax._src.transforms.discharge import discharge_jaxpr, with_values
 from jax._src.transforms.split import SplitTrace
 from jax._src.types import dtypes
 
@@ -118,7 +120,7 @@ class CustomCall(Primitive):
         """A rule for operands that are stacked along `dims`."""
         raise NotImplementedError
 
-    def with_cells(self, rule: Any, cells: Mask, written: Mask) -> Any:
+    def with_cells(self, rule: Any, cells: Mask, writes: Writes) -> Any:
         """A rule that takes the values of the refs `cells`, and gives their last values last."""
 
         def refuse(*_: Any) -> NoReturn:
@@ -205,6 +207,7 @@ class CustomCall(Primitive):
             rule=self.mapped(rule, dims, results),
             closure=closure,
             name=name,
+            **{key: value for key, value in params.items() if key != "axis_names"},
         )
         return list(map(Batched, outputs, results.dims))
 
@@ -217,7 +220,7 @@ class CustomCall(Primitive):
 
         # A rule may write refs that the function does not, so the values of all are returned.
         call = params["call"]
-        rule = self.with_cells(params["rule"], cells, written_inputs([call], cells))
+        rule = self.with_cells(params["rule"], cells, Writes.of(call, cells, params["name"]))
         pure = params | {"call": discharge_jaxpr(call, cells, cells), "rule": rule}
         return with_values(operands, cells, cells, lambda values: self.bind(*values, **pure))
 

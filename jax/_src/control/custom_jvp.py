@@ -9,11 +9,11 @@ from jax._src import ops
 from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.control.custom_call import CustomCall, ResultDims, check_closure_is_constant, in_cells
+from jax._src.control.custom_writes import Writes
 from jax._src.core import refs
 from jax._src.core.primitive import Tangent
 from jax._src.transforms.batch import batch_call
 from jax._src.transforms.substitute import SubstitutionTrace
-from jax._src.types import dtypes
 
 JVPRule = Callable[[Sequence[Any], Sequence[Tangent]], tuple[Sequence[Any], Sequence[Tangent]]]
 
@@ -34,20 +34,26 @@ class CustomJVPCall(CustomCall):
 
         return closed_rule
 
-    def with_cells(self, rule: JVPRule, cells: Mask, written: Mask) -> JVPRule:
+    def with_cells(self, rule: JVPRule, cells: Mask, writes: Writes) -> JVPRule:
         def pure_rule(primals: Sequence[Any], tangents: Sequence[Tangent]) -> Any:
-            # The tangent of a ref is a ref, which the rule keeps up to date.
-            given: list[Any] = [
-                ops.materialize(t, x.aval) if flag and dtypes.is_inexact(x.dtype) else t
-                for x, t, flag in zip(primals, tangents, written, strict=True)
+            # The tangent of a ref is a ref, which the rule may keep up to date.
+            starts: list[Any] = [
+                ops.materialize(t, x.aval) if is_written else t
+                for x, t, is_written in zip(primals, tangents, writes.written, strict=True)
             ]
-            inputs = in_cells(primals, cells)
-            given = in_cells(
-                given, [c and t is not None for c, t in zip(cells, given, strict=True)]
-            )
+            is_ref = [c and t is not None for c, t in zip(cells, starts, strict=True)]
+            inputs, given = in_cells(primals, cells), in_cells(starts, is_ref)
             results, changes = rule(inputs, given)
-            finals = [None if t is None else refs.load(t) for t in masks.where(cells, given)]
-            return [*results, *map(refs.load, masks.where(cells, inputs))], [*changes, *finals]
+            ends = [refs.load(t) if flag else t for t, flag in zip(given, is_ref, strict=True)]
+            left_out = tuple(
+                is_written and end is start
+                for is_written, start, end in zip(writes.written, starts, ends, strict=True)
+            )
+            if any(left_out):
+                derived = writes.tangents(left_out, primals, tangents)
+                ends = masks.merge(left_out, derived, masks.where_not(left_out, ends))
+            finals = map(refs.load, masks.where(cells, inputs))
+            return [*results, *finals], [*changes, *masks.where(cells, ends)]
 
         return pure_rule
 

@@ -15,6 +15,7 @@ from jax._src.control.custom_call import (
     in_cells,
     raise_batched_only_in_rule,
 )
+from jax._src.control.custom_writes import Writes, add_tangents
 from jax._src.core import refs
 from jax._src.core.primitive import Batched, Primitive, Tangent
 from jax._src.transforms.batch import BatchTrace, batch_call
@@ -67,7 +68,7 @@ class CustomVJPCall(CustomCall):
 
         return closed_rule
 
-    def with_cells(self, rule: VJPRule, cells: Mask, written: Mask) -> VJPRule:
+    def with_cells(self, rule: VJPRule, cells: Mask, writes: Writes) -> VJPRule:
         def pure_rule(primals: Sequence[Any], perturbed: Mask) -> Forward:
             inputs = in_cells(primals, cells)
             results, saved, inner_backward = rule(inputs, perturbed)
@@ -75,6 +76,7 @@ class CustomVJPCall(CustomCall):
             is_own, count = [any(x is cell for cell in own) for x in saved], len(results)
 
             def backward(residuals: Sequence[Any], cotangents: Sequence[Tangent]) -> list[Tangent]:
+                residuals, operands = residuals[: len(is_own)], residuals[len(is_own) :]
                 given = in_cells(residuals, is_own)
                 terms = inner_backward(given, cotangents[:count])
                 pairs = masks.where(is_own, zip(given, residuals, strict=True))
@@ -83,10 +85,13 @@ class CustomVJPCall(CustomCall):
                         "A backward rule can write only to a ref that was made outside the "
                         "differentiated function, and that no vmap inside it maps over."
                     )
-                # The rule says nothing of the contents of a ref, whose derivative passes through.
-                return masks.merge(cells, cotangents[count:], masks.where_not(cells, terms))
+                # The rule covers the results, but not what the refs hold after the call.
+                ends = masks.spread(cells, cotangents[count:])
+                through_refs = writes.cotangents(perturbed, operands, ends)
+                return list(map(add_tangents, terms, through_refs))
 
             values = [refs.load(x) if flag else x for x, flag in zip(saved, is_own, strict=True)]
+            values += primals if any(writes.written) else []
             return Forward([*results, *map(refs.load, own)], values, backward)
 
         return pure_rule

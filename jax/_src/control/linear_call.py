@@ -10,6 +10,7 @@ from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.control.custom_call import CustomCall, ResultDims, as_function
 from jax._src.control.custom_vjp import Backward, closed_backward, mapped_backward
+from jax._src.control.custom_writes import Writes, add_tangents
 from jax._src.core.primitive import Linear, Tangent
 from jax._src.transforms.jvp import jvp_call
 
@@ -30,7 +31,7 @@ class LinearCall(CustomCall):
             len(captured) + rule.num_residuals, closed_backward(rule.backward, captured)
         )
 
-    def with_cells(self, rule: Transpose, cells: Mask, written: Mask) -> NoReturn:
+    def with_cells(self, rule: Transpose, cells: Mask, writes: Writes) -> NoReturn:
         raise TypeError("The functions of linear_call cannot take or close over a ref.")
 
     def mapped(self, rule: Transpose, dims: Sequence[int | None], results: ResultDims) -> Transpose:
@@ -47,10 +48,7 @@ class LinearCall(CustomCall):
         if any(masks.present(tangents[:count])):
             others = [*tangents[:count], *[None] * (len(primals) - count)]
             _, more = jvp_call(as_function(params["call"]), primals, others)
-            terms = [
-                b if a is None else a if b is None else ops.add(a, b)
-                for a, b in zip(terms, more, strict=True)
-            ]
+            terms = list(map(add_tangents, terms, more))
         return results, terms
 
     def transpose(
