@@ -71,7 +71,7 @@ def test_contents_are_recorded_and_tell_nothing_of_the_build(wheel):
 @pytest.mark.parametrize("name", SETS)
 def test_the_wheel_with_ducc_carries_its_notice(name):
     with zipfile.ZipFile(SETS[name][-1]) as archive:
-        assert "_javelin/kernels.so" in archive.namelist()
+        assert "_javelin/native.so" in archive.namelist()
         (notice,) = [path for path in archive.namelist() if path.endswith("/licenses/ducc/NOTICE")]
         assert b"Redistributions in binary form" in archive.read(notice)
 

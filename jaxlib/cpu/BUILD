@@ -17,6 +17,12 @@ cc_library(
     hdrs = ["exit.h"],
 )
 
+cc_library(
+    name = "memory",
+    srcs = ["memory.cc"],
+    hdrs = ["memory.h"],
+)
+
 SUPPORT = [
     "blas",
     "kernel",
@@ -30,6 +36,7 @@ cc_library(
     hdrs = [name + ".h" for name in SUPPORT],
     deps = [
         ":exit",
+        ":memory",
         "//third_party/xla:headers",
     ],
 )
@@ -52,6 +59,7 @@ cc_library(
         exclude = [name + ".cc" for name in SUPPORT + [
             "arithmetic",
             "exit",
+            "memory",
             "panels",
         ]],
     ),

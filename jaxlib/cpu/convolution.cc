@@ -6,10 +6,10 @@
 // stride, the dilation and the pad, each for both axes.
 
 #include <algorithm>
-#include <memory>
 #include <vector>
 
 #include "jaxlib/cpu/kernel.h"
+#include "jaxlib/cpu/memory.h"
 #include "jaxlib/cpu/panels.h"
 #include "jaxlib/cpu/threads.h"
 
@@ -82,7 +82,7 @@ class Patches {
     const int64_t height = span(down_), length = span(across_);
     RequireMemory(call, 1.0 * batch * height * length * depth_ * sizeof(T));
     const int64_t size = length * depth_;
-    padded_ = std::make_unique_for_overwrite<T[]>(batch * height * size);
+    padded_ = AllocateScratch<T>(batch * height * size);
     const int64_t left = std::clamp<int64_t>(across_.pad, 0, length);
     const int64_t right = std::clamp(across_.pad + across_.extent, left, length);
     InParallelRanges(batch * height, kElementsPerTask / size, [&](int64_t begin, int64_t end) {
@@ -101,7 +101,7 @@ class Patches {
   Axis down_, across_;
   const int64_t depth_;
   const T* data_;
-  std::unique_ptr<T[]> padded_;
+  Scratch<T> padded_;
   std::vector<int64_t> columns_;
 };
 
@@ -128,7 +128,7 @@ void ToWeights(const Call& call) {
   const int64_t rows = grid.count(1), size = weights.count(), n = grid.extent(3);
   const int64_t parts =
       std::min(rows, 2 * std::clamp<int64_t>(rows / kRowsPerPart / 2, 1, kMostParts / 2));
-  const auto others = std::make_unique_for_overwrite<T[]>((parts - 1) * size);
+  const auto others = AllocateScratch<T>((parts - 1) * size);
   InParallel(parts, [&](int64_t part) {
     const int64_t begin = rows * part / parts, end = rows * (part + 1) / parts;
     T* sums = part ? &others[(part - 1) * size] : weights.As<T>();
@@ -174,7 +174,7 @@ void ToImage(const Call& call) {
   const std::vector<int64_t> positions = EvenOffsets(tile, k), features = EvenOffsets(k, 1);
   InParallelRanges(batch, 1, [&](int64_t first, int64_t last) {
     std::fill(image.As<T>() + first * size, image.As<T>() + last * size, T{0});
-    const auto patches = std::make_unique_for_overwrite<T[]>(tile * n);
+    const auto patches = AllocateScratch<T>(tile * n);
     for (int64_t begin = first * rows; begin < last * rows; begin += tile) {
       const int64_t count = std::min(tile, last * rows - begin);
       const Scattered<T> part{grid.As<T>() + begin * k, std::span(positions).first(count),

@@ -1,7 +1,7 @@
 // Ending the process while other threads still compute.
 //
 // The static destructors of LLVM, OpenBLAS and ducc would free what those threads use, or wait for
-// them. Each extension has its own copy of this file's state.
+// them.
 
 #pragma once
 

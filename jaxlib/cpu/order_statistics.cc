@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
-#include <memory>
 #include <vector>
 
 #include "jaxlib/cpu/kernel.h"
+#include "jaxlib/cpu/memory.h"
 #include "jaxlib/cpu/threads.h"
 
 namespace javelin {
@@ -56,7 +56,7 @@ void SelectInRows(const Call& call) {
   int64_t length = rows.extent(-1), wanted = ranks.extent(-1);
   int64_t grain = 1 + kElementsPerTask / (length + wanted);
   InParallelRanges(rows.count(1), grain, [&](int64_t first_row, int64_t end_row) {
-    auto numbers = std::make_unique_for_overwrite<T[]>(length);
+    auto numbers = AllocateScratch<T>(length);
     std::vector<int64_t> ascending;
     for (int64_t r = first_row; r < end_row; ++r) {
       int64_t count = 0;

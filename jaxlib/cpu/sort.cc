@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <memory>
 #include <numeric>
 #include <utility>
 
 #include "jaxlib/cpu/kernel.h"
+#include "jaxlib/cpu/memory.h"
 #include "jaxlib/cpu/threads.h"
 
 namespace javelin {
@@ -177,7 +177,7 @@ template <typename Word>
 [[gnu::target_clones("avx2", "default")]]
 void SortValues(const Call& call, const Rows& rows, Ranking<Word> ranking) {
   const int64_t size = rows.size;
-  auto spare = std::make_unique_for_overwrite<Word[]>(size);
+  auto spare = AllocateScratch<Word>(size);
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Word* keys = call.operands[0].As<Word>() + row * size;
     Word* result = call.results[0].As<Word>() + row * size;
@@ -204,7 +204,7 @@ void Refine(const Tensor& key, const Rows& rows, Ranking<Word> ranking, uint32_t
     Word rank;
     uint32_t position;
   };
-  auto items = std::make_unique_for_overwrite<Item[]>(2 * rows.size);
+  auto items = AllocateScratch<Item>(2 * rows.size);
   for (int64_t row = rows.begin; row < rows.end; ++row, order += rows.size) {
     const Word* keys = key.As<Word>() + row * rows.size;
     for (int64_t i = 0; i < rows.size; ++i) items[i] = {ranking(keys[order[i]]), order[i]};
@@ -226,7 +226,7 @@ void Permute(const Tensor& from, const Tensor& to, const Rows& rows, const uint3
 }
 
 void SortTogether(const Call& call, const Rows& rows) {
-  auto order = std::make_unique_for_overwrite<uint32_t[]>((rows.end - rows.begin) * rows.size);
+  auto order = AllocateScratch<uint32_t>((rows.end - rows.begin) * rows.size);
   for (int64_t row = 0; row < rows.end - rows.begin; ++row) {
     std::iota(order.get() + row * rows.size, order.get() + (row + 1) * rows.size, uint32_t{0});
   }

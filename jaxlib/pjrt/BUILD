@@ -6,5 +6,8 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//jaxlib:__subpackages__"],
-    deps = ["//third_party/xla:headers"],
+    deps = [
+        "//jaxlib/cpu:memory",
+        "//third_party/xla:headers",
+    ],
 )

@@ -25,12 +25,4 @@ std::shared_ptr<void> ShareBlock(void* block);
 // Throws std::bad_alloc when memory is exhausted.
 std::shared_ptr<void> AllocateHostMemory(size_t bytes);
 
-// Lets the process's allocator keep up to `bytes` of freed memory instead of unmapping it. XLA
-// allocates a program's scratch space anew for each run, and would fault in every page each time.
-void RetainFreedMemory(size_t bytes);
-
-// A posix_memalign that can reuse a freed block of its own. That of glibc 2.36 asks for the
-// size plus the alignment, which such a block is too small for, so retained blocks pile up.
-int AllocateAligned(void** block, size_t alignment, size_t bytes) noexcept;
-
 }  // namespace javelin

@@ -7,8 +7,6 @@
 #include <memory>
 #include <span>
 
-#include "jaxlib/pjrt/host_memory.h"
-#include "jaxlib/pjrt/imports.h"
 #include "xla/pjrt/c/pjrt_c_api_ffi_extension.h"
 
 namespace javelin {
@@ -47,11 +45,11 @@ const char* StatusName(PJRT_Error_Code code) {
 }  // namespace
 
 Plugin::Plugin(const std::string& path) : forks_at_load_(ForkDepth()) {
-  library_ = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (library_ == nullptr) {
+  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (library == nullptr) {
     throw RuntimeError(std::string("Cannot load the PJRT plugin: ") + dlerror());
   }
-  auto get_api = reinterpret_cast<const PJRT_Api* (*)()>(dlsym(library_, "GetPjrtApi"));
+  auto get_api = reinterpret_cast<const PJRT_Api* (*)()>(dlsym(library, "GetPjrtApi"));
   if (get_api == nullptr) {
     throw RuntimeError(path + " is not a PJRT plugin: it does not export GetPjrtApi.");
   }
@@ -159,11 +157,6 @@ void Plugin::CheckNotForked() const {
       "This process was forked after XLA had started, and XLA's threads did not come with it, so "
       "it cannot compile, run or wait for a compiled program. Start workers with "
       "multiprocessing.get_context('spawn') or 'forkserver', or fork before the first use of jit.");
-}
-
-void Plugin::ReuseFreedBlocks() const {
-  // PJRT has no way to give the CPU's client an allocator.
-  RedirectImport(library_, "posix_memalign", reinterpret_cast<void*>(AllocateAligned));
 }
 
 void Plugin::RegisterCustomCall(const std::string& name, void* handler,

@@ -56,9 +56,6 @@ class Plugin {
   bool was_forked() const;
   void CheckNotForked() const;
 
-  // Has the plugin allocate its buffers on the host with AllocateAligned.
-  void ReuseFreedBlocks() const;
-
   // Makes an XLA FFI handler callable as `stablehlo.custom_call @name`.
   void RegisterCustomCall(const std::string& name, void* handler,
                           const std::string& platform) const;
@@ -66,7 +63,6 @@ class Plugin {
  private:
   [[noreturn]] void Throw(PJRT_Error* error) const;
 
-  void* library_;
   const PJRT_Api* api_;
   int forks_at_load_;
 };

@@ -37,14 +37,10 @@ cc_shared_library(
     name = "native",
     out = "_javelin/native.so",
     exports = ["PyInit_native"],
-    deps = [":bindings"],
-)
-
-cc_shared_library(
-    name = "kernels_extension",
-    out = "_javelin/kernels.so",
-    exports = ["PyInit_kernels"],
-    deps = ["//jaxlib/python/kernels"],
+    deps = [
+        ":bindings",
+        "//jaxlib/python/kernels",
+    ],
 )
 
 # What `jax.ffi.include_dir()` offers.
@@ -68,7 +64,6 @@ py_library(
     data = [
         "_javelin/py.typed",
         ":ffi_headers",
-        ":kernels_extension",
         ":native",
     ] + ([":local_plugin"] if HAS_LOCAL_PLUGIN else []),
     imports = ["jaxlib/python"],

@@ -43,6 +43,7 @@ PYBIND11_MODULE(native, module) {
   BindDLPack(module);
   BindPlan(module);
   BindFunction(module);
+  BindKernels(module);
 }
 
 }  // namespace javelin

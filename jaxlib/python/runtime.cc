@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include "jaxlib/cpu/memory.h"
 #include "jaxlib/pjrt/executable.h"
 #include "jaxlib/pjrt/host_memory.h"
 #include "jaxlib/python/module.h"
@@ -101,7 +102,6 @@ void BindRuntime(py::module_& module) {
       .def("attributes", [](const Client& client) { return client.plugin().Attributes(); })
       .def_property_readonly("platform", &Client::platform)
       .def("devices", &Client::devices, py::return_value_policy::reference)
-      .def("reuse_freed_blocks", [](const Client& client) { client.plugin().ReuseFreedBlocks(); })
       .def("register_custom_call", [](const Client& client, const std::string& name,
                                       const py::capsule& handler, const std::string& platform) {
         client.plugin().RegisterCustomCall(name, handler.get_pointer(), platform);
@@ -117,7 +117,7 @@ void BindRuntime(py::module_& module) {
       .def("cost_analysis", &Executable::CostAnalysis);
 
   module.def("on_abandoned_work", OnAbandonedWork);
-  module.def("retain_freed_memory", RetainFreedMemory);
+  module.def("set_retained_memory", SetRetainedMemory);
   module.def("set_memory_limit", SetLargestBlock);
 }
 

@@ -134,15 +134,46 @@ def test_an_object_that_its_own_jitted_method_refers_to_is_freed(way):
     assert reference() is None
 
 
-def test_scratch_space_is_reused_between_launches():
-    """At most three launches are alive. Left to glibc 2.36, about nine blocks would be resident."""
+RESIDENT = """
+import resource, jax, jax.numpy as jnp, numpy as np
+resident_mb = lambda: int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize() >> 20
+faults = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+jax.jit(lambda x: x + 1)(1.0).block_until_ready()
+"""
+
+
+def test_memory_that_another_library_frees_goes_back_to_the_system():
     code = """
-        import resource, jax, jax.numpy as jnp
-        x = jnp.arange(2000.0)
-        step = jax.jit(lambda x: jnp.cumsum(x[:, None] * x, 1)[::7, ::7].sum()).lower(x).compile()
-        resident = lambda: int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
-        before = resident()
-        jax.block_until_ready([step(x) for _ in range(30)])
-        print((resident() - before) / step.memory_analysis().temp_size_in_bytes)
-    """
-    assert 0.5 < float(run_python(code)) < 5.5
+before = resident_mb()
+pairs = [(np.ones(40 << 20, "int8"), np.ones(1 << 20, "int8")) for _ in range(5)]
+kept = [small for _, small in pairs]
+del pairs
+print(resident_mb() - before)
+"""
+    assert int(run_python(RESIDENT + code)) < 20
+
+
+def test_retained_memory_is_bounded_and_reused():
+    code = """
+before = resident_mb()
+arrays = [(jnp.asarray(np.ones(n << 16, "f")) + 1, jnp.ones(9)) for n in range(1, 41)]
+kept = [small for _, small in arrays]
+del arrays
+print(resident_mb() - before)
+
+x = jnp.arange(100_000.0)
+work = lambda: jnp.sort(x + x)
+work()
+start = faults()
+for _ in range(50):
+    work()
+print(faults() - start)
+
+jax.config.update("jax_cpu_retained_memory_mb", 0)
+print(resident_mb() - before)
+"""
+    output = run_python(RESIDENT + code, JAX_CPU_RETAINED_MEMORY_MB="64")
+    retained, faults, left = map(int, output.split())
+    assert 40 < retained - left <= 64
+    assert left < 30  # Of the 205 MB. Some of it is NumPy's, and stays with malloc.
+    assert faults < 100  # As many as one fresh result would take.

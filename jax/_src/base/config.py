@@ -202,7 +202,7 @@ raise_persistent_cache_errors = Option(
 cpu_retained_memory_mb = Option(
     "jax_cpu_retained_memory_mb",
     1024,
-    "How much freed memory the process keeps for reuse once XLA has loaded. 0 leaves malloc alone.",
+    "How much of the memory that arrays and kernels have freed is kept for reuse.",
 )
 
 profiled = State("profiled", False, affects_tracing=False)

@@ -215,13 +215,9 @@ def _with_xla_flag(name: str, value: str) -> dict[str, str]:
 def _load_cpu() -> Backend:
     if (path := _cpu_plugin_path()) is None:
         return Backend("cpu", None, "")
-    if megabytes := config.current().cpu_retained_memory_mb:
-        native.retain_freed_memory(megabytes << 20)
     options = {"cpu_device_count": _cpu_device_count()}
     with variables(_with_xla_flag("xla_backend_extra_options", _SMALL_LOOPS) | threads.start_xla()):
         client = native.Client(path, options, True, None)
-    if megabytes:
-        client.reuse_freed_blocks()
     client.register_custom_call("javelin_callback", native.callback_handler, "Host")
     for name, handler in cpu_kernels.custom_calls().items():
         client.register_custom_call(name, handler, "Host")

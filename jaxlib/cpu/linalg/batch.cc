@@ -1,10 +1,10 @@
 #include "jaxlib/cpu/linalg/batch.h"
 
 #include <algorithm>
-#include <memory>
 #include <optional>
 
 #include "jaxlib/cpu/blas.h"
+#include "jaxlib/cpu/memory.h"
 #include "jaxlib/cpu/threads.h"
 
 namespace javelin {
@@ -49,8 +49,8 @@ void Batch::RunRanges(double flops_each, bool uses_blas,
   const int64_t tasks = one_by_one ? 1 : std::clamp<double>(shares, 1, std::min(threads, count_));
   RequireMemory(call_, 1.0 * tasks * workspace_bytes_);
 
-  std::unique_ptr<std::byte[]> memory;
-  if (workspace_bytes_) memory.reset(new std::byte[tasks * workspace_bytes_ + kAlignment]);
+  Scratch<std::byte> memory;
+  if (workspace_bytes_) memory = AllocateScratch<std::byte>(tasks * workspace_bytes_ + kAlignment);
   std::byte* aligned = memory.get() + -reinterpret_cast<uintptr_t>(memory.get()) % kAlignment;
   std::optional<BlasUse> use;
   if (uses_blas) use.emplace(one_by_one ? BlasUse::kAllThreads : BlasUse::kOneThread);

@@ -1,4 +1,4 @@
-// The extension module `_javelin.kernels`: the CPU kernels, on NumPy arrays and as custom calls.
+// The submodule `_javelin.kernels`: the CPU kernels, on NumPy arrays and as custom calls.
 
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
@@ -70,8 +70,8 @@ py::dict CustomCalls() {
 
 }  // namespace
 
-PYBIND11_MODULE(kernels, module) {
-  Py_AtExit(PrepareForExit);
+void BindKernels(py::module_& parent) {
+  py::module_ module = parent.def_submodule("kernels");
   module.def("set_memory_limit", SetMemoryLimit);
   module.def("set_blas_path", SetBlasPath);
   module.def("set_thread_limit", SetThreadLimit);

@@ -1,0 +1,1 @@
+from _javelin import kernels as kernels, native as native
