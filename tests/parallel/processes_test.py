@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import socket
 import subprocess
 import sys
 import textwrap
@@ -14,8 +13,9 @@ import pytest
 
 import jax
 import jax.numpy as jnp
-from jax._src.processes import clusters, coordinator, mpi
+from jax._src.processes import clusters, mpi
 from jax.experimental import multihost_utils
+from tests.parallel.support import free_address
 
 PRELUDE = """
 import json, os, signal, sys
@@ -35,11 +35,6 @@ y = np.tanh(x[:, :2] - x[:, 1:])
 def loss(w, x, y):
     return jnp.mean((jnp.tanh(x @ w) - y) ** 2)
 """
-
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 @contextlib.contextmanager
@@ -257,33 +252,6 @@ def test_a_launchers_environment_is_read(monkeypatch, environment, address):
     assert clusters.complete("given:1", 2, 0, None, 1) == ("given:1", 2, 0)
     with pytest.raises(ValueError, match="needs coordinator_address"):
         clusters.complete(None, None, None, "deactivate", 1)
-
-
-def test_the_coordinator_keeps_to_its_address_and_survives_nonsense():
-    address = free_address()
-    server = coordinator.Coordinator(address, 1, 5)
-    assert server._listener.getsockname() == coordinator.split_address(address)
-    for junk in [
-        b"\x80\x04cos\nsystem\n",
-        b"5\n",
-        b'["join"]\n',
-        b'["eval", 1]\n',
-        b"[" * 100_000 + b"\n",
-        b'["gather", "x", 7, 0, 0]\n',
-    ]:
-        with socket.create_connection(coordinator.split_address(address)) as connection:
-            connection.sendall(junk)
-            assert connection.recv(100) == b""
-    client = coordinator.Client(address, 0, 1, 5, 5)
-    with pytest.raises(ValueError, match="Two processes"):
-        coordinator.Client(address, 0, 1, 5, 5)
-    client.key_value_set("key", "größe")
-    assert (client.blocking_key_value_get("key", 100), client.gather("here", [1])) == (
-        "größe",
-        [[1]],
-    )
-    client.leave()
-    server.close(5)
 
 
 def test_initialize_comes_before_any_device():

@@ -1,4 +1,6 @@
-"""Meshes for tests. conftest.py gives the CPU eight devices."""
+"""Meshes and addresses for tests. conftest.py gives the CPU eight devices."""
+
+import socket
 
 import numpy as np
 
@@ -8,6 +10,11 @@ from jax.sharding import AxisType
 
 def mesh_of(kind=AxisType.Auto, **sizes):
     return jax.make_mesh(tuple(sizes.values()), tuple(sizes), (kind,) * len(sizes))
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 def put(x, mesh, *spec):

@@ -48,8 +48,8 @@ def reverse_loop(
     """Runs `adjoint = retreat(state, adjoint)` for the state before each step, the last first.
 
     Under `vmap` all lanes follow the schedule of the longest. With one for each, every step would
-    have to select between two copies of all checkpoints. `has_hazard` says that a step could hang or
-    raise in a lane that has none left to take.
+    have to select between two copies of all checkpoints. `has_hazard` says that a step could hang
+    or raise in a lane that has none left to take.
     """
 
     def unless_done(position: Array, step: Callable[[State], State], old: State) -> State:

@@ -1,14 +1,14 @@
 """The small server through which processes find each other, and learn that one has died.
 
-A message is one line of JSON. Each process keeps a connection open for its heartbeats, and makes
-another for each request.
+Each process keeps a connection open for its heartbeats, and makes another for each request.
 """
 
 from __future__ import annotations
 
 import collections
 import contextlib
-import json
+import errno
+import functools
 import socket
 import threading
 import time
@@ -16,23 +16,26 @@ from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from jax._src.base.errors import JaxRuntimeError
+from jax._src.processes import messages
+from jax._src.processes.messages import Handshake, receive, send
 
-_LONGEST_MESSAGE = 1 << 26
 _HEARTBEAT_INTERVAL = 0.25
+_RETRY_INTERVAL = 0.1
+_SPARE_CONNECTIONS = 128
+_MOST_DISCARDED_BYTES = 1 << 20
 _COORDINATOR_IS_GONE = "Process 0, the coordinator, has died or stopped answering."
+_WRONG_TOKEN = "JAX_COORDINATOR_TOKEN must be the same in all processes of a run, or set in none."
+
+# What a broken connection or a malformed message raises.
+_BAD_CONNECTION = (OSError, ValueError, TypeError, LookupError, RecursionError)
 
 
 class ProcessFailureError(JaxRuntimeError):
     """Another process has died, left or never joined."""
 
 
-def _send(stream: BinaryIO, message: Any) -> None:
-    stream.write(json.dumps(message).encode() + b"\n")
-    stream.flush()
-
-
-def _receive(stream: BinaryIO) -> Any:
-    return json.loads(stream.readline(_LONGEST_MESSAGE))
+class _RefusalError(Exception):
+    """One side of a handshake has turned the other down, so there is no use in trying again."""
 
 
 def split_address(address: str) -> tuple[str, int]:
@@ -42,16 +45,36 @@ def split_address(address: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
+def _listen(address: str, backlog: int) -> socket.socket:
+    family, *_, place = socket.getaddrinfo(*split_address(address), type=socket.SOCK_STREAM)[0]
+    try:
+        return socket.create_server(place, family=family, backlog=backlog)
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise
+        raise OSError(
+            error.errno,
+            f"Process 0 cannot listen at {address}, which is already in use. Two processes have "
+            "the process_id 0, or another program has that port.",
+        ) from None
+
+
+def _hang_up(connection: socket.socket) -> None:
+    """Wakes the thread that waits on `connection`, which closing it would not."""
+    with contextlib.suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
+
+
 class Coordinator:
-    """Listens on `address` alone. It takes values from whoever connects, and runs none."""
+    """Listens on `address` alone, and serves only the processes that have joined."""
 
     def __init__(self, address: str, count: int, heartbeat_timeout: float) -> None:
-        host, port = split_address(address)
-        family, *_, place = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        self._listener = socket.create_server(place, family=family, backlog=count + 128)
+        self._listener = _listen(address, count + _SPARE_CONNECTIONS)
+        self._token, self._is_closed = messages.read_token(), False
         self._count, self._heartbeat_timeout = count, heartbeat_timeout
         self._changed = threading.Condition()
-        self._joined: set[int] = set()
+        self._keys: dict[int, bytes] = {}  # Of each process that has joined.
+        self._strangers: list[socket.socket] = []  # Those in their handshake, the oldest first.
         self._left: set[int] = set()
         self._gone: set[int] = set()
         self._failure: str | None = None
@@ -63,57 +86,90 @@ class Coordinator:
     def close(self, timeout: float) -> None:
         """Waits for the others to leave, since they would take its absence for a failure."""
         with self._changed:
-            self._changed.wait_for(lambda: self._gone >= self._joined, timeout)
-        with contextlib.suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
+            self._changed.wait_for(lambda: self._gone >= self._keys.keys(), timeout)
+            self._is_closed = True
+            for connection in [self._listener, *self._strangers]:
+                _hang_up(connection)
         self._listener.close()
 
     def _accept(self) -> None:
-        with contextlib.suppress(OSError):
-            while True:
-                connection, _ = self._listener.accept()
-                threading.Thread(target=self._serve, args=[connection], daemon=True).start()
+        while not self._is_closed:
+            try:
+                self._start_serving(self._listener.accept()[0])
+            except (OSError, RuntimeError):  # Descriptors or threads have run out, for now.
+                time.sleep(_RETRY_INTERVAL)
+
+    def _start_serving(self, connection: socket.socket) -> None:
+        """The oldest stranger makes room, so idle connections neither pile up nor block others."""
+        with self._changed:
+            self._strangers.append(connection)
+            if len(self._strangers) > self._count + _SPARE_CONNECTIONS:
+                _hang_up(self._strangers.pop(0))
+        threading.Thread(target=self._serve, args=[connection], daemon=True).start()
 
     def _serve(self, connection: socket.socket) -> None:
         connection.settimeout(self._heartbeat_timeout)
         stream: Any = connection.makefile("rwb")
-        # Nothing that a stranger sends may stop the server.
-        with (
-            connection,
-            contextlib.suppress(OSError, ValueError, TypeError, LookupError, RecursionError),
-            stream,
-        ):
-            kind, *arguments = _receive(stream)
-            if kind == "join":
-                self._watch(stream, *arguments)
-                return
-            handlers: dict[str, Callable[..., Any]] = {
-                "gather": self._gather,
-                "set": self._set,
-                "get": self._get,
-            }
-            try:
-                with self._changed:
-                    reply = {"value": handlers[kind](*arguments)}
-            except ProcessFailureError as error:
-                reply = {"failure": str(error)}
-            _send(stream, reply)
+        with connection, contextlib.suppress(*_BAD_CONNECTION), stream:
+            handshake = self._admit(connection, stream)
+            if handshake and handshake.purpose == "join":
+                self._watch(stream, handshake)
+            elif handshake:
+                send(stream, {"proof": handshake.proof(self._keys[handshake.rank], "coordinator")})
+                send(stream, self._answer(handshake.rank, *receive(stream)))
 
-    def _watch(self, stream: BinaryIO, rank: int, count: int) -> None:
-        with self._changed:
-            refusal = None
-            if count != self._count or rank not in range(count):
-                refusal = f"Process {rank} of {count} cannot join a run of {self._count} processes."
-            elif rank in self._joined:
-                refusal = f"Two processes have the process_id {rank}."
-            else:
-                self._joined.add(rank)
-        _send(stream, {"failure": refusal})
-        if refusal:
-            return
+    def _admit(self, connection: socket.socket, stream: BinaryIO) -> Handshake | None:
+        """The handshake of a connection that may go on. A process that joins gets its key."""
         try:
-            while _receive(stream) == "alive":
-                _send(stream, {"failure": self._failure, "left": sorted(self._left)})
+            with contextlib.suppress(ValueError, RecursionError):
+                handshake, proof = messages.challenge(stream)
+                with self._changed:
+                    if connection not in self._strangers:  # It has had to make room.
+                        return None
+                    if (refusal := self._refusal(handshake, proof)) is None:
+                        self._keys.setdefault(handshake.rank, handshake.key(self._token))
+                        self._strangers.remove(connection)
+                        return handshake
+                send(stream, {"failure": refusal})
+            # Closing with bytes unread would reset the connection, in place of ending it.
+            connection.shutdown(socket.SHUT_WR)
+            unread = _MOST_DISCARDED_BYTES
+            while unread > 0 and (junk := connection.recv(4096)):
+                unread -= len(junk)
+            return None
+        finally:
+            with self._changed, contextlib.suppress(ValueError):
+                self._strangers.remove(connection)
+
+    def _refusal(self, handshake: Handshake, proof: Any) -> str | None:
+        purpose, rank, count, *_ = handshake
+        if purpose == "request":
+            is_known = rank in self._keys and handshake.is_proven(self._keys[rank], "client", proof)
+            return None if is_known else "The coordinator serves only the processes that joined."
+        if not handshake.is_proven(self._token, "client", proof):
+            return f"The coordinator refused process {rank}. {_WRONG_TOKEN}"
+        if count != self._count or rank not in range(count):
+            return f"Process {rank} of {count} cannot join a run of {self._count} processes."
+        return f"Two processes have the process_id {rank}." if rank in self._keys else None
+
+    def _answer(self, rank: int, kind: str, *arguments: Any) -> dict[str, Any]:
+        handlers: dict[str, Callable[..., Any]] = {
+            "gather": functools.partial(self._gather, rank),
+            "set": self._set,
+            "get": self._get,
+        }
+        try:
+            with self._changed:
+                return {"value": handlers[kind](*arguments)}
+        except ProcessFailureError as error:
+            return {"failure": str(error)}
+
+    def _watch(self, stream: BinaryIO, handshake: Handshake) -> None:
+        rank = handshake.rank
+        try:
+            send(stream, {"proof": handshake.proof(self._token, "coordinator")})
+            while receive(stream) == "alive":
+                send(stream, {"failure": self._failure, "left": sorted(self._left)})
         except (OSError, ValueError) as error:
             fate = "stopped answering" if isinstance(error, TimeoutError) else "has died"
             self._failure = self._failure or f"Process {rank} {fate}."
@@ -126,9 +182,9 @@ class Coordinator:
             processes.add(rank)
             self._changed.notify_all()
 
-    def _gather(self, name: str, rank: int, value: Any, timeout: float) -> list[Any]:
+    def _gather(self, rank: int, name: str, value: Any, timeout: float) -> list[Any]:
         values = self._gatherings[name]
-        values[range(self._count)[rank]] = value
+        values[rank] = value
         self._changed.notify_all()
 
         def absent() -> set[int]:
@@ -178,42 +234,65 @@ class Client:
         self._leaving = threading.Event()
         self.failure: str | None = None
         self.left: list[int] = []
-        deadline = time.monotonic() + timeout
-        while True:
-            try:
-                stream = self._connect(heartbeat_timeout)
-                _send(stream, ["join", rank, count])
-                refusal = _receive(stream)["failure"]
-                break
-            except (OSError, ValueError) as error:
-                if time.monotonic() > deadline:
-                    raise ProcessFailureError(
-                        f"Process 0 did not answer at {address} within {timeout:g} seconds: {error}"
-                    ) from None
-                time.sleep(0.1)
-        if refusal:
-            stream.close()
-            raise ValueError(refusal)
+        try:
+            stream, self._key = self._open(
+                "join", messages.read_token(), timeout, heartbeat_timeout
+            )
+        except _RefusalError as error:
+            raise ValueError(str(error)) from None
+        except _BAD_CONNECTION as error:
+            raise ProcessFailureError(
+                f"Process 0 did not answer at {address} within {timeout:g} seconds: {error}"
+            ) from None
         self._heart = threading.Thread(
             target=self._beat, args=[stream], name="heartbeat", daemon=True
         )
         self._heart.start()
 
-    def _connect(self, timeout: float) -> Any:
-        with socket.create_connection(
-            self._address, min(self._heartbeat_timeout, self.timeout)
-        ) as connection:
+    def _open(
+        self, purpose: str, secret: bytes, patience: float, timeout: float
+    ) -> tuple[BinaryIO, bytes]:
+        """A connection that is past its handshake, and the key of that.
+
+        It tries for `patience` seconds, since the coordinator may not listen yet, or may have hung
+        up to make room. Afterwards each read waits for `timeout` seconds.
+        """
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                return self._shake_hands(purpose, secret, timeout)
+            except _BAD_CONNECTION as error:
+                is_gone = purpose == "request" and isinstance(error, ConnectionRefusedError)
+                if is_gone or time.monotonic() > deadline:
+                    raise
+                time.sleep(_RETRY_INTERVAL)
+
+    def _shake_hands(self, purpose: str, secret: bytes, timeout: float) -> tuple[BinaryIO, bytes]:
+        wait = min(self._heartbeat_timeout, self.timeout)
+        with (
+            socket.create_connection(self._address, wait) as connection,
+            contextlib.ExitStack() as on_failure,
+        ):
+            # The socket stays open until the stream is closed.
+            stream: Any = on_failure.enter_context(connection.makefile("rwb"))
+            handshake = messages.greet(stream, purpose, self.rank, self.count, secret)
+            verdict = receive(stream, messages.LONGEST_GREETING)
+            if "failure" in verdict:
+                raise _RefusalError(verdict["failure"])
+            if not handshake.is_proven(secret, "coordinator", verdict["proof"]):
+                raise _RefusalError(f"The coordinator is not that of this run. {_WRONG_TOKEN}")
             connection.settimeout(timeout)
-            return connection.makefile("rwb")  # The socket stays open until this is closed.
+            on_failure.pop_all()
+            return stream, handshake.key(secret)
 
     def _beat(self, stream: BinaryIO) -> None:
         try:
             with stream:
                 while not self._leaving.wait(_HEARTBEAT_INTERVAL):
-                    _send(stream, "alive")
-                    news = _receive(stream)
+                    send(stream, "alive")
+                    news = receive(stream)
                     self.failure, self.left = news["failure"], news["left"]
-                _send(stream, "leaving")
+                send(stream, "leaving")
         except (OSError, ValueError):
             self.failure = self.failure or _COORDINATOR_IS_GONE
 
@@ -222,11 +301,12 @@ class Client:
         self._heart.join(self._heartbeat_timeout)
 
     def _ask(self, timeout: float, *request: Any) -> Any:
+        patience = self._heartbeat_timeout
         try:
-            with self._connect(timeout + self._heartbeat_timeout) as stream:
-                _send(stream, request)
-                reply = _receive(stream)
-        except (OSError, ValueError):
+            with self._open("request", self._key, patience, timeout + patience)[0] as stream:
+                send(stream, request)
+                reply = receive(stream)
+        except (_RefusalError, OSError, ValueError):
             reply = {"failure": self.failure or _COORDINATOR_IS_GONE}
         if "failure" in reply:
             raise ProcessFailureError(reply["failure"])
@@ -236,9 +316,7 @@ class Client:
         """Waits until all processes are here, and returns what each has brought."""
         self._uses[name] += 1
         timeout = self.timeout if timeout is None else timeout
-        return self._ask(
-            timeout, "gather", f"{name} #{self._uses[name]}", self.rank, value, timeout
-        )
+        return self._ask(timeout, "gather", f"{name} #{self._uses[name]}", value, timeout)
 
     # Libraries use these, by JAX's names.
 

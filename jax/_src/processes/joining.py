@@ -49,8 +49,8 @@ def initialize(
     Call it before anything that uses a device. Under `mpiexec` or Slurm it needs no arguments.
 
     Args:
-      coordinator_address: HOST:PORT, where process 0 listens. Whoever can connect there can disturb
-        the run, so use a private network.
+      coordinator_address: HOST:PORT, where process 0 listens. Whoever can connect there can take a
+        process_id that is still free, unless all processes have a secret in JAX_COORDINATOR_TOKEN.
       local_device_ids: which GPUs are this process's. By default they are JAX_LOCAL_DEVICE_IDS,
         or under a launcher the one with the process's number on its host, or else all.
       cluster_detection_method: "mpich", "ompi", "slurm" or "deactivate". By default, all are tried.
