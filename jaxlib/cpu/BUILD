@@ -11,10 +11,17 @@ cc_library(
     deps = ["//third_party/xla:headers"],
 )
 
+# How work in flight meets `exit` and `fork`.
 cc_library(
     name = "exit",
-    srcs = ["exit.cc"],
-    hdrs = ["exit.h"],
+    srcs = [
+        "exit.cc",
+        "fork.cc",
+    ],
+    hdrs = [
+        "exit.h",
+        "fork.h",
+    ],
 )
 
 cc_library(
@@ -59,6 +66,7 @@ cc_library(
         exclude = [name + ".cc" for name in SUPPORT + [
             "arithmetic",
             "exit",
+            "fork",
             "memory",
             "panels",
         ]],

@@ -26,7 +26,11 @@ struct Library {
     all_threads = reinterpret_cast<int (*)()>(Find("openblas_get_num_threads"))();
     set_threads = reinterpret_cast<void (*)(int)>(Find("openblas_set_num_threads"));
     set_threads(1);
-    pthread_atfork(nullptr, nullptr, [] { thread_count_lock = kUnlocked; });
+    // OpenBLAS's own handler hangs if its threads are busy. This later one runs before it, and so
+    // covers a fork from C, which does not call `BeforeFork`.
+    pthread_atfork([] { pthread_rwlock_wrlock(&thread_count_lock); },
+                   [] { pthread_rwlock_unlock(&thread_count_lock); },
+                   [] { thread_count_lock = kUnlocked; });
   }
 
   void* Find(const std::string& name) const {

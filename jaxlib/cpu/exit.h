@@ -1,21 +1,21 @@
 // Ending the process while other threads still compute.
 //
-// The static destructors of LLVM, OpenBLAS and ducc would free what those threads use, or wait for
-// them.
+// `exit` runs the destructors of all libraries. Those of XLA's plugin (oneDNN and LLVM), OpenBLAS
+// and ducc free memory that running threads use, or wait for those threads. They cannot be left out
+// without also losing other libraries' exit handlers, and XLA cannot cancel its work. So the
+// threads that are running such code are ended first, and then `exit` does all that it always does.
 
 #pragma once
 
+#include "jaxlib/cpu/fork.h"
+
 namespace javelin {
 
-// Marks work that static destructors must not meet. None begins after `PrepareForExit`.
-class WorkInFlight {
- public:
-  WorkInFlight();
-  WorkInFlight(const WorkInFlight&) = delete;
-  ~WorkInFlight();
-};
+// Names a library, by any address in it, whose code may be running when the process exits.
+void EndThreadsAtExitIn(const void* library);
 
-// To be called just before `exit`. If work is in flight, no static destructors will run.
+// To be called just before `exit`. Ends each thread that is running code of those libraries, of
+// OpenBLAS, of this extension, or that a compiler generated. All other threads go on.
 void PrepareForExit();
 
 // Stops this thread until the process ends.

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "jaxlib/cpu/exit.h"
+#include "jaxlib/cpu/fork.h"
 #include "jaxlib/cpu/threads.h"
 #include "xla/ffi/api/ffi.h"
 

@@ -124,6 +124,7 @@ ffi::Future Run(ffi::ThreadPool pool, ffi::AnyBuffer x, ffi::AnyBuffer y,
                               {y_strides.begin(), y_strides.end()}});
   };
   try {
+    WorkInFlight in_flight;  // It may load OpenBLAS.
     void* result = out->untyped_data();
     if (x.element_type() == ffi::F32) return run(static_cast<float*>(result));
     if (x.element_type() == ffi::F64) return run(static_cast<double*>(result));

@@ -11,6 +11,7 @@
 
 #include "jaxlib/pjrt/key_value_store.h"
 #include "jaxlib/pjrt/plugin.h"
+#include "jaxlib/pjrt/traffic.h"
 
 namespace javelin {
 
@@ -49,6 +50,8 @@ class Client {
   // Whether device memory can be read and written by the host directly.
   bool shares_host_memory() const { return shares_host_memory_; }
 
+  Traffic& traffic() const { return traffic_; }
+
  private:
   Device Describe(PJRT_Device* device) const;
 
@@ -59,6 +62,7 @@ class Client {
   int process_index_;
   std::string platform_;
   std::vector<Device> devices_;
+  mutable Traffic traffic_;
 };
 
 }  // namespace javelin

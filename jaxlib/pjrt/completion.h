@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -18,16 +19,18 @@ class Completion {
     changed_.notify_all();
   }
 
+  bool IsDone() const { return done_; }
+
   // Returns whether the signal came.
   bool WaitFor(std::chrono::milliseconds limit) {
     std::unique_lock lock(mutex_);
-    return changed_.wait_for(lock, limit, [&] { return done_; });
+    return changed_.wait_for(lock, limit, [&] { return IsDone(); });
   }
 
  private:
   std::mutex mutex_;
   std::condition_variable changed_;
-  bool done_ = false;
+  std::atomic<bool> done_ = false;
 };
 
 }  // namespace javelin

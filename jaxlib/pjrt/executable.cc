@@ -1,5 +1,6 @@
 #include "jaxlib/pjrt/executable.h"
 
+#include <atomic>
 #include <string_view>
 
 namespace javelin {
@@ -32,7 +33,17 @@ std::shared_ptr<Executable> Executable::Deserialize(Devices devices, const std::
   args.serialized_executable = bytes.data();
   args.serialized_executable_size = bytes.size();
   client.plugin().Check(client.plugin()->PJRT_Executable_DeserializeAndLoad(&args));
-  return std::make_shared<Executable>(std::move(devices), args.loaded_executable);
+  auto executable = std::make_shared<Executable>(std::move(devices), args.loaded_executable);
+  if (client.shares_host_memory()) executable->serialized_ = bytes;
+  return executable;
+}
+
+std::shared_ptr<Executable> Executable::CopyTo(const Client& other) const {
+  Devices devices;
+  for (const Device* device : devices_) {
+    devices.push_back(&other.devices().at(device - client().devices().data()));
+  }
+  return Deserialize(std::move(devices), Serialize());
 }
 
 Executable::Executable(Devices devices, PJRT_LoadedExecutable* loaded)
@@ -64,6 +75,10 @@ std::vector<std::shared_ptr<Buffer>> Executable::Launch(std::span<PJRT_Buffer* c
   PJRT_ExecuteOptions options{.struct_size = PJRT_ExecuteOptions_STRUCT_SIZE};
   options.non_donatable_input_indices = preserved.data();
   options.num_non_donatable_input_indices = preserved.size();
+  // Collectives on the CPU find their partners by this number, also across clients.
+  static std::atomic<uint32_t> launches = 0;
+  if (devices_.size() > 1 && client().shares_host_memory())
+    options.launch_id = ++launches % INT32_MAX;
 
   size_t count = devices_.size(), num_arguments = arguments.size() / count;
   std::vector<PJRT_Buffer*> outputs(count * num_outputs_);
@@ -92,6 +107,7 @@ std::vector<std::shared_ptr<Buffer>> Executable::Launch(std::span<PJRT_Buffer* c
 }
 
 std::string Executable::Serialize() const {
+  if (!serialized_.empty()) return serialized_;
   PJRT_ARGS(PJRT_Executable_Serialize, args);
   args.executable = program_;
   plugin().Check(plugin()->PJRT_Executable_Serialize(&args));

@@ -29,6 +29,7 @@ class Executable {
   ~Executable();
 
   const Devices& devices() const { return devices_; }
+  const Client& client() const { return *devices_.front()->client; }
   size_t num_outputs() const { return num_outputs_; }
 
   // Starts the program, and returns results that may still be pending. Both lists hold all that is
@@ -37,6 +38,11 @@ class Executable {
   std::vector<std::shared_ptr<Buffer>> Launch(std::span<PJRT_Buffer* const> arguments,
                                               std::span<const int64_t> preserved) const;
 
+  // The same program on the like devices of another client of this plugin.
+  std::shared_ptr<Executable> CopyTo(const Client& other) const;
+  // For callers to keep such copies in. They serialize its use.
+  std::map<const Client*, std::shared_ptr<Executable>>& copies() { return copies_; }
+
   std::string Serialize() const;
   // An HloModuleProtoWithConfig, after partitioning and optimization.
   std::string OptimizedProgram() const;
@@ -44,12 +50,15 @@ class Executable {
   std::map<std::string, double> CostAnalysis() const;
 
  private:
-  const Plugin& plugin() const { return devices_.front()->client->plugin(); }
+  const Plugin& plugin() const { return client().plugin(); }
 
   const Devices devices_;
   PJRT_LoadedExecutable* const loaded_;
   PJRT_Executable* program_ = nullptr;
   size_t num_outputs_;
+  // What it was loaded from, if it was. The CPU's plugin would serialize it without its code.
+  std::string serialized_;
+  std::map<const Client*, std::shared_ptr<Executable>> copies_;
 };
 
 }  // namespace javelin

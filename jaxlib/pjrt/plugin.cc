@@ -44,7 +44,7 @@ const char* StatusName(PJRT_Error_Code code) {
 
 }  // namespace
 
-Plugin::Plugin(const std::string& path) : forks_at_load_(ForkDepth()) {
+Plugin::Plugin(const std::string& path) {
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) {
     throw RuntimeError(std::string("Cannot load the PJRT plugin: ") + dlerror());
@@ -61,6 +61,9 @@ Plugin::Plugin(const std::string& path) : forks_at_load_(ForkDepth()) {
                        std::to_string(version.minor_version) + ", but 0." +
                        std::to_string(kOldestMinorVersion) + " or a later 0.x is needed.");
   }
+  // A child that loads the plugin again gets its parent's copy.
+  static auto* first_loads = new std::map<const PJRT_Api*, int>;
+  forks_at_load_ = first_loads->emplace(api_, ForkDepth()).first->second;
   PJRT_ARGS(PJRT_Plugin_Initialize, initialize);
   Check(api_->PJRT_Plugin_Initialize(&initialize));
 }

@@ -60,7 +60,6 @@ void WithoutGil(Body body) {
   std::exception_ptr error;
   PyThreadState* thread = PyEval_SaveThread();
   try {
-    WorkInFlight work;
     body();
   } catch (...) {
     error = std::current_exception();

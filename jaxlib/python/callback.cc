@@ -26,7 +26,12 @@ ffi::Error Call(py::handle function, Arguments arguments) {
   PyGILState_STATE gil = PyGILState_Ensure();
   PyObject* outcome = Guarded([&] { return Own(CallPython(function, arguments())); });
   bool succeeded = outcome == Py_True;
-  if (outcome == nullptr) PyErr_WriteUnraisable(function.ptr());
+  if (outcome == nullptr && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
+    PyErr_Clear();
+    PyErr_SetInterrupt();  // It came outside the user's function, and is raised again later.
+  } else if (outcome == nullptr) {
+    PyErr_WriteUnraisable(function.ptr());
+  }
   Py_XDECREF(outcome);
   PyGILState_Release(gil);
   return succeeded ? ffi::Error::Success() : ffi::Error::Internal("A Python callback failed.");

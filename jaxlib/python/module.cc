@@ -25,11 +25,21 @@ void InstallHooks(const py::kwargs& given) {
   for (auto [name, value] : given) *slots.at(name.cast<std::string>()) = value.inc_ref();
 }
 
+// Eager kernels need the GIL to finish, so no wait for them or for the fork may hold it.
+void GuardForks() {
+  WaitForForksThrough([](void (*wait)()) { PyGILState_Check() ? WithoutGil(wait) : wait(); });
+  py::module_::import("os").attr("register_at_fork")(
+      py::arg("before") = py::cpp_function([] { WithoutGil(BeforeFork); }),
+      py::arg("after_in_parent") = py::cpp_function(AfterForkInParent),
+      py::arg("after_in_child") = py::cpp_function(AfterForkInChild));
+}
+
 }  // namespace
 
 PYBIND11_MODULE(native, module) {
   if (PyArray_ImportNumPyAPI() < 0) throw py::error_already_set();
   Py_AtExit(PrepareForExit);
+  GuardForks();
   module.def("install_hooks", InstallHooks);
   BindFloat8(module);
   BindThreadState(module);
@@ -40,6 +50,7 @@ PYBIND11_MODULE(native, module) {
   BindOperators(module);
   BindRuntime(module);
   BindCallback(module);
+  BindLoopExits(module);
   BindDLPack(module);
   BindPlan(module);
   BindFunction(module);

@@ -31,6 +31,7 @@ void BindDLPack(py::module_& module);
 void BindFloat8(py::module_& module);
 void BindFunction(py::module_& module);
 void BindKernels(py::module_& module);
+void BindLoopExits(py::module_& module);
 void BindNumpyBridge(py::module_& module);
 void BindPlan(py::module_& module);
 void BindPyTree(py::module_& module);

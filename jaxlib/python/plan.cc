@@ -3,10 +3,9 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
-#include <deque>
-#include <map>
 
 #include "jaxlib/python/numpy_bridge.h"
+#include "jaxlib/python/scheduling.h"
 #include "jaxlib/python/waiting.h"
 
 namespace javelin {
@@ -35,9 +34,8 @@ Shards Column(Shards& table, size_t column, size_t width) {
 }
 
 // The shards of the input `i`, as the program's devices need them.
-void CollectShards(const Plan& plan, size_t i, py::object& value, Shards& buffers,
-                   std::vector<PJRT_Buffer*>& handles) {
-  const Executable::Devices& devices = plan.executable->devices();
+void CollectShards(const Plan& plan, const Executable::Devices& devices, size_t i,
+                   py::object& value, Shards& buffers, std::vector<PJRT_Buffer*>& handles) {
   py::handle wanted = plan.inputs[i].placement;
   if (!wanted.is_none() && AsArray(value).placement != wanted.ptr())
     value = hooks.move(value, wanted);
@@ -54,83 +52,34 @@ void CollectShards(const Plan& plan, size_t i, py::object& value, Shards& buffer
   }
 }
 
-Shards Start(const Plan& plan, const Shards& buffers, const std::vector<PJRT_Buffer*>& handles,
-             const std::vector<int64_t>& preserved) {
-  if (!plan.may_run_long) {
+Shards Start(const ClientUse& use, bool may_block, const Shards& buffers,
+             const std::vector<PJRT_Buffer*>& handles, const std::vector<int64_t>& preserved) {
+  if (!may_block) {
     Shards outputs;
-    WithoutGil([&] { outputs = plan.executable->Launch(handles, preserved); });
+    WithoutGil([&] { outputs = use.executable()->Launch(handles, preserved); });
     return outputs;
   }
   auto outputs = std::make_shared<Shards>();
-  RunInterruptibly([=, executable = plan.executable, keep_alive = buffers] {
-    *outputs = executable->Launch(handles, preserved);
-  });
+  RunInterruptibly([=, executable = use.executable(),
+                    keep_alive = buffers] { *outputs = executable->Launch(handles, preserved); },
+                   &use.client());
   return std::move(*outputs);
 }
 
-// Launches on the CPU must not pile up. Over several devices they deadlock, and then abort, as they
-// take the threads that the collectives of earlier ones need. And each holds its memory from the
-// moment that it is queued. So such a launch waits for the one before the last.
-class Throttle {
- public:
-  static Throttle* Of(const Plan& plan) {
-    static auto* throttles = new std::map<const Client*, Throttle>;
-    const Executable::Devices& devices = plan.executable->devices();
-    const Client* client = devices.front()->client;
-    const bool is_needed = devices.size() > 1 || plan.takes_much_memory;
-    return is_needed && client->shares_host_memory() ? &(*throttles)[client] : nullptr;
-  }
-
-  // Waits for a launch's turn, which lasts until the result is notified.
-  std::shared_ptr<Completion> Enter() {
-    while (running_.size() > 1) {
-      std::shared_ptr<Completion> oldest = running_.front();
-      Await(*oldest);
-      if (!running_.empty() && running_.front() == oldest) running_.pop_front();
-    }
-    // The turn is taken before the GIL is next released, or any number of threads would pass.
-    return running_.emplace_back(std::make_shared<Completion>());
-  }
-
- private:
-  std::deque<std::shared_ptr<Completion>> running_;
-};
-
-// A place among the launches that may be running, if the plan needs a Throttle.
-class Turn {
- public:
-  explicit Turn(const Plan& plan) {
-    if (Throttle* throttle = Throttle::Of(plan)) {
-      plan.executable->devices().front()->client->plugin().CheckNotForked();
-      end_ = throttle->Enter();
-    }
-  }
-  Turn(const Turn&) = delete;
-  ~Turn() {
-    if (end_) end_->Notify();
-  }
-
-  void KeepUntilReady(const Buffer& result) {
-    if (end_) result.Watch(end_);
-    end_ = nullptr;
-  }
-
- private:
-  std::shared_ptr<Completion> end_;
-};
-
 std::vector<py::object> Execute(const Plan& plan, const std::vector<py::object>& operands) {
-  size_t count = plan.inputs.size(), num_devices = plan.executable->devices().size();
+  ClientUse use(plan);
+  const Executable::Devices& devices = use.executable()->devices();
+  size_t count = plan.inputs.size(), num_devices = devices.size();
   std::vector<py::object> values(count);
   // Owned here while the GIL is released, since another thread may delete an array.
   Shards buffers(count * num_devices);
   std::vector<PJRT_Buffer*> handles(count * num_devices);
   for (size_t i = 0; i < count; ++i) {
     values[i] = ValueOf(operands.at(plan.inputs[i].operand));
-    CollectShards(plan, i, values[i], buffers, handles);
+    CollectShards(plan, devices, i, values[i], buffers, handles);
   }
 
-  Turn turn(plan);
+  const bool may_block = use.AwaitTurn();
   std::vector<int64_t> preserved;
   for (size_t i = 0; i < count; ++i) {
     if (!plan.inputs[i].consumed) continue;
@@ -146,7 +95,7 @@ std::vector<py::object> Execute(const Plan& plan, const std::vector<py::object>&
 
   Shards outputs;
   try {
-    outputs = Start(plan, buffers, handles, preserved);
+    outputs = Start(use, may_block, buffers, handles, preserved);
   } catch (const RuntimeError&) {
     // PJRT consumes nothing when it refuses to start.
     for (size_t i = 0; i < count; ++i) {
@@ -154,7 +103,10 @@ std::vector<py::object> Execute(const Plan& plan, const std::vector<py::object>&
     }
     throw;
   }
-  if (!outputs.empty()) turn.KeepUntilReady(*outputs.front());
+  if (!outputs.empty()) use.Started(*outputs.front());
+  for (size_t d = 1; plan.calls_python && d <= num_devices; ++d) {
+    Await(*outputs.at(d * plan.outputs.size() - 1));
+  }
   std::vector<py::object> results;
   results.reserve(plan.outputs.size());
   for (const Plan::Output& output : plan.outputs) {
@@ -180,13 +132,14 @@ Plan MakePlan(py::object program, std::vector<py::object> constants,
               const std::vector<std::tuple<size_t, bool, py::object>>& inputs,
               const std::vector<std::tuple<py::object, py::object, py::object>>& outputs,
               std::vector<size_t> written_refs, PyTreeDef result_structure, bool may_run_long,
-              bool takes_much_memory) {
+              bool takes_much_memory, bool calls_python) {
   Plan plan;
   plan.constants = std::move(constants);
   plan.written_refs = std::move(written_refs);
   plan.result_structure = std::move(result_structure);
   plan.may_run_long = may_run_long;
   plan.takes_much_memory = takes_much_memory;
+  plan.calls_python = calls_python;
   for (auto [operand, consumed, placement] : inputs) {
     plan.inputs.push_back({operand, consumed, placement});
   }
@@ -239,7 +192,8 @@ void BindPlan(py::module_& module) {
   py::class_<Plan>(module, "Plan", py::module_local(), py::custom_type_setup(MakeCollectable<Plan>))
       .def(py::init(&MakePlan), py::arg("program"), py::arg("constants"), py::arg("inputs"),
            py::arg("outputs"), py::arg("written_refs"), py::arg("result_structure"),
-           py::arg("may_run_long") = false, py::arg("takes_much_memory") = false)
+           py::arg("may_run_long") = false, py::arg("takes_much_memory") = false,
+           py::arg("calls_python") = false)
       .def_static("of_launcher",
                   [](py::object launcher) {
                     Plan plan;

@@ -33,6 +33,8 @@ struct Plan {
   bool may_run_long = false;
   // Whether only a few of its launches may be queued at once.
   bool takes_much_memory = false;
+  // If so, a launch returns only once its last result is ready.
+  bool calls_python = false;
 
   std::vector<py::object> constants;
   // What the program takes. The caller vouches for their types, since PJRT checks only sizes.

@@ -6,6 +6,7 @@
 #include "jaxlib/pjrt/executable.h"
 #include "jaxlib/pjrt/host_memory.h"
 #include "jaxlib/python/module.h"
+#include "jaxlib/python/scheduling.h"
 #include "jaxlib/python/waiting.h"
 
 namespace javelin {
@@ -53,6 +54,7 @@ Client* CreateClient(const std::string& path, const NamedValues& options, bool s
   auto create = [&] { client = new Client(path, options, shares_host_memory, std::move(store)); };
   // A plugin calls the store from threads of its own, and waits for them.
   store ? WithoutGil(create) : create();
+  EndThreadsAtExitIn(reinterpret_cast<const void*>(client->plugin()->PJRT_Client_Create));
   return client;
 }
 
@@ -116,7 +118,7 @@ void BindRuntime(py::module_& module) {
       .def("memory_statistics", &Executable::MemoryStatistics)
       .def("cost_analysis", &Executable::CostAnalysis);
 
-  module.def("on_abandoned_work", OnAbandonedWork);
+  module.def("set_spare_client_maker", SetSpareClientMaker);
   module.def("set_retained_memory", SetRetainedMemory);
   module.def("set_memory_limit", SetLargestBlock);
 }

@@ -13,15 +13,11 @@ namespace javelin {
 namespace {
 
 constexpr std::chrono::milliseconds kSignalInterval(50);
-// Work that has not ended this long after an interruption may never end.
-constexpr std::chrono::milliseconds kGracePeriod(500);
-
-py::handle abandonment_hook;
 
 struct Job {
   std::function<void()> work;
   std::exception_ptr error;
-  Completion completion;
+  std::shared_ptr<Completion> completion = std::make_shared<Completion>();
 };
 
 // A thread that takes one job at a time. One that was interrupted gets no other.
@@ -45,7 +41,7 @@ struct Worker {
       } catch (const std::exception&) {
         job->error = std::current_exception();
       }
-      job->completion.Notify();
+      job->completion->Notify();
     }
   }
 };
@@ -58,18 +54,13 @@ std::shared_ptr<Worker>& IdleWorker() {
 
 }  // namespace
 
-void OnAbandonedWork(py::handle hook) { abandonment_hook = hook.inc_ref(); }
-
-void Await(Completion& completion) {
+void Await(const std::shared_ptr<Completion>& completion, const Client* client) {
   for (bool done = false;;) {
-    WithoutGil([&] { done = completion.WaitFor(kSignalInterval); });
+    WithoutGil([&] { done = completion->WaitFor(kSignalInterval); });
     if (done) return;
     if (PyErr_CheckSignals() < 0) {
-      py::error_already_set interruption;
-      [[maybe_unused]] static auto* abandoned = new WorkInFlight;  // Nobody will see it end.
-      WithoutGil([&] { done = completion.WaitFor(kGracePeriod); });
-      if (!done && abandonment_hook) abandonment_hook();
-      throw interruption;
+      if (client != nullptr) client->traffic().abandoned.Add(completion);
+      throw py::error_already_set();
     }
   }
 }
@@ -78,19 +69,19 @@ void Await(const Buffer& buffer) {
   if (!buffer.IsReady()) {
     auto completion = std::make_shared<Completion>();
     buffer.Watch(completion);
-    Await(*completion);
+    Await(completion, buffer.device()->client);
   }
   buffer.Await();
 }
 
-void RunInterruptibly(std::function<void()> work) {
+void RunInterruptibly(std::function<void()> work, const Client* client) {
   pid_t process = getpid();
   if (syscall(SYS_gettid) != process) return WithoutGil(work);
   std::shared_ptr<Worker> worker = std::move(IdleWorker());
   if (!worker || worker->process != process) worker = Worker::Start();
   auto job = worker->next = std::make_shared<Job>(std::move(work));
   worker->posted.release();
-  Await(job->completion);
+  Await(job->completion, client);
   IdleWorker() = std::move(worker);
   if (job->error) std::rethrow_exception(job->error);
 }

@@ -1,5 +1,6 @@
 """Calls of Python from transformed and compiled functions."""
 
+import queue
 import threading
 
 import numpy as np
@@ -222,6 +223,31 @@ def test_a_callback_may_run_compiled_code(size):
 
     f = jax.jit(lambda x: jax.pure_callback(host, x, x @ x @ x))
     assert f(2 * jnp.eye(size))[0, 0] == 512
+
+
+@pytest.mark.parametrize("prints", [False, True])
+def test_a_callback_may_wait_for_a_loader_that_never_pauses(prints):
+    traces, batches, x = [], queue.Queue(1), jnp.ones((200, 200))
+
+    @jax.jit
+    def prepare(x, i):
+        traces.append(i)
+        if prints:
+            jax.debug.callback(lambda _: None, i)
+        return (x @ x)[0, 0] + i
+
+    def load():
+        for i in range(40):
+            batches.put(np.asarray(prepare(x, i)), timeout=60)
+
+    def take(_):
+        return batches.get(timeout=60)
+
+    step = jax.jit(lambda x: io_callback(take, scalar("float32"), x @ x, ordered=True))
+    (loader := threading.Thread(target=load)).start()
+    assert [step(x).item() for _ in range(40)] == list(range(200, 240))
+    loader.join()
+    assert len(traces) == 1
 
 
 def test_threads_get_their_own_results_and_options():

@@ -1,11 +1,25 @@
-"""A process that ends with work in flight keeps its status and its output, and says nothing."""
+"""A process that ends with work in flight keeps its status, its output and its exit handlers."""
+
+import os
+import subprocess
+import sys
 
 import pytest
 
-from tests.support import each_seed, run_python
+from tests.support import each_seed
 
 PRELUDE = """
-import itertools, sys, threading, time
+import ctypes, itertools, os, signal, sys, threading, time
+
+def at_exit(function, argument):
+    libc.__cxa_atexit(function, ctypes.c_void_p(argument), None)
+
+# The first handler runs last. The pause gives threads time to trip over what has been destroyed.
+libc = ctypes.CDLL(None)
+libc.strdup.restype = ctypes.c_void_p
+at_exit(libc.puts, libc.strdup(b"handled"))
+at_exit(libc.usleep, 100_000)
+
 import jax, jax.numpy as jnp, numpy as np
 from jax import lax
 
@@ -52,6 +66,30 @@ x = jnp.eye(400)
 for _ in range(30):
     x = step(x)
 """,
+    "an endless loop of products": """
+step = lambda x: jnp.tanh(x @ x)
+endless = jax.jit(lambda x: lax.while_loop(lambda x: x[0, 0] < 2, step, x @ x)).lower(jnp.eye(400))
+endless = endless.compile()
+threading.Thread(target=endless, args=[jnp.eye(400)], daemon=True).start()
+time.sleep(0.1)
+""",
+    "factorizations on all threads": """
+x = jnp.asarray(np.random.rand(1500, 1500), "float32")
+for_ever(lambda: jnp.linalg.slogdet(x))
+jax.jit(lambda x: jnp.linalg.svd(x @ x))(x)
+""",
+    "a handled Ctrl-C": """
+endless = jax.jit(lambda x: lax.while_loop(lambda x: x[0] < 2, jnp.sort, x)).lower(jnp.ones(9999))
+endless = endless.compile()
+try:
+    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    endless(jnp.ones(9999)).block_until_ready()
+except KeyboardInterrupt:
+    pass
+""",
+    "nothing": """
+jax.jit(jnp.linalg.det)(jnp.eye(50)).item(), jnp.linalg.det(jnp.eye(50))
+""",
     "programs on several devices": """
 mesh = jax.sharding.Mesh(jax.devices("cpu"), "x")
 x = jax.device_put(jnp.eye(400), jax.NamedSharding(mesh, jax.P("x")))
@@ -89,17 +127,12 @@ for_ever(
 @each_seed(1)
 @pytest.mark.parametrize("case", CASES)
 def test_exit_is_clean(case, seed):
-    ending = f"time.sleep({seed % 10} / 300)\nprint('done')"
-    assert run_python(PRELUDE + CASES[case] + ending, JAX_NUM_CPU_DEVICES="2") == "done"
-
-
-def test_an_idle_process_runs_the_exit_handlers_of_other_libraries():
-    code = """
-        import ctypes
-        libc = ctypes.CDLL(None)
-        libc.strdup.restype = ctypes.c_void_p
-        libc.__cxa_atexit(libc.puts, ctypes.c_void_p(libc.strdup(b"handled")), None)
-        import jax, jax.numpy as jnp
-        print(jax.jit(jnp.linalg.det)(jnp.eye(50)), jnp.linalg.det(jnp.eye(50)))
-    """
-    assert run_python(code).split() == ["1.0", "1.0", "handled"]
+    ending = f"time.sleep({seed % 10} / 300)\nprint('done')\nsys.exit(7)"
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", PRELUDE + CASES[case] + ending],
+        env=os.environ | {"JAX_NUM_CPU_DEVICES": "2"},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (7, "done\nhandled\n", "")

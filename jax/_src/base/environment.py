@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-import threading
 from collections.abc import Iterator, Mapping
 
-_changing = threading.RLock()
+from jax._src.base import locks
+
+_changing = locks.held_across_forks()
 
 
 @contextlib.contextmanager

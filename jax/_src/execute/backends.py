@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import itertools
 import os
 import re
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from _javelin import native
 
-from jax._src.base import config, cpu_kernels, source, threads
+from jax._src.base import config, cpu_kernels, locks, source, threads
 from jax._src.base.environment import variables
 from jax._src.base.installed import installed_file
 from jax._src.execute import gpus, plugins
@@ -100,27 +98,22 @@ def find_device(platform: str, number: int) -> Device:
 
 
 lane = config.State("lane", 0)
-"""Which of the CPU's clients runs programs. A client runs them in order, so a program that a
-callback starts would wait for its own caller on the same one."""
-
-# After Ctrl-C, later programs are not to queue behind one that may never end.
-native.on_abandoned_work(lambda: lane.set_everywhere(lane.value + 1))
+"""Keeps apart the programs that the devices of one process compile for a run over several."""
 
 
 def handles_of(devices: Sequence[Device]) -> list[native.Device]:
-    """This process's devices among `devices`, in the current lane."""
-    local = [device for device in devices if device.is_addressable]
-    if lane.value == 0 or local[0].platform != "cpu":
-        return [device.handle for device in local]
-    handles = _spare_cpu_client(lane.value).devices()
-    return [handles[device.client.local_devices().index(device)] for device in local]
+    """This process's devices among `devices`."""
+    return [device.handle for device in devices if device.is_addressable]
 
 
-@functools.cache
-def _spare_cpu_client(number: int) -> native.Client:
-    options = {"cpu_device_count": local_device_count("cpu")}
+def _spare_cpu_client() -> native.Client:
+    """For programs that must not queue behind others: see jaxlib/python/scheduling.h."""
+    path, options = get_backend("cpu").path, {"cpu_device_count": local_device_count("cpu")}
     with variables(threads.start_xla()):
-        return native.Client(get_backend("cpu").path, options, True, None)
+        return native.Client(path, options, True, None)
+
+
+native.set_spare_client_maker(_spare_cpu_client)
 
 
 class Backend:
@@ -219,6 +212,7 @@ def _load_cpu() -> Backend:
     with variables(_with_xla_flag("xla_backend_extra_options", _SMALL_LOOPS) | threads.start_xla()):
         client = native.Client(path, options, True, None)
     client.register_custom_call("javelin_callback", native.callback_handler, "Host")
+    client.register_custom_call("javelin_loop_exit", native.loop_exit_handler, "Host")
     for name, handler in cpu_kernels.custom_calls().items():
         client.register_custom_call(name, handler, "Host")
     return Backend("cpu", client, path)
@@ -255,7 +249,7 @@ def _load_accelerator(name: str, plugin: plugins.Plugin) -> Backend:
 
 _backends: dict[str, Backend] = {}
 _failures: dict[str, str] = {}
-_loading = threading.RLock()
+_loading = locks.held_across_forks()
 config.num_cpu_devices.before_update = _check_cpu_device_count
 
 

@@ -2,6 +2,10 @@
 
 Such a launch returns only when the program has finished. So effects keep their order from one
 program to the next, and an exception in a callback reaches the caller.
+
+On one device, a failed callback stops the program. On a mesh, a device that stopped would leave the
+others waiting in their next collective. So all go on, with zeros from each later callback, and
+leave their loops together.
 """
 
 from __future__ import annotations
@@ -24,14 +28,17 @@ from jax._src.lowering.host_calls import TOKEN_TYPE, HostCall
 from jax._src.types import meshes
 from jax._src.types.array_type import ArrayType
 
+_MOST_ABANDONED = 64
+
 _numbers = itertools.count()
 _running: dict[int, _Launch] = {}
+_abandoned: collections.deque[int] = collections.deque()
 
 
 class _Launch:
-    def __init__(self, calls: Sequence[HostCall], is_partitioned: bool) -> None:
-        self._calls, self._is_partitioned = calls, is_partitioned
-        with backends.lane(backends.lane.value + 1), meshes.scope(meshes.MeshScope()):
+    def __init__(self, number: int, calls: Sequence[HostCall], is_partitioned: bool) -> None:
+        self._number, self._calls, self._is_partitioned = number, calls, is_partitioned
+        with meshes.scope(meshes.MeshScope()):
             self._overrides = options.thread_overrides()
         self.error: BaseException | None = None
         # Devices that share a call each get the results of the one that came first.
@@ -39,6 +46,17 @@ class _Launch:
         self._pending: dict[tuple[int, int], collections.deque[Any]] = collections.defaultdict(
             collections.deque
         )
+
+    def fail(self, error: BaseException) -> None:
+        if self.error is None:
+            self.error = error
+        if self._is_partitioned:
+            native.end_loops(self._number)
+
+    def abandon(self) -> None:
+        """Lets the program run to its end, without keeping the user's functions alive."""
+        self.fail(RuntimeError("The launch was interrupted."))
+        self._calls = [call._replace(function=list) for call in self._calls]
 
     def serve(
         self,
@@ -57,7 +75,6 @@ class _Launch:
                 _over(output, aval)[...] = result
         finally:
             native.swap_overrides(outer)
-        # A device that stopped would leave the others waiting in their next collective.
         return self.error is None or self._is_partitioned
 
     def _call(self, call: HostCall, inputs: list[memoryview]) -> list[Any]:
@@ -67,7 +84,7 @@ class _Launch:
                 operands = [native.copy_as(_over(x, aval), aval.annotated()) for x, aval in pairs]
                 return [native.view(result) for result in call.function(*operands)]
             except BaseException as error:
-                self.error = error
+                self.fail(error)
         return [0] * len(call.results)
 
     def _shared(self, index: int, inputs: list[memoryview]) -> list[Any]:
@@ -89,8 +106,9 @@ def _over(memory: memoryview, aval: ArrayType) -> np.ndarray:
 def _run_callback(
     number: int, index: int, inputs: list[memoryview], outputs: list[memoryview]
 ) -> bool:
-    """Returns whether the program is to go on. A launch that was interrupted is not found."""
-    return number in _running and _running[number].serve(index, inputs, outputs)
+    """Returns whether the program is to go on. An interrupted one on one device is not found."""
+    launch = _running.get(number)
+    return launch is not None and launch.serve(index, inputs, outputs)
 
 
 def serve_gpu(
@@ -124,18 +142,34 @@ def run(
 ) -> list[Any]:
     """Runs `plan`, which takes the launch's number first, and gives a list that ends with it."""
     number = next(_numbers) % 2**32
-    launch = _running[number] = _Launch(calls, is_partitioned)
+    launch = _running[number] = _Launch(number, calls, is_partitioned)
     try:
-        *results, token = plan.launch([native.copy_as(np.uint32(number), TOKEN_TYPE), *operands])
-        token.block_until_ready()
-    except JaxRuntimeError:
-        if launch.error is None:
+        *results, _ = plan.launch([native.copy_as(np.uint32(number), TOKEN_TYPE), *operands])
+    except BaseException as error:
+        if is_partitioned and not isinstance(error, JaxRuntimeError):
+            _abandon(number)
             raise
-    finally:
-        del _running[number]
+        _forget(number)
+        if launch.error is None or not isinstance(error, JaxRuntimeError):
+            raise
+    else:
+        _forget(number)
     if launch.error is not None:
         raise launch.error
     return results
+
+
+def _abandon(number: int) -> None:
+    """The devices of an interrupted launch go on calling for a moment, so it must stay known."""
+    _running[number].abandon()
+    _abandoned.append(number)
+    if len(_abandoned) > _MOST_ABANDONED:
+        _forget(_abandoned.popleft())
+
+
+def _forget(number: int) -> None:
+    del _running[number]
+    native.forget_loops(number)
 
 
 native.install_hooks(run_callback=_run_callback)

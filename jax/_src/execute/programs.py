@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, NoReturn
 from _javelin import native
 from _javelin.native import Placement
 
-from jax._src.base import masks, memory, monitoring, source, tree
+from jax._src.base import locks, masks, memory, monitoring, source, tree
 from jax._src.base.errors import JaxRuntimeError
 from jax._src.base.masks import Mask
 from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.mentions import mentioned_in
 from jax._src.core.refs import Ref, store
-from jax._src.execute import compiler, launches, optimized, shards
+from jax._src.execute import compiler, durations, launches, optimized, shards
 from jax._src.execute.placements import (
     Placements,
     Target,
@@ -34,8 +34,8 @@ from jax._src.types.meshes import BaseMesh
 from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shardings import NamedSharding, Sharding, replicated
 
-# A longer loop starts on a thread of its own, so that Ctrl-C is heard. That takes microseconds.
-_MOST_STEPS_UNINTERRUPTED = 10_000
+# A longer program starts on a thread of its own, so that Ctrl-C is heard. That takes microseconds.
+_MOST_SECONDS_UNINTERRUPTED = 0.25
 # Of launches that need more memory, only two are queued at a time.
 _MOST_BYTES_UNTHROTTLED = 1 << 23
 
@@ -104,6 +104,7 @@ class Program:
         ]
 
         pruned = prune_jaxpr(jaxpr)
+        self._pruned = pruned.jaxpr
         used = (True,) * len(is_ref) if request.keep_unused else pruned.used_inputs
         kept = masks.where(used, range(len(used)))
         donated = masks.where(request.donated, range(len(request.donated)))
@@ -119,7 +120,7 @@ class Program:
                     for sharding in self._outputs
                 ],
                 lambda x: self.target.concrete(sharding_of(self._wanted(x._placement))),
-                [kept.index(i) for i in matches],
+                [position for position, i in enumerate(kept) if i in matches],
                 request.cautious,
             )
         else:
@@ -157,7 +158,7 @@ class Program:
             None if PartitionSpec.UNCONSTRAINED in sharding.spec else self.target.concrete(sharding)
         )
 
-    @functools.cached_property
+    @locks.cached_property
     def _compiled(self) -> tuple[Program, native.Executable, list[Sharding | None]]:
         is_open = [x is None for x in self._outputs] + [False] * bool(self.module.host_calls)
         try:
@@ -204,7 +205,7 @@ class Program:
     def output_placements(self) -> list[Placement | None]:
         return [placement_of(x, True) if x else self.target.whole for x in self._compiled[2]]
 
-    @functools.cached_property
+    @locks.cached_property
     def _host_bytes(self) -> int:
         """What a launch allocates for the results and the scratch space of this process's CPUs."""
         if self.target.platform != "cpu":
@@ -258,7 +259,8 @@ class Program:
             outputs=outputs,
             written_refs=written,
             result_structure=structure,
-            may_run_long=self.module.steps > _MOST_STEPS_UNINTERRUPTED,
+            may_run_long=durations.most_seconds(self._pruned) > _MOST_SECONDS_UNINTERRUPTED,
+            calls_python=bool(self.module.host_calls),
             takes_much_memory=self._host_bytes > _MOST_BYTES_UNTHROTTLED,
         )
 

@@ -6,6 +6,7 @@ the number serves as a token.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -49,6 +50,7 @@ class CallingBuilder(PartitionedBuilder):
         self.host_calls: list[HostCall] = []
         self.launch_number = self.new_value(TOKEN_TYPE)
         self.token: Any = self.launch_number
+        self._loop_numbers = itertools.count()
 
     def call_host(self, function: Any, operands: Sequence[Value], has_effect: bool) -> list[Value]:
         """Calls `function` once, on whole operands. The results have the current `result_types`."""
@@ -116,18 +118,45 @@ class CallingBuilder(PartitionedBuilder):
 
     def loop(self, carry: Sequence[Value], cond: Body, body: Body, has_effect: bool) -> list[Value]:
         """A while loop, whose state has the current `result_types`."""
+        earlier = len(self.host_calls)
+
+        def test(*state: Value) -> list[Value]:
+            (going,) = cond(*state)
+            # A failed call's zeros may also keep a later loop from ending.
+            may_fail = len(self.host_calls) > earlier or any(x.results for x in self.host_calls)
+            return [self._unless_failed(going) if may_fail else going]
+
         if not has_effect:
-            regions = [self.region(self.result_types, self._apart(part)) for part in (cond, body)]
+            step = self.region(self.result_types, self._apart(body))
+            regions = [self.region(self.result_types, self._apart(test)), step]
             return self.multi_op("stablehlo.while", *carry, regions=regions)
         token, types = self._current_token(), [*self.result_types, TOKEN_TYPE]
-        regions = [
-            self.region(types, lambda *state: self._threading(cond)(*state)[:1]),
-            self.region(types, self._threading(body)),
-        ]
+        step = self.region(types, self._threading(body))
+        regions = [self.region(types, lambda *state: self._threading(test)(*state)[:1]), step]
         *results, self.token = self.multi_op(
             "stablehlo.while", *carry, token, types=types, regions=regions
         )
         return results
+
+    def _unless_failed(self, going: Value) -> Value:
+        """On a mesh of CPUs, lets a failed call end the loop: see jaxlib/python/loop_exits.cc."""
+        if self.platform != "cpu" or self._program_mesh is None:
+            return going
+
+        def on_each_device(condition: Value) -> list[Value]:
+            return self.multi_op(
+                "stablehlo.custom_call",
+                self.imported(self.launch_number),
+                self.axis_index(self.mesh.axis_names),
+                condition,
+                types=[condition.type],
+                call_target_name="javelin_loop_exit",
+                api_version=syntax.int32(4),
+                has_side_effect=True,
+                backend_config=syntax.dictionary({"loop": next(self._loop_numbers)}),
+            )
+
+        return self.manual(self.mesh, self.automatic_axes, [(going, ())], [()], on_each_device)[0]
 
     def case(self, index: Value, branches: Sequence[Body], has_effect: bool) -> list[Value]:
         """Runs one of `branches`, whose results have the current `result_types`."""
