@@ -103,6 +103,7 @@ void ForEachBelowDiagonal(int64_t n, Body body) {
 // `from` has `rows` runs of `columns` elements. A square matrix may be transposed in place.
 template <typename T>
 [[gnu::noinline]] void Transpose(const T* from, int64_t rows, int64_t columns, T* to) {
+  if (rows == 0 || columns == 0) return;  // Empty arrays may all have one address.
   if (from == to) {
     ForEachBelowDiagonal(
         rows, [=](int64_t i, int64_t j) { std::swap(to[i * rows + j], to[j * rows + i]); });
