@@ -25,8 +25,6 @@ from numpy import (
     pi,
     printoptions,
     s_,
-    save,
-    savez,
     set_printoptions,
     signedinteger,
     unsignedinteger,
@@ -106,7 +104,7 @@ from jax._src.numpy.histograms import (
 )
 from jax._src.numpy.indexing import take, take_along_axis
 from jax._src.numpy.interpolation import interp
-from jax._src.numpy.loading import frombuffer, fromfile, fromiter, fromstring, load
+from jax._src.numpy.loading import frombuffer, fromfile, fromiter, fromstring
 from jax._src.numpy.manipulation import (
     broadcast_arrays,
     broadcast_to,
@@ -208,6 +206,7 @@ from jax._src.numpy.reductions import (
 )
 from jax._src.numpy.repeating import repeat, tile
 from jax._src.numpy.rotating import fliplr, flipud, rollaxis, rot90
+from jax._src.numpy.saving import load, save, savez
 from jax._src.numpy.scalar_types import (
     bcomplex32,
     bfloat16,

@@ -5,17 +5,45 @@ import pytest
 
 import jax
 import jax.numpy as jnp
+from jax._src.types import dtypes
 from tests.support import assert_close, random_array
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "bool", "complex64"])
-def test_saved_arrays_load(dtype, tmp_path):
-    x = jnp.asarray(random_array((2, 3), dtype))
-    jnp.save(tmp_path / "x.npy", x)
-    for options in [{}, {"mmap_mode": "r"}]:
-        loaded = jnp.load(tmp_path / "x.npy", **options)
-        assert isinstance(loaded, jax.Array)
-        assert_close(loaded, x, 0)
+@pytest.mark.parametrize("dtype", dtypes.ALL, ids=str)
+@pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)], ids=str)
+def test_saved_arrays_load(dtype, shape, tmp_path, x64):
+    def contents(x):
+        return x.dtype, x.shape, np.asarray(x).tobytes()
+
+    x = jnp.asarray(random_array(shape, low=0.5, high=3)).astype(dtype)
+    for saved in (x, np.asarray(x).T):
+        jnp.save(tmp_path / "x.npy", saved)
+        assert contents(np.load(tmp_path / "x.npy"))[1:] == contents(saved)[1:]
+        for options in [{}, {"mmap_mode": "r"}]:
+            loaded = jnp.load(tmp_path / "x.npy", **options)
+            assert isinstance(loaded, jax.Array)
+            assert contents(loaded) == contents(saved)
+    jnp.savez(tmp_path / "x.npz", x, named=x)
+    with jnp.load(tmp_path / "x.npz") as archive:
+        assert list(map(contents, archive.values())) == [contents(x)] * 2
+
+
+def test_what_numpy_saved_as_raw_bytes(tmp_path):
+    """Two bytes can only be bfloat16, but many dtypes have one."""
+    x = jnp.array([1, 2.5], jnp.bfloat16)
+    np.save(tmp_path / "x.npy", x)
+    np.savez_compressed(tmp_path / "x.npz", x=x, bytes=x.astype(jnp.float8_e4m3fn))
+    assert_close(jnp.load(tmp_path / "x.npy"), x, 0)
+    with jnp.load(tmp_path / "x.npz") as archive:
+        assert_close(archive["x"], x, 0)
+        assert archive["bytes"].view(jnp.float8_e4m3fn).tolist() == [1, 2.5]
+
+
+def test_keys_are_refused_before_a_file_is_overwritten(tmp_path):
+    jnp.save(tmp_path / "x.npy", jnp.arange(3))
+    with pytest.raises(TypeError, match="key_data"):
+        jnp.save(tmp_path / "x.npy", jax.random.key(0))
+    assert jnp.load(tmp_path / "x.npy").tolist() == [0, 1, 2]
 
 
 def test_archives_and_text_stay_as_numpy_loads_them(tmp_path):

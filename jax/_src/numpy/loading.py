@@ -1,4 +1,4 @@
-"""Arrays from bytes, text, files and iterators, as NumPy reads them."""
+"""Arrays from bytes, text, raw files and iterators, as NumPy reads them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import numpy as np
 from jax._src.core.trace import is_eager
 from jax._src.core.values import Array
 from jax._src.numpy.creation import asarray
-from jax._src.types import dtypes
 from jax._src.types.dtypes import DTypeLike
 
 
@@ -44,16 +43,3 @@ def fromiter(iter: Iterable[Any], dtype: DTypeLike, count: int = -1) -> Array:
     """A vector of the first `count` numbers of an iterable, by default all."""
     _refuse_tracing("fromiter")
     return asarray(np.fromiter(iter, dtype, count))
-
-
-def load(file: Any, *args: Any, **kwargs: Any) -> Any:
-    """`np.load`, with an array of ours in place of one of numbers from a .npy file.
-
-    That format has no name for bfloat16, so elements of two raw bytes are read as it.
-    """
-    loaded = np.load(file, *args, **kwargs)
-    if not isinstance(loaded, np.ndarray):
-        return loaded
-    if loaded.dtype == np.dtype("V2"):
-        return asarray(loaded.view(dtypes.bfloat16))
-    return asarray(loaded) if loaded.dtype.kind in "biufc" else loaded

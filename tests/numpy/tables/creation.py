@@ -64,4 +64,4 @@ for value in [1, 2.5, np.int8(3), "text", np.ones(1), range(2)]:
 for kind in ["bool", "integral", ("unsigned integer", "real floating"), "numeric", np.int32]:
     for dtype in [np.bool_, np.uint8, np.int32, np.float32, np.complex64]:
         case("isdtype", FLOAT, dtype, kind, jit=False)
-tested_elsewhere("finfo from_dlpack issubdtype promote_types result_type fromfile load")
+tested_elsewhere("finfo from_dlpack issubdtype promote_types result_type fromfile load save savez")
