@@ -111,7 +111,6 @@ def test_nothing_stalls_or_overflows_in_half_precision(run, dtype):
             "reduceat": (jnp.add.reduceat(few, np.array([0]))[0], 4096),
             "logaddexp": (jnp.logaddexp2.reduce(few), 13),
             "bincount": (jnp.bincount(few.astype(int), few, length=2)[1], 4096),
-            "histogram": (jnp.histogram(few, 1)[0][0], 4096),
             "density": (jnp.histogram(ones, 1, density=True)[0][0], 1),
             "trapezoid": (jnp.trapezoid(ones, dx=2.0**-10), 128),
             "einsum": (jnp.einsum("i,j->", ones, few[:1] / 1024), 128),

@@ -34,6 +34,7 @@ from jax._src.numpy.operands import (
     to_number,
     widened,
 )
+from jax._src.numpy.reductions.common import counting_dtype, weighing_dtype
 from jax._src.numpy.ufuncs.selection import choose
 from jax._src.types import dtypes
 from jax._src.types.shapes import Shape
@@ -51,13 +52,14 @@ def _tally(bins: Array, weights: Array | None, *, length: int) -> Array:
 
 
 def _weights(function: str, weights: ArrayLike | None, shape: Shape) -> Array | None:
-    """As a vector of numbers."""
+    """As a vector of numbers, in the dtype of their totals."""
     if weights is None:
         return None
     (array,) = promote(function, weights, adjust=to_number)
     if array.shape != shape:
         raise ValueError(f"{function} needs weights of shape {shape}, got {array.shape}.")
-    return manipulation.ravel(array)
+    dtype = weighing_dtype(array.dtype, array.size)
+    return manipulation.ravel(array if dtype == array.dtype else ops.convert(array, dtype))
 
 
 def bincount(
@@ -70,7 +72,7 @@ def bincount(
 ) -> Array:
     """How often each number from 0 on occurs in a vector, or the sum of its `weights`.
 
-    Negative numbers count as 0.
+    Negative numbers count as 0. Narrow weights are widened, so that their totals fit.
 
     Args:
       minlength: the least length of the result, which otherwise ends at the greatest number.
@@ -190,7 +192,8 @@ def histogram(
 ) -> tuple[Array, Array]:
     """How many elements fall in each bin, as floats, and the edges of the bins.
 
-    A bin includes its lower edge, and the last one also its upper edge.
+    A bin includes its lower edge, and the last one also its upper edge. Counts have the dtype of
+    the elements, or float32 if there are more elements than that can count.
 
     Args:
       bins: a number of equal bins, a vector of rising edges, or, outside `jit`, the name of one
@@ -208,7 +211,9 @@ def histogram(
     amounts = _weights("histogram", given[0] if given else None, x.shape)
     x = manipulation.ravel(x)
     edges = _edges("histogram", x, bins, range)
-    counts = ops.convert(_count([x], [edges], amounts, density=bool(density)), x.dtype)
+    dtype = counting_dtype(x.dtype, x.size) if amounts is None else amounts.dtype
+    counts = _count([x], [edges], amounts, density=bool(density))
+    counts = ops.convert(counts, x.dtype if density else dtype)
     return ops.placed(counts, out_sharding), edges
 
 

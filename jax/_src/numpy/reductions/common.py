@@ -14,7 +14,9 @@ from jax._src.core.values import Array, ArrayLike
 from jax._src.numpy import by_value, manipulation
 from jax._src.numpy.operands import operand
 from jax._src.types import dtypes, shapes
-from jax._src.types.shapes import Axes
+from jax._src.types.dimensions import is_known_below
+from jax._src.types.dtypes import DType
+from jax._src.types.shapes import Axes, Dim
 
 Axis = int | Sequence[int] | None
 
@@ -51,6 +53,28 @@ def merged_last(x: Array, axes: Axes) -> Array:
     others = shapes.other_axes(x.ndim, axes)
     shape = (*shapes.take(x.shape, others), math.prod(shapes.take(x.shape, axes)))
     return ops.reshape(x, shape, others + axes)
+
+
+def without_wrapping(dtype: DType) -> DType:
+    """The dtype for totals of `dtype`: the default integer in place of one of under 32 bits."""
+    is_narrow = dtypes.is_integer(dtype) and dtypes.bits(dtype) < 32
+    return dtypes.default(dtypes.kind(dtype)) if is_narrow else dtype
+
+
+def counting_dtype(dtype: DType, most: Dim) -> DType:
+    """An inexact `dtype` if it has every count up to `most`, and otherwise at least float32."""
+    info = dtypes.finfo(dtype)
+    fits = is_known_below(most, min(2 ** (info.nmant + 1), int(float(info.max))) + 1)
+    return dtype if fits else dtypes.accumulator(dtype)
+
+
+def weighing_dtype(dtype: DType, count: Dim) -> DType:
+    """The dtype for a total of `count` weights, which must not overflow if each is 1."""
+    if not dtypes.is_inexact(dtype):
+        return without_wrapping(dtype)
+    most = float(dtypes.finfo(dtype).max)
+    fits = most > 2**63 or is_known_below(count, int(most) + 1)
+    return dtype if fits else dtypes.accumulator(dtype)
 
 
 def is_linear(reduction_order: str | None) -> bool:
