@@ -1,6 +1,7 @@
 // Adds many rows of updates to the rows of a table, as segment sums and embeddings' gradients do.
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "jaxlib/cpu/combiners.h"
@@ -13,10 +14,14 @@ namespace {
 // Each part has a table of its own, and this many times as many updates as the table has elements.
 constexpr int64_t kMostParts = 16, kUpdatesPerElement = 16;
 constexpr int64_t kElementsPerTask = 1 << 17;
+// So many updates may meet in single precision. More would drift, and then stall.
+constexpr int64_t kLongestChain = 1 << 12;
+// For narrower rows, counting the updates that meet takes longer than adding in double precision.
+constexpr int64_t kNarrowestCounted = 8;
 
-template <typename T, typename Index>
+template <typename Total, typename T, typename Index>
 [[gnu::target_clones("avx2", "default")]]
-void AddRows(T* __restrict table, uint64_t rows, int64_t width, const Index* __restrict indices,
+void AddRows(Total* __restrict table, uint64_t rows, int64_t width, const Index* __restrict indices,
              const T* __restrict updates, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     const uint64_t row = indices[i];
@@ -29,13 +34,13 @@ void AddRows(T* __restrict table, uint64_t rows, int64_t width, const Index* __r
   }
 }
 
-template <typename T, typename Index>
-void Add(const Tensor& x, const Tensor& indices, const Tensor& updates, T* out) {
+template <typename T, typename Index, typename Total>
+void AddInParts(const Tensor& x, const Tensor& indices, const Tensor& updates, Total* out) {
   const int64_t size = x.count(), rows = x.extent(0), width = size / rows, count = indices.count();
   const int64_t part_size = std::max(kUpdatesPerElement * size, kElementsPerTask);
   const int64_t parts = std::clamp<int64_t>(updates.count() / part_size, 1, kMostParts);
   std::copy_n(x.As<T>(), size, out);
-  std::vector<T> others((parts - 1) * size, Sum<T>::kIdentity);
+  std::vector<Total> others((parts - 1) * size, Sum<Total>::kIdentity);
   InParallel(parts, [&](int64_t part) {
     const int64_t begin = count * part / parts, end = count * (part + 1) / parts;
     AddRows(part ? &others[(part - 1) * size] : out, rows, width, indices.As<Index>() + begin,
@@ -44,6 +49,32 @@ void Add(const Tensor& x, const Tensor& indices, const Tensor& updates, T* out) 
   for (int64_t part = 1; part < parts; ++part) {
     for (int64_t i = 0; i < size; ++i) out[i] += others[(part - 1) * size + i];
   }
+}
+
+template <typename Index>
+bool ManyMayMeet(const Tensor& x, const Tensor& indices) {
+  const uint64_t rows = x.extent(0);
+  if (indices.count() <= kLongestChain) return false;
+  if (x.count() / x.extent(0) < kNarrowestCounted) return true;
+  std::vector<uint16_t> counts(rows);
+  for (int64_t i = 0, count = indices.count(); i < count; ++i) {
+    const uint64_t row = indices.As<Index>()[i];
+    if (row < rows && ++counts[row] > kLongestChain) return true;
+  }
+  return false;
+}
+
+template <typename T, typename Index>
+void Add(const Tensor& x, const Tensor& indices, const Tensor& updates, T* out) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (ManyMayMeet<Index>(x, indices)) {
+      const auto totals = std::make_unique_for_overwrite<double[]>(x.count());
+      AddInParts<T, Index>(x, indices, updates, totals.get());
+      std::copy_n(totals.get(), x.count(), out);
+      return;
+    }
+  }
+  AddInParts<T, Index>(x, indices, updates, out);
 }
 
 // The operands are the table, which is not empty, signed indices of its first axis, and a row for

@@ -1,8 +1,9 @@
-// Euclidean norms, and long products with a vector. Totals are in double precision, in an order
-// that depends on the shape alone.
+// Euclidean norms, means, and long products with a vector. Totals are in double precision, in an
+// order that depends on the shape alone.
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <vector>
 
 #include "jaxlib/cpu/combiners.h"
@@ -44,8 +45,13 @@ template <typename Term>
 [[gnu::target_clones("avx2", "default")]]
 void SumColumns(Term term, double* __restrict totals, int64_t first, int64_t begin, int64_t end,
                 int64_t step, int64_t columns) {
-  for (int64_t k = begin; k < end; ++k) {
-    for (int64_t j = 0; j < columns; ++j) totals[j] += term(first + k * step + j, k);
+  decltype(term(0, 0)) run[kColumns];
+  for (int64_t start = begin; start < end; start += kRun) {
+    std::fill_n(run, columns, 0);
+    for (int64_t k = start; k < std::min(start + kRun, end); ++k) {
+      for (int64_t j = 0; j < columns; ++j) run[j] += term(first + k * step + j, k);
+    }
+    for (int64_t j = 0; j < columns; ++j) totals[j] += run[j];
   }
 }
 
@@ -88,6 +94,17 @@ void SumTerms(Along shape, Term term, Finish finish) {
   }
 }
 
+// A sum whose terms left the range is formed again, from elements that are multiplied by `scale`.
+template <bool kSquares, typename T>
+double SumScaled(const T* x, Along shape, int64_t row, int64_t column, double scale) {
+  const T* first = x + row * shape.length * shape.inner + column;
+  auto term = [=](int64_t, int64_t k) {
+    const double scaled = first[k * shape.inner] * scale;
+    return kSquares ? scaled * scaled : scaled;
+  };
+  return SumRow(term, 0, 0, shape.length);
+}
+
 template <typename T>
 void Norms(const T* x, T* out, Along shape) {
   auto square = [x](int64_t i, int64_t) { return static_cast<double>(x[i]) * x[i]; };
@@ -96,11 +113,7 @@ void Norms(const T* x, T* out, Along shape) {
     // Only squares of doubles can leave the range. They are added again, scaled.
     if (std::is_same_v<T, double> && (total < 0x1p-900 || std::isinf(total))) {
       scale = total < 1 ? 0x1p700 : 0x1p-700;
-      total = 0;
-      for (int64_t k = 0; k < shape.length; ++k) {
-        const double scaled = x[(row * shape.length + k) * shape.inner + column] * scale;
-        total += scaled * scaled;
-      }
+      total = SumScaled<true>(x, shape, row, column, scale);
     }
     out[row * shape.inner + column] = std::sqrt(total) / scale;
   });
@@ -114,23 +127,68 @@ void Norm(const Call& call) {
   Norms(x.As<double>(), out.As<double>(), shape);
 }
 
-// Contracts an axis of float32 numbers, which the option names, with a vector or with the same axis
-// of an array of the same shape. The operands are not empty.
+enum class Mean { kOfElements, kOfSquares, kRootOfSquares };
+
+template <Mean kMean, typename T>
+void Means(const Tensor& operand, const Tensor& divisors, T* out, Along shape) {
+  constexpr bool kSquares = kMean != Mean::kOfElements;
+  const T *x = operand.As<T>(), *divisor = divisors.As<T>();
+  const int64_t step = divisors.count() > 1;
+  // Below this, squares that underflowed may matter.
+  const double least = kSquares ? std::numeric_limits<T>::min() * 0x1p24 * shape.length : 0;
+  auto term = [x](int64_t i, int64_t) { return kSquares ? x[i] * x[i] : x[i]; };
+  SumTerms(shape, term, [=](int64_t row, int64_t column, double total) {
+    const int64_t i = row * shape.inner + column;
+    const T rounded = total;
+    if (std::isfinite(rounded) && std::abs(total) >= least) {
+      const T mean = rounded / divisor[i * step];
+      out[i] = kMean == Mean::kRootOfSquares ? std::sqrt(mean) : mean;
+      return;
+    }
+    const double scale = std::is_same_v<T, float> ? 1 : std::isfinite(total) ? 0x1p700 : 0x1p-700;
+    const double mean = SumScaled<kSquares>(x, shape, row, column, scale) / divisor[i * step];
+    if (kMean == Mean::kOfElements) out[i] = mean / scale;
+    if (kMean == Mean::kOfSquares) out[i] = mean / scale / scale;
+    if (kMean == Mean::kRootOfSquares) out[i] = std::sqrt(mean) / scale;
+  });
+}
+
+// As for `Norm`. The second operand has one divisor for all results, or one for each.
+template <Mean kMean>
+void MeanOf(const Call& call) {
+  const Tensor &x = call.operands[0], &divisors = call.operands[1], &out = call.results[0];
+  const Along shape(x, call.options[0], call.options[1]);
+  if (x.type == XLA_FFI_DataType_F32) return Means<kMean>(x, divisors, out.As<float>(), shape);
+  Means<kMean>(x, divisors, out.As<double>(), shape);
+}
+
+// Contracts an axis of float32 numbers, which the option names, with the same axis of an array of
+// the same shape, or else with a vector for each of a leading batch. The operands are not empty.
 void LongDot(const Call& call) {
-  const float *x = call.operands[0].As<float>(), *y = call.operands[1].As<float>();
-  float* out = call.results[0].As<float>();
-  const Along shape(call.operands[0], call.options[0], call.options[0]);
-  auto store = [=](int64_t row, int64_t column, double total) {
-    out[row * shape.inner + column] = total;
-  };
-  if (call.operands[1].count() == shape.length) {
-    SumTerms(shape, [=](int64_t i, int64_t k) { return x[i] * y[k]; }, store);
-  } else {
-    SumTerms(shape, [=](int64_t i, int64_t) { return x[i] * y[i]; }, store);
+  const Tensor &first = call.operands[0], &second = call.operands[1];
+  Along shape(first, call.options[0], call.options[0]);
+  const bool are_alike = first.count() == second.count();
+  const int64_t batch = are_alike ? 1 : second.count() / shape.length;
+  shape.outer /= batch;
+  for (int64_t b = 0; b < batch; ++b) {
+    const float* x = first.As<float>() + b * (first.count() / batch);
+    const float* y = second.As<float>() + b * shape.length;
+    float* out = call.results[0].As<float>() + b * shape.outer * shape.inner;
+    auto store = [=](int64_t row, int64_t column, double total) {
+      out[row * shape.inner + column] = total;
+    };
+    if (are_alike) {
+      SumTerms(shape, [=](int64_t i, int64_t) { return x[i] * y[i]; }, store);
+    } else {
+      SumTerms(shape, [=](int64_t i, int64_t k) { return x[i] * y[k]; }, store);
+    }
   }
 }
 
 const Kernel kNorm("norm", Norm);
+const Kernel kMean("reduce_mean", MeanOf<Mean::kOfElements>);
+const Kernel kMeanSquare("reduce_mean_square", MeanOf<Mean::kOfSquares>);
+const Kernel kRootMeanSquare("reduce_root_mean_square", MeanOf<Mean::kRootOfSquares>);
 const Kernel kLongDot("long_dot", LongDot);
 
 }  // namespace

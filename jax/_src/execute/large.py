@@ -5,6 +5,7 @@ The commonest have native kernels, which need no compilation. Other slow ones ar
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -16,8 +17,9 @@ from jax._src import ops
 from jax._src.base import cpu_kernels
 from jax._src.base.cpu_kernels import KernelCall
 from jax._src.core.primitive import Primitive
-from jax._src.lowering import reductions, row_sums
+from jax._src.lowering import long_dots, long_sums, reductions, row_sums
 from jax._src.ops.logic import select_n_p
+from jax._src.ops.products import block_length
 from jax._src.ops.scattering import scatter_add_p
 from jax._src.ops.transcendental import Transcendental
 from jax._src.types import dtypes
@@ -70,14 +72,27 @@ def _call(primitive: Primitive, types: Sequence[Any], params: dict[str, Any]) ->
     return None
 
 
+def _long_product(x: Any, y: Any, result: Any, **params: Any) -> Callable[..., np.ndarray]:
+    call = long_dots.kernel_call(x, y, **params)
+    if call is None or not x.dtype == result.dtype == dtypes.float32:
+        return functools.partial(ops.dot_general_p.eager, **params)  # It cuts it into blocks.
+    return lambda *xs: cpu_kernels.run("long_dot", xs[call.order], [result], [call.axis])[0]
+
+
 def kernel(
     primitive: Primitive, types: Sequence[Any], result: Any, params: dict[str, Any]
 ) -> Callable[..., np.ndarray] | None:
     """A function of the operands that stands in for `primitive.eager`, if there is one."""
     call = _call(primitive, types, params) if types else None
-    if call is None:
-        return None
-    return lambda *operands: cpu_kernels.run(call.name, operands, [result], call.options)[0]
+    if call is not None:
+        return lambda *operands: cpu_kernels.run(call.name, operands, [result], call.options)[0]
+    if primitive is ops.dot_general_p and block_length(*types, **params):
+        return _long_product(types[0], types[1], result, **params)
+    if long_sums.applies(primitive, *types, eager=True, **params) and not is_better_compiled(
+        primitive, types, [result]
+    ):
+        return functools.partial(long_sums.run, primitive, result.dtype, **params)
+    return None
 
 
 def is_better_compiled(primitive: Primitive, types: Sequence[Any], results: Sequence[Any]) -> bool:

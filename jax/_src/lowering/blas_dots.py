@@ -10,7 +10,7 @@ import itertools
 import math
 from typing import Any, NamedTuple
 
-from jax._src.ops.products import DimensionNumbers, Roles, roles
+from jax._src.ops.products import DimensionNumbers, Roles, block_length, roles
 from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
@@ -57,6 +57,8 @@ def applies(
         return False
     if preferred_element_type is not None and preferred_element_type != x.dtype:
         return False
+    if block_length(x, y, dimension_numbers=dimension_numbers, preferred_element_type=None):
+        return False  # Its blocks come here.
     extents = _extents(x.shape, y.shape, *roles(dimension_numbers, x.ndim, y.ndim))
     return min(extents[-3:]) >= _SHORTEST_SIDE and math.prod(extents) >= _LEAST_WORK
 

@@ -16,6 +16,7 @@ from jax._src.lowering import (
     few_draws,
     flat_dots,
     long_dots,
+    long_sums,
     reductions,
     row_sums,
     short_orders,
@@ -24,8 +25,9 @@ from jax._src.lowering import (
     tiny_dots,
 )
 from jax._src.ops.cipher import threefry_bits_p, threefry_normal_p, threefry_p
+from jax._src.ops.pooling import reduce_window_sum_p
 from jax._src.ops.reduction import argmax_p, argmin_p
-from jax._src.ops.scattering import scatter_add_p
+from jax._src.ops.scattering import scatter_add_p, scatter_sub_p
 from jax._src.ops.sorting import sort_p
 from jax._src.ops.trigonometric import cos_p, sin_p
 
@@ -50,13 +52,29 @@ def _either(*kernels: Rewrite) -> Rewrite:
     )
 
 
+def _in_float64(primitive: Primitive) -> Rewrite:
+    return Rewrite(partial(long_sums.applies, primitive), partial(long_sums.rewritten, primitive))
+
+
+def _is_long_scatter(*types: Any, **params: Any) -> bool:
+    """The kernel for rows widens by itself, and only where many updates meet."""
+    is_long = long_sums.applies(scatter_add_p, *types, **params)
+    return is_long and not row_sums.applies(*types, **params)
+
+
 REWRITES: dict[Primitive, list[Rewrite]] = {
     ops.dot_general_p: [
         Rewrite(flat_dots.applies, flat_dots.as_matrix_product),
         Rewrite(tiny_dots.are_many, tiny_dots.as_sum),
         Rewrite(tiny_dots.would_be_calls, tiny_dots.as_sum, only_in_loops=True),
     ],
-    ops.conv_general_dilated_p: [Rewrite(depthwise.applies, depthwise.as_sums)],
+    ops.conv_general_dilated_p: [
+        Rewrite(depthwise.applies, depthwise.as_sums),
+        _in_float64(ops.conv_general_dilated_p),
+    ],
+    reduce_window_sum_p: [_in_float64(reduce_window_sum_p)],
+    scatter_add_p: [_in_float64(scatter_add_p)._replace(applies=_is_long_scatter)],
+    scatter_sub_p: [_in_float64(scatter_sub_p)],
     threefry_p: [Rewrite(few_draws.applies, few_draws.words, only_in_loops=True)],
     threefry_bits_p: [Rewrite(few_draws.applies, few_draws.bits, only_in_loops=True)],
     threefry_normal_p: [Rewrite(few_draws.applies, threefry_normal_p.expand, only_in_loops=True)],

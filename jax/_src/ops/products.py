@@ -12,8 +12,9 @@ from jax._src import ops
 from jax._src.base import config
 from jax._src.base.errors import TypePromotionError
 from jax._src.core.primitive import Axis, Batched, Linear, Tangent
+from jax._src.core.staging import stage
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.ops import casting, precision as precisions
+from jax._src.ops import casting, long_products, precision as precisions
 from jax._src.ops.arithmetic import known_factor
 from jax._src.ops.families import (
     ANY,
@@ -26,7 +27,7 @@ from jax._src.ops.families import (
 from jax._src.ops.precision import Precision, PrecisionLike
 from jax._src.ops.reduction import check_reduction_order
 from jax._src.stablehlo import syntax
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.stablehlo.builder import Value
 from jax._src.types import dtypes, promotion, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType, DTypeLike
@@ -148,6 +149,23 @@ def _result_shape(x: Shape, y: Shape, left: Roles, right: Roles) -> Shape:
     return shapes.take(x, left.batch + left.free) + shapes.take(y, right.free)
 
 
+def block_length(
+    x: ArrayType,
+    y: ArrayType,
+    on_cpu: bool = True,
+    *,
+    dimension_numbers: DimensionNumbers,
+    preferred_element_type: DType | None,
+    **_: Any,
+) -> int | None:
+    """How many terms each block has, if the product is so long that it is cut into blocks."""
+    left, right = roles(dimension_numbers, x.ndim, y.ndim)
+    groups = (x, left.free), (y, right.free), (x, left.contracting)
+    m, n, terms = (math.prod(shapes.take(z.shape, axes)) for z, axes in groups)
+    dtype = x.dtype if preferred_element_type is None else preferred_element_type
+    return long_products.block_length(m, n, terms, working_dtype(x.dtype, dtype), on_cpu)
+
+
 def _generality(dtype: DType) -> int:
     return "bifc".index(dtypes.kind(dtype).replace("u", "i"))
 
@@ -236,7 +254,9 @@ class DotGeneral(Bilinear):
             )
 
         left, right = roles(dimension_numbers, x.ndim, y.ndim)
-        product = as_matrices(x, *left) @ as_matrices(y, right.batch, right.contracting, right.free)
+        product = long_products.multiply_matrices(
+            as_matrices(x, *left), as_matrices(y, right.batch, right.contracting, right.free)
+        )
         return product.reshape(_result_shape(x.shape, y.shape, left, right)).astype(
             dtype, copy=False
         )
@@ -298,7 +318,7 @@ class DotGeneral(Bilinear):
 
     def lower(
         self,
-        out: Builder,
+        out: Any,
         x: Value,
         y: Value,
         *,
@@ -306,9 +326,19 @@ class DotGeneral(Bilinear):
         precision: Any,
         preferred_element_type: DType | None,
     ) -> Value:
+        """`out` is a `Lowering`, which can write the jaxpr that a long product becomes."""
         left, right = roles(dimension_numbers, len(x.shape), len(y.shape))
         dtype = out.result_type.dtype
         working = working_dtype(x.dtype, dtype)
+        params = {"dimension_numbers": dimension_numbers, "preferred_element_type": working}
+        if block := block_length(x.type, y.type, out.platform == "cpu", **params):
+            (x, left), (y, right) = _untransposed(out, x, left), _untransposed(out, y, right)
+            numbers = (left.contracting, right.contracting), (left.batch, right.batch)
+            types = [ArrayType(z.shape, z.dtype) for z in (x, y)]
+            devices = out.mesh.extent(out.automatic_axes) if out.automatic_axes else 1
+            options = numbers, precision, working, block, devices
+            jaxpr = stage(lambda x, y: [long_products.in_blocks(x, y, *options)], types)
+            return casting.cast(out, out.walk(jaxpr, [x, y])[0], dtype)
         attributes: dict[str, Any] = {
             "dot_dimension_numbers": syntax.record(
                 "dot",
@@ -327,6 +357,15 @@ class DotGeneral(Bilinear):
             **attributes | precisions.attributes(precision),
         )
         return casting.cast(out, result, dtype)
+
+
+def _untransposed(out: Any, x: Value, axes: Roles) -> tuple[Value, Roles]:
+    """What an operand was transposed from, if that gives the same product. It saves a copy."""
+    if (made := out.transpositions.get(x.name)) is not None:
+        renamed = Roles(*(shapes.take(made.permutation, group) for group in axes))
+        if list(renamed.free) == sorted(renamed.free):
+            return made.source, renamed
+    return x, axes
 
 
 def working_dtype(operands: DType, result: DType) -> DType:

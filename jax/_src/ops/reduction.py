@@ -24,6 +24,7 @@ from jax._src.ops.families import (
     check_kind,
     widened,
 )
+from jax._src.ops.long_products import LONGEST_CHAIN
 from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
@@ -34,6 +35,8 @@ from jax._src.types.shapes import Axes
 
 # NumPy adds pairwise only along the last axis. Along others, long float32 sums would drift.
 LONGEST_FLOAT32_SUM = 1024
+# XLA cuts each longer axis of a reduction into parts of this length.
+_BOX_SIDE = 32
 
 
 class Reduction(Differentiable):
@@ -70,15 +73,20 @@ class Reduction(Differentiable):
 
     def lower(self, out: Builder, x: Value, *, axes: Axes) -> Value:
         wide = casting.widen(out, x)
-        result = out.op(
-            "stablehlo.reduce",
-            wide,
-            out.scalar(self.identity(x.dtype), wide.dtype),
-            type=out.result_type.update(dtype=wide.dtype),
-            regions=[elements.combiner(out, self.hlo, wide.dtype)],
-            dimensions=axes,
-        )
-        return casting.cast(out, result, x.dtype)
+        for stage in self.stages(x.type, axes):
+            wide = out.op(
+                "stablehlo.reduce",
+                wide,
+                out.scalar(self.identity(x.dtype), wide.dtype),
+                type=ArrayType(shapes.without(wide.shape, stage), wide.dtype),
+                regions=[elements.combiner(out, self.hlo, wide.dtype)],
+                dimensions=stage,
+            )
+        return casting.cast(out, wide, x.dtype)
+
+    def stages(self, x: ArrayType, axes: Axes) -> list[Axes]:
+        """The axes in groups, the last first, which a compiled program reduces one by one."""
+        return [axes]
 
 
 def check_reduction_order(order: Any) -> None:
@@ -123,6 +131,21 @@ class ReduceSum(Reduction):
             pairwise -= 1
         sequential = math.prod(x.shape[axis] for axis in axes if axis < pairwise)
         return np.result_type(x.dtype, np.float64) if sequential > LONGEST_FLOAT32_SUM else x.dtype
+
+    def stages(self, x: ArrayType, axes: Axes) -> list[Axes]:
+        """XLA adds a box of some elements along each axis one after another, which can drift."""
+        if not dtypes.is_inexact(x.dtype):
+            return [axes]
+        groups: list[Axes] = [()]
+        terms = 1
+        for axis in sorted(axes, reverse=True):
+            side = x.shape[axis] if is_known_below(x.shape[axis], _BOX_SIDE) else _BOX_SIDE
+            terms *= side
+            if is_known_below(LONGEST_CHAIN, terms):
+                groups.append(())
+                terms = side
+            groups[-1] = (axis, *groups[-1])
+        return groups
 
     def partial(self, index: int, tangent: Array, result: Array, x: Array, *, axes: Axes) -> Array:
         return total(tangent, axes)
