@@ -231,7 +231,9 @@ class Reduce(Primitive):
 
     def lower(self, out: Any, *operands: Any, jaxpr: Jaxpr, dimensions: Axes) -> Any:
         body = out.region(jaxpr.in_avals, lambda *scalars: out.walk(jaxpr, scalars))
-        return out.multi_op("stablehlo.reduce", *operands, regions=[body], dimensions=dimensions)
+        # No collective takes a user's function.
+        whole = [out.whole_along(x, dimensions) for x in operands]
+        return out.multi_op("stablehlo.reduce", *whole, regions=[body], dimensions=dimensions)
 
 
 def _halves(items: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:

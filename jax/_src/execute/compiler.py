@@ -15,11 +15,19 @@ from jax._src.execute import backends, foreign_handlers, launches
 from jax._src.execute.backends import Device
 
 _DISABLED_PASSES = "xla_disable_hlo_passes"
+_UNSOUND_PASSES = (
+    # It scrambles the result of a gather of columns from a constant table.
+    "constant_folding",
+    # It applies the algebra of real numbers, such as log(exp(x)) = x, to floats and integers.
+    "algsimp",
+    # These miscount the steps of a loop whose counter steps past its bound.
+    "simplify-while-loops",
+    "while-loop-trip-count-annotator",
+)
 _CPU_FLAGS: dict[str, bool | int | float | str] = {
     # With this, a maximum drops NaN.
     "xla_cpu_enable_fast_min_max": False,
-    # This pass scrambles the result of a gather of columns from a constant table.
-    _DISABLED_PASSES: "constant_folding",
+    _DISABLED_PASSES: ",".join(_UNSOUND_PASSES),
 }
 
 _executables: caches.RecentlyUsed[native.Executable] = caches.RecentlyUsed(1024)

@@ -64,15 +64,23 @@ def _log1p(x: Real) -> Real:
     return corrected_log1p(x, _log)
 
 
+def _half_of_exponentials(size: Real, sign: int) -> Real:
+    """`(exp(size) + sign * exp(-size)) / 2`."""
+    # The exponential overflows before the result does, so a large one is taken as a square.
+    is_large = size > (88 if is_single(size) else 709)
+    grown = np.exp(np.where(is_large, 0.5 * size, size))
+    return np.where(is_large, 0.5 * grown, 0.5) * np.where(is_large, grown, grown + sign / grown)
+
+
 def _sinh(x: Real) -> Real:
     size, square = np.abs(x), x * x
     taylor = [1 / math.factorial(n) for n in range(3, 12 if is_single(x) else 20, 2)]
     near = x + x * square * polynomial(square, taylor)
-    # The exponential overflows before the result does, so a large one is taken as a square.
-    is_large = size > (88 if is_single(x) else 709)
-    grown = np.exp(np.where(is_large, 0.5 * size, size))
-    far = np.where(is_large, 0.5 * grown, 0.5) * np.where(is_large, grown, grown - 1 / grown)
-    return np.where(size < 1, near, signed(x < 0, far))
+    return np.where(size < 1, near, signed(x < 0, _half_of_exponentials(size, -1)))
+
+
+def _cosh(x: Real) -> Real:
+    return _half_of_exponentials(np.abs(x), 1)
 
 
 def _asinh(x: Real) -> Real:
@@ -137,6 +145,7 @@ FORMULAS: dict[Primitive, Callable[..., Real]] = {
     transcendental.log1p_p: _log1p,
     transcendental.erf_inv_p: normal.erfinv,
     trigonometric.sinh_p: _sinh,
+    trigonometric.cosh_p: _cosh,
     trigonometric.asinh_p: _asinh,
     trigonometric.acosh_p: _acosh,
     trigonometric.atanh_p: _atanh,

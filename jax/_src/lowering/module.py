@@ -16,6 +16,7 @@ from jax._src.core.primitive import Primitive
 from jax._src.core.trace import raise_escaped
 from jax._src.core.values import ArrayImpl
 from jax._src.lowering import accelerator_convolutions, blas_dots, cpu, storing
+from jax._src.lowering.cures import cures_for
 from jax._src.lowering.host_calls import CallingBuilder, HostCall
 from jax._src.stablehlo import syntax
 from jax._src.stablehlo.builder import Value
@@ -212,6 +213,8 @@ class Lowering(CallingBuilder, Expander[Value]):
                 f"{self.result_type.str_short()}, cannot fit in any memory."
             )
         rule, kernel = self._gpu_rule(eqn) or self._rule(primitive), cpu.KERNELS.get(primitive)
+        for cure in cures_for(self.platform, bool(self.automatic_axes)).get(primitive, ()):
+            rule = functools.partial(cure, rule)
         if (
             kernel
             and self._is_on_one_cpu
@@ -237,6 +240,14 @@ class Lowering(CallingBuilder, Expander[Value]):
             self.makers.setdefault(x.name, primitive)
         return results
 
+    def write_instead(
+        self, primitive: Primitive, function: Callable[..., Any], *operands: Value, **params: Any
+    ) -> Any:
+        """Writes a function of arrays, in the place of `primitive`'s rule."""
+        jaxpr = trace_rule(function, primitive, [x.type for x in operands], params)
+        results = self.walk(jaxpr, operands)
+        return results if primitive.multiple_results else results[0]
+
     def _as_typed(self, x: Value, aval: ArrayType) -> Value:
         """Holds the compiler to the sharding that a value's type promises."""
         sharding = aval.explicit_sharding
@@ -246,9 +257,7 @@ class Lowering(CallingBuilder, Expander[Value]):
 
 
 def _with_gpu_kernels(primitive: Primitive, out: Lowering, *operands: Value, **params: Any) -> Any:
-    jaxpr = trace_rule(primitive.on_gpu, primitive, [x.type for x in operands], params)
-    results = out.walk(jaxpr, operands)
-    return results if primitive.multiple_results else results[0]
+    return out.write_instead(primitive, primitive.on_gpu, *operands, **params)
 
 
 def _by_batches(
@@ -315,7 +324,7 @@ def lower_jaxpr(
 ) -> Module:
     """Lowers a jaxpr without refs. `aliases` maps an input to the output that may overwrite it."""
     out = Lowering(platform, boundary.mesh, boundary.cautious) if boundary else Lowering(platform)
-    inputs = [out.new_value(aval) for aval in jaxpr.in_avals]
+    inputs = out.arguments(jaxpr.in_avals)
     outputs = out.walk(jaxpr, inputs)
     constants = [array for array, _ in out.hoisted.values()]
     inputs += [value for _, value in out.hoisted.values()]

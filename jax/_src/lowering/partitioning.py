@@ -73,6 +73,13 @@ class PartitionedBuilder(Builder):
         attribute = self.meshes.sharding(sharding, x.type, is_open)
         return self.op("sdy.sharding_constraint", x, type=x.type, sharding=attribute)
 
+    def whole_along(self, x: Value, axes: Sequence[int]) -> Value:
+        """`x`, which the compiler may cut up only along its other axes."""
+        if not self.automatic_axes or not x.shape:
+            return x
+        spec = [None if a in axes else PartitionSpec.UNCONSTRAINED for a in range(len(x.shape))]
+        return self.constrain(x, NamedSharding(self.mesh, PartitionSpec(*spec)))
+
     def imported(self, x: Value, start: int = 0) -> Value:
         """A value from outside the manual regions from `start` on, as the innermost one sees it."""
         for region in self._regions[start:]:

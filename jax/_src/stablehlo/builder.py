@@ -15,7 +15,6 @@ from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType
 from jax._src.types.shapes import Shape
 
-Region = list[str]
 Attributes = Mapping[str, Any]
 
 
@@ -34,6 +33,13 @@ class Value(NamedTuple):
         return self.type.dtype
 
 
+class Region(NamedTuple):
+    """The text of an operation's body, and the values that it returns."""
+
+    lines: list[str]
+    results: Sequence[Value]
+
+
 def without_labels(text: str) -> str:
     return re.sub(r'(?m) loc\("[^"]*"\)$', "", text)
 
@@ -45,11 +51,16 @@ class Builder:
       result_types: what `op` and `multi_op` return unless they are told otherwise. While a
         primitive is lowered, these are the types of its results.
       label: what to name the operations that are written, if anything.
+      definitions: for each result, the name of its operation and the values that it is made from:
+        the operands, and what the regions return.
+      unshared: the names of values that never share their memory with another.
     """
 
     def __init__(self) -> None:
         self.result_types: Sequence[ArrayType] = ()
         self.label = ""
+        self.definitions: dict[str, tuple[str, Sequence[Value]]] = {}
+        self.unshared: set[str] = set()
         self.meshes = shardy.MeshTable()
         self._lines: list[str] = []
         self._numbers = itertools.count()
@@ -62,6 +73,12 @@ class Builder:
 
     def new_value(self, value_type: ArrayType) -> Value:
         return Value(f"%{next(self._numbers)}", value_type)
+
+    def arguments(self, types: Sequence[ArrayType]) -> list[Value]:
+        """New arguments for the function or for a region."""
+        values = list(map(self.new_value, types))
+        self.unshared.update(x.name for x in values)
+        return values
 
     def op(self, name: str, *operands: Value, type: ArrayType | None = None, **more: Any) -> Value:
         """Writes an operation with one result."""
@@ -78,12 +95,16 @@ class Builder:
     ) -> list[Value]:
         """Writes an operation. Other keyword arguments are its attributes."""
         results = list(map(self.new_value, self.result_types if types is None else types))
+        sources = operands + tuple(x for r in regions for x in r.results) if regions else operands
+        for result in results:
+            self.definitions[result.name] = name, sources
         made, made_types = _listed(results)
         taken, taken_types = _listed(operands)
         line = f'{made} = "{name}"({taken})' if results else f'"{name}"({taken})'
         if regions:
             for i, region in enumerate(regions):
-                self._lines += [line + (", {" if i else " ({"), *("  " + text for text in region)]
+                self._lines.append(line + (", {" if i else " ({"))
+                self._lines += ["  " + text for text in region.lines]
                 line = "}"
             line += ")"
         if attributes:
@@ -99,7 +120,7 @@ class Builder:
 
     def region(self, types: Sequence[ArrayType], body: Callable[..., Sequence[Value]]) -> Region:
         """Writes what `body(*arguments)` builds as a region. It may use values from outside."""
-        arguments = [self.new_value(argument_type) for argument_type in types]
+        arguments = self.arguments(types)
         return self.block(arguments, lambda: body(*arguments), "stablehlo.return")
 
     def block(
@@ -108,9 +129,11 @@ class Builder:
         """A region that ends with the operation `end`. `body` may add to `arguments`."""
         outer, result_types = self._lines, self.result_types
         self._lines = []
-        self.multi_op(end, *body(), types=())
+        results = body()
+        self.multi_op(end, *results, types=())
         lines, self._lines, self.result_types = self._lines, outer, result_types
-        return [f"^bb0({', '.join(map(_declaration, arguments))}):"] * bool(arguments) + lines
+        header = [f"^bb0({', '.join(map(_declaration, arguments))}):"] * bool(arguments)
+        return Region(header + lines, results)
 
     def combiner(self, name: str, dtype: DType) -> Region:
         """The region that applies a binary operation to two scalars."""
@@ -125,7 +148,7 @@ class Builder:
         taken, given = (", ".join(map(syntax.tensor_type, types)) for types in (inputs, outputs))
         signature = syntax.Attribute(f"({taken}) -> ({given})")
         attributes = {"sym_name": name, "sym_visibility": "private", "function_type": signature}
-        body = [*region[:-1], region[-1].replace("stablehlo.return", "func.return")]
+        body = [*region.lines[:-1], region.lines[-1].replace("stablehlo.return", "func.return")]
         self._functions += ['"func.func"() ({', *body, f"}}){_optional(attributes)} : () -> ()"]
         return syntax.Attribute(f"@{name}")
 
@@ -161,6 +184,21 @@ class Builder:
         name = f"@identity_{len(self._identities)}"
         name = self._identities.setdefault(syntax.tensor_type(x.type), name)
         return self.op("func.call", x, type=x.type, callee=syntax.Attribute(name))
+
+    def stored(self, x: Value) -> Value:
+        """`x`, which XLA must then compute in full before any use.
+
+        An optimization barrier would not do, since the CPU compiler drops those before it fuses.
+        """
+        token, result = f"%{next(self._numbers)}", self.new_value(x.type)
+        tensor = syntax.tensor_type(x.type)
+        self.definitions[result.name] = "mhlo.add_dependency", (x,)
+        self._lines += [
+            f'{token} = "stablehlo.after_all"() : () -> !stablehlo.token',
+            f'{result.name} = "mhlo.add_dependency"({x.name}, {token}) : '
+            f"({tensor}, !stablehlo.token) -> {tensor}",
+        ]
+        return result
 
     def compare(self, direction: str, x: Value, y: Value) -> Value:
         # The comparison type is optional, but without it constants are folded as if unsigned.

@@ -1,0 +1,76 @@
+"""Ways of writing an operation that avoid a fault of XLA. docs/architecture.md lists the faults.
+
+A cure wraps a primitive's `lower` rule. It is called as `cure(rule, out, *operands, **params)`,
+and either changes what goes into `rule` or comes out of it, or writes something else in its place.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from jax._src.core.primitive import Primitive
+from jax._src.lowering.cures import extremes, functions, partitioner, scalars, updates, windows
+from jax._src.ops import collectives, reduction, scattering, transcendental, trigonometric
+from jax._src.ops.convolution import conv_general_dilated_p
+from jax._src.ops.dynamic_slicing import dynamic_update_slice_p
+from jax._src.ops.joining import pad_p
+from jax._src.ops.products import dot_general_p
+
+Rule = Callable[..., Any]
+Table = list[tuple[Primitive, Rule]]
+
+_SCATTERS = [p for p in vars(scattering).values() if isinstance(p, scattering.Scatter)]
+
+_ON_EVERY_PLATFORM: Table = [
+    *[(p, scalars.scatter_without_scalars) for p in _SCATTERS],
+    (dot_general_p, scalars.product_with_scalar),
+    (collectives.pmax_p, extremes.as_integers(collectives.pmax_p, is_maximum=True)),
+    (collectives.pmin_p, extremes.as_integers(collectives.pmin_p, is_maximum=False)),
+]
+
+_ON_EVERY_MESH: Table = [
+    (pad_p, partitioner.pad_only_edges),
+    (reduction.reduce_and_p, partitioner.whole_for_kinds("iu")),
+    (reduction.reduce_or_p, partitioner.whole_for_kinds("iu")),
+    (reduction.reduce_xor_p, partitioner.whole_for_kinds("biu")),
+    (reduction.reduce_max_p, partitioner.whole_for_kinds("c")),
+    (reduction.reduce_min_p, partitioner.whole_for_kinds("c")),
+]
+
+_ON_CPU: Table = [
+    (dynamic_update_slice_p, updates.read_before_writing),
+    (conv_general_dilated_p, windows.crop_before_convolving),
+    (transcendental.erf_p, functions.saturating_erf),
+    *[
+        (p, functions.by_our_formula(p))
+        for p in (trigonometric.sinh_p, trigonometric.cosh_p, trigonometric.atanh_p)
+    ],
+    (trigonometric.atan2_p, functions.atan2_away_from_origin),
+]
+
+_ON_CPU_MESH: Table = [
+    (conv_general_dilated_p, partitioner.convolve_whole_images),
+    *[
+        (p, extremes.as_integers(p, is_maximum))
+        for p, is_maximum in [
+            (reduction.reduce_max_p, True),
+            (reduction.reduce_min_p, False),
+            (scattering.scatter_max_p, True),
+            (scattering.scatter_min_p, False),
+        ]
+    ],
+]
+
+
+@functools.cache
+def cures_for(platform: str, is_partitioned: bool) -> dict[Primitive, list[Rule]]:
+    """Each primitive's cures, from the innermost to the outermost."""
+    table = _ON_EVERY_PLATFORM + (_ON_EVERY_MESH if is_partitioned else [])
+    if platform == "cpu":
+        table += _ON_CPU + (_ON_CPU_MESH if is_partitioned else [])
+    cures: dict[Primitive, list[Rule]] = {}
+    for primitive, cure in table:
+        cures.setdefault(primitive, []).append(cure)
+    return cures

@@ -1,0 +1,58 @@
+"""Keeps from XLA's partitioner what it gets wrong, or cannot do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from jax._src import ops
+from jax._src.core.values import Array
+from jax._src.lowering.partitioning import PartitionedBuilder
+from jax._src.ops.joining import Padding, pad_p
+from jax._src.stablehlo.builder import Value
+from jax._src.types import dtypes, shapes
+from jax._src.types.shapes import Axes
+
+Rule = Callable[..., Any]
+
+
+def convolve_whole_images(
+    rule: Rule, out: PartitionedBuilder, x: Value, kernel: Value, **params: Any
+) -> Value:
+    """Cut along space or between groups, a convolution counts some terms twice and loses others."""
+    specs = params["dimension_numbers"]
+    # In each spec, the batch and the features come before the spatial axes.
+    whole = [list(spec[2:]) for spec in specs]
+    if params["batch_group_count"] > 1:
+        whole = list(specs)
+    elif params["feature_group_count"] > 1:
+        whole = [specs.lhs_spec[1:], specs.rhs_spec, specs.out_spec[1:]]
+    result = rule(out, out.whole_along(x, whole[0]), out.whole_along(kernel, whole[1]), **params)
+    return out.whole_along(result, whole[2])
+
+
+def pad_only_edges(rule: Rule, out: Any, x: Value, value: Value, *, padding_config: Padding) -> Any:
+    """Along an axis that is cut, padding between the elements goes to the wrong places."""
+    if not any(gap for _, _, gap in padding_config) or x.type.size == 0:
+        return rule(out, x, value, padding_config=padding_config)
+    return out.write_instead(pad_p, _spread_and_pad, x, value, padding_config=padding_config)
+
+
+def _spread_and_pad(x: Array, value: Array, *, padding_config: Padding) -> Array:
+    """Each element gets a new axis of its own, which is padded at its end."""
+    for axis, (_, _, gap) in enumerate(padding_config):
+        if gap:
+            after = shapes.inserted([(0, 0, 0)] * x.ndim, axis + 1, (0, gap, 0))
+            cells = ops.pad(ops.expand_dims(x, [axis + 1]), value, after)
+            x = ops.slice_in_dim(ops.collapse(cells, axis, axis + 2), 0, -gap, axis=axis)
+    return ops.pad(x, value, [(low, high, 0) for low, high, _ in padding_config])
+
+
+def whole_for_kinds(kinds: str) -> Rule:
+    """The cure of a reduction that an all-reduce lacks for these kinds of dtype."""
+
+    def cure(rule: Rule, out: PartitionedBuilder, x: Value, *, axes: Axes) -> Any:
+        operand = out.whole_along(x, axes) if dtypes.kind(x.dtype) in kinds else x
+        return rule(out, operand, axes=axes)
+
+    return cure
