@@ -174,8 +174,10 @@ def random_window(rng, shape):
     columns = []
     for extent in shape:
         holes, spacing = rng.choice([1, 1, 1, 2]), rng.choice([1, 1, 2])
-        low, high = rng.choice([0, 0, 1, -(extent > 1)]), rng.choice([0, 0, 2])
-        room = low + (extent - 1) * holes + 1 + high
+        spread = (extent - 1) * holes + 1
+        low = rng.choice([0, 1, rng.randint(1 - spread, 3)])
+        high = rng.choice([0, 2, rng.randint(1 - spread - min(low, 0), 3)])
+        room = low + spread + high
         size = rng.randint(1, min((room - 1) // spacing + 1, 3))
         columns.append((size, rng.choice([1, 2, size]), (low, high), holes, spacing))
     return list(zip(*columns, strict=True))
