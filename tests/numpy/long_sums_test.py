@@ -1,5 +1,6 @@
 """Products and sums of many terms. Equal terms are the worst case, since their errors add up."""
 
+import math
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax._src.ops import long_products
-from tests.support import each_seed, primitives_of, random_array
+from tests.support import assert_close, each_seed, primitives_of, random_array
 
 both_engines = pytest.mark.parametrize("run", [lambda f: f, jax.jit], ids=["eager", "compiled"])
 SIZE = 2**20 + 16
@@ -141,6 +142,14 @@ def test_long_convolutions_and_windows_do_not_drift(run):
     assert_totals({"complex": run(lambda x, y: jnp.convolve(x, y, "valid"))(x, y)}, want)
 
 
+@both_engines
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_a_sum_over_many_short_axes_does_not_drift(run, dtype):
+    x = jnp.full((16, 32, 2, 32, 32), 0.1, dtype)
+    sums = run(lambda x: {"all": jnp.sum(x), "some": 2 * jnp.sum(x, (0, 1, 3, 4))})(x)
+    assert_totals(sums, x.size * float(np.float32(0.1)), 5e-5)
+
+
 def scatters(terms):
     places = jnp.zeros(terms.size, int)
     return {
@@ -148,6 +157,7 @@ def scatters(terms):
         "rows": 8 * jax.ops.segment_sum(terms.reshape(-1, 8), places[::8], 3)[0],
         "large table": jnp.zeros(2 * terms.size, terms.dtype).at[places].add(terms)[0],
         "two indices": jnp.zeros((2, 2), terms.dtype).at[places, places].add(terms)[0, 0],
+        "scalar": jnp.zeros(2, terms.dtype).at[places].add(0.1)[0],
         "subtract": -jnp.zeros(2, terms.dtype).at[places].subtract(terms)[0],
     }
 
@@ -169,6 +179,7 @@ def test_counts_hold_their_value(run, dtype):
             jnp.histogram(x, 1)[0],
             jnp.histogram2d(x, x, 1)[0],
             jnp.histogramdd(x[:, None], 1)[0],
+            jnp.average(x, returned=True)[1],
         ]
 
     def weights(x):
@@ -176,13 +187,14 @@ def test_counts_hold_their_value(run, dtype):
             jnp.histogram(x, 1, weights=x)[0],
             jnp.histogram2d(x, x, 1, weights=x)[0],
             jnp.bincount(jnp.zeros(x.shape, int), x, length=1),
+            jnp.average(x, weights=x, returned=True)[1],
         ]
 
     ones = jnp.ones(size, dtype)
-    assert [z.item() for z in run(counts)(ones)] == [size] * 3
+    assert [z.item() for z in run(counts)(ones)] == [size] * 4
     # bfloat16 has the range for a total of weights, which is rounded like any other sum.
     want = jnp.bfloat16(size).item() if dtype == "bfloat16" else size
-    assert [z.item() for z in run(weights)(ones)] == [want] * 3
+    assert [z.item() for z in run(weights)(ones)] == [want] * 4
     assert jnp.histogram(ones, 1, density=True)[0].dtype == dtype
     assert {z.dtype.name for z in counts(ones[:16]) + weights(ones[:16])} == {dtype, "int32"}
 
@@ -203,3 +215,9 @@ def test_totals_of_narrow_integers_do_not_wrap(run, dtype):
     assert [z.tolist() for z in got] == [z.tolist() for z in totals(np, x)]
     assert got[-1].dtype == dtype
     assert run(lambda x: jnp.bincount(x * 0, x, length=1))(x).tolist() == [100_000]
+
+
+@both_engines
+def test_small_terms_beside_a_huge_one_count_in_a_norm(run):
+    x = np.float32([2.0**33, *[2.0**24] * 31])
+    assert_close(run(jnp.linalg.norm)(x), np.float32(math.hypot(*x)), 2e-7)

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import jax
+import jax.numpy as jnp
 from jax.sharding import AxisType
-from tests.numpy.long_sums_test import assert_totals, factors, products
+from tests.numpy.long_sums_test import assert_totals, factors, products, scatters, window_sums
 from tests.parallel.support import mesh_of, put
-from tests.support import random_array
+from tests.support import assert_close, random_array
 
 
 @pytest.mark.parametrize("sizes", [{"a": 2}, {"a": 4, "b": 2}], ids=str)
@@ -42,3 +43,22 @@ def test_a_running_sum_along_a_sharded_axis():
     mesh, x = mesh_of(a=2, b=2), np.full((2, 2**16), 0.1, np.float32)
     got = jax.jit(lambda x: x.cumsum(1))(put(x, mesh, "b", "a"))
     np.testing.assert_allclose(got, x.cumsum(1, float), 3e-6)
+
+
+def test_long_sharded_windows_and_scatters_do_not_drift():
+    mesh = mesh_of(a=2)
+    x, y, want = factors("float32")
+    assert_totals(jax.jit(window_sums)(*put([x, y], mesh, "a")), want)
+    assert_totals(jax.jit(scatters)(put(x, mesh, "a")), x.size * float(x[0]), 1e-6)
+
+
+@pytest.mark.parametrize("function", [jnp.mean, jnp.var, jnp.std])
+def test_moments_keep_the_sharding_of_their_other_axes(function):
+    x = random_array((4, 6))
+    got = jax.jit(lambda x: function(x, 0))(put(x, mesh_of(AxisType.Explicit, a=2, b=2), "a", "b"))
+    assert got.sharding.spec == jax.P("b")
+    assert_close(got, function(x, 0))
+
+
+def test_a_sharded_mean_whose_sum_overflows():
+    assert jnp.mean(put(np.full(8, 2.0**127, np.float32), mesh_of(a=2), "a")) == 2.0**127

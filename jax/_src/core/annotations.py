@@ -166,7 +166,18 @@ def _update(result: ArrayType, x: ArrayType, /, *_: Any, **params: Any) -> Itera
     return enumerate(x.cuts)
 
 
-_REDUCTIONS = ("sum", "prod", "max", "min", "and", "or", "xor")
+_REDUCTIONS = (
+    "sum",
+    "prod",
+    "max",
+    "min",
+    "and",
+    "or",
+    "xor",
+    "mean",
+    "mean_square",
+    "root_mean_square",
+)
 _SCATTERS = ("", "-add", "-sub", "-mul", "-min", "-max")
 _RULES: dict[str, Callable[..., Iterable[Offer]]] = {
     **{f"reduce_{name}": _reduction for name in _REDUCTIONS},

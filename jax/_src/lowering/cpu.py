@@ -25,6 +25,7 @@ from jax._src.lowering import (
     tiny_dots,
 )
 from jax._src.ops.cipher import threefry_bits_p, threefry_normal_p, threefry_p
+from jax._src.ops.means import MEANS
 from jax._src.ops.pooling import reduce_window_sum_p
 from jax._src.ops.reduction import argmax_p, argmin_p
 from jax._src.ops.scattering import scatter_add_p, scatter_sub_p
@@ -62,6 +63,11 @@ def _is_long_scatter(*types: Any, **params: Any) -> bool:
     return is_long and not row_sums.applies(*types, **params)
 
 
+def _is_small(x: Any, *_: Any, **params: Any) -> bool:
+    """A loop over so few elements can become one kernel, unless it calls another."""
+    return x.size < 1 << 14
+
+
 REWRITES: dict[Primitive, list[Rewrite]] = {
     ops.dot_general_p: [
         Rewrite(flat_dots.applies, flat_dots.as_matrix_product),
@@ -78,6 +84,7 @@ REWRITES: dict[Primitive, list[Rewrite]] = {
     threefry_p: [Rewrite(few_draws.applies, few_draws.words, only_in_loops=True)],
     threefry_bits_p: [Rewrite(few_draws.applies, few_draws.bits, only_in_loops=True)],
     threefry_normal_p: [Rewrite(few_draws.applies, threefry_normal_p.expand, only_in_loops=True)],
+    **{p: [Rewrite(_is_small, p.expand, only_in_loops=True)] for p in MEANS},
     sort_p: [Rewrite(short_orders.sort_applies, short_orders.sort, only_in_loops=True)],
     **{
         p: [
@@ -95,6 +102,9 @@ REWRITES: dict[Primitive, list[Rewrite]] = {
     },
 }
 """Each replacement is a function of arrays, which is traced and then lowered."""
+
+MESH_REWRITES = {p: [_in_float64(p)] for p in long_sums.PRIMITIVES}
+"""The same for a program that XLA partitions."""
 
 KERNELS: dict[Primitive, Rewrite] = {
     ops.conv_general_dilated_p: Rewrite(convolutions.applies, convolutions.lower),

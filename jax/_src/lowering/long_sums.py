@@ -64,6 +64,7 @@ _IS_LONG: dict[Primitive, Callable[..., bool]] = {
     scatter_add_p: _scatter_is_long,
     scatter_sub_p: _scatter_is_long,
 }
+PRIMITIVES = tuple(_IS_LONG)
 
 
 def applies(primitive: Primitive, *types: ArrayType, eager: bool = False, **params: Any) -> bool:

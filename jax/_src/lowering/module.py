@@ -107,8 +107,9 @@ class Lowering(CallingBuilder, Expander[Value]):
         return chosen
 
     def _choose_stand_in(self, eqn: JaxprEqn, types: Sequence[Any]) -> Jaxpr | None:
-        for rewrite in cpu.REWRITES.get(eqn.primitive, ()):
-            is_allowed = self._is_on_one_cpu and (self.loops or not rewrite.only_in_loops)
+        rewrites = cpu.MESH_REWRITES if self.automatic_axes else cpu.REWRITES
+        for rewrite in rewrites.get(eqn.primitive, ()):
+            is_allowed = self.platform == "cpu" and (self.loops or not rewrite.only_in_loops)
             if is_allowed and rewrite.applies(*types, **eqn.params):
                 return trace_rule(rewrite.replacement, eqn.primitive, types, eqn.params)
         if self._lacks_convolution(eqn, types):

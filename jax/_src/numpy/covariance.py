@@ -10,6 +10,7 @@ from jax._src.core.values import Array, ArrayLike
 from jax._src.execute.composite import composite, planned
 from jax._src.numpy import manipulation, products, reductions, ufuncs
 from jax._src.numpy.operands import checked, operand, promote
+from jax._src.ops.lengths import normalized
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType, DTypeLike
 
@@ -30,10 +31,11 @@ def _variables(
     return ops.convert(ops.concatenate(rows, 0), dtypes.accumulator(dtype)), dtype
 
 
-@composite
-def _covariance(
+def _scaled_covariance(
     x: Array, frequencies: Array | None, importances: Array | None, ddof: Array
-) -> Array:
+) -> tuple[Array, Array]:
+    """The covariance, with each variable in a unit that keeps products in range, and the units."""
+    x, units = normalized(x, [1])
     given = [factor for factor in (frequencies, importances) if factor is not None]
     weights = functools.reduce(ops.mul, given, ops.full((1, x.shape[1]), 1, ddof.dtype))
     total = reductions.sum(weights)
@@ -42,7 +44,15 @@ def _covariance(
     divisor = ops.convert_like(ufuncs.maximum(total - lost, 0), x)
     deviations = x - reductions.sum(x * weights, 1, keepdims=True) / ops.convert_like(total, x)
     weighted = deviations * weights if given else deviations
-    return products.inner(deviations, ufuncs.conjugate(weighted)) / divisor
+    return products.inner(deviations, ufuncs.conjugate(weighted)) / divisor, units
+
+
+@composite
+def _covariance(
+    x: Array, frequencies: Array | None, importances: Array | None, ddof: Array
+) -> Array:
+    matrix, units = _scaled_covariance(x, frequencies, importances, ddof)
+    return matrix * units[:, None] * units[None, :]
 
 
 def _weights(name: str, weights: ArrayLike | None, x: Array) -> Array | None:
@@ -89,7 +99,7 @@ def cov(
 
 @composite
 def _correlation(x: Array) -> Array:
-    matrix = _covariance(x, None, None, ops.full((), 0, dtypes.to_real(x.dtype)))
+    matrix, _ = _scaled_covariance(x, None, None, ops.full((), 0, dtypes.to_real(x.dtype)))
     spreads = ops.convert_like(ops.sqrt(ufuncs.real(manipulation.diagonal(matrix))), x)
     matrix = matrix / spreads[:, None] / spreads[None, :]
     if dtypes.kind(x.dtype) == "c":

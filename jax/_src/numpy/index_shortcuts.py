@@ -14,7 +14,7 @@ from _javelin import native
 from jax._src.base import config
 from jax._src.core.values import Array, ArrayImpl
 from jax._src.execute.root import ROOT
-from jax._src.ops.scattering import MOST_FLOAT32_TERMS
+from jax._src.ops.long_products import LONGEST_CHAIN
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 
@@ -123,7 +123,7 @@ def try_update(x: Any, index: Any, how: str, values: Any) -> Array | None:
             new[index] = ufunc(new[index], updates)
         else:
             terms = np.broadcast_to(updates, new[index].shape)
-            if terms.size > MOST_FLOAT32_TERMS and dtype == dtypes.float32:
+            if terms.size > LONGEST_CHAIN and dtype == dtypes.float32:
                 raise OverflowError("So many terms may need a wider dtype.")
             ufunc.at(new, index, terms)
         return new

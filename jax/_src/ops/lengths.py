@@ -1,4 +1,4 @@
-"""The Euclidean norm, which is right wherever its result is in range."""
+"""The Euclidean norm, and the scaling that makes it right wherever its result is in range."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.base import cpu_kernels
+from jax._src.core.primitive import Axis, Batched, Primitive
 from jax._src.core.values import Array
-from jax._src.ops.families import FLOAT
+from jax._src.ops.conversion import bitcast_convert_type_p
+from jax._src.ops.families import FLOAT, check_kind
 from jax._src.ops.reduction import Reduction
 from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes, shapes
@@ -36,12 +38,59 @@ def rescaling(size: Array) -> Array:
         ops.lt(size, ops.constant(size, 1 / limit)), ops.full_like(size, factor), scale
     )
     return ops.select(
-        ops.gt(size, ops.constant(size, limit)), ops.full_like(size, 1 / factor), scale
+        ops.gt(size, ops.constant(size, limit)),
+        ops.full_like(size, 2.0 ** -(reach * 9 // 16)),
+        scale,
     )
+
+
+def normalized(x: Array, axes: Sequence[int]) -> tuple[Array, Array]:
+    """`x` in a unit in which its largest magnitude along `axes` is from 1 to 4, and that unit.
+
+    The unit is a power of two, so no digit is lost. Sums of the results' squares stay in range.
+    """
+    unit = leading_power_p.bind(ops.reduce_max(ops.abs(ops.stop_gradient(x)), axes))
+    scale = ops.convert_like(ops.div(ops.constant(unit, 1), unit), x)
+    return ops.mul(x, ops.expand_dims(scale, axes)), ops.convert_like(unit, x)
+
+
+class LeadingPower(Primitive):
+    """The power of two at or below a magnitude, clipped so that it and its inverse are normal."""
+
+    def infer(self, size: ArrayType) -> ArrayType:
+        check_kind(self, size, FLOAT)
+        return size
+
+    def batch(self, axis: Axis, size: Batched) -> Batched:
+        return Batched(self.bind(size.value), size.dim)
+
+    def expand(self, size: Array) -> Array:
+        info = dtypes.finfo(size.dtype)
+        bits = bitcast_convert_type_p.bind(size, new_dtype=dtypes.of_kind("i", info.bits))
+        exponent = ops.bitwise_and(bits, ops.constant(bits, (2**info.nexp - 1) << info.nmant))
+        power = ops.convert_like(bitcast_convert_type_p.bind(exponent, new_dtype=size.dtype), size)
+        tiny = float(info.tiny)
+        return ops.clamp(ops.constant(power, tiny), power, ops.constant(power, 1 / tiny))
+
+
+leading_power_p = LeadingPower("leading_power")
 
 
 def _lie_together(axes: Axes) -> bool:
     return axes[-1] - axes[0] < len(axes)
+
+
+def with_axes_together(x: np.ndarray, axes: Axes) -> tuple[np.ndarray, tuple[int, int]]:
+    """The operand of a kernel that sums from one axis to another, and those two axes."""
+    if _lie_together(axes):
+        return x, (axes[0], axes[-1])
+    return x.transpose(axes + shapes.other_axes(x.ndim, axes)), (0, len(axes) - 1)
+
+
+def is_better_fused(x: ArrayType, axes: Axes) -> bool:
+    """Whether a compiled program is better off without such a kernel."""
+    is_short = math.prod(shapes.take(x.shape, axes)) <= _LONGEST_FUSED
+    return is_short or x.size < _FEWEST_FOR_KERNEL or not _lie_together(axes)
 
 
 class ReduceNorm(Reduction):
@@ -51,13 +100,11 @@ class ReduceNorm(Reduction):
         result = ArrayType(shapes.without(x.shape, axes), x.dtype)
         if x.size == 0 or not axes:
             return np.abs(x).sum(axes)
-        if not _lie_together(axes):
-            x, axes = x.transpose(axes + shapes.other_axes(x.ndim, axes)), (0, len(axes) - 1)
-        return cpu_kernels.run("norm", [x], [result], (axes[0], axes[-1]))[0]
+        x, ends = with_axes_together(x, axes)
+        return cpu_kernels.run("norm", [x], [result], ends)[0]
 
     def prefers_expand(self, x: ArrayType, *, axes: Axes) -> bool:
-        is_short = math.prod(shapes.take(x.shape, axes)) <= _LONGEST_FUSED
-        return is_short or x.size < _FEWEST_FOR_KERNEL or not _lie_together(axes)
+        return is_better_fused(x, axes)
 
     def lower_cpu(self, out: Builder, x: Value, *, axes: Axes) -> Value:
         return cpu_kernels.lower(out, "norm", [x], (axes[0], axes[-1]))[0]
@@ -65,9 +112,8 @@ class ReduceNorm(Reduction):
     def expand(self, x: Array, *, axes: Axes) -> Array:
         if x.size == 0:
             return ops.total(x, axes)
-        scale = rescaling(ops.reduce_max(ops.abs(x), axes))
-        scaled = ops.mul(x, ops.expand_dims(scale, axes))
-        return ops.div(ops.sqrt(ops.total(ops.square(scaled), axes)), scale)
+        scaled, unit = normalized(x, axes)
+        return ops.mul(ops.sqrt(ops.total(ops.square(scaled), axes)), unit)
 
     def partial(self, index: int, tangent: Array, result: Array, x: Array, *, axes: Axes) -> Array:
         return ops.div(ops.total(ops.mul(tangent, x), axes), result)

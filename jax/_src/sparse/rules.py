@@ -15,7 +15,8 @@ from jax._src.core.trace import root_trace, using
 from jax._src.core.values import Array, ArrayImpl
 from jax._src.ops.barriers import Identity
 from jax._src.ops.families import Elementwise
-from jax._src.ops.lengths import reduce_norm_p
+from jax._src.ops.lengths import leading_power_p, reduce_norm_p
+from jax._src.ops.means import MEANS
 from jax._src.sparse import elementwise, gathering, products, structure
 from jax._src.sparse.conversion import to_dense
 from jax._src.sparse.formats import BCOO, replaced
@@ -92,6 +93,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "dot_general": products.dot_general,
     "dynamic_slice": _indexing(structure.dynamic_slice),
     "gather": _indexing(gathering.gather),
+    "leading_power": lambda sizes: leading_power_p.bind(to_dense(sizes)),
     "pad": _pad,
     "reduce_and": functools.partial(_reduce_bits, False),
     "reduce_max": functools.partial(_reduce_extreme, True),
@@ -142,7 +144,7 @@ def _run(eqn: JaxprEqn, operands: list[Any]) -> Any:
         return primitive.bind(*operands, **params)
     if primitive.name in RULES:
         return RULES[primitive.name](*operands, **params)
-    if primitive is reduce_norm_p:
+    if primitive is reduce_norm_p or primitive in MEANS:
         types = [atom.aval for atom in eqn.invars]
         return interpret(trace_rule(primitive.expand, primitive, types, params), operands)[0]
     if isinstance(primitive, Identity):

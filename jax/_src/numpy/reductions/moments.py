@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,30 +13,47 @@ from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
 from jax._src.execute.composite import composite, planned
 from jax._src.numpy import manipulation
-from jax._src.numpy.operands import checked, divided, inexact, operand, promote, refuse_out, widened
+from jax._src.numpy.operands import checked, inexact, operand, promote, refuse_out, widened
 from jax._src.numpy.reductions import totals
-from jax._src.numpy.reductions.common import Axis, axes_of, mask_for, masked, weights_for
+from jax._src.numpy.reductions.common import (
+    Axis,
+    axes_of,
+    counting_dtype,
+    kept,
+    mask_for,
+    masked,
+    weighing_dtype,
+    weights_for,
+)
 from jax._src.numpy.ufuncs.selection import choose
+from jax._src.ops.lengths import normalized
+from jax._src.ops.means import reduce_mean, reduce_mean_square
 from jax._src.types import dtypes, shapes
 from jax._src.types.dimensions import is_known_below, is_symbolic_dim
 from jax._src.types.dtypes import DType, DTypeLike
-from jax._src.types.shapes import Axes
+from jax._src.types.shapes import Axes, Dim
 
 
-def _average(x: Array, axes: Axes, keepdims: bool, where: Any, ddof: Any = 0) -> Array:
-    """The sum over the count less `ddof`, or NaN where that is not positive."""
-    total = totals.sum(x, axes, keepdims=keepdims, where=where)
+def _count(x: Array, axes: Axes) -> Dim:
+    return math.prod(shapes.take(x.shape, axes))
+
+
+def _average(
+    reduce: Callable[..., Array], x: Array, axes: Axes, keepdims: bool, where: Any, ddof: Any = 0
+) -> Array:
+    """`reduce` with the count less `ddof` as its divisor, or NaN where that is not positive."""
+    real = dtypes.to_real(x.dtype)
     if where is None and not isinstance(ddof, Array):
-        count = math.prod(shapes.take(x.shape, axes))
+        count = _count(x, axes)
         if not is_symbolic_dim(count) or (ddof == 0 and is_known_below(0, count)):
-            return divided(total, count - ddof if count > ddof else np.nan)
-    counts = totals.count_nonzero(mask_for(x, True if where is None else where), axes, keepdims)
-    real = dtypes.to_real(total.dtype)
+            divisor = ops.convert(count - ddof if count > ddof else np.nan, real)
+            return kept(reduce(x, divisor, axes), axes, keepdims)
+    counts = totals.count_nonzero(mask_for(x, True if where is None else where), axes)
     divisor = ops.sub(ops.convert(counts, real), ops.convert(ddof, real))
     # Dividing by zero would spoil the gradients of whatever else the elements are used for.
     is_defined = ops.gt(divisor, ops.constant(divisor, 0))
-    quotient = ops.div(total, ops.convert_like(choose(is_defined, divisor, 1), total))
-    return choose(is_defined, quotient, np.nan)
+    quotient = reduce(masked(x, where, 0), choose(is_defined, divisor, 1), axes)
+    return kept(choose(is_defined, quotient, np.nan), axes, keepdims)
 
 
 def _working(function: str, a: ArrayLike, dtype: DTypeLike | None) -> tuple[Array, DType]:
@@ -49,7 +68,7 @@ def _working(function: str, a: ArrayLike, dtype: DTypeLike | None) -> tuple[Arra
 
 @composite
 def _mean(x: Array, where: Array | None, *, axes: Axes, keepdims: bool) -> Array:
-    return _average(x, axes, keepdims, where)
+    return _average(reduce_mean, x, axes, keepdims, where)
 
 
 @planned(arrays=1)
@@ -79,14 +98,20 @@ def _variance(
     ddof: Any,
     axes: Axes,
     keepdims: bool,
+    root: bool,
 ) -> Array:
-    center = _average(x, axes, True, where) if center is None else center
-    deviations = masked(ops.sub(x, center), where, 0)
-    if dtypes.kind(x.dtype) == "c":
-        squares = ops.add(ops.square(ops.real(deviations)), ops.square(ops.imag(deviations)))
-    else:
-        squares = ops.square(deviations)
-    return _average(squares, axes, keepdims, where, ddof if traced_ddof is None else traced_ddof)
+    center = _average(reduce_mean, x, axes, True, where) if center is None else center
+    reduce = functools.partial(reduce_mean_square, root=root)
+    lost = ddof if traced_ddof is None else traced_ddof
+    if not root:
+        return _average(reduce, ops.sub(x, center), axes, keepdims, where, lost)
+    # A deviation can overflow though their root mean square does not. Half of one cannot.
+    halves = ops.sub(*[_times(z, 0.5) for z in (x, center)])
+    return _times(_average(reduce, halves, axes, keepdims, where, lost), 2)
+
+
+def _times(x: Array, factor: float) -> Array:
+    return ops.mul(x, ops.constant(x, factor))
 
 
 def spread(
@@ -111,12 +136,11 @@ def spread(
     if mean is not None:
         mean = manipulation.broadcast_to(ops.convert(checked(function, mean), x.dtype), x.shape)
     where = None if where is None else operand(function, where)
+    axes, root = axes_of(x, axis), function.endswith("std")
     result = _variance(
-        x, mean, where, traced, ddof=static, axes=axes_of(x, axis), keepdims=bool(keepdims)
+        x, mean, where, traced, ddof=static, axes=axes, keepdims=bool(keepdims), root=root
     )
-    return ops.convert(
-        ops.sqrt(result) if function.endswith("std") else result, dtypes.to_real(dtype)
-    )
+    return ops.convert(result, dtypes.to_real(dtype))
 
 
 @planned(arrays=1)
@@ -177,11 +201,28 @@ def average(
     if weights is None:
         x = inexact("average", a)
         result = mean(x, axis, keepdims=keepdims)
-        count = math.prod(shapes.take(x.shape, axes_of(x, axis)))
-        return (result, ops.filled(result.aval, count)) if returned else result
+        count = _count(x, axes_of(x, axis))
+        counts = result.aval.update(dtype=counting_dtype(result.dtype, count))
+        return (result, ops.filled(counts, count)) if returned else result
     x, given = promote("average", a, weights, adjust=dtypes.to_inexact)
     factors = weights_for("average", x, widened(given), axis)
-    weight = totals.sum(factors, axis, keepdims=keepdims)
-    total = totals.sum(ops.mul(widened(x), factors), axis, keepdims=keepdims)
-    result = ops.convert(ops.div(total, weight), x.dtype)
-    return (result, ops.convert(weight, x.dtype)) if returned else result
+    axes = axes_of(x, axis)
+    result, weight = _weighted_mean(widened(x), factors, axes=axes, keepdims=bool(keepdims))
+    result = ops.convert(result, x.dtype)
+    if not returned:
+        return result
+    return result, ops.convert(weight, weighing_dtype(x.dtype, _count(x, axes)))
+
+
+@composite
+def _weighted_mean(x: Array, weights: Array, *, axes: Axes, keepdims: bool) -> tuple[Array, Array]:
+    """Also gives the total weight. Weights are scaled to at most 1, so that nothing overflows."""
+    scaled = _times(normalized(weights, axes)[0], 0.25)
+    total, terms = ops.total(scaled, axes), ops.mul(x, scaled)
+    if dtypes.kind(x.dtype) == "c":
+        size = ops.abs(total)
+        phase = ops.make_complex(ops.div(ops.real(total), size), ops.div(ops.imag(total), size))
+        result = ops.mul(reduce_mean(terms, size, axes), ops.conj(phase))
+    else:
+        result = reduce_mean(terms, total, axes)
+    return kept(result, axes, keepdims), kept(ops.total(weights, axes), axes, keepdims)

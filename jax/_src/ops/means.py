@@ -1,0 +1,138 @@
+"""Means, which are right wherever their result is in range, also if the sum behind it is not."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jax._src import ops
+from jax._src.base import cpu_kernels
+from jax._src.core.primitive import Axis, Batched, Linear, Tangent
+from jax._src.core.values import Array
+from jax._src.ops.families import Differentiable, check_axes, check_same_dtype
+from jax._src.ops.lengths import is_better_fused, normalized, with_axes_together
+from jax._src.stablehlo.builder import Value
+from jax._src.types import dtypes, shapes
+from jax._src.types.array_type import ArrayType
+from jax._src.types.shapes import Axes
+
+# No array has so many elements that their sum overflows once they are divided by this.
+_HEADROOM = 2.0**40
+
+
+class Mean(Differentiable):
+    """A sum along `axes`, of float32 or float64 numbers, over a divisor.
+
+    The divisor is a scalar, or has the shape of the result. A kernel has the primitive's name.
+    """
+
+    def apply(self, x: Array, divisor: Array, axes: Sequence[int]) -> Array:
+        if not axes:
+            x, axes = ops.expand_dims(x, [x.ndim]), [x.ndim]
+        return self.bind(x, divisor, axes=tuple(sorted(axes)))
+
+    def infer(self, x: ArrayType, divisor: ArrayType, *, axes: Axes) -> ArrayType:
+        check_axes(self, axes, x.ndim, ValueError)
+        check_same_dtype(self, [x, divisor])
+        shape = shapes.without(x.shape, axes)
+        if x.dtype not in (dtypes.float32, dtypes.float64) or divisor.shape not in ((), shape):
+            raise TypeError(
+                f"{self} needs float32 or float64, and a divisor of shape () or {shape}, got "
+                f"{x.str_short()} and {divisor.str_short()}."
+            )
+        return x.update(shape)
+
+    def eager(self, x: np.ndarray, divisor: np.ndarray, *, axes: Axes) -> np.ndarray:
+        if x.size == 0:
+            return np.asarray(x.sum(axes) / divisor)
+        result = ArrayType(shapes.without(x.shape, axes), x.dtype)
+        x, ends = with_axes_together(x, axes)
+        return cpu_kernels.run(self.name, [x, divisor], [result], ends)[0]
+
+    def prefers_expand(self, x: ArrayType, divisor: ArrayType, *, axes: Axes) -> bool:
+        return is_better_fused(x, axes)
+
+    def lower_cpu(self, out: Any, x: Value, divisor: Value, *, axes: Axes) -> Value:
+        """`out` is a `Lowering`, which counts the kernels' work."""
+        out.kernel_flops += x.type.size
+        return cpu_kernels.lower(out, self.name, [x, divisor], (axes[0], axes[-1]))[0]
+
+    def expand(self, x: Array, divisor: Array, *, axes: Axes) -> Array:
+        """Small terms would vanish if they were scaled, so both sums are formed."""
+        plain = _quotient(x, divisor, axes)
+        small = _quotient(ops.mul(x, ops.constant(x, 1 / _HEADROOM)), divisor, axes)
+        overflowed = ops.ne(ops.sub(plain, plain), ops.constant(x, 0))
+        return ops.select(overflowed, ops.mul(small, ops.constant(x, _HEADROOM)), plain)
+
+    def partial(
+        self, index: int, tangent: Array, result: Array, x: Array, divisor: Array, *, axes: Axes
+    ) -> Array:
+        if index:
+            return ops.mul(tangent, ops.neg(ops.div(result, divisor)))
+        return self.bind(tangent, divisor, axes=axes)
+
+    def transpose(self, cotangent: Array, x: Any, divisor: Any, *, axes: Axes) -> list[Tangent]:
+        if self is not reduce_mean_p or isinstance(divisor, Linear):
+            raise self._missing("Transpose rule (for reverse-mode differentiation)")
+        kept = shapes.other_axes(x.aval.ndim, axes)
+        return [ops.broadcast_in_dim(ops.div(cotangent, divisor), x.aval.shape, kept), None]
+
+    def batch(self, axis: Axis, x: Batched, divisor: Batched, *, axes: Axes) -> Batched:
+        if divisor.dim is None and not divisor.shape:
+            result = self.bind(x.value, divisor.value, axes=x.physical_axes(axes))
+            return Batched(result, x.dim_without(axes))
+        divisors = ops.batched_at(divisor, 0, axis)
+        shape = (axis.size, *shapes.without(x.shape, axes))
+        divisors = ops.broadcast_in_dim(divisors, shape, range(divisors.ndim))
+        shifted = tuple(a + 1 for a in axes)
+        return Batched(self.bind(ops.batched_at(x, 0, axis), divisors, axes=shifted), 0)
+
+
+def _quotient(terms: Array, divisor: Array, axes: Axes) -> Array:
+    """The barrier keeps XLA from multiplying by the rounded reciprocal of a constant."""
+    exact = divisor if divisor.shape else ops.optimization_barrier(divisor)
+    return ops.div(ops.total(terms, axes), exact)
+
+
+class MeanSquare(Mean):
+    """The mean of the squares, or with `is_root` its square root."""
+
+    def __init__(self, name: str, is_root: bool) -> None:
+        super().__init__(name)
+        self.is_root = is_root
+
+    def expand(self, x: Array, divisor: Array, *, axes: Axes) -> Array:
+        scaled, unit = normalized(x, axes)
+        mean = _quotient(ops.square(scaled), divisor, axes)
+        return ops.mul(ops.sqrt(mean) if self.is_root else ops.mul(mean, unit), unit)
+
+    def partial(
+        self, index: int, tangent: Array, result: Array, x: Array, divisor: Array, *, axes: Axes
+    ) -> Array:
+        if index:
+            divisor = ops.add(divisor, divisor) if self.is_root else divisor
+            return super().partial(index, tangent, result, x, divisor, axes=axes)
+        mean = reduce_mean_p.bind(ops.mul(tangent, x), divisor, axes=axes)
+        return ops.div(mean, result) if self.is_root else ops.mul(mean, ops.constant(x, 2))
+
+
+reduce_mean_p = Mean("reduce_mean")
+reduce_mean_square_p = MeanSquare("reduce_mean_square", is_root=False)
+reduce_root_mean_square_p = MeanSquare("reduce_root_mean_square", is_root=True)
+MEANS = (reduce_mean_p, reduce_mean_square_p, reduce_root_mean_square_p)
+
+
+def reduce_mean(x: Array, divisor: Array, axes: Sequence[int]) -> Array:
+    """`sum(x, axes) / divisor`, for a real divisor, and numbers of single or double precision."""
+    if dtypes.kind(x.dtype) != "c":
+        return reduce_mean_p.apply(x, divisor, axes)
+    return ops.make_complex(*[reduce_mean(part(x), divisor, axes) for part in (ops.real, ops.imag)])
+
+
+def reduce_mean_square(x: Array, divisor: Array, axes: Sequence[int], root: bool) -> Array:
+    """`reduce_mean(abs(x) ** 2, divisor, axes)`, or its `root`."""
+    if dtypes.kind(x.dtype) == "c":
+        x, axes = ops.stack([ops.real(x), ops.imag(x)], x.ndim), [*axes, x.ndim]
+    return (reduce_root_mean_square_p if root else reduce_mean_square_p).apply(x, divisor, axes)
