@@ -9,49 +9,18 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax._src.ops import long_products
-from tests.support import assert_close, each_seed, primitives_of, random_array
-
-both_engines = pytest.mark.parametrize("run", [lambda f: f, jax.jit], ids=["eager", "compiled"])
-SIZE = 2**20 + 16
+from tests.numpy.long_sums import assert_totals, factors, products, scatters, window_sums
+from tests.support import assert_close, each_engine, each_seed, primitives_of, random_array
 
 
-def factors(dtype, size=SIZE):
-    """Two vectors of equal elements, and their product."""
-    x, y = jnp.full(size, 0.1, dtype), jnp.full(size, 0.3, dtype)
-    return x, y, size * complex(x[0]).real * complex(y[0]).real
-
-
-def assert_totals(results, want, tolerance=2e-5):
-    errors = {
-        name: np.abs(np.asarray(got, complex) / want - 1).max() for name, got in results.items()
-    }
-    assert {name: error for name, error in errors.items() if not error < tolerance} == {}
-
-
-def products(x, y):
-    a, b = x.reshape(-1, 4), y.reshape(-1, 4)
-    return {
-        "vectors": x @ y,
-        "vdot": jnp.vdot(x, y),
-        "two axes": jnp.einsum("ab,ab", a, b),
-        "crossed axes": jnp.einsum("ab,ba", a, b.T),
-        "row by column": x[None] @ y[:, None],
-        "thin": 4 * (a[:, :2].T @ b[:, :3]),
-        "batch": 4 * jnp.vecdot(a, b, axis=0),
-        "mapped": 4 * jax.vmap(lambda u: u @ b[:, :2], 1)(a),
-        "gradient": 4 * jax.vjp(lambda w: a @ w, a[:4, :2])[1](b[:, :2])[0],
-        "loop": lax.fori_loop(0, 2, lambda _, z: jnp.tensordot(a, b) + 0 * z, x[0]),
-    }
-
-
-@both_engines
+@each_engine
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
 def test_long_products_do_not_drift(run, dtype):
     x, y, want = factors(dtype)
     assert_totals(run(products)(x, y), want)
 
 
-@both_engines
+@each_engine
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_long_products_of_half_precision_are_rounded_once(run, dtype):
     x, y, want = factors(dtype)
@@ -61,7 +30,7 @@ def test_long_products_of_half_precision_are_rounded_once(run, dtype):
     assert [z.item() for z in results] == [jnp.asarray(want, dtype).item()] * 2
 
 
-@both_engines
+@each_engine
 def test_a_long_product_of_wide_matrices_does_not_drift(run):
     x, y, want = factors("float32", 2**21)
     product = run(lambda x, y: jnp.stack([x] * 8, 1).T @ jnp.stack([y] * 8, 1))(x, y)
@@ -93,7 +62,7 @@ def test_blocks_keep_any_arrangement_of_axes(seed, monkeypatch):
         np.testing.assert_allclose(np.asarray(got, complex), want, tolerance, tolerance)
 
 
-@both_engines
+@each_engine
 def test_long_products_with_vectors_keep_their_axes(run):
     size = 2**13 + 5
     cases = {
@@ -120,20 +89,6 @@ def test_an_ordinary_product_stays_one_operation(shape):
     assert primitives_of(jnp.matmul, x, y) == ["dot_general"]
 
 
-def window_sums(x, y):
-    images, kernels = x.reshape(1, 4, -1), jnp.stack([y.reshape(4, -1)] * 2)
-    return {
-        "correlate": jnp.correlate(jnp.concatenate([x, x[:2]]), y),
-        "features": lax.conv(x.reshape(1, -1, 1), y.reshape(1, -1, 1), (1,), "VALID"),
-        "four axes": lax.conv(
-            images[..., None, None, None], kernels[..., None, None, None], (1,) * 4, "VALID"
-        ),
-        "window": lax.reduce_window(
-            jnp.concatenate([x, x[:2]]) * y[0], 0.0, lax.add, x.shape, (1,), "VALID"
-        ),
-    }
-
-
 @pytest.mark.parametrize("run", [lambda f: f, jax.jit], ids=["eager", "compiled"])
 def test_long_convolutions_and_windows_do_not_drift(run):
     x, y, want = factors("float32")
@@ -142,7 +97,7 @@ def test_long_convolutions_and_windows_do_not_drift(run):
     assert_totals({"complex": run(lambda x, y: jnp.convolve(x, y, "valid"))(x, y)}, want)
 
 
-@both_engines
+@each_engine
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
 def test_a_sum_over_many_short_axes_does_not_drift(run, dtype):
     x = jnp.full((16, 32, 2, 32, 32), 0.1, dtype)
@@ -150,26 +105,14 @@ def test_a_sum_over_many_short_axes_does_not_drift(run, dtype):
     assert_totals(sums, x.size * float(np.float32(0.1)), 5e-5)
 
 
-def scatters(terms):
-    places = jnp.zeros(terms.size, int)
-    return {
-        "segments": jax.ops.segment_sum(terms, places, 3)[0],
-        "rows": 8 * jax.ops.segment_sum(terms.reshape(-1, 8), places[::8], 3)[0],
-        "large table": jnp.zeros(2 * terms.size, terms.dtype).at[places].add(terms)[0],
-        "two indices": jnp.zeros((2, 2), terms.dtype).at[places, places].add(terms)[0, 0],
-        "scalar": jnp.zeros(2, terms.dtype).at[places].add(0.1)[0],
-        "subtract": -jnp.zeros(2, terms.dtype).at[places].subtract(terms)[0],
-    }
-
-
-@both_engines
+@each_engine
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
 def test_many_updates_of_one_element_do_not_drift(run, dtype):
     terms = jnp.full(2**18, 0.1, dtype)
     assert_totals(run(scatters)(terms), 2**18 * complex(terms[0]).real, 1e-6)
 
 
-@both_engines
+@each_engine
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float8_e4m3fn"])
 def test_counts_hold_their_value(run, dtype):
     size = 70001
@@ -199,25 +142,14 @@ def test_counts_hold_their_value(run, dtype):
     assert {z.dtype.name for z in counts(ones[:16]) + weights(ones[:16])} == {dtype, "int32"}
 
 
-@both_engines
+@each_engine
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16"])
-def test_totals_of_narrow_integers_do_not_wrap(run, dtype):
-    def totals(xp, x):
-        return [
-            *(f(x) for f in (xp.cumsum, xp.nancumsum, xp.cumulative_sum, xp.add.accumulate)),
-            *(f(x[:4]) for f in (xp.cumprod, xp.cumulative_prod, xp.multiply.accumulate)),
-            xp.add.reduceat(x, np.array([0, 900])),
-            xp.cumsum(x, dtype=dtype),
-        ]
-
+def test_weighted_counts_of_narrow_integers_do_not_wrap(run, dtype):
     x = np.full(1000, 100, dtype)
-    got = run(lambda x: totals(jnp, x))(x)
-    assert [z.tolist() for z in got] == [z.tolist() for z in totals(np, x)]
-    assert got[-1].dtype == dtype
     assert run(lambda x: jnp.bincount(x * 0, x, length=1))(x).tolist() == [100_000]
 
 
-@both_engines
+@each_engine
 def test_small_terms_beside_a_huge_one_count_in_a_norm(run):
     x = np.float32([2.0**33, *[2.0**24] * 31])
     assert_close(run(jnp.linalg.norm)(x), np.float32(math.hypot(*x)), 2e-7)

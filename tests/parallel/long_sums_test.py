@@ -6,7 +6,7 @@ import pytest
 import jax
 import jax.numpy as jnp
 from jax.sharding import AxisType
-from tests.numpy.long_sums_test import assert_totals, factors, products, scatters, window_sums
+from tests.numpy.long_sums import assert_totals, factors, products, scatters, window_sums
 from tests.parallel.support import mesh_of, put
 from tests.support import assert_close, random_array
 

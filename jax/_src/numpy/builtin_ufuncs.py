@@ -11,7 +11,6 @@ from jax._src import ops
 from jax._src.core.values import Array
 from jax._src.numpy import indexing, reductions, ufuncs
 from jax._src.numpy.operands import widened
-from jax._src.numpy.reductions.common import without_wrapping
 from jax._src.numpy.ufunc_objects import ufunc
 from jax._src.numpy.ufuncs.selection import choose
 from jax._src.types import dtypes
@@ -52,13 +51,6 @@ class _Associative(_Builtin):
             position += left.ravel() & span
             blocks, span = self._step(blocks[:-span], blocks[span:]), 2 * span
         return ops.convert_like(total, rows)
-
-
-class _Arithmetic(_Associative):
-    def _elements(self, x: Array, dtype: Any) -> Array:
-        """Narrow integers are widened, as `reduce` and `accumulate` do it."""
-        x = super()._elements(x, dtype)
-        return ops.convert(x, without_wrapping(x.dtype)) if dtype is None else x
 
 
 class _Subtract(_Builtin):
@@ -127,10 +119,10 @@ def _on_truths(function: Callable[..., Array]) -> Callable[..., Array]:
     return method
 
 
-add = _Arithmetic(
+add = _Associative(
     ufuncs.add, identity=0, reduce=reductions.sum, accumulate=reductions.cumsum, at=_updating("add")
 )
-multiply = _Arithmetic(
+multiply = _Associative(
     ufuncs.multiply,
     identity=1,
     reduce=reductions.prod,

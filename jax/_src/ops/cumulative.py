@@ -26,8 +26,6 @@ from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType
-from jax._src.types.partition_spec import PartitionSpec
-from jax._src.types.shardings import NamedSharding
 
 
 def shifted(x: Array, amount: int, axis: int, fill: float) -> Array:
@@ -74,31 +72,22 @@ class Cumulative(Differentiable):
     def batch(self, _: Axis, x: Batched, *, axis: int, reverse: bool) -> Batched:
         return Batched(self.bind(x.value, axis=x.physical_axis(axis), reverse=reverse), x.dim)
 
-    def lower(self, out: Any, x: Value, *, axis: int, reverse: bool) -> Value:
-        """`out` is a `Lowering`, which knows the mesh."""
+    def lower(self, out: Builder, x: Value, *, axis: int, reverse: bool) -> Value:
         if x.type.size == 0:
             return x
         rank, dtype = len(x.shape), dtypes.working(x.dtype)
         reach = (0, x.shape[axis] - 1) if reverse else (x.shape[axis] - 1, 0)
-        # XLA recognizes this window, and computes it in linear time, unless the axis is sharded.
+        # XLA recognizes this window, and computes it in linear time.
         result = out.op(
             "stablehlo.reduce_window",
-            _whole_along(out, casting.cast(out, x, dtype), axis),
+            casting.cast(out, x, dtype),
             out.scalar(self.identity(x.dtype), dtype),
             type=x.type.update(dtype=dtype),
             regions=[elements.combiner(out, self.hlo, dtype)],
             window_dimensions=shapes.replaced([1] * rank, axis, x.shape[axis]),
             padding=syntax.Pairs(shapes.replaced([(0, 0)] * rank, axis, reach)),
         )
-        return casting.cast(out, _whole_along(out, result, axis), x.dtype)
-
-
-def _whole_along(out: Any, x: Value, axis: int) -> Value:
-    """Keeps the partitioner from cutting one axis."""
-    if not out.automatic_axes:
-        return x
-    entries = shapes.replaced([PartitionSpec.UNCONSTRAINED] * len(x.shape), axis, None)
-    return out.constrain(x, NamedSharding(out.mesh, PartitionSpec(*entries)))
+        return casting.cast(out, result, x.dtype)
 
 
 def cumsum(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:

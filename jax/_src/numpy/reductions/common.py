@@ -55,12 +55,6 @@ def merged_last(x: Array, axes: Axes) -> Array:
     return ops.reshape(x, shape, others + axes)
 
 
-def without_wrapping(dtype: DType) -> DType:
-    """The dtype for totals of `dtype`: the default integer in place of one of under 32 bits."""
-    is_narrow = dtypes.is_integer(dtype) and dtypes.bits(dtype) < 32
-    return dtypes.default(dtypes.kind(dtype)) if is_narrow else dtype
-
-
 def counting_dtype(dtype: DType, most: Dim) -> DType:
     """An inexact `dtype` if it has every count up to `most`, and otherwise at least float32."""
     info = dtypes.finfo(dtype)
@@ -71,7 +65,8 @@ def counting_dtype(dtype: DType, most: Dim) -> DType:
 def weighing_dtype(dtype: DType, count: Dim) -> DType:
     """The dtype for a total of `count` weights, which must not overflow if each is 1."""
     if not dtypes.is_inexact(dtype):
-        return without_wrapping(dtype)
+        is_narrow = dtypes.is_integer(dtype) and dtypes.bits(dtype) < 32
+        return dtypes.default(dtypes.kind(dtype)) if is_narrow else dtype
     most = float(dtypes.finfo(dtype).max)
     fits = most > 2**63 or is_known_below(count, int(most) + 1)
     return dtype if fits else dtypes.accumulator(dtype)

@@ -20,7 +20,6 @@ from jax._src.numpy.reductions.common import (
     masked,
     merged_last,
     scalar_initial,
-    without_wrapping,
 )
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
@@ -183,10 +182,7 @@ def _running(
     dtype: DTypeLike | None,
     promote_integers: bool = False,
 ) -> Array:
-    is_asked_for = dtype is not None
     x, dtype = _terms(function, a, dtype, promote_integers)
-    if not is_asked_for and without_wrapping(dtype) != dtype:
-        x = ops.convert(x, dtype := without_wrapping(dtype))
     x, axis = manipulation.along_axis(function, x if x.ndim else ops.reshape(x, (1,)), axis)
     run = ops.cumsum if function.endswith("sum") else ops.cumprod
     return ops.convert(run(ops.convert(x, to_number(x.dtype)), axis), dtype)
@@ -196,7 +192,7 @@ def _running(
 def cumsum(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
 ) -> Array:
-    """The running sum along `axis`, or of the flattened array. Narrow integers are widened."""
+    """The running sum along `axis`, or of the flattened array."""
     refuse_out("cumsum", out)
     return _running("cumsum", a, axis, dtype)
 
@@ -205,7 +201,7 @@ def cumsum(
 def cumprod(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
 ) -> Array:
-    """The running product along `axis`, or of the flattened array. Narrow integers are widened."""
+    """The running product along `axis`, or of the flattened array."""
     refuse_out("cumprod", out)
     return _running("cumprod", a, axis, dtype)
 
@@ -232,7 +228,7 @@ def cumulative_sum(
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Array:
-    """The running sum of the Array API. It has the dtype of `sum`, and can begin with a zero."""
+    """The running sum of the Array API. It widens narrow integers, and can begin with a zero."""
     axis = _sole_axis("cumulative_sum", x, axis)
     result = _running("cumulative_sum", x, axis, dtype, promote_integers=True)
     return _preceded(result, axis, 0) if include_initial else result
