@@ -117,7 +117,8 @@ def test_reductions_that_no_collective_does_take_a_sharded_axis(kind):
     def reductions(x):
         last_nonzero = lax.reduce(x, 0, lambda a, b: jnp.where(b == 0, a, b), [0])
         bitwise = [f(x, [0]) for f in (lax.reduce_and, lax.reduce_or, lax.reduce_xor)]
-        return last_nonzero, bitwise, lax.reduce_xor(x > 0, [0])
+        total = lax.reduce(x * 1j, 0j, lambda a, b: b + a + 0, [0])
+        return last_nonzero, total, bitwise, lax.reduce_xor(x > 0, [0])
 
     x = random_array((8, 4), "int32")
     assert_close(jax.jit(reductions)(put(x, mesh_of(kind, a=2, b=2), "a", "b")), reductions(x), 0)

@@ -59,7 +59,7 @@ def _second_operand(rng, x, earlier):
     """An earlier value, or a constant that the compiler can see."""
     return rng.choice(
         [
-            *[lambda: filled_with(rng.choice(earlier), x.shape)] * 4,
+            *[lambda: filled_with(rng.choice(earlier), x.shape).astype(x.dtype)] * 4,
             lambda: jnp.full(x.shape, rng.choice([0, 1, -1, 2]), x.dtype),
             lambda: filled_with(jnp.asarray(rng.choices(range(-3, 4), k=5), x.dtype), x.shape),
         ]
@@ -272,7 +272,7 @@ def _nesting(rng, x, other, setting):
 
     def body(y, i=index, seed=first):
         result = random_chain(seed, y, [other], setting._replace(index=i), 2)
-        return _bounded(filled_with(result, y.shape), setting)
+        return _bounded(filled_with(result, y.shape).astype(y.dtype), setting)
 
     def scanned(carry, row):
         return body(carry + row), carry

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from _javelin import native
 
 from jax._src import ops
 from jax._src.base.errors import JaxRuntimeError
-from jax._src.core.jaxpr import Atom, Jaxpr, JaxprEqn, derived
+from jax._src.core.jaxpr import Atom, Jaxpr, JaxprEqn
 from jax._src.core.primitive import Primitive
 from jax._src.core.trace import raise_escaped
 from jax._src.core.values import ArrayImpl
@@ -45,14 +44,12 @@ class Module(NamedTuple):
 
     Attributes:
       kernel_flops: the work in custom calls, which XLA's cost analysis cannot see.
-      steps: about how often a loop's body runs in all. Infinite if that depends on values.
     """
 
     text: str
     constants: list[ArrayImpl]
     host_calls: list[HostCall]
     kernel_flops: int
-    steps: float
 
 
 class Lowering(CallingBuilder, Expander[Value]):
@@ -286,18 +283,6 @@ def _by_batches(
     return results if primitive.multiple_results else results[0]
 
 
-@derived
-def _steps(jaxpr: Jaxpr) -> float:
-    def of(eqn: JaxprEqn) -> float:
-        inside = sum(map(_steps, eqn.subjaxprs()))
-        if "cond_jaxpr" in eqn.params:
-            return math.inf
-        is_scan = eqn.primitive.name == "scan" and eqn.params["length"] != 0
-        return eqn.params["length"] * (inside + 1) if is_scan else inside
-
-    return sum(of(eqn) for eqn in jaxpr.eqns if eqn.primitive.multiple_results)
-
-
 class Boundary(NamedTuple):
     """How a program on a mesh takes and gives its arrays.
 
@@ -350,4 +335,4 @@ def lower_jaxpr(
         for position in boundary.donors:
             arguments[position][1]["jax.buffer_donor"] = True
     text = out.finish(f"jit_{name}", arguments, results, attributes)
-    return Module(text, constants, out.host_calls, out.kernel_flops, _steps(jaxpr))
+    return Module(text, constants, out.host_calls, out.kernel_flops)

@@ -12,7 +12,14 @@ from typing import Any
 
 from jax._src.core.primitive import Primitive
 from jax._src.lowering.cures import extremes, functions, partitioner, scalars, updates, windows
-from jax._src.ops import collectives, reduction, scattering, transcendental, trigonometric
+from jax._src.ops import (
+    collectives,
+    cumulative,
+    reduction,
+    scattering,
+    transcendental,
+    trigonometric,
+)
 from jax._src.ops.convolution import conv_general_dilated_p
 from jax._src.ops.dynamic_slicing import dynamic_update_slice_p
 from jax._src.ops.joining import pad_p
@@ -22,6 +29,7 @@ Rule = Callable[..., Any]
 Table = list[tuple[Primitive, Rule]]
 
 _SCATTERS = [p for p in vars(scattering).values() if isinstance(p, scattering.Scatter)]
+_RUNNING = [p for p in vars(cumulative).values() if isinstance(p, cumulative.Cumulative)]
 
 _ON_EVERY_PLATFORM: Table = [
     *[(p, scalars.scatter_without_scalars) for p in _SCATTERS],
@@ -31,6 +39,7 @@ _ON_EVERY_PLATFORM: Table = [
 ]
 
 _ON_EVERY_MESH: Table = [
+    *[(p, partitioner.run_along_whole_axis) for p in _RUNNING],
     (pad_p, partitioner.pad_only_edges),
     (reduction.reduce_and_p, partitioner.whole_for_kinds("iu")),
     (reduction.reduce_or_p, partitioner.whole_for_kinds("iu")),

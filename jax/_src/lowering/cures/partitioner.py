@@ -48,6 +48,14 @@ def _spread_and_pad(x: Array, value: Array, *, padding_config: Padding) -> Array
     return ops.pad(x, value, [(low, high, 0) for low, high, _ in padding_config])
 
 
+def run_along_whole_axis(
+    rule: Rule, out: PartitionedBuilder, x: Value, *, axis: int, reverse: bool
+) -> Value:
+    """Along an axis that is cut, a running sum or its kin takes quadratic time."""
+    result = rule(out, out.whole_along(x, [axis]), axis=axis, reverse=reverse)
+    return out.whole_along(result, [axis])
+
+
 def whole_for_kinds(kinds: str) -> Rule:
     """The cure of a reduction that an all-reduce lacks for these kinds of dtype."""
 
