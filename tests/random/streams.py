@@ -77,9 +77,6 @@ DRAWS = {
         for options in ("", " x64")
     },
     "uniform with bounds": sampler("uniform", minval=-1, maxval=3),
-    "uniform of bfloat16": sampler("uniform", dtype="bfloat16"),
-    "uniform of float16": sampler("uniform", dtype="float16"),
-    "normal of bfloat16": sampler("normal", dtype="bfloat16"),
     "normal of complex64": sampler("normal", dtype="complex64"),
     "normal unpartitionable": sampler("normal"),
     "truncated_normal": sampler("truncated_normal", -2, 1.5),
@@ -123,6 +120,7 @@ DRAWS = {
     "poisson approximate": lambda key, n: random.poisson(
         key, np.array([0.5, 9.0, 11.0, 300.0]), (n, 4), method="approximate"
     ),
+    "poisson approximate x64": sampler("poisson", 3.0, method="approximate"),
     "binomial": sampler("binomial", 20, 0.8),
     "binomial large": sampler("binomial", 500, 0.3),
     "binomial mixed": lambda key, n: random.binomial(key, np.array([5, 90]), 0.6, (n, 2)),

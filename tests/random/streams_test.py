@@ -13,7 +13,7 @@ from tests.random.streams import COUNT, DRAWS, options_of, record
 # What JAX 0.12.1 gives.
 KNOWN = json.loads(Path(__file__).with_name("streams.json").read_text())
 
-TOLERANCES = {"float64": 1e-10, "bfloat16": 1e-2, "float16": 1e-3}
+TOLERANCES = {"float64": 1e-10}
 
 
 def check(name, results):
@@ -34,7 +34,7 @@ def test_eager_draws_from_a_legacy_key(name):
 
 # One of each kind of arithmetic. Samplers with loops are compiled outside `jit` too.
 COMPILED = ["threefry2x32", "philox2x32", "rng_bit_generator 2 uint64 x64", "normal", "normal x64"]
-COMPILED += ["normal highest", "uniform of bfloat16", "truncated_normal high", "gumbel high"]
+COMPILED += ["normal highest", "uniform with bounds", "truncated_normal high", "gumbel high"]
 COMPILED += ["randint", "categorical", "choice weighted", "permutation", "orthogonal", "he_normal"]
 
 

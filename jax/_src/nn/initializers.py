@@ -11,6 +11,8 @@ from jax._src.base import source
 from jax._src.core.values import Array, ArrayLike
 from jax._src.numpy import creation
 from jax._src.random import continuous, gaussian, keys, matrices
+from jax._src.random.drawing import ranked
+from jax._src.random.rounding import rounded, rounded_between
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape
@@ -48,6 +50,21 @@ def _initializer(make: Callable[[Array, Shape, DType], Array], default: DTypeLik
     return source.api_boundary(init)
 
 
+def _scaled(
+    samples: Array,
+    scale: ArrayLike,
+    dtype: DType,
+    bounds: tuple[ArrayLike, ArrayLike] | None = None,
+) -> Array:
+    """Rounds wide `samples` times `scale` once, to values within `bounds` times `scale`."""
+    factor = creation.asarray(scale, samples.dtype)
+    x = samples * factor
+    if bounds is None or x.dtype == dtype or dtypes.kind(dtype) == "c":
+        return rounded(x, dtype)
+    a, b = (ranked(creation.asarray(bound, x.dtype) * factor, x.ndim) for bound in bounds)
+    return rounded_between(x, ops.min(a, b), ops.max(a, b), dtype, includes_low=True)
+
+
 def zeros(
     key: Array, shape: Sequence[int], dtype: DTypeLike | None = None, out_sharding: Any = None
 ) -> Array:
@@ -75,7 +92,9 @@ def uniform(scale: ArrayLike = 1e-2, dtype: DTypeLike | None = None) -> Initiali
     """An initializer of uniform samples from 0 up to `scale`."""
 
     def make(key: Array, shape: Shape, dtype: DType) -> Array:
-        return continuous.uniform(key, shape, dtype) * creation.asarray(scale, dtype)
+        return _scaled(
+            continuous.uniform(key, shape, dtypes.accumulator(dtype)), scale, dtype, (0, 1)
+        )
 
     return _initializer(make, dtype)
 
@@ -84,7 +103,7 @@ def normal(stddev: ArrayLike = 1e-2, dtype: DTypeLike | None = None) -> Initiali
     """An initializer of normal samples with mean 0 and deviation `stddev`."""
 
     def make(key: Array, shape: Shape, dtype: DType) -> Array:
-        return gaussian.normal(key, shape, dtype) * creation.asarray(stddev, dtype)
+        return _scaled(gaussian.normal(key, shape, dtypes.accumulator(dtype)), stddev, dtype)
 
     return _initializer(make, dtype)
 
@@ -101,8 +120,8 @@ def truncated_normal(
     """
 
     def make(key: Array, shape: Shape, dtype: DType) -> Array:
-        samples = gaussian.truncated_normal(key, lower, upper, shape, dtype)
-        return samples * creation.asarray(stddev, dtype)
+        samples = gaussian.truncated_normal(key, lower, upper, shape, dtypes.accumulator(dtype))
+        return _scaled(samples, stddev, dtype, (lower, upper))
 
     return _initializer(make, dtype)
 
@@ -151,6 +170,7 @@ _DISTRIBUTIONS: dict[str, Callable[[Array, Shape, DType], tuple[Array, float]]] 
     "normal": lambda key, shape, dtype: (gaussian.normal(key, shape, dtype), 1),
     "truncated_normal": _unit_truncated,
 }
+_BOUNDS = {"uniform": (-1, 1), "truncated_normal": (-2, 2)}
 _MODES: dict[str, Callable[[float, float], float]] = {
     "fan_in": lambda fan_in, _: fan_in,
     "fan_out": lambda _, fan_out: fan_out,
@@ -188,8 +208,9 @@ def variance_scaling(
 
     def make(key: Array, shape: Shape, dtype: DType) -> Array:
         count = _MODES[mode](*_fans(shape, in_axis, out_axis, batch_axis))
-        samples, deviation = _DISTRIBUTIONS[distribution](key, shape, dtype)
-        return samples * creation.asarray((scale / count) ** 0.5 / deviation, dtype)
+        samples, deviation = _DISTRIBUTIONS[distribution](key, shape, dtypes.accumulator(dtype))
+        factor = (scale / count) ** 0.5 / deviation
+        return _scaled(samples, factor, dtype, _BOUNDS.get(distribution))
 
     return _initializer(make, dtype)
 
@@ -229,9 +250,11 @@ def orthogonal(
             raise ValueError(f"The orthogonal initializer needs two axes or more, got {shape}.")
         axis = shapes.as_axis(column_axis, len(shape))
         rows = shapes.without(shape, [axis])
-        matrix = matrices.orthogonal(key, math.prod(rows), (), dtype, shape[axis])
+        matrix = matrices.orthogonal(
+            key, math.prod(rows), (), dtypes.accumulator(dtype), shape[axis]
+        )
         result = ops.move_axis(ops.reshape(matrix, (*rows, shape[axis])), len(rows), axis)
-        return result * creation.asarray(scale, dtype)
+        return _scaled(result, scale, dtype)
 
     return _initializer(make, dtype)
 

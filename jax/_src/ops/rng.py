@@ -11,7 +11,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.primitive import Axis, Batched, Primitive
-from jax._src.core.values import Array, ArrayLike
+from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.ops import rounds
 from jax._src.ops.families import REAL, check_kind
 from jax._src.stablehlo import syntax
@@ -125,7 +125,14 @@ def rng_uniform(a: ArrayLike, b: ArrayLike, shape: Sequence[int]) -> Array:
 
     They come from a hidden state that cannot be seeded. `jax.random.uniform` is reproducible.
     """
-    return rng_uniform_p.bind(a, b, shape=shapes.as_shape(shape))
+    a, b, shape = as_array(a), as_array(b), shapes.as_shape(shape)
+    wide = dtypes.accumulator(a.dtype)
+    if wide == a.dtype:
+        return rng_uniform_p.bind(a, b, shape=shape)
+    # XLA would draw only as many bits as a narrow mantissa has, which biases the mean.
+    rng_uniform_p.infer(a.aval, b.aval, shape=shape)
+    x = rng_uniform_p.bind(ops.convert(a, wide), ops.convert(b, wide), shape=shape)
+    return ops.min(ops.convert(x, a.dtype), ops.nextafter(b, a))
 
 
 class RngUniform(Primitive):

@@ -21,7 +21,8 @@ from jax._src.random.drawing import (
     positive_fractions,
     signed_fractions,
 )
-from jax._src.random.keys import random_bits
+from jax._src.random.keys import random_bits, sample_dtype
+from jax._src.random.rounding import rounded_between
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape
@@ -36,18 +37,29 @@ def uniform(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Uniform samples from `minval` up to `maxval`, which only rounding can reach.
+    """Uniform samples from `minval` up to, but without, `maxval`.
 
     >>> jax.random.uniform(jax.random.key(42), (2,))
     Array([0.48870957, 0.6797972 ], dtype=float32)
     """
     is_unit = type(minval) is type(maxval) is float and (minval, maxval) == (0, 1)
-    return draw(_uniform, key, [] if is_unit else [minval, maxval], shape, dtype, out_sharding)
+    bounds, dtype = [] if is_unit else [minval, maxval], sample_dtype("uniform", dtype, "f")
+    return draw(_uniform, key, bounds, shape, dtype, out_sharding, result_dtype=dtype)
 
 
 @composite
-def _uniform(key: Array, *bounds: Array, shape: Shape, dtype: DType) -> Array:
-    return between(key, shape, dtype, *bounds) if bounds else fractions(key, shape, dtype)
+def _uniform(key: Array, *bounds: Array, shape: Shape, dtype: DType, result_dtype: DType) -> Array:
+    u = fractions(key, shape, dtype)
+    if not bounds and result_dtype == dtype:
+        return u
+    if not bounds:
+        last = 1 - float(dtypes.finfo(result_dtype).epsneg)
+        return ops.convert(ops.min(u, ops.constant(u, last)), result_dtype)
+    low, high = bounds
+    # A width that overflows is added in two halves.
+    half = where(high - low == math.inf, high / 2 - low / 2, 0)
+    x = u * where(half == 0, high - low, half) + low + u * half
+    return rounded_between(x, low, high, result_dtype, includes_low=True)
 
 
 def exponential(
@@ -126,14 +138,17 @@ def gumbel(
 ) -> Array:
     """Samples of the standard Gumbel distribution.
 
-    In the default `mode`, "low", float32 samples stay below 16, so events rarer than 1e-7 never win
-    a `categorical` draw. "high" and "highest" draw twice the bits, and reach twice as far or more.
-    `jax_high_dynamic_range_gumbel` makes "high" the default.
+    In the default `mode`, "low", float32 samples stay below 16. "high" and "highest" draw twice the
+    bits, and reach twice as far or more. `jax_high_dynamic_range_gumbel` makes "high" the default.
     """
+    return draw(_gumbel, key, [], shape, dtype, out_sharding, mode=gumbel_mode(mode))
+
+
+def gumbel_mode(mode: str | None) -> str:
     if mode is None:
         mode = "high" if config.current().high_dynamic_range_gumbel else "low"
     check_choice("gumbel", "mode", mode, ("low", "high", "highest"))
-    return draw(_gumbel, key, [], shape, dtype, out_sharding, mode=mode)
+    return mode
 
 
 @composite
@@ -141,7 +156,7 @@ def _gumbel(key: Array, *, shape: Shape, dtype: DType, mode: str) -> Array:
     if mode == "low":
         return -ops.log(-ops.log(positive_fractions(key, shape, dtype)))
     limits = dtypes.finfo(dtype)
-    if mode == "high" or dtypes.bits(dtype) < 32:
+    if mode == "high":
         coarse, fine = fractions(key, (2, *shape), dtype)
         tail = where(coarse < 0.5, coarse + float(limits.eps) * fine, coarse)
     else:

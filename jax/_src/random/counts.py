@@ -1,8 +1,11 @@
-"""Numbers of events: the Poisson, binomial, multinomial and geometric distributions."""
+"""Numbers of events: the Poisson, binomial, multinomial and geometric distributions.
+
+Counts are computed in float64, since float32 has no odd numbers past 2 ** 24. The random words are
+those of the `drawn` dtype, float32 or float64, and so is the choice of a method, as in JAX.
+"""
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -10,21 +13,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jax._src import ops
+from jax._src.base import config
 from jax._src.control.scan import scan
 from jax._src.control.while_loop import while_loop
 from jax._src.core.values import Array, ArrayLike
 from jax._src.execute.composite import composite
 from jax._src.linalg.matrices import check_choice
-from jax._src.numpy.operands import checked, inexact, operand, promote
+from jax._src.numpy.operands import inexact, operand, promote
 from jax._src.numpy.ufuncs import where
 from jax._src.random import keys
 from jax._src.random.drawing import fractions, ranked, sample_shape
+from jax._src.random.refining import fine_fractions, fine_waits
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape
 
 # Below this mean, events are counted one by one. Transformed rejection needs at least so many.
 _FEW = 10
+# From here on, a float32 has no digits after the point.
+_LEAST_WHOLE_FLOAT = 2.0**23
+# Below this, one less a probability keeps too few digits.
+_RARE = 2.0**-10
 
 
 class _Hat(NamedTuple):
@@ -41,6 +50,18 @@ class _Hat(NamedTuple):
     v_r: Array
 
 
+def _exact(function: str, count: ArrayLike) -> Array:
+    """A parameter as an array that keeps all digits of a large Python number."""
+    if isinstance(count, int | float) and abs(count) >= _LEAST_WHOLE_FLOAT:
+        return ops.convert(float(count), dtypes.float64)
+    return operand(function, count)
+
+
+def _for_each(x: Array, shape: Shape, dtype: DType) -> Array:
+    """A parameter in `dtype`, for each sample."""
+    return ops.stretch(ranked(ops.convert(ops.stop_gradient(x), dtype), len(shape)), shape)
+
+
 def _stirling_error(k: Array) -> Array:
     """What Stirling's formula at `k + 1` lacks of `log(k!)`. It compiles sooner than `lgamma`."""
     square = 1 / ops.square(k + 1)
@@ -49,15 +70,21 @@ def _stirling_error(k: Array) -> Array:
 
 
 def _transformed_rejection(
-    key: Array, hat: _Hat, log_height: Callable[[Array], Array], keeps_first: bool
+    key: Array,
+    hat: _Hat,
+    log_height: Callable[[Array], Array],
+    drawn: DType,
+    is_open: Array,
+    keeps_first: bool,
 ) -> Array:
-    """All elements draw until each has been accepted, and keep their first or last success."""
-    shape, dtype = hat.c.shape, hat.c.dtype
+    """All draw until each open element has been accepted, and keep their first or last success."""
+    shape = hat.c.shape
 
     def attempt(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         key, counts, is_open = state
         key, first, second = keys.split(key, 3)
-        u, v = fractions(first, shape, dtype) - 0.5, fractions(second, shape, dtype)
+        u = fine_fractions(first, shape, drawn) - 0.5
+        v = ops.convert(fractions(second, shape, drawn), dtypes.float64)
         margin = 0.5 - ops.abs(u)
         k = ops.floor((2 * hat.a / margin + hat.b) * u + hat.c)
         level = ops.log(v * hat.alpha / (hat.a / (margin * margin) + hat.b))
@@ -66,7 +93,7 @@ def _transformed_rejection(
         is_taken = is_accepted & is_open if keeps_first else is_accepted
         return key, where(is_taken, k, counts), is_open & ~is_accepted
 
-    return while_loop(lambda state: state[2].any(), attempt, (key, hat.c, hat.c == hat.c))[1]
+    return while_loop(lambda state: state[2].any(), attempt, (key, hat.c, is_open))[1]
 
 
 def _arrivals(
@@ -97,11 +124,10 @@ def poisson(
 ) -> Array:
     """Counts of independent events whose mean is `lam`, or -1 where that is negative or infinite.
 
-    The `method` "approximate" has no loop, and probabilities that are right to about 1e-4. Both
-    compute in float32, so counts beyond 2 ** 24 are rounded.
+    The `method` "approximate" has no loop, and probabilities that are right to about 1e-4.
     """
     check_choice("poisson", "method", method, ("exact", "approximate"))
-    mean = ops.convert(checked("poisson", lam, 1), dtypes.float32)
+    mean = _exact("poisson", lam)
     result = _poisson(
         keys.single_key("poisson", key),
         mean,
@@ -114,16 +140,20 @@ def poisson(
 
 @composite
 def _poisson(key: Array, mean: Array, *, shape: Shape, dtype: DType, method: str) -> Array:
-    mean = ops.stretch(ranked(ops.stop_gradient(mean), len(shape)), shape)
-    is_valid = (mean >= 0) & (mean < np.inf)
-    mean = where(is_valid, mean, 0)
-    if method == "approximate":
-        counts = _poisson_quantile(fractions(key, shape, mean.dtype), mean)
-    else:
-        is_few = mean < _FEW
-        few, many = where(is_few, mean, 0), where(is_few, 1e5, mean)
-        counts = where(is_few, _few_poisson(key, few), _many_poisson(key, many))
-    return ops.convert(where(is_valid, counts, -1), dtype)
+    default = dtypes.default("f")
+    with config.enable_x64(True):
+        mean = _for_each(mean, shape, dtypes.float64)
+        is_valid = (mean >= 0) & (mean < np.inf)
+        mean = where(is_valid, mean, 0)
+        if method == "approximate":
+            counts = _poisson_quantile(fractions(key, shape, default), mean)
+        else:
+            single = ops.convert(mean, dtypes.float32)
+            is_few = single < _FEW
+            few = _few_poisson(key, where(is_few, single, 0))
+            many = _many_poisson(key, where(is_few, _FEW, mean), ~is_few)
+            counts = where(is_few, ops.convert(few, many.dtype), many)
+        return ops.convert(where(is_valid, counts, -1), dtype)
 
 
 def _few_poisson(key: Array, mean: Array) -> Array:
@@ -131,12 +161,12 @@ def _few_poisson(key: Array, mean: Array) -> Array:
 
     def wait(key: Array) -> tuple[Array, Array]:
         key, drawn = keys.split(key)
-        return key, -ops.log(fractions(drawn, mean.shape, mean.dtype))
+        return key, fine_waits(drawn, mean.shape, mean.dtype)
 
     return _arrivals(key, mean, wait, lambda time: time < mean)
 
 
-def _many_poisson(key: Array, mean: Array) -> Array:
+def _many_poisson(key: Array, mean: Array, is_wanted: Array) -> Array:
     b = 0.931 + 2.53 * ops.sqrt(mean)
     hat = _Hat(
         a=-0.059 + 0.02483 * b,
@@ -151,23 +181,30 @@ def _many_poisson(key: Array, mean: Array) -> Array:
         spread = 0.5 * ops.log(2 * math.pi * (k + 1)) + _stirling_error(k)
         return excess - k * ops.log1p(excess / mean) - spread
 
-    return _transformed_rejection(key, hat, log_probability, keeps_first=True)
+    return _transformed_rejection(
+        key, hat, log_probability, dtypes.float32, is_wanted, keeps_first=True
+    )
 
 
-def _poisson_quantile(u: Array, mean: Array) -> Array:
+def _poisson_quantile(u: Array, exact_mean: Array) -> Array:
     """A sum of probabilities for a small mean, and a Cornish-Fisher series for a large one."""
+    mean = ops.convert(exact_mean, u.dtype)
+    eps = float(dtypes.finfo(u.dtype).eps)
     term = total = ops.exp(-mean)
     few = ops.full_like(mean, 0)
     for k in range(1, 3 * _FEW + 2):
-        few += ops.convert(total < u, few.dtype)
         term = term * mean / k
+        # The rounded total may stall below `u`, and the count would then run to the end.
+        few += ops.convert((total < u) & (term > eps / 32), few.dtype)
         total += term
-    z, spread = math.sqrt(2) * ops.erf_inv(2 * u - (1 - 2**-24)), ops.sqrt(mean)
+    z, spread = math.sqrt(2) * ops.erf_inv(2 * u - (1 - eps / 2)), ops.sqrt(mean)
     z2 = z * z
     correction = (z2 - 1) / 6 - z * (z2 + 2) / (72 * spread)
     correction += (3 * z2 * z2 + 7 * z2 - 16) / (810 * mean)
-    many = ops.floor(mean + (z * spread + correction + 0.5))
-    return where(mean < _FEW, few, where(many < 0, 0, many))
+    excess = z * spread + correction + 0.5
+    counts = where(mean < _FEW, few, where(mean + excess < 0, 0, mean + excess))
+    huge = exact_mean + ops.convert(excess, exact_mean.dtype)
+    return ops.floor(where(mean < _LEAST_WHOLE_FLOAT, ops.convert(counts, huge.dtype), huge))
 
 
 def binomial(
@@ -178,7 +215,7 @@ def binomial(
     dtype: DTypeLike | None = None,
 ) -> Array:
     """The successes in `n` trials of probability `p`, as floats. Invalid parameters give NaN."""
-    trials, chance = operand("binomial", n), inexact("binomial", p)
+    trials, chance = _exact("binomial", n), inexact("binomial", p)
     return _binomial(
         keys.single_key("binomial", key),
         trials,
@@ -190,35 +227,38 @@ def binomial(
 
 @composite
 def _binomial(key: Array, n: Array, p: Array, *, shape: Shape, dtype: DType) -> Array:
-    wide = dtypes.accumulator(p.dtype)
-    n, p = (
-        ops.stretch(ranked(ops.convert(ops.stop_gradient(x), wide), len(shape)), shape)
-        for x in (n, p)
-    )
+    with config.enable_x64(True):
+        p = _for_each(p, shape, dtypes.accumulator(p.dtype))
+        return ops.convert(_successes(key, _for_each(n, shape, dtypes.float64), p, 1 - p), dtype)
+
+
+def _successes(key: Array, n: Array, p: Array, failure: Array) -> Array:
+    """Binomial samples. `failure` is `1 - p`, and `n` and the result are float64."""
     is_mirrored = p >= 0.5
-    q = where(is_mirrored, 1 - p, p)
+    q = where(is_mirrored, failure, p)
     is_valid = (n >= 0) & (q >= 0)
-    is_few = ~is_valid | (n == np.inf) | (n * q <= _FEW)
+    is_few = ~is_valid | (n == np.inf) | (ops.convert(n * ops.convert(q, n.dtype), q.dtype) <= _FEW)
     is_random, n = is_valid & (n < np.inf) & (q > 0), ops.floor(n)
     few = _few_binomial(key, where(is_few & is_random, n, 0), where(is_random, q, 0.5))
     many = _many_binomial(key, where(is_few, 1e4, n), where(is_few, 0.5, q))
     counts = where(is_few, few, many)
     counts = where((n == np.inf) & (p > 0), n, where(is_mirrored, n - counts, counts))
-    return ops.convert(where(is_valid, counts, np.nan), dtype)
+    return where(is_valid, counts, np.nan)
 
 
 def _few_binomial(key: Array, n: Array, p: Array) -> Array:
     """The numbers of trials between successes are geometric."""
-    log_failure = ops.log1p(-p)
+    rate = ops.convert(-ops.log1p(-p), n.dtype)
 
     def wait(key: Array) -> tuple[Array, Array]:
         drawn, key = keys.split(key)
-        return key, ops.ceil(ops.abs(ops.log(fractions(drawn, n.shape, n.dtype)) / log_failure))
+        return key, ops.ceil(ops.convert(fine_waits(drawn, n.shape, p.dtype), n.dtype) / rate)
 
     return _arrivals(key, n, wait, lambda trials: trials <= n)
 
 
 def _many_binomial(key: Array, n: Array, p: Array) -> Array:
+    drawn, p = p.dtype, ops.convert(p, n.dtype)
     deviation = ops.sqrt(n * p * (1 - p))
     b = 1.15 + 2.53 * deviation
     hat = _Hat(
@@ -240,7 +280,7 @@ def _many_binomial(key: Array, n: Array, p: Array) -> Array:
         errors = [_stirling_error(x) + _stirling_error(n - x) for x in (mode, k)]
         return where(k <= n, main + errors[0] - errors[1], np.nan)
 
-    return _transformed_rejection(key, hat, log_share_of_peak, keeps_first=False)
+    return _transformed_rejection(key, hat, log_share_of_peak, drawn, n == n, keeps_first=False)
 
 
 def multinomial(
@@ -256,7 +296,8 @@ def multinomial(
 
     `shape` is that of the result without that axis. `unroll` goes to the `scan` over outcomes.
     """
-    trials, chances = promote("multinomial", n, p, adjust=dtypes.to_inexact)
+    trials = _exact("multinomial", n)
+    chances = promote("multinomial", 1 if isinstance(n, int) else n, p, adjust=dtypes.to_inexact)[1]
     if not chances.shape:
         raise ValueError("multinomial needs an axis of outcomes in `p`, got a scalar.")
     batch = sample_shape("multinomial", shape, trials.shape, chances.shape[:-1])
@@ -275,18 +316,21 @@ def _multinomial(
     key: Array, n: Array, p: Array, *, shape: Shape, dtype: DType, unroll: int | bool
 ) -> Array:
     """Each count is binomial, given those before it."""
-    wide, last = dtypes.accumulator(p.dtype), len(shape) - 1
-    p = ops.move_axis(ops.stretch(ranked(ops.convert(p, wide), len(shape)), shape), last, 0)
-    rest = ops.cumsum(p, 0, reverse=True)
-    shares = where(p < rest, p / rest, where(p == 0, 0, p / p))
+    with config.enable_x64(True):
+        last = len(shape) - 1
+        p = ops.move_axis(_for_each(p, shape, dtypes.accumulator(p.dtype)), last, 0)
+        rest = ops.cumsum(p, 0, reverse=True)
+        shares = where(p < rest, p / rest, where(p == 0, 0, p / p))
+        later = ops.pad(rest, ops.constant(rest, 0), [(-1, 1, 0), *[(0, 0, 0)] * last])
+        failures = where(shares > 1 - _RARE, later / rest, 1 - shares)
 
-    def step(trials: Array, outcome: tuple[Array, Array]) -> tuple[Array, Array]:
-        count = binomial(outcome[0], trials, outcome[1], dtype=wide)
-        return trials - count, count
+        def step(trials: Array, outcome: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+            count = _successes(outcome[0], trials, *outcome[1:])
+            return trials - count, count
 
-    trials = ops.stretch(ranked(ops.convert(n, wide), last), shape[:-1])
-    _, counts = scan(step, trials, (keys.split(key, shape[-1]), shares), unroll=unroll)
-    return ops.convert(ops.move_axis(counts, 0, last), dtype)
+        outcomes = keys.split(key, shape[-1]), shares, failures
+        _, counts = scan(step, _for_each(n, shape[:-1], dtypes.float64), outcomes, unroll=unroll)
+        return ops.convert(ops.move_axis(counts, 0, last), dtype)
 
 
 def geometric(
@@ -310,8 +354,7 @@ def geometric(
 
 @composite
 def _geometric(key: Array, p: Array, *, shape: Shape, dtype: DType) -> Array:
-    widen = functools.partial(ops.convert, dtype=dtypes.accumulator(p.dtype))
-    u = widen(fractions(key, shape, p.dtype))
-    u = where(u == 0, float(dtypes.finfo(p.dtype).eps) / 2, u)
-    failures = ops.floor(ops.log(u) / ops.log1p(-widen(ranked(p, len(shape)))))
-    return ops.convert(failures + 1, dtype)
+    with config.enable_x64(True):
+        u = fine_fractions(key, shape, dtypes.accumulator(p.dtype))
+        log_failure = ops.log1p(-ops.convert(ranked(p, len(shape)), u.dtype))
+        return ops.convert(ops.floor(ops.log(u) / log_failure) + 1, dtype)

@@ -8,19 +8,24 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax._src import ops
+from jax._src.base import config
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
 from jax._src.execute.composite import composite
 from jax._src.linalg.matrices import check_choice
 from jax._src.numpy import by_value, indexing, manipulation, searching, ufuncs
-from jax._src.numpy.operands import checked, inexact, operand
+from jax._src.numpy.operands import checked, inexact, operand, widened
 from jax._src.numpy.ufuncs import where
-from jax._src.random.continuous import gumbel
-from jax._src.random.drawing import fractions, ranked, sample_shape
+from jax._src.random.continuous import gumbel, gumbel_mode
+from jax._src.random.drawing import drawn_dtype, fractions_of, ranked, sample_shape
 from jax._src.random.keys import random_bits, sample_dtype, single_key, split
+from jax._src.random.refining import fine_fractions, fine_waits, last_digits, scattered
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape
+
+# From here up, a probability has no digits beyond those of a random word.
+_LEAST_WHOLE_CHANCE = 2.0**-9
 
 
 def bernoulli(
@@ -33,8 +38,8 @@ def bernoulli(
 ) -> Array:
     """Booleans that are true with probability `p`.
 
-    In the `mode` "low", `p` is rounded up to a multiple of its dtype's `eps`. "high" draws twice
-    the bits, for rare events.
+    The probability is right to 1e-16, in any dtype of `p`. The `mode` "high" draws twice the bits,
+    and is right to 1e-22.
     """
     check_choice("bernoulli", "mode", mode, ("low", "high"))
     chance = operand("bernoulli", p)
@@ -43,17 +48,28 @@ def bernoulli(
             f"The probability of bernoulli must have a floating dtype, got {chance.dtype}."
         )
     shape = sample_shape("bernoulli", shape, chance.shape)
-    result = _bernoulli(single_key("bernoulli", key), chance, shape=shape, mode=mode)
+    is_whole = mode == "low" and isinstance(p, float) and p >= _LEAST_WHOLE_CHANCE
+    key = single_key("bernoulli", key)
+    result = _bernoulli(key, chance, shape=shape, mode=mode, is_whole=is_whole)
     return ops.placed(result, out_sharding)
 
 
 @composite
-def _bernoulli(key: Array, p: Array, *, shape: Shape, mode: str) -> Array:
-    p = ranked(p, len(shape))
+def _bernoulli(key: Array, p: Array, *, shape: Shape, mode: str, is_whole: bool) -> Array:
+    """Compares random words with the number of words that `p` is worth, which may be `is_whole`."""
+    p = ranked(widened(p), len(shape))
+    unsigned = drawn_dtype(p.dtype)
     if mode == "low":
-        return fractions(key, shape, p.dtype) < p
-    coarse, fine = fractions(key, (2, *shape), p.dtype)
-    return fine * float(dtypes.finfo(p.dtype).eps) < p - coarse
+        words = random_bits(key, shape, unsigned)
+    else:
+        coarse, words = random_bits(key, (2, *shape), unsigned)
+        p = (p - fractions_of(coarse, p.dtype)) * 2.0 ** dtypes.finfo(p.dtype).nmant
+    worth = p * 2.0 ** dtypes.bits(unsigned)
+    limit = ops.convert(worth, unsigned)
+    if not is_whole:
+        is_rounded_up = last_digits(key, p.dtype) < worth - ops.convert(limit, p.dtype)
+        limit += ops.convert(is_rounded_up, unsigned)
+    return (words < limit) | (p >= 1)
 
 
 def rademacher(
@@ -89,6 +105,8 @@ def categorical(
     """
     scores, axis = manipulation.along_axis("categorical", logits, axis)
     shape = sample_shape("categorical", shape, shapes.without(scores.shape, [axis]))
+    if dtypes.kind(scores.dtype) != "f":
+        raise ValueError(f"The logits of categorical must have a float dtype, got {scores.dtype}.")
     formula = _with_replacement if replace else _without_replacement
     result = formula(single_key("categorical", key), scores, axis=axis, shape=shape, mode=mode)
     return ops.placed(result, out_sharding)
@@ -96,7 +114,17 @@ def categorical(
 
 def _perturbed(key: Array, scores: Array, shape: Shape, mode: str | None) -> Array:
     """The largest of these marks a sample."""
-    return gumbel(key, shape, scores.dtype, mode) + ranked(scores, len(shape))
+    if gumbel_mode(mode) == "low":
+        # An unlikely class wins by the far tail of its noise, which `gumbel` cuts off in this mode.
+        noise = -ops.log(fine_waits(key, shape, scores.dtype))
+    else:
+        noise = gumbel(key, shape, scores.dtype, mode)
+    return noise + ranked(scores, len(shape))
+
+
+def _less(scores: Array, offset: Array) -> Array:
+    """Removes an offset that all scores share, since a large one would round the noise away."""
+    return scores - ops.zero_unless(ops.is_finite(offset), offset)
 
 
 @composite
@@ -105,6 +133,8 @@ def _with_replacement(
 ) -> Array:
     position = axis + len(shape) + 1 - scores.ndim
     full = shapes.inserted(shape, position, scores.shape[axis])
+    scores = widened(ops.stop_gradient(scores))
+    scores = _less(scores, scores.max(axis, keepdims=True, initial=-math.inf))
     return _perturbed(key, scores, full, mode).argmax(position)
 
 
@@ -118,6 +148,11 @@ def _without_replacement(
         raise ValueError(
             f"categorical cannot draw {count} samples without replacement from {size} categories."
         )
+    # The order of low scores counts too, so none may end further from zero than it was.
+    scores = widened(ops.stop_gradient(scores))
+    lowest = scores.min(axis, keepdims=True, initial=math.inf, where=scores > -math.inf)
+    highest = scores.max(axis, keepdims=True, initial=-math.inf)
+    scores = _less(scores, ufuncs.clip(0, lowest, highest))
     perturbed = _perturbed(key, scores, shapes.inserted(shape[leading:], axis, size), mode)
     return ops.reshape(ops.move_axis(ops.top_k(perturbed, count, axis=axis)[1], axis, 0), shape)
 
@@ -152,6 +187,11 @@ def choice(
     count = math.prod(shape)
     if count > 0 and size <= 0:
         raise ValueError("choice: `a` must be greater than 0 unless no samples are taken.")
+    if is_count and size - 1 > dtypes.highest(dtypes.default("i")):
+        raise OverflowError(
+            f"choice: numbers below {size} do not fit {dtypes.default('i')}. With jax_enable_x64 "
+            "they have 64 bits."
+        )
     if not replace and count > max(size, 0):
         raise ValueError(
             f"Cannot take a larger sample (size {count}) than population (size {size}) when "
@@ -178,11 +218,13 @@ def _choice(
         if replace:
             return randint(key, shape, 0, size)
         return ops.reshape(permutation(key, size)[:count], shape)
+    weights = widened(ops.stop_gradient(weights))
     if replace:
-        totals = ops.cumsum(ops.convert(weights, dtypes.accumulator(weights.dtype)))
-        chosen = searching.searchsorted(
-            totals, totals[-1] * (1 - fractions(key, shape, totals.dtype))
-        )
+        # A running sum in float32 would lose small weights, and misplace those of many classes.
+        totals = ops.cumsum(ops.convert(weights, dtypes.float64))
+        u = fine_fractions(key, shape, weights.dtype)
+        with config.enable_x64(True):
+            chosen = searching.searchsorted(totals, totals[-1] * (1 - u))
     else:
         chosen = _without_replacement(key, ops.log(weights), axis=0, shape=shape, mode=mode)
     return ops.convert(chosen, dtypes.canonicalize_dtype(int))
@@ -202,8 +244,17 @@ def randint(
     low, high = by_value.taken("randint", minval, maxval)
     shape = sample_shape("randint", shape, manipulation.shape(low), manipulation.shape(high))
     working = dtype if dtypes.bits(dtype) >= 32 else dtypes.int32
+    is_static = isinstance(low, int) and isinstance(high, int)
+    is_narrow = is_static and high - low <= 2 ** (dtypes.bits(working) // 2)
     (low, _), (high, includes_high) = _clipped(low, dtype, working), _clipped(high, dtype, working)
-    result = _randint(single_key("randint", key), low, high, includes_high, shape=shape)
+    result = _randint(
+        single_key("randint", key),
+        low,
+        high,
+        includes_high,
+        shape=shape,
+        is_narrow=is_narrow or dtypes.bits(dtype) <= 16,
+    )
     return ops.placed(ops.convert(result, dtype), out_sharding)
 
 
@@ -221,8 +272,14 @@ def _clipped(bound: Any, dtype: DType, working: DType) -> tuple[Array, Any]:
 
 
 @composite
-def _randint(key: Array, low: Array, high: Array, includes_high: Any, *, shape: Shape) -> Array:
-    """The remainder of a number of twice the width, which makes the bias small."""
+def _randint(
+    key: Array, low: Array, high: Array, includes_high: Any, *, shape: Shape, is_narrow: bool
+) -> Array:
+    """The remainder of a number of two words, for a span of up to half a word's bits.
+
+    For a wider span, JAX's stream is the remainder of the lower word alone, which is then evened
+    out. `is_narrow` says that the span is known not to need that.
+    """
     width = dtypes.bits(low.dtype)
     unsigned = dtypes.of_kind("u", width)
     low, high, includes_high = (
@@ -231,9 +288,27 @@ def _randint(key: Array, low: Array, high: Array, includes_high: Any, *, shape: 
     # A span that wraps around to zero is the whole range, and `rem` by zero changes nothing.
     span = ops.convert(high - low, unsigned) + ops.convert(includes_high, unsigned)
     span = where(high <= low, 1, span)
-    upper, lower = (ops.rem(random_bits(half, shape, unsigned), span) for half in split(key))
+    upper, lower = (random_bits(half, shape, unsigned) for half in split(key))
     root = ops.rem(ops.constant(span, 2 ** (width // 2)), span)
-    return low + ops.convert(ops.rem(upper * ops.rem(root * root, span) + lower, span), low.dtype)
+    upper_place = ops.rem(root * root, span)  # For a wide span, the square wraps around to zero.
+    offset = ops.rem(ops.rem(upper, span) * upper_place + ops.rem(lower, span), span)
+    if not is_narrow:
+        offset = where(span > 2 ** (width // 2), _evened(offset, upper, lower, span), offset)
+    return low + ops.convert(offset, low.dtype)
+
+
+def _evened(remainder: Array, spare: Array, word: Array, span: Array) -> Array:
+    """Makes the `remainder` of a random `word` by `span` uniform, with the fewest changes.
+
+    The last words, after all whole spans, favour the `surplus` lowest remainders. For those words a
+    new number is drawn. If it too is one of the lowest, the old one does as well, and stays.
+    """
+    surplus = ops.rem(~span + 1, span)
+    # It is `span` times a fraction of two words. One would be as uneven as the remainder is.
+    product = spare * span
+    carry = product + ops.mulhi(scattered(word), span) < product
+    redrawn = ops.mulhi(spare, span) + ops.convert(carry, span.dtype)
+    return where((word > ~surplus) & (redrawn >= surplus), redrawn, remainder)
 
 
 def permutation(

@@ -1,7 +1,8 @@
 """What all samplers share: checking arguments, and uniform numbers.
 
 A sampler is a public function that checks, and a composite formula that takes a key, parameters of
-the result's rank, and `shape` and `dtype`. For one key the samples are JAX's, to rounding.
+the result's rank, and `shape` and `dtype`. Formulas compute in float32 or float64, and for one key
+their samples are JAX's, to rounding.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
 from jax._src.numpy.operands import checked
 from jax._src.random.keys import random_bits, sample_dtype, single_key
+from jax._src.random.rounding import rounded
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape
@@ -50,24 +52,28 @@ def draw(
     """Checks the arguments of the sampler of floats that `formula` is named after, and calls it."""
     function = formula.__name__.lstrip("_")
     dtype = sample_dtype(function, dtype, "f")
-    arrays = [ops.convert(checked(function, x, i), dtype) for i, x in enumerate(parameters, 1)]
+    wide = dtypes.accumulator(dtype)
+    arrays = [ops.convert(checked(function, x, i), wide) for i, x in enumerate(parameters, 1)]
     shape = sample_shape(function, shape, *[x.shape for x in arrays])
     arrays = [ranked(x, len(shape)) for x in arrays]
-    result = formula(single_key(function, key), *arrays, shape=shape, dtype=dtype, **options)
-    return ops.placed(result, out_sharding)
+    result = formula(single_key(function, key), *arrays, shape=shape, dtype=wide, **options)
+    return ops.placed(rounded(result, dtype), out_sharding)
 
 
 def drawn_dtype(dtype: DType) -> DType:
     """The unsigned integers that floats of `dtype` are made from."""
-    return dtypes.of_kind("u", 8 if dtypes.finfo(dtype).nmant < 8 else dtypes.bits(dtype))
+    return dtypes.of_kind("u", dtypes.bits(dtype))
 
 
 def fractions(key: Array, shape: Shape, dtype: DType) -> Array:
-    """Uniform numbers in [0, 1). Random bits become the mantissa of a number between 1 and 2."""
-    drawn, unsigned = drawn_dtype(dtype), dtypes.of_kind("u", dtypes.bits(dtype))
-    bits = ops.convert(random_bits(key, shape, drawn), unsigned)
-    mantissa = bits >> (dtypes.bits(drawn) - dtypes.finfo(dtype).nmant)
-    return ops.bitcast_convert_type(mantissa | np.ones((), dtype).view(unsigned), dtype) - 1
+    """Uniform numbers in [0, 1), of float32 or float64."""
+    return fractions_of(random_bits(key, shape, drawn_dtype(dtype)), dtype)
+
+
+def fractions_of(words: Array, dtype: DType) -> Array:
+    """The first bits of each word become the mantissa of a number between 1 and 2, less one."""
+    mantissa = words >> (dtypes.bits(dtype) - dtypes.finfo(dtype).nmant)
+    return ops.bitcast_convert_type(mantissa | np.ones((), dtype).view(words.dtype), dtype) - 1
 
 
 def between(key: Array, shape: Shape, dtype: DType, low: ArrayLike, high: ArrayLike = 1.0) -> Array:
@@ -82,8 +88,13 @@ def signed_fractions(key: Array, shape: Shape, dtype: DType) -> Array:
 
 
 def positive_fractions(key: Array, shape: Shape, dtype: DType) -> Array:
-    """Uniform numbers strictly between 0 and 1."""
-    return between(key, shape, dtype, float(dtypes.finfo(dtype).tiny))
+    """Uniform numbers strictly between 0 and 1.
+
+    Zero becomes the middle of the step that it stands for. The logarithm of anything much smaller
+    would be an outlier.
+    """
+    u = fractions(key, shape, dtype)
+    return ops.max(u, ops.constant(u, float(dtypes.finfo(dtype).eps) / 2))
 
 
 def as_fraction(words: Sequence[Array], dtype: DType) -> Array:

@@ -91,9 +91,9 @@ class RandomGamma(Differentiable):
         split = functools.partial(keys.split, num=math.prod(a.shape[key.ndim :]))
         each = ops.reshape(vmap(split)(ops.reshape(key, [key.size])), [a.size])
         sample = functools.partial(_marsaglia_tsang, log_space=log_space)
-        flat = ops.reshape(ops.convert(a, a.dtype), [a.size])
+        flat = ops.reshape(ops.convert(a, dtypes.accumulator(a.dtype)), [a.size])
         with config.disable_jit(False):  # A primitive's own loops are not the user's to debug.
-            return ops.reshape(vmap(sample)(each, flat), a.shape)
+            return ops.convert(ops.reshape(vmap(sample)(each, flat), a.shape), a.dtype)
 
 
 random_gamma_p = RandomGamma("random_gamma")
@@ -128,8 +128,8 @@ def _sample(key: Array, a: Array, shape: Shape, log_space: bool, method: str = "
     a = ops.stretch(a, shape)
     if method == "exact":
         return random_gamma_p.bind(keys.typed(key), a, log_space=log_space)
-    result = _approximate_loggamma(key, ops.convert(a, dtypes.accumulator(a.dtype)))
-    return ops.convert(result if log_space else ops.exp(result), a.dtype)
+    result = _approximate_loggamma(key, a)
+    return result if log_space else ops.exp(result)
 
 
 def _method(function: str, method: str) -> str:
@@ -281,9 +281,9 @@ def dirichlet(
 
 @composite
 def _dirichlet(key: Array, alpha: Array, *, shape: Shape, dtype: DType) -> Array:
-    logs = ops.convert(_sample(key, alpha, shape, True), dtypes.accumulator(dtype))
+    logs = _sample(key, alpha, shape, True)
     weights = ops.exp(logs - ops.stop_gradient(logs).max(-1, keepdims=True, initial=-np.inf))
-    return ops.convert(weights / weights.sum(-1, keepdims=True), dtype)
+    return weights / weights.sum(-1, keepdims=True)
 
 
 def generalized_normal(

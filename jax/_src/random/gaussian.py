@@ -25,8 +25,10 @@ from jax._src.random.drawing import (
     draw,
     drawn_dtype,
     fractions,
+    positive_fractions,
     signed_fractions,
 )
+from jax._src.random.rounding import rounded_between
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape
@@ -67,15 +69,16 @@ def normal(
 
 @composite
 def _normal(key: Array, *, shape: Shape, dtype: DType, mode: str) -> Array:
+    if (wide := dtypes.accumulator(dtype)) != dtype:
+        return ops.convert(_normal(key, shape=shape, dtype=wide, mode=mode), dtype)
     if dtypes.kind(dtype) == "c":
         real = dtypes.to_real(dtype)
         parts = [_normal(x, shape=shape, dtype=real, mode=mode) for x in keys.split(key)]
         return ops.make_complex(*[part / _ROOT_TWO for part in parts])
     if mode != "low":
-        wide = dtypes.accumulator(dtype)
-        is_low, inner, outer = _folded(key, shape, wide, 1 if mode == "high" else 2)
+        is_low, inner, outer = _folded(key, shape, dtype, 1 if mode == "high" else 2)
         size = where(inner < outer, _ROOT_TWO * ops.erf_inv(2 * inner), -ndtri.bind(outer))
-        return ops.convert(where(is_low, -size, size), dtype)
+        return where(is_low, -size, size)
     is_default = keys.generator_of(key) is generators.THREEFRY
     if is_default and dtype == dtypes.float32 and config.current().threefry_partitionable:
         samples = threefry_normal_p.bind(keys.words_of(key), length=math.prod(shape))
@@ -115,33 +118,37 @@ def truncated_normal(
         isinstance(bound, int | float) and abs(bound) <= _CENTRE for bound in (lower, upper)
     ):
         mode = "central"
-    return draw(_truncated_normal, key, [lower, upper], shape, dtype, out_sharding, mode=mode)
+    dtype = keys.sample_dtype("truncated_normal", dtype, "f")
+    options = {"mode": mode, "result_dtype": dtype}
+    return draw(_truncated_normal, key, [lower, upper], shape, dtype, out_sharding, **options)
 
 
 @composite
 def _truncated_normal(
-    key: Array, lower: Array, upper: Array, *, shape: Shape, dtype: DType, mode: str
+    key: Array,
+    lower: Array,
+    upper: Array,
+    *,
+    shape: Shape,
+    dtype: DType,
+    mode: str,
+    result_dtype: DType,
 ) -> Array:
     if mode == "central":
         ends = ops.erf(lower / _ROOT_TWO), ops.erf(upper / _ROOT_TWO)
         x = _ROOT_TWO * ops.erf_inv(between(key, shape, dtype, *ends))
     else:
-        wide = dtypes.accumulator(dtype)
         # Mirrored, most of the interval is negative, where probabilities keep their precision.
         is_mirrored = lower + upper > 0
         if mode == "high":
-            is_low, _, outer = _folded(key, shape, wide, 1)
+            is_low, _, outer = _folded(key, shape, dtype, 1)
         else:
-            u = ops.convert(fractions(key, shape, dtype), wide)
-            u = where(u == 0, float(dtypes.finfo(dtype).eps) / 4, u)
+            u = positive_fractions(key, shape, dtype)
             is_low, outer = (u < 0.5) != is_mirrored, ops.min(u, 1 - u)
-        ends = where(is_mirrored, -upper, lower), where(is_mirrored, -lower, upper)
-        a, b = (ops.convert(end, wide) for end in ends)
+        a, b = where(is_mirrored, -upper, lower), where(is_mirrored, -lower, upper)
         x = _quantile(a, b, where(is_low, outer, 1 - outer), where(is_low, 1 - outer, outer))
-        x = ops.convert(where(is_mirrored, -x, x), dtype)
-    start, end = ops.stop_gradient(lower), ops.stop_gradient(upper)
-    inside = ops.max(x, ops.nextafter(start, ops.constant(x, np.inf)))
-    return ops.min(inside, ops.nextafter(end, ops.constant(x, -np.inf)))
+        x = where(is_mirrored, -x, x)
+    return rounded_between(x, lower, upper, result_dtype)
 
 
 def _quantile(a: Array, b: Array, below: Array, above: Array) -> Array:

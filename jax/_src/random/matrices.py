@@ -77,7 +77,7 @@ def _multivariate_normal(
         noise = values.shape[-1] * matrices.epsilon(values) * values[..., -1:]
         values = ufuncs.where((values < 0) & (values >= -noise), 0, values)
         factor = matrices.scale_columns(vectors, ops.convert(ops.sqrt(values), wide))
-    samples = ops.convert(normal(key, (*shape, mean.shape[-1]), dtype), wide)
+    samples = ops.convert(normal(key, (*shape, mean.shape[-1]), dtypes.accumulator(dtype)), wide)
     if factor.ndim > 2:
         factor = ranked(factor, len(shape) + 2)
         samples = products.einsum("...ij,...j->...i", factor, samples)
@@ -112,8 +112,8 @@ def orthogonal(
 def _orthogonal(key: Array, *, shape: Shape, dtype: DType) -> Array:
     """Mezzadri, "How to generate random matrices from the classical compact groups" (2007)."""
     *batch, rows, columns = shape
-    tall = normal(key, (*batch, max(rows, columns), min(rows, columns)), dtype)
-    q, r = qr(ops.convert(tall, dtypes.accumulator(dtype)), full_matrices=False)
+    tall = normal(key, (*batch, max(rows, columns), min(rows, columns)), dtypes.accumulator(dtype))
+    q, r = qr(tall, full_matrices=False)
     diagonal = matrices.diagonal(r)
     q = matrices.scale_columns(q, ufuncs.where(diagonal == 0, 1, ops.sign(diagonal)))
     return ops.convert(matrices.transposed(q) if rows < columns else q, dtype)
