@@ -1,4 +1,4 @@
-"""Elementwise nonlinearities."""
+"""Elementwise nonlinearities. They and their slopes have their limits at infinity."""
 
 from __future__ import annotations
 
@@ -16,6 +16,9 @@ from jax._src.numpy.operands import inexact, operand, promote
 from jax._src.numpy.ufuncs import where
 from jax._src.ops.special import elementary
 from jax._src.types import dtypes
+
+# Beyond this, `exp(-abs(x))` is zero in every dtype.
+_FAR = 1000.0
 
 
 def _rounded_once(formula: Callable[..., Array]) -> Callable[..., Array]:
@@ -37,6 +40,37 @@ def _with_slope(
     function = custom_jvp(value)
     function.defjvps(lambda tangent, _, x: scale(tangent, x))
     return composite(functools.wraps(value)(lambda x: function(x)))
+
+
+def _gated(x: Array, gate: Callable[[Array], Array]) -> Array:
+    """`x * gate(x)`, for a gate that rises from 0 to 1. Far out, nothing multiplies an infinity."""
+    if dtypes.kind(x.dtype) == "c":
+        return x * gate(x)
+    near = where(abs(x) > _FAR, 0, x)
+    return where(x > _FAR, x, near * gate(near))
+
+
+def _sigmoid_gated(
+    logit: Callable[[Array], Array], steepness: Callable[[Array], Any]
+) -> Callable[[Array], Array]:
+    """`x * sigmoid(logit(x))`, with a slope that takes one `exp`. `steepness` is `logit`'s."""
+
+    @composite
+    def value(x: Array) -> Array:
+        return where(x < -_FAR, 0, x) * ops.logistic(logit(x))
+
+    @composite
+    def slope(x: Array) -> Array:
+        x = ufuncs.clip(x, -_FAR, _FAR)
+        z = logit(x)
+        odds = ops.exp(where(z < 0, z, -z))
+        larger = 1 / (1 + odds)
+        return larger * (where(z < 0, odds, 1) + x * steepness(x) * odds * larger)
+
+    real = _with_slope(value, lambda t, x: t * slope(x))
+    return _rounded_once(
+        lambda x: x * ops.logistic(logit(x)) if dtypes.kind(x.dtype) == "c" else real(x)
+    )
 
 
 def _inexact(function: str, *values: Any) -> list[Array]:
@@ -71,7 +105,12 @@ _relu6 = _with_slope(
 def leaky_relu(x: ArrayLike, negative_slope: ArrayLike = 1e-2) -> Array:
     """`x` where it is not negative, and `negative_slope * x` elsewhere."""
     array = operand("leaky_relu", x)
-    return where(array >= 0, array, array * negative_slope)
+    is_kept = array >= 0
+    if isinstance(negative_slope, int | float) and negative_slope != 0:
+        return where(is_kept, array, array * negative_slope)
+    # No zero may meet an infinity: neither a flat slope, nor the cotangent of the unused branch.
+    is_flat = ufuncs.isinf(array) & ufuncs.equal(negative_slope, 0)
+    return where(is_kept, array, where(is_kept | is_flat, 0, array) * negative_slope)
 
 
 @planned(arrays=1)
@@ -87,11 +126,14 @@ def hard_sigmoid(x: ArrayLike) -> Array:
     return relu6(inexact("hard_sigmoid", x) + 3) / 6
 
 
-@planned(arrays=1)
 def hard_silu(x: ArrayLike) -> Array:
     """`x * hard_sigmoid(x)`."""
-    array = inexact("hard_silu", x)
-    return array * hard_sigmoid(array)
+    return _hard_silu(inexact("hard_silu", x))
+
+
+@_rounded_once
+def _hard_silu(x: Array) -> Array:
+    return _gated(x, hard_sigmoid)
 
 
 def elu(x: ArrayLike, alpha: ArrayLike = 1.0) -> Array:
@@ -116,7 +158,9 @@ def celu(x: ArrayLike, alpha: ArrayLike = 1.0) -> Array:
 
 @_rounded_once
 def _celu(x: Array, alpha: Array) -> Array:
-    return where(x > 0, x, ops.expm1(_negative_part(x) / alpha) * alpha)
+    is_far = (x < -_FAR * alpha) & (alpha > 0)
+    ratio = where(is_far, -_FAR, where(is_far, 0, _negative_part(x)) / alpha)
+    return where(x > 0, x, ops.expm1(ratio) * alpha)
 
 
 def selu(x: ArrayLike) -> Array:
@@ -139,9 +183,7 @@ def silu(x: ArrayLike) -> Array:
     return _silu(inexact("silu", x))
 
 
-@_rounded_once
-def _silu(x: Array) -> Array:
-    return x * ops.logistic(x)
+_silu = _sigmoid_gated(lambda x: x, lambda _: 1)
 
 
 def glu(x: ArrayLike, axis: int = -1) -> Array:
@@ -176,7 +218,7 @@ def mish(x: ArrayLike) -> Array:
 
 @_rounded_once
 def _mish(x: Array) -> Array:
-    return x * ops.tanh(softplus(x))
+    return _gated(x, lambda x: ops.tanh(softplus(x)))
 
 
 def soft_sign(x: ArrayLike) -> Array:
@@ -233,36 +275,14 @@ def gelu(x: ArrayLike, approximate: bool = True) -> Array:
 
 @_rounded_once
 def _exact_gelu(x: Array) -> Array:
-    return 0.5 * x * ops.erfc(x * -math.sqrt(0.5))
+    return _gated(x, lambda x: 0.5 * ops.erfc(x * -math.sqrt(0.5)))
 
 
 _GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
 _GELU_CUBIC = 0.044715 * _GELU_LINEAR
 
-
-def _gelu_logit(x: Array) -> Array:
-    """`(1 + tanh(y)) / 2` is `sigmoid(2 * y)`, which does not cancel for a negative `y`."""
-    return x * (_GELU_LINEAR + _GELU_CUBIC * (x * x))
-
-
-@composite
-def _gelu_slope(x: Array) -> Array:
-    x = ufuncs.clip(x, -50, 50)  # The slope is constant beyond, where `x ** 3` may overflow.
-    logit = _gelu_logit(x)
-    odds = ops.exp(where(logit < 0, logit, -logit))
-    larger = 1 / (1 + odds)
-    stretch = x * (_GELU_LINEAR + 3 * _GELU_CUBIC * (x * x))
-    return larger * (where(logit < 0, odds, 1) + stretch * odds * larger)
-
-
-@composite
-def _gelu_value(x: Array) -> Array:
-    return x * ops.logistic(_gelu_logit(x))
-
-
-_real_gelu = _with_slope(_gelu_value, lambda t, x: t * _gelu_slope(x))
-
-
-@_rounded_once
-def _approximate_gelu(x: Array) -> Array:
-    return _gelu_value(x) if dtypes.kind(x.dtype) == "c" else _real_gelu(x)
+# `(1 + tanh(y)) / 2` is `sigmoid(2 * y)`, which does not cancel for a negative `y`.
+_approximate_gelu = _sigmoid_gated(
+    lambda x: x * (_GELU_LINEAR + _GELU_CUBIC * (x * x)),
+    lambda x: _GELU_LINEAR + 3 * _GELU_CUBIC * (x * x),
+)

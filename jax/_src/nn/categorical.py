@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Hashable
 from typing import Any
@@ -20,12 +21,12 @@ from jax._src.numpy.operands import elementwise, inexact, widened
 from jax._src.numpy.reductions import Axis
 from jax._src.parallel import collectives
 from jax._src.types import dtypes, shapes
-from jax._src.types.dimensions import as_dim, is_known_below
+from jax._src.types.dimensions import as_dim
 from jax._src.types.dtypes import DTypeLike
 from jax._src.types.shapes import Axes
 
-# A `logsumexp` near zero keeps its digits at the price of a second sum, which long rows do not pay.
-_MOST_TERMS_KEPT_APART = 256
+# A term with more than this share of a sum dominates it.
+_DOMINANT = 0.75
 
 
 def _masked(function: str, x: ArrayLike, where: ArrayLike | None) -> Array:
@@ -43,8 +44,32 @@ def _peak(x: Array, axes: Axes) -> Array:
     return ops.expand_dims(ops.convert_like(largest, x), axes)
 
 
+def _shifted(x: Array, peak: Array) -> Array:
+    """`x - peak`, which is zero at the peak even if that is infinite."""
+    return ops.zero_unless(x != np.inf, x - peak)
+
+
+# An infinite score keeps its tangent, since it has the whole slope of a `logsumexp`.
+_shifted_with_slope = custom_jvp(_shifted)
+_shifted_with_slope.defjvps(lambda tangent, *_: tangent, None)
+
+
+def _excess(terms: Array, axes: Axes) -> Array:
+    """The sum of terms whose largest is one, less that one.
+
+    If that one dominates, it rounds the others away, so they are summed again without it.
+    """
+    total = _total(terms, axes)
+    if dtypes.kind(terms.dtype) == "c":
+        return total - 1
+    others = _total(terms - ops.convert_like(terms > _DOMINANT, terms), axes)
+    return ufuncs.where((total > 0) & (total < 1 / _DOMINANT), others, total - 1)
+
+
 def softmax(x: ArrayLike, axis: Axis = -1, where: ArrayLike | None = None) -> Array:
     """Probabilities in proportion to `exp(x)` along `axis`. They are zero off `where`.
+
+    Scores of plus infinity share all the probability.
 
     >>> jax.nn.softmax(jnp.array([1.0, 1.0, 9.0]), where=jnp.array([True, True, False]))
     Array([0.5, 0.5, 0. ], dtype=float32)
@@ -61,7 +86,7 @@ def _softmax(x: Array, *, axes: Axes) -> Array:
 
 
 def _shares(axes: Axes, x: Array) -> Array:
-    weights = ops.exp(x - _peak(x, axes))
+    weights = ops.exp(_shifted(x, _peak(x, axes)))
     return weights / _total(weights, axes)
 
 
@@ -72,6 +97,9 @@ _shares_with_rule = custom_jvp(_shares, nondiff_argnums=(0,))
 def _shares_jvp(axes: Axes, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     """Keeps only the result for the backward pass."""
     shares, (tangent,) = _shares_with_rule(axes, *primals), tangents
+    # The mean tangent is nearly that of a dominant score, so their difference would cancel.
+    # Measured from that tangent, the mean is small, and keeps its digits.
+    tangent -= _total(ops.zero_unless(ops.real_part(shares) > _DOMINANT, tangent), axes)
     return shares, shares * (tangent - _total(shares * tangent, axes))
 
 
@@ -84,8 +112,28 @@ def log_softmax(x: ArrayLike, axis: Axis = -1, where: ArrayLike | None = None) -
 
 @composite
 def _log_softmax(x: Array, *, axes: Axes) -> Array:
-    shifted = widened(x) - widened(_peak(x, axes))
-    return ops.convert(shifted - ops.log(_total(ops.exp(shifted), axes)), x.dtype)
+    return ops.convert(_log_shares(axes, widened(x)), x.dtype)
+
+
+@functools.partial(custom_jvp, nondiff_argnums=(0,))
+def _log_shares(axes: Axes, x: Array) -> Array:
+    shifted = _shifted(x, _peak(x, axes))
+    return shifted - ops.log1p(_excess(ops.exp(shifted), axes))
+
+
+@_log_shares.defjvp
+def _log_shares_jvp(
+    axes: Axes, primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[Array, Array]:
+    """A score's slope by itself, `1 - share`, stands apart, since a share near one would cancel."""
+    (x,), (tangent,) = primals, tangents
+    shifted = _shifted(x, _peak(x, axes))
+    terms = ops.exp(shifted)
+    excess = _excess(terms, axes)
+    unit = 1 / (1 + excess)
+    weighted = terms * unit * tangent
+    own = (excess + (1 - terms)) * unit * tangent
+    return shifted - ops.log1p(excess), own + (weighted - _total(weighted, axes))
 
 
 def logsumexp(
@@ -126,24 +174,22 @@ def _logsumexp(
 ) -> Any:
     x = widened(a)
     peak = _peak(x if weights is None else ufuncs.where(weights == 0, -np.inf, x), axes)
-    peak = ops.zero_unless(ops.is_finite(ops.real_part(peak)), peak)
-    if weights is None:
-        terms = ops.exp(x - peak)
-    else:
-        # A term without weight stays in, since its weight has a derivative, but stays finite.
-        ceiling = math.log(dtypes.finfo(x.dtype).max) - 1
-        is_kept = (weights != 0) | (ops.real_part(x - peak) < ceiling)
-        terms = widened(weights) * ops.exp(ufuncs.where(is_kept, x - peak, ceiling))
+    peak = ops.zero_unless(peak != -np.inf, peak)
+    shifted = _shifted_with_slope(x, peak)
 
     def finish(result: Array) -> Array:
         result = ops.convert(result, a.dtype if x.dtype != a.dtype else result.dtype)
         return result if keepdims else ops.squeeze(result, axes)
 
-    is_short = is_known_below(math.prod(shapes.take(x.shape, axes)), _MOST_TERMS_KEPT_APART + 1)
-    if is_short and weights is None and not return_sign and dtypes.kind(x.dtype) != "c":
-        # The largest terms are exactly one. Kept apart, they round nothing away from small ones.
-        ones = ops.convert_like(x == peak, x)
-        return finish(ops.log1p(_total(terms - ones, axes) + (_total(ones, axes) - 1)) + peak)
+    if weights is None:
+        terms = ops.exp(shifted)
+    else:
+        # A term without weight stays in, since its weight has a derivative, but stays finite.
+        ceiling = math.log(dtypes.finfo(x.dtype).max) - 1
+        is_kept = (weights != 0) | (ops.real_part(x - peak) < ceiling)
+        terms = widened(weights) * ops.exp(ufuncs.where(is_kept, shifted, ceiling))
+    if weights is None and not return_sign and dtypes.kind(x.dtype) != "c":
+        return finish(ops.log1p(_excess(terms, axes)) + peak)
     total = _total(terms, axes)
     if return_sign:
         return finish(ops.log(ops.abs(total)) + ops.real_part(peak)), finish(ops.sign(total))
