@@ -10,6 +10,7 @@ import pytest
 
 import jax
 import jax.numpy as jnp
+from jax._src.types import dtypes
 from tests.support import assert_close, random_array
 
 
@@ -187,3 +188,21 @@ def test_calls_leak_no_references():
     assert counts_after(5) == counts_after(200)
     discarded = weakref.ref(x + 1)
     assert discarded() is None
+
+
+@pytest.mark.parametrize("dtype", dtypes.ALL, ids=str)
+def test_a_scalar_formats_as_numpy_formats_its_value(dtype, x64):
+    scalar = np.asarray(0.3 if dtypes.is_inexact(dtype) else 1).astype(dtype)[()]
+    # What NumPy does not have itself must format like the dtype that holds it exactly.
+    model = scalar if dtype.isbuiltin == 1 else scalar.astype(dtypes.working(dtype))
+    for spec in ["", ">24", ".3f", "+.2e", "g"]:
+        assert format(jnp.asarray(scalar), spec) == format(model, spec)
+
+
+def test_other_arrays_format_as_they_print():
+    deleted = jnp.float32(1)
+    deleted.delete()
+    for x in [jnp.full(1, 0.3), jax.random.key(0), deleted]:
+        assert f"{x}" == str(x)
+    with pytest.raises(TypeError):
+        f"{jnp.ones(2):.2f}"

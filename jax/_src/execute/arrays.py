@@ -45,6 +45,12 @@ def _as_scalar(array: ArrayImpl) -> np.ndarray:
     return to_numpy(array)
 
 
+def _shows_numbers(array: ArrayImpl) -> bool:
+    if array.is_deleted() or isinstance(array.dtype, dtypes.ExtendedDType):
+        return False
+    return array.is_fully_addressable or array.is_fully_replicated
+
+
 @extends(ArrayImpl)
 class _ConcreteMethods:
     def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -85,12 +91,14 @@ class _ConcreteMethods:
         return to_numpy(self).tobytes(order)
 
     def __format__(self: Any, spec: str) -> str:
-        return format(to_numpy(self)[()], spec) if spec else str(self)
+        if not spec and (self.shape or not _shows_numbers(self)):
+            return str(self)
+        value = to_numpy(self)[()]
+        # NumPy formats a scalar as the Python number of its value. Not all of our dtypes do.
+        return format(value if self.shape else value.item(), spec)
 
     def __str__(self: Any) -> str:
-        is_plain = not (self.is_deleted() or isinstance(self.dtype, dtypes.ExtendedDType))
-        is_plain = is_plain and (self.is_fully_addressable or self.is_fully_replicated)
-        return str(to_numpy(self)) if is_plain else repr(self)
+        return str(to_numpy(self)) if _shows_numbers(self) else repr(self)
 
     def __repr__(self: Any) -> str:
         if self.is_deleted():
