@@ -6,10 +6,12 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <span>
 #include <unordered_map>
 
 #include "jaxlib/python/numpy_bridge.h"
 #include "jaxlib/python/plan.h"
+#include "jaxlib/python/reachability.h"
 #include "jaxlib/python/thread_state.h"
 
 namespace javelin {
@@ -24,21 +26,39 @@ struct Signature {
   std::vector<py::object> types;    // Of the leaves. None precedes a ref's, and a placement too.
   std::vector<py::object> statics;  // Keyword names and static arguments.
   size_t hash = 0;
+};
 
-  bool operator==(const Signature& other) const {
+// A plan, with the signature that it is for.
+struct Entry {
+  Entry(Signature signature, py::object plan_object, uint64_t time)
+      : context(signature.context),
+        num_positional(signature.num_positional),
+        types(std::move(signature.types)),
+        key(py::make_tuple(std::move(signature.structure), py::tuple(py::cast(signature.statics)))),
+        structure(*key[0].cast<const PyTreeDef*>()),
+        owner(std::move(plan_object)),
+        plan(owner.cast<const Plan&>()),
+        last_use(time) {}
+
+  bool Matches(const Signature& call) const {
     auto identical = [](py::handle a, py::handle b) { return a.is(b); };
     // 1, 1.0 and True are equal, but trace differently.
     auto equal = [](py::handle a, py::handle b) {
       return a.is(b) || (Py_TYPE(a.ptr()) == Py_TYPE(b.ptr()) && a.equal(b));
     };
-    return context == other.context && num_positional == other.num_positional &&
-           std::ranges::equal(types, other.types, identical) && structure == other.structure &&
-           std::ranges::equal(statics, other.statics, equal);
+    PyObject* tuple = PyTuple_GET_ITEM(key.ptr(), 1);
+    std::span statics(PySequence_Fast_ITEMS(tuple), PyTuple_GET_SIZE(tuple));
+    return context == call.context && num_positional == call.num_positional &&
+           std::ranges::equal(types, call.types, identical) && structure == call.structure &&
+           std::ranges::equal(statics, call.statics, equal);
   }
-};
 
-struct Entry {
-  Signature signature;
+  PyObject* context;
+  size_t num_positional;
+  std::vector<py::object> types;
+  // The structure and the statics. As one Python object, it can be searched: see reachability.h.
+  py::tuple key;
+  const PyTreeDef& structure;
   py::object owner;  // Of `plan`.
   const Plan& plan;
   uint64_t last_use;
@@ -58,7 +78,7 @@ struct Cache {
     auto [begin, end] = entries.equal_range(signature.hash);
     for (auto it = begin; it != end; ++it) candidates.push_back(it->second);
     for (const std::shared_ptr<Entry>& entry : candidates) {
-      if (entry->signature == signature) {
+      if (entry->Matches(signature)) {
         entry->last_use = ++clock;
         return entry;
       }
@@ -67,9 +87,9 @@ struct Cache {
   }
 
   std::shared_ptr<const Entry> Insert(Signature signature, const py::object& plan) {
-    auto entry =
-        std::make_shared<Entry>(std::move(signature), plan, plan.cast<const Plan&>(), ++clock);
-    entries.emplace(entry->signature.hash, entry);
+    const size_t hash = signature.hash;
+    auto entry = std::make_shared<Entry>(std::move(signature), plan, ++clock);
+    entries.emplace(hash, entry);
     if (entries.size() > kMaxPlans) {
       auto last_use = [](const auto& item) { return item.second->last_use; };
       entries.extract(std::ranges::min_element(entries, {}, last_use));
@@ -190,8 +210,7 @@ int Traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   for (const auto& [hash, entry] : CacheOf(self).entries) {
     Py_VISIT(entry->owner.ptr());
-    for (const py::object& value : entry->signature.statics) Py_VISIT(value.ptr());
-    if (int stop = entry->signature.structure.Traverse(visit, arg)) return stop;
+    Py_VISIT(entry->key.ptr());
   }
   return 0;
 }
@@ -216,11 +235,33 @@ PyObject* CountPlans(PyObject* self, PyObject*) {
   return PyLong_FromSize_t(CacheOf(self).entries.size());
 }
 
+// A pair (key, plan) for each entry whose key has anchors.
+PyObject* AnchoredEntries(PyObject* self, PyObject*) {
+  return Guarded([&] {
+    std::vector<std::pair<py::object, py::object>> found;
+    for (const auto& [hash, entry] : CacheOf(self).entries) {
+      if (!AnchorsOf(entry->key).empty()) found.emplace_back(entry->key, entry->owner);
+    }
+    return py::cast(found);
+  });
+}
+
+PyObject* Discard(PyObject* self, PyObject* key) {
+  auto& entries = CacheOf(self).entries;
+  auto has_key = [&](const auto& item) { return item.second->key.ptr() == key; };
+  if (auto found = std::ranges::find_if(entries, has_key); found != entries.end())
+    entries.extract(found);
+  Py_RETURN_NONE;
+}
+
 }  // namespace
 
 void BindFunction(py::module_& module) {
-  static PyMethodDef methods[] = {
-      {"cache_clear", ClearPlans, METH_NOARGS}, {"_cache_size", CountPlans, METH_NOARGS}, {}};
+  static PyMethodDef methods[] = {{"cache_clear", ClearPlans, METH_NOARGS},
+                                  {"_cache_size", CountPlans, METH_NOARGS},
+                                  {"_anchored_entries", AnchoredEntries, METH_NOARGS},
+                                  {"_discard", Discard, METH_O},
+                                  {}};
   static PyType_Slot slots[] = {{Py_tp_new, Slot(New)},           {Py_tp_init, Slot(Initialize)},
                                 {Py_tp_call, Slot(Call)},         {Py_tp_dealloc, Slot(Deallocate)},
                                 {Py_tp_traverse, Slot(Traverse)}, {Py_tp_clear, Slot(Clear)},
@@ -228,6 +269,7 @@ void BindFunction(py::module_& module) {
   static PyType_Spec spec{"_javelin.native.PlannedFunction", sizeof(Function), 0,
                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
   AddType(module, spec);
+  BindReachability(module);
 }
 
 }  // namespace javelin

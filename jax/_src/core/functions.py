@@ -125,8 +125,8 @@ def flatten_result(result: Any, function: Callable[..., Any]) -> tuple[list[Arra
                 )
             try:
                 leaves[i] = as_array(leaf, "It")
-            except TypeError as error:
-                raise TypeError(
+            except (TypeError, OverflowError) as error:
+                raise type(error)(
                     f"The result{tree.leaf_paths(structure)[i]} of "
                     f"{source.describe_function(function)} cannot be traced. {error}"
                 ) from None
@@ -184,7 +184,7 @@ def trace_function(
     table = traced_functions.table(function if owner is None else owner)
     context = config.current()
     kind = "jit" if purpose in _PREVIEWS_OF_JIT else purpose
-    key = (kind, call, tuple(types), context.cache_key, named_axes())
+    key = (kind, call.dynamic, call.statics, tuple(types), context.cache_key, named_axes())
     if traced := table.get(key):
         return traced
     if purpose == "jit" and (context.explain_cache_misses or context.no_tracing):
@@ -222,7 +222,8 @@ def _report_miss(function: Callable[..., Any], key: Any, earlier: Sequence[Any])
 
 
 def _differences(function: Callable[..., Any], old: Any, new: Any) -> list[str]:
-    (old_call, old_types, old_context, old_axes), (call, types, context, axes) = old, new
+    old_call, (old_types, old_context, old_axes) = CallShape(*old[:2]), old[2:]
+    call, (types, context, axes) = CallShape(*new[:2]), new[2:]
     found = []
     if old_call.dynamic != call.dynamic:
         found.append(f"the arguments' structure was {old_call.dynamic} and is {call.dynamic}")

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar, cast
 
 from _javelin import native
 
-from jax._src.base import config, masks
+from jax._src.base import caches, config, masks
 from jax._src.base.source import Location
 from jax._src.core import effects as effects_module
 from jax._src.core.effects import Effects
@@ -186,14 +186,23 @@ class Jaxpr:
         return self.pretty_print()
 
 
+_derived_with_anchors: caches.PerObject[tuple[Any]] = caches.PerObject(objects=4096, entries=256)
+
+
 def derived(function: F) -> F:
     """Caches `function(jaxpr, *args)` on the jaxpr, so that nested calls are transformed once."""
 
     @functools.wraps(function)
     def lookup(jaxpr: Jaxpr, *args: Hashable) -> Any:
         key = (function, config.current().cache_key, args)
-        if key not in jaxpr._derived:
-            jaxpr._derived[key] = function(jaxpr, *args)
-        return jaxpr._derived[key]
+        if key in jaxpr._derived:
+            return jaxpr._derived[key]
+        if native.has_anchors(args):  # Such as a user's policy, which the jaxpr may outlive.
+            table = _derived_with_anchors.table(jaxpr)
+            if (found := table.get(key)) is None:
+                table.put(key, found := (function(jaxpr, *args),))
+            return found[0]
+        result = jaxpr._derived[key] = function(jaxpr, *args)
+        return result
 
     return cast(F, lookup)
