@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "jaxlib/python/operators.h"
+#include "jaxlib/python/sharing.h"
 #include "jaxlib/python/waiting.h"
 
 namespace javelin {
@@ -227,6 +228,7 @@ void BindArray(py::module_& module) {
   AddFastFunction<SplitShards>(module, "split_shards");
   AddFastFunction<Transfer>(module, "transfer");
   module.def("live_arrays", LiveArrays);
+  BindSharing(module);
 }
 
 }  // namespace javelin

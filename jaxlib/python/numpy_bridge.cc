@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "jaxlib/pjrt/host_memory.h"
+#include "jaxlib/python/copying.h"
 #include "jaxlib/python/thread_state.h"
 
 namespace javelin {
@@ -40,14 +41,6 @@ py::handle block_allocator_capsule;
 
 PyArrayObject* AsNumpy(py::handle object) { return reinterpret_cast<PyArrayObject*>(object.ptr()); }
 
-py::object NumpyOver(const void* data, const ArrayType& type, int flags) {
-  const std::vector<int64_t>& dimensions = type.physical.dimensions;
-  Py_INCREF(type.dtype->storage);
-  return Own(PyArray_NewFromDescr(&PyArray_Type, type.dtype->storage, dimensions.size(),
-                                  dimensions.data(), nullptr, const_cast<void*>(data), flags,
-                                  nullptr));
-}
-
 py::object View(py::handle object) {
   const Array& array = AsArray(object);
   auto owner = std::make_unique<ViewOwner>(HostMemoryOf(array), array.type->physical.host_bytes);
@@ -58,25 +51,6 @@ py::object View(py::handle object) {
   owner.release();
   if (PyArray_SetBaseObject(AsNumpy(view), base.release().ptr()) < 0) throw py::error_already_set();
   return view;
-}
-
-bool IsStoredAs(PyArrayObject* source, const ArrayType& type) {
-  return PyArray_IS_C_CONTIGUOUS(source) &&
-         PyArray_EquivTypes(PyArray_DESCR(source), type.dtype->storage);
-}
-
-std::shared_ptr<const void> Copy(PyArrayObject* source, const ArrayType& type) {
-  size_t bytes = type.physical.host_bytes;
-  std::shared_ptr<void> memory = AllocateHostMemory(bytes);
-  if (PyArray_NBYTES(source) == 0) {
-    std::memset(memory.get(), 0, bytes);  // float0 has no bytes in NumPy, but has here.
-  } else if (IsStoredAs(source, type)) {
-    std::memcpy(memory.get(), PyArray_DATA(source), bytes);
-  } else {
-    py::object target = NumpyOver(memory.get(), type, NPY_ARRAY_CARRAY);
-    if (PyArray_CopyInto(AsNumpy(target), source) < 0) throw py::error_already_set();
-  }
-  return memory;
 }
 
 // The memory of a kernel's result, if it is the whole of an operand or of a fresh block.
@@ -122,7 +96,8 @@ py::object SnapshotNumpy(py::handle object, bool weak_type) {
   if (!CurrentContext().enable_x64) dtype = dtype->narrowed;
   py::object shape = Own(PyArray_IntTupleFromIntp(PyArray_NDIM(source), PyArray_DIMS(source)));
   py::object type = InternArrayType(shape, *dtype, weak_type);
-  return MakeArray(AsArrayType(type), std::make_shared<Buffer>(Copy(source, AsArrayType(type))),
+  return MakeArray(AsArrayType(type),
+                   std::make_shared<Buffer>(CopyForeign(source, AsArrayType(type))),
                    CurrentDefaultPlacement().placement);
 }
 
@@ -158,7 +133,7 @@ py::object Snapshot(py::handle value) {
 py::object CopyAs(py::handle value, py::handle type_object) {
   ArrayType& type = AsArrayType(type_object);
   py::object source = NumpyOfShape(value, type);
-  return MakeArray(type, std::make_shared<Buffer>(Copy(AsNumpy(source), type)),
+  return MakeArray(type, std::make_shared<Buffer>(CopyForeign(AsNumpy(source), type)),
                    CurrentDefaultPlacement().placement);
 }
 

@@ -171,10 +171,7 @@ def _as_result(value: Any, aval: ArrayType, structure: tree.PyTreeDef, position:
             f"Incorrect output dtype for the result{tree.leaf_paths(structure)[position]}: "
             f"expected {aval.dtype}, got {given.dtype}."
         )
-    result = native.copy_as(given, aval)
-    if is_wider and dtypes.is_integer(aval.dtype) and not np.array_equal(result, given):
-        raise OverflowError(f"The result {given} does not fit the declared {aval.dtype}.")
-    return result
+    return native.copy_as(given, aval)
 
 
 def declared_type(result: Any) -> ArrayType:

@@ -9,7 +9,7 @@ from _javelin import native
 
 from jax._src import ops
 from jax._src.api import arguments
-from jax._src.base import tree
+from jax._src.base import source, tree
 from jax._src.core.trace import is_eager
 from jax._src.core.values import Array, ArrayImpl, as_array, snapshot_of
 from jax._src.execute import backends
@@ -84,6 +84,7 @@ def reshard(xs: T, out_shardings: Any) -> T:
     return with_sharding_constraint(xs, out_shardings)
 
 
+@source.keeps_identity
 def device_get(x: Any) -> Any:
     """Makes a NumPy array of each array in the pytree `x`. Keys and tracers stay as they are."""
 
@@ -94,6 +95,7 @@ def device_get(x: Any) -> Any:
     return tree.map(get, x)
 
 
+@source.keeps_identity
 def block_until_ready(x: T) -> T:
     """Waits until every array in the pytree `x` is computed, and returns `x`."""
     for leaf in tree.leaves(x):
@@ -102,6 +104,7 @@ def block_until_ready(x: T) -> T:
     return x
 
 
+@source.keeps_identity
 def copy_to_host_async(x: T) -> T:
     """Hints that the arrays in the pytree `x` will soon be read, and returns `x`."""
     for leaf in tree.leaves(x):
@@ -110,6 +113,7 @@ def copy_to_host_async(x: T) -> T:
     return x
 
 
+@source.keeps_identity
 def live_arrays(platform: str | None = None) -> list[Array]:
     """All arrays on a platform that have not been freed or deleted, Javelin's own among them."""
     wanted = backends.get_backend(platform).platform

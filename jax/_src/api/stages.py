@@ -179,6 +179,7 @@ class Compiled(Stage):
         self._types, self._structure = traced.jaxpr.in_avals, self.in_tree
 
     @source.api_boundary
+    @source.keeps_identity  # A program's results are all new.
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         operands, call = flatten_call(self, args, kwargs)
         if call.dynamic != self._structure:

@@ -94,13 +94,23 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def api_boundary(function: F) -> F:
-    """Makes errors from `function` name the user's line, and end their traceback there."""
+def api_boundary(function: F, *, is_foreign: bool = False) -> F:
+    """Makes errors from `function` name the user's line, and end their traceback there.
+
+    It also keeps an operation that has nothing to do, such as `+x`, from returning its operand
+    itself, which donating or deleting the operand would then delete too. The result is a second
+    array on the same memory. The results of a foreign function are left as they are.
+    """
+    is_exempt = is_foreign or _keeps_identity(function)
+    unshared = native.unshared
 
     @functools.wraps(function)
     def boundary(*args: Any, **kwargs: Any) -> Any:
         try:
-            result = function(*args, **kwargs)
+            if is_exempt:
+                result = function(*args, **kwargs)
+            else:  # It counts references, so no variable may hold the result yet.
+                result = unshared(function(*args, **kwargs), kwargs)
             if on_return and (inspect := on_return.pop(sys._getframe(), None)):
                 inspect(result)
             return result
@@ -110,6 +120,23 @@ def api_boundary(function: F) -> F:
             raise
 
     return cast(F, boundary)
+
+
+# What these return, such as the leaves of a pytree, is passed on and not computed.
+_MODULES_THAT_KEEP_IDENTITY = tuple(
+    f"jax._src.{name}" for name in ("base", "types", "core", "compat", "execute.arrays")
+)
+
+
+def _keeps_identity(function: Callable[..., Any]) -> bool:
+    module = getattr(function, "__module__", None) or ""
+    return module.startswith(_MODULES_THAT_KEEP_IDENTITY) or hasattr(function, "_keeps_identity")
+
+
+def keeps_identity(function: F) -> F:
+    """Marks a public function that is meant to return the very arrays that it is given."""
+    vars(function)["_keeps_identity"] = True
+    return function
 
 
 on_return: dict[types.FrameType, Callable[[Any], None]] = {}

@@ -26,7 +26,7 @@ def include_frame(frame: types.FrameType) -> bool:
 
 def api_boundary(fun: Callable[..., Any], **_names: Any) -> Callable[..., Any]:
     """Hides the frames of libraries from the tracebacks of errors that leave `fun`."""
-    return source.api_boundary(fun)
+    return source.api_boundary(fun, is_foreign=True)
 
 
 def current() -> SourceInfo:

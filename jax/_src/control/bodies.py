@@ -11,7 +11,7 @@ from jax._src.base.masks import Mask
 from jax._src.core.functions import CallShape, TracedFunction, trace_function
 from jax._src.core.jaxpr import Jaxpr, Var
 from jax._src.core.primitive import Axis, Batched
-from jax._src.core.values import Array, as_array
+from jax._src.core.values import Array, as_array, identity
 from jax._src.types import promotion
 
 
@@ -91,12 +91,12 @@ def trace_body(
 
 def share_captured(functions: Sequence[TracedFunction]) -> tuple[tuple[Jaxpr, ...], list[Any]]:
     """Jaxprs that all take everything that any of the functions captured, and those values."""
-    captured = {id(value): value for function in functions for value in function.captured}
+    captured = {identity(value): value for function in functions for value in function.captured}
 
     def widened(function: TracedFunction) -> Jaxpr:
-        if list(map(id, function.captured)) == list(captured):
+        if list(map(identity, function.captured)) == list(captured):
             return function.jaxpr
-        own = dict(zip(map(id, function.captured), function.jaxpr.invars, strict=False))
+        own = dict(zip(map(identity, function.captured), function.jaxpr.invars, strict=False))
         leading = [own.get(key) or Var(value.aval) for key, value in captured.items()]
         return function.jaxpr.replace(invars=leading + function.jaxpr.invars[len(own) :])
 

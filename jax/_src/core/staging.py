@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from _javelin.native import ArrayImpl
@@ -16,7 +16,7 @@ from jax._src.core.primitive import Primitive
 from jax._src.core.refs import Ref
 from jax._src.core.scopes import current_scope
 from jax._src.core.trace import Trace, Tracer, current_trace, raise_escaped, using
-from jax._src.core.values import Array, as_array, snapshot_of
+from jax._src.core.values import Array, as_array, identity, snapshot_of
 from jax._src.types import dtypes
 from jax._src.types.array_type import RefType
 
@@ -75,11 +75,11 @@ class StagingTrace(Trace):
         self._invars: list[Var] = []
         self._eqns: list[JaxprEqn] = []
         self._consts: dict[Var, Any] = {}
-        # Holds each object too, so that its id is not reused.
-        self._captured: dict[int, tuple[Any, Var]] = {}
+        # By the `identity` of the values in `_consts`.
+        self._captured: dict[Hashable, Var] = {}
         outer = _innermost_program(self.parent)
         # The scalars of `made_here`, with the id of their traces. Nested traces share the table.
-        self._made: dict[int, tuple[Any, int]] = {} if outer is None else outer._made
+        self._made: dict[Hashable, tuple[Any, int]] = {} if outer is None else outer._made
 
     def new_input(self, aval: Any) -> Any:
         self._invars.append(var := Var(aval))
@@ -116,7 +116,7 @@ class StagingTrace(Trace):
 
     def constant_for(self, value: Any) -> Var | None:
         """The variable that stands for a value from outside, until the jaxpr is finished."""
-        return self._captured[id(value)][1] if id(value) in self._captured else None
+        return self._captured.get(identity(value))
 
     def describe(self) -> str:
         return self._origin.describe()
@@ -142,29 +142,27 @@ class StagingTrace(Trace):
         return ref._trace is self and ref._var is None
 
     def _was_made_outside(self, scalar: ArrayImpl) -> bool:
-        return type(self) is StagingTrace and self._made[id(scalar)][1] != id(self)
+        made = self._made.get(identity(scalar)) if self._made else None
+        return made is not None and type(self) is StagingTrace and made[1] != id(self)
 
     def _atom(self, value: Any) -> Atom:
         if type(value) is JitTracer and value._trace is self:
             return value._var
         if type(value) is ArrayImpl:
             is_number = not value.aval.shape and dtypes.kind(value.aval.dtype) in "biufc"
-            if is_number and not (id(value) in self._made and self._was_made_outside(value)):
+            if is_number and not self._was_made_outside(value):
                 return Literal(snapshot_of(value))
         elif type(value) is Ref and value._trace is self and value._var is not None:
             return value._var
-        if id(value) not in self._captured:
-            var = Var(value.aval)
+        key = identity(value)
+        if key not in self._captured:
             if type(value) is ArrayImpl:
-                self._consts[var] = copy = snapshot_of(value)
-                if id(value) in self._made:
-                    self._made[id(copy)] = copy, self._made[id(value)][1]
-            elif self.parent.is_live(value):
-                self._consts[var] = value
-            else:
+                value = snapshot_of(value)
+            elif not self.parent.is_live(value):
                 raise_escaped(value)
-            self._captured[id(value)] = value, var
-        return self._captured[id(value)][1]
+            self._captured[key] = var = Var(value.aval)
+            self._consts[var] = value
+        return self._captured[key]
 
 
 def _innermost_program(trace: Trace) -> StagingTrace | None:
@@ -183,7 +181,7 @@ def made_here(x: Array) -> Array:
     again over traced ones, and exchange the constants of the two.
     """
     if type(x) is ArrayImpl and not x.aval.shape and (trace := _innermost_program(current_trace())):
-        trace._made.setdefault(id(x), (x, id(trace)))
+        trace._made.setdefault(identity(x), (x, id(trace)))
     return x
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Hashable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from _javelin.native import Array, ArrayImpl
 
 from jax._src.base import config
 from jax._src.base.extension import extends
+from jax._src.core.host_copies import copied_once
 from jax._src.core.refs import Ref
 from jax._src.types import dtypes, narrowing
 from jax._src.types.array_type import AbstractValue, ArrayType, ShapeDtypeStruct
@@ -39,10 +41,11 @@ def as_array(value: Any, context: str = "An operand") -> Array:
     """An array or tracer as it is, or a snapshot of a NumPy array or scalar."""
     if isinstance(value, Array):
         return value
-    array = native.snapshot(value)
+    is_numpy = isinstance(value, np.ndarray)
+    array = copied_once(value, native.snapshot) if is_numpy else native.snapshot(value)
     if array is not None:
         if config.current().checked:
-            narrowing.require_survival(value, array.dtype)
+            narrowing.require_finite(value, array.dtype)
         return array
     if hasattr(value, "__jax_array__"):
         return as_array(value.__jax_array__(), context)
@@ -99,6 +102,11 @@ def scalar(value: Any, dtype: DType, weak_type: bool = False) -> ArrayImpl:
     elif kind in "fc" and isinstance(value, int):
         value = float(value)
     return native.copy_as(value, ArrayType((), dtype, weak_type))
+
+
+def identity(value: Any) -> Hashable:
+    """A key that is valid while `value` lives. Arrays on the same storage have the same."""
+    return native.storage_key(value) if type(value) is ArrayImpl else id(value)
 
 
 def snapshot_of(array: ArrayImpl) -> ArrayImpl:

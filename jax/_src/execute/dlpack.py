@@ -23,8 +23,8 @@ _GPU_TYPES = {"cuda": 2, "rocm": 10}
 _HOST_TYPES = (1, 3, 11)  # With the memory that CUDA and ROCm pin.
 _ALIGNMENT = 64  # Enough for the arguments of every XLA.
 _NEEDS_COPY = (
-    "from_dlpack got copy=False, but the tensor needs a copy: it is strided or unaligned, or has a "
-    "64-bit dtype while jax_enable_x64 is off."
+    "from_dlpack got copy=False, but the tensor needs a copy: it is strided or unaligned, has a "
+    "64-bit dtype while jax_enable_x64 is off, or has booleans whose bytes are not 0 and 1."
 )
 _CODES_BY_KIND = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 _FLOAT8 = ["e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"]
@@ -194,7 +194,11 @@ def from_dlpack(external_array: Any, device: Any = None, copy: bool | None = Non
             and aval.dtype == dtype
             and not copy
         ):
-            return ops.placed(tensor.alias_on(aval, gpu.handle, stream, placement), device)
+            # Compiled code relies on true being the byte 1, and the host cannot see whether it is.
+            is_cleaned = dtype == dtypes.bool_ and copy is None
+            stored = aval.update(dtype=np.dtype(np.uint8)) if is_cleaned else aval
+            array = tensor.alias_on(stored, gpu.handle, stream, placement)
+            return ops.placed(ops.convert(array, dtype), device)
         if copy is False and aval.size:
             raise ValueError(_NEEDS_COPY)
         tensor, device = _take_to_host(external_array), device or gpu
@@ -206,6 +210,7 @@ def from_dlpack(external_array: Any, device: Any = None, copy: bool | None = Non
         and view.flags.aligned
         and aval.dtype == dtype
         and not copy
+        and (dtype != dtypes.bool_ or view.view(np.uint8).max() <= 1)
     ):
         return ops.placed(tensor.alias(aval), device)
     if copy is False and view.size:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,7 +14,7 @@ from jax._src.core.effects import DebugEffect
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Primitive
 from jax._src.core.trace import Tracer, current_trace, using
-from jax._src.core.values import ArrayImpl, as_array
+from jax._src.core.values import ArrayImpl, as_array, identity
 from jax._src.ops.checked import CHECKED
 from jax._src.ops.failures import Failure
 from jax._src.ops.families import widened
@@ -127,21 +127,22 @@ class _Suspects:
 
     def __init__(self, invalid: InvalidValues) -> None:
         self._invalid = invalid
-        # Holds each array too, so that its id is not reused.
-        self._origins: dict[int, tuple[ArrayImpl, _Origin]] = {}
+        # Holds each array too, so that its key is not reused.
+        self._origins: dict[Hashable, tuple[ArrayImpl, _Origin]] = {}
 
     def add(self, arrays: Sequence[ArrayImpl], operands: Sequence[Any], origin: _Origin) -> None:
         origin = self._origin_among(operands) or origin
-        self._origins.update({id(x): (x, origin) for x in arrays})
+        self._origins.update({identity(x): (x, origin) for x in arrays})
 
     def __call__(self, result: Any) -> None:
         arrays = [x for leaf in tree.leaves(result) for x in _within(leaf)]
         if any(_holds(x, self._invalid) for x in arrays):
-            # The result may be a second name for an array that was seen.
+            # The result may be a copy of an array that was seen.
             (self._origin_among(arrays) or next(iter(self._origins.values()))[1]).throw()
 
     def _origin_among(self, values: Sequence[Any]) -> _Origin | None:
-        return next((self._origins[id(x)][1] for x in values if id(x) in self._origins), None)
+        keys = map(identity, values)
+        return next((self._origins[key][1] for key in keys if key in self._origins), None)
 
 
 def _within(value: Any) -> list[Any]:

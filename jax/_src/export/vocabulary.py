@@ -20,7 +20,7 @@ _BY_PARAMETERS = {
         cholesky clamp clz complex cospi det digamma div dynamic_update_slice eq exp2m1 expm
         expm_frechet floor fma fmuladd ge geqp3 geqrf gt hessenberg householder_product igamma
         igamma_grad_a igammac imag is_finite le lgamma log10 log2p1 lt lu max min mul mulhi ne neg
-        nextafter not one_minus_square optimization_barrier or order_statistics polygamma
+        narrow nextafter not one_minus_square optimization_barrier or order_statistics polygamma
         population_count pow real regularized_incomplete_beta rem reorder_schur schur_sylvester
         sech_squared select_n shift_left shift_right_arithmetic shift_right_logical sign sinpi
         slogdet slogdet_by_qr stage stop_gradient sub tanpi to_physical xor zeta""",

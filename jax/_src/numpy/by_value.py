@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.values import Array
+from jax._src.core.values import Array, as_array
 from jax._src.numpy import index_values
 from jax._src.numpy.operands import checked, elementwise, same_rank
+from jax._src.ops.conversion import narrow_integers
 from jax._src.types import dtypes, promotion, shapes
 from jax._src.types.dtypes import DType
 
@@ -41,8 +42,19 @@ def _holds(dtype: DType, value: Any) -> bool:
 
 
 def taken(function: str, *values: Any) -> list[Any]:
-    """The arguments as arrays or scalars. NumPy's integers are not yet narrowed to 32 bits."""
+    """The arguments as arrays or scalars. NumPy's scalars are not yet narrowed to 32 bits."""
+    return list(map(narrow_integers, _as_given(function, values)))
+
+
+def _as_given(function: str, values: Sequence[Any]) -> list[Any]:
     return [x if isinstance(x, _STATIC) else checked(function, x, i) for i, x in enumerate(values)]
+
+
+def require_fit(sign: int, *values: Any) -> None:
+    """Refuses a 64-bit NumPy scalar of this sign that does not fit, as it would be the result."""
+    for value in values:
+        if isinstance(value, np.integer) and sign * int(value) > 0:
+            as_array(value)
 
 
 def kept_unsigned(x: Any, y: Any) -> tuple[Any, Any]:
@@ -88,7 +100,7 @@ def ordered(function: str, *values: Any) -> Sequence[Array]:
 
 def comparable(function: str, x: Any, y: Any) -> Sequence[Array]:
     """Two arrays of one dtype that compare as the values of `x` and `y` do."""
-    given = x, y = taken(function, *kept_unsigned(x, y))
+    given = x, y = _as_given(function, kept_unsigned(x, y))
     if not would_wrap(given):
         return elementwise(function, x, y)
     arrays = [value for value in given if isinstance(value, Array)]

@@ -13,18 +13,20 @@ from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, as_array
 from jax._src.execute import dlpack
 from jax._src.numpy import manipulation
+from jax._src.ops.conversion import convert_as_requested
 from jax._src.types import dtypes, narrowing, promotion
 from jax._src.types.dtypes import DType
 
 
 def from_object(a: Any, dtype: DType | None) -> Array:
+    """`dtype` is the one that the user has asked for, and is not yet narrowed."""
     if isinstance(a, list | tuple):
         return _from_nested(a, dtype)
     if type(a) is int and dtype is not None and dtypes.is_integer(dtype):
         a = np.asarray(a, dtype)  # Refuses what does not fit.
     elif not isinstance(a, Array) and type(a) not in dtypes.PYTHON_KINDS:
         a = array_behind(a, dtype)
-    return as_array(a) if dtype is None else ops.convert(a, dtype)
+    return as_array(a) if dtype is None else convert_as_requested(a, dtype)
 
 
 def array_behind(a: Any, dtype: DType | None = None) -> Any:
@@ -63,16 +65,36 @@ def _from_nested(items: Any, dtype: DType | None) -> Array:
     arrays = {id(leaf): array_behind(leaf, dtype) for leaf in leaves if type(leaf) not in numbers}
     if is_inferred := dtype is None:
         parts = [*numbers.values(), *arrays.values()]
-        dtype = promotion.result_type(*parts) if parts else dtypes.default("f")
+        dtype = _inferred_dtype(parts)
     if isinstance(dtype, dtypes.ExtendedDType) or any(
         isinstance(x, Tracer) or getattr(x, "committed", False) for x in arrays.values()
     ):
         return manipulation.stack([from_object(item, dtype) for item in items])
     if arrays:
         items = structure.unflatten(
-            np.asarray(arrays[id(leaf)]) if id(leaf) in arrays else leaf for leaf in leaves
+            _as_numpy(arrays[id(leaf)]) if id(leaf) in arrays else leaf for leaf in leaves
         )
+    if not dtypes.is_integer(dtype):  # Integers stay wide, and are checked as they are narrowed.
+        dtype = dtypes.narrowed(dtype)
     if is_inferred and config.current().checked:
-        narrowing.require_survival(items, dtype)
+        narrowing.require_finite(items, dtype)
     with np.errstate(over="ignore"):
         return as_array(np.array(items, dtype))
+
+
+def _inferred_dtype(parts: list[Any]) -> DType:
+    """For integers that are narrowed to 32 bits, it is the dtype of 64 bits."""
+    dtype = promotion.result_type(*parts) if parts else dtypes.default("f")
+    if config.current().enable_x64 or dtype not in (dtypes.int32, dtypes.uint32):
+        return dtype
+    if dtype == dtypes.uint32:
+        return dtypes.uint64
+    for x in filter(narrowing.is_wide_integer, parts):
+        if x.dtype.kind == "u":  # It might wrap around even in int64.
+            narrowing.narrowed_integers(x)
+    return dtypes.int64
+
+
+def _as_numpy(x: Any) -> np.ndarray:
+    array = np.asarray(x)
+    return array.view(np.uint8) != 0 if array.dtype == dtypes.bool_ else array

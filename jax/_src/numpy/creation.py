@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jax._src import ops
+from jax._src.base import source
 from jax._src.core.refs import Ref
 from jax._src.core.staging import made_here
 from jax._src.core.values import Array, ArrayImpl, ArrayLike, snapshot_of, typeof
@@ -14,7 +15,8 @@ from jax._src.numpy import manipulation
 from jax._src.numpy.conversion import from_object
 from jax._src.numpy.index_values import signed_index
 from jax._src.numpy.operands import checked, operand, static_integer
-from jax._src.types import dtypes, shapes
+from jax._src.ops.conversion import convert_as_requested, convert_implicitly
+from jax._src.types import dtypes, narrowing, shapes
 from jax._src.types.array_type import ArrayType, ShapeDtypeStruct
 from jax._src.types.dtypes import DType, DTypeLike
 
@@ -22,6 +24,18 @@ from jax._src.types.dtypes import DType, DTypeLike
 def dtype_or(dtype: DTypeLike | None, kind: str, function: str) -> DType:
     """The dtype that the user asks for, or else the default one of `kind`."""
     return dtypes.default(kind) if dtype is None else dtypes.requested(dtype, function)
+
+
+def _as_named(dtype: DTypeLike, function: str) -> DType:
+    """Like `dtypes.requested`, with its warning, but not narrowed."""
+    dtypes.requested(dtype, function)
+    return dtypes.as_dtype(dtype)
+
+
+def _cast(function: str, x: Any, dtype: DTypeLike, position: int = 0) -> Array:
+    """NumPy's 64-bit integers are cast as they are, since narrowing might refuse them."""
+    x = x if narrowing.is_wide_integer(x) else checked(function, x, position)
+    return convert_as_requested(x, _as_named(dtype, function))
 
 
 def on_device(x: Array, device: Any, out_sharding: Any) -> Array:
@@ -54,6 +68,7 @@ def array(
     return on_device(manipulation.with_rank(result, ndmin), device, out_sharding)
 
 
+@source.keeps_identity
 def asarray(
     a: Any,
     dtype: DTypeLike | None = None,
@@ -68,7 +83,7 @@ def asarray(
         return array(a, dtype, order=order, device=device, out_sharding=out_sharding)
     if order not in (None, "K", "C"):
         raise NotImplementedError(f"Arrays are always in row-major order, got order={order!r}.")
-    target = None if dtype is None else dtypes.requested(dtype, "array")
+    target = None if dtype is None else _as_named(dtype, "array")
     return on_device(from_object(a, target), device, out_sharding)
 
 
@@ -76,7 +91,7 @@ def astype(
     x: ArrayLike, dtype: DTypeLike | None, /, *, copy: bool = False, device: Any = None
 ) -> Array:
     """Casts `x`. The result is never weakly typed."""
-    result = ops.convert(checked("astype", x), dtype_or(dtype, "f", "astype"))
+    result = _cast("astype", x, float if dtype is None else dtype)
     return ops.placed(array(result) if copy else result, device)
 
 
@@ -94,8 +109,7 @@ def full(
     out_sharding: Any = None,
 ) -> Array:
     """An array of `shape` that repeats `fill_value`."""
-    value = checked("full", fill_value, 1)
-    value = value if dtype is None else ops.convert(value, dtypes.requested(dtype, "full"))
+    value = checked("full", fill_value, 1) if dtype is None else _cast("full", fill_value, dtype, 1)
     return on_device(manipulation.broadcast_to(value, shape), device, out_sharding)
 
 
@@ -158,8 +172,11 @@ def full_like(
     out_sharding: Any = None,
 ) -> Array:
     """Like `full`, with the shape, dtype and weakness of `a` as defaults."""
-    aval = _type_like("full_like", a, dtype, shape)
-    value = ops.convert(checked("full_like", fill_value, 1), aval.dtype, aval.weak_type)
+    aval = _type_like("full_like", a, None, shape)
+    if dtype is not None:
+        value = _cast("full_like", fill_value, dtype, 1)
+    else:
+        value = convert_implicitly(checked("full_like", fill_value, 1), aval.dtype, aval.weak_type)
     return _placed_like(manipulation.broadcast_to(value, aval.shape), a, device, out_sharding)
 
 

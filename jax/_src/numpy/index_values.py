@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from _javelin import native
 
 from jax._src import ops
+from jax._src.core.host_copies import copied_once
 from jax._src.core.values import Array, as_array
 from jax._src.numpy.operands import operand
 from jax._src.types import dtypes
@@ -26,7 +28,11 @@ def saturated(x: Any, dtype: DType) -> Array:
         return ops.convert(x, dtype)
     if isinstance(x, Array):
         return ops.convert(ops.clamp(ops.constant(x, low), x, ops.constant(x, high)), dtype)
-    return ops.convert(np.clip(x, low, high), dtype)
+    return copied_once(x, _clipped, low, high, dtype)
+
+
+def _clipped(x: Any, low: int, high: int, dtype: DType) -> Any:
+    return native.snapshot(np.clip(np.asarray(x), low, high).astype(dtype))
 
 
 def is_host_integer(value: Any) -> bool:

@@ -113,7 +113,7 @@ class _ArrayMethods:
     flat = property(api_boundary(manipulation.ravel))
     T = property(api_boundary(manipulation.transpose))
     mT = property(api_boundary(manipulation.matrix_transpose))  # noqa: N815
-    real, imag = property(ufuncs.real), property(ufuncs.imag)
+    real, imag = property(api_boundary(ufuncs.real)), property(api_boundary(ufuncs.imag))
     at = property(At, doc="Updates by index, such as `x.at[0].set(1)`, which give a new array.")
 
     @property

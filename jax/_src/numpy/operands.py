@@ -12,6 +12,7 @@ from jax._src import ops
 from jax._src.base import config, source
 from jax._src.core.trace import concrete, is_eager
 from jax._src.core.values import Array, as_array
+from jax._src.ops.conversion import convert_implicitly
 from jax._src.types import dtypes, promotion, shapes
 from jax._src.types.dimensions import as_dim, is_symbolic_dim
 from jax._src.types.dtypes import DType
@@ -50,7 +51,7 @@ def promote(
     dtype, weak_type = promotion.join(types)
     if adjust is not None:
         dtype = adjust(dtype)
-    return [ops.convert(value, dtype, weak_type) for value in given]
+    return [convert_implicitly(value, dtype, weak_type) for value in given]
 
 
 def inexact(function: str, value: Any) -> Array:

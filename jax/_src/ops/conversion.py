@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from _javelin import native
 
 from jax._src import ops
 from jax._src.base import config, source
+from jax._src.core.host_copies import copied_once
 from jax._src.core.primitive import Axis, Batched, Linear, Primitive, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array, scalar
 from jax._src.ops import casting, elements
@@ -18,11 +20,12 @@ from jax._src.types import dtypes, narrowing, promotion
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import SymbolicDim
 from jax._src.types.dtypes import DType, DTypeLike, ExtendedDType
+from jax._src.types.narrowing import WIDE_INTEGERS
 
 
 def convert_element_type(operand: ArrayLike, new_dtype: DTypeLike) -> Array:
     """Casts each element. Floats saturate to integers, with NaN as 0, and integers wrap around."""
-    return convert(operand, dtypes.canonicalize_dtype(new_dtype, allow_extended_dtype=True))
+    return convert_as_requested(operand, dtypes.as_dtype(float if new_dtype is None else new_dtype))
 
 
 def dtype_of(x: Any) -> DType:
@@ -31,21 +34,81 @@ def dtype_of(x: Any) -> DType:
 
 
 def convert(x: Any, dtype: DType, weak_type: bool = False) -> Array:
-    """Casts to a canonical dtype. Host values are cast as they are, without narrowing first."""
+    """Casts to a canonical dtype. Host values are cast as they are, without narrowing first.
+
+    Without x64, a 64-bit NumPy integer must fit either `dtype` or 32 bits, as a Python one must.
+    """
     if not isinstance(x, Array):
         if config.current().checked:
-            narrowing.require_survival(x, dtype)
+            narrowing.require_finite(x, dtype)
         if dtypes.kind(dtype) in _HOLDS.get(type(x), ""):
             return scalar(x, dtype, weak_type)
-        if isinstance(x, np.ndarray | np.generic) and dtypes.kind(dtype) in ANY:
-            _warn_if_complex_is_lost(dtypes.as_dtype(x.dtype), dtype)
-            with np.errstate(all="ignore"):
-                x = _cast(x, dtype)
-        x = as_array(x)
+        is_numpy = isinstance(x, np.ndarray | np.generic)
+        x = _from_numpy(x, dtype) if is_numpy and dtypes.kind(dtype) in ANY else as_array(x)
     if x.aval.dtype == dtype and x.aval.weak_type == weak_type:
         return x
     _warn_if_complex_is_lost(x.dtype, dtype)
     return convert_element_type_p.bind(x, new_dtype=dtype, weak_type=weak_type)
+
+
+def convert_implicitly(x: Any, dtype: DType, weak_type: bool = False) -> Array:
+    """`convert` for a promotion. Without x64, an array of 64-bit integers must fit in 32 bits."""
+    if isinstance(x, Array):
+        if x.aval.dtype is dtype and x.aval.weak_type == weak_type:
+            return x
+        if dtypes.is_integer(dtype):
+            x = narrow_integers(x)
+    return convert(x, dtype, weak_type)
+
+
+def narrow_integers(x: Any) -> Any:
+    """Without x64, an array of 64-bit integers in 32 bits, which must hold it. Otherwise `x`."""
+    is_wide = isinstance(x, Array) and x.aval.dtype in WIDE_INTEGERS
+    return narrow_p.bind(x) if is_wide and not config.current().enable_x64 else x
+
+
+def convert_as_requested(x: Any, dtype: DType) -> Array:
+    """`convert` to the dtype that the user has named, which may be one of 64 bits.
+
+    A 64-bit integer wraps around in that dtype, but not in the one that it is narrowed to.
+    """
+    target = dtypes.narrowed(dtype)
+    if narrowing.is_wide_integer(x) and dtypes.is_integer(dtype):
+        return _copy_as(x, dtype)
+    if dtype in WIDE_INTEGERS and isinstance(x, Array) and x.dtype in WIDE_INTEGERS:
+        return convert_implicitly(convert(x, dtype), target)
+    return convert(x, target)
+
+
+def _from_numpy(x: Any, dtype: DType) -> Array:
+    if x.dtype is dtype:
+        return as_array(x)
+    own = dtypes.as_dtype(x.dtype)
+    narrowed = dtypes.narrowed(own)
+    _warn_if_complex_is_lost(own, dtype)
+    # Narrowing refuses the integers that do not fit.
+    if narrowed == dtype or (own in WIDE_INTEGERS and narrowed != own and _overflows(x, dtype)):
+        return _copy_as(x, own)
+    return _copy_as(x, dtype)
+
+
+def _overflows(integers: Any, dtype: DType) -> bool:
+    if not dtypes.is_integer(dtype) or integers.size == 0:
+        return False
+    return bool(integers.min() < dtypes.lowest(dtype) or integers.max() > dtypes.highest(dtype))
+
+
+def _copy_as(x: Any, dtype: DType) -> Array:
+    """A NumPy value that is cast to `dtype`, and then narrowed as any other."""
+    with np.errstate(all="ignore"):
+        copy = None if x.dtype == dtype else copied_once(x, _cast_snapshot, dtype)
+        return as_array(x) if copy is None else copy
+
+
+def _cast_snapshot(x: Any, dtype: DType) -> Array | None:
+    if x.dtype == dtypes.bool_:  # ml_dtypes would cast a true byte of 255 to that number.
+        x = x.view(np.uint8) != 0
+    return native.snapshot(_cast(x, dtype))
 
 
 def convert_like(x: ArrayLike, like: Array | Linear) -> Array:
@@ -112,6 +175,37 @@ class ConvertElementType(Differentiable):
 
 
 convert_element_type_p = ConvertElementType("convert_element_type")
+
+
+class Narrow(Differentiable):
+    """Halves the width of 64-bit integers, and raises OverflowError if one does not fit.
+
+    Only an array that was made with x64 and is used without it comes here.
+    """
+
+    def infer(self, x: ArrayType) -> ArrayType:
+        if x.dtype not in WIDE_INTEGERS:
+            raise TypeError(f"narrow needs 64-bit integers, got {x.str_short()}.")
+        return x.update(dtype=WIDE_INTEGERS[x.dtype])
+
+    def eager(self, x: np.ndarray) -> np.ndarray:
+        return native.view(narrowing.narrowed_integers(x))
+
+    def batch(self, axis: Axis, x: Batched) -> Batched:
+        return Batched(self.bind(x.value), x.dim)
+
+    def lower(self, out: Any, x: Value) -> Value:
+        """A compiled program can raise only from a callback, which a portable one cannot have."""
+        if out.platform not in ("cpu", "cuda", "rocm"):
+            return casting.cast(out, x, WIDE_INTEGERS[x.dtype])
+
+        def narrowed(array: Any) -> list[Array]:
+            return [narrowing.narrowed_integers(native.view(array))]
+
+        return out.call_host(narrowed, [x], has_effect=False)[0]
+
+
+narrow_p = Narrow("narrow")
 
 
 class _Reinterpretation(Primitive):

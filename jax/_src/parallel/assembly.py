@@ -12,7 +12,7 @@ from jax._src.base import masks, tree
 from jax._src.core.values import Array, ArrayImpl, as_array
 from jax._src.execute import shards
 from jax._src.execute.placements import placement_of
-from jax._src.types import dtypes, shapes
+from jax._src.types import dtypes, narrowing, shapes
 from jax._src.types.shardings import Index, Sharding, as_sharding
 
 
@@ -51,8 +51,10 @@ def make_array_from_callback(
     sharding = _given(sharding, "make_array_from_callback")
 
     def part(index: Index) -> Array:
-        data = as_array(data_callback(index), "The result of data_callback")
-        return data if dtype is None else ops.convert(data, dtypes.canonicalize_dtype(dtype))
+        data = data_callback(index)
+        if not narrowing.is_wide_integer(data) or dtype is None:
+            data = as_array(data, "The result of data_callback")
+        return data if dtype is None else ops.convert_element_type(data, dtype)
 
     return _joined(shape, sharding, shards.make_parts(tuple(shape), sharding, part), dtype)
 

@@ -5,24 +5,40 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from _javelin import native
 
 from jax._src.types import dtypes
+from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType
 
+WIDE_INTEGERS = {dtypes.int64: dtypes.int32, dtypes.uint64: dtypes.uint32}
+"""The 64-bit integer dtypes, and what each is narrowed to."""
 
-def require_survival(value: Any, dtype: DType) -> None:
-    """Raises if `dtype` is the narrowed dtype of a host value that it cannot hold.
 
-    An integer must stay the same. A float may be rounded, but must not become infinite.
-    """
+def is_wide_integer(value: Any) -> bool:
+    """Whether it is a NumPy array or scalar of 64-bit integers."""
+    is_numpy = isinstance(value, np.ndarray | np.generic)
+    return is_numpy and value.dtype.kind in "iu" and value.dtype.itemsize == 8
+
+
+def narrowed_integers(value: Any) -> native.ArrayImpl:
+    """NumPy's 64-bit integers in 32 bits. Raises OverflowError if one does not fit."""
+    return native.copy_as(
+        value, ArrayType(value.shape, WIDE_INTEGERS[dtypes.as_dtype(value.dtype)])
+    )
+
+
+def require_finite(value: Any, dtype: DType) -> None:
+    """Raises if `dtype` is the narrowed dtype of a host float that would become infinite in it."""
+    if not dtypes.is_inexact(dtype):
+        return
     wide = np.asarray(value)
-    is_narrowed = wide.dtype.kind in "iufc" and wide.dtype.itemsize > 4 and wide.dtype != dtype
+    is_narrowed = wide.dtype.kind in "fc" and wide.dtype.itemsize > 4 and wide.dtype != dtype
     if not is_narrowed or dtypes.narrowed(dtypes.as_dtype(wide.dtype)) != dtype:
         return
     with np.errstate(all="ignore"):
         narrow = wide.astype(dtype)
-    lost = narrow != wide if wide.dtype.kind in "iu" else np.isfinite(wide) & ~np.isfinite(narrow)
-    if lost.any():
+    if (lost := np.isfinite(wide) & ~np.isfinite(narrow)).any():
         place = tuple(map(int, np.unravel_index(lost.argmax(), lost.shape)))
         raise OverflowError(
             f"The {wide.dtype} value {wide[place]}{f' at index {list(place)}' if place else ''} "

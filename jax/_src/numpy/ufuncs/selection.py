@@ -70,12 +70,14 @@ def _where(condition: Array, x: ArrayLike, y: ArrayLike) -> Array:
 @like_numpy
 def maximum(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The larger of each pair. NaN wins."""
+    by_value.require_fit(1, x1, x2)
     return ops.max(*by_value.ordered("maximum", x1, x2))
 
 
 @like_numpy
 def minimum(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The smaller of each pair. NaN wins."""
+    by_value.require_fit(-1, x1, x2)
     return ops.min(*by_value.ordered("minimum", x1, x2))
 
 
@@ -86,11 +88,13 @@ def _better_number(x: Array, y: Array, *, is_better: Callable[[Array, Array], Ar
 
 def fmax(x1: ArrayLike, x2: ArrayLike) -> Array:
     """The larger of each pair. NaN loses."""
+    by_value.require_fit(1, x1, x2)
     return _better_number(*by_value.ordered("fmax", x1, x2), is_better=ops.gt)
 
 
 def fmin(x1: ArrayLike, x2: ArrayLike) -> Array:
     """The smaller of each pair. NaN loses."""
+    by_value.require_fit(-1, x1, x2)
     return _better_number(*by_value.ordered("fmin", x1, x2), is_better=ops.lt)
 
 
@@ -105,6 +109,8 @@ def clip(arr: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None 
     bounds = [
         (limit, bound) for limit, bound in [(ops.max, min), (ops.min, max)] if bound is not None
     ]
+    by_value.require_fit(1, arr, min)
+    by_value.require_fit(-1, arr, max)
     x, *values = by_value.ordered("clip", arr, *[bound for _, bound in bounds])
     refuse_complex("clip", x)
     for (limit, _), value in zip(bounds, values, strict=True):
