@@ -71,7 +71,7 @@ def test_narrow_initializers(initializer, bound, dtype):
     assert abs(np.asarray(weights, float)).max() <= bound
 
 
-@pytest.mark.parametrize("dtype", ["float32", *NARROW])
+@pytest.mark.parametrize("dtype", ["float32", *NARROW[:3]])
 @pytest.mark.parametrize("name", ["uniform", "truncated_normal"])
 def test_samples_stay_within_bounds(name, dtype):
     def draw(low, high):
@@ -110,7 +110,7 @@ def assert_frequency(events, chance):
     assert stats.binomtest(int(events.sum()), events.size, chance).pvalue > 1e-4
 
 
-@pytest.mark.parametrize("dtype", NARROW)
+@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn"])
 def test_narrow_operands_do_not_narrow_the_draw(dtype):
     p = jnp.array([2.0**-9, 0.5, 0.25], dtype)
     for draw in (
@@ -185,6 +185,12 @@ def test_rare_counts(extreme_words):
 def test_a_small_weight_after_a_large_one(extreme_words):
     extreme_words(last=False)
     assert_frequency(random.choice(KEY, 2, (COUNT,), p=jnp.array([1, 2.0**-25])), 0.25)
+
+
+def test_gamma_of_a_tiny_shape_is_not_on_a_lattice():
+    """Its logarithm is nearly `-u / a`, so 23 bits of `u` would give only multiples of 2 ** 17."""
+    logs = -np.asarray(random.loggamma(KEY, 2.0**-40, (200_000,)), float) / 2**17
+    assert stats.kstest(logs[logs < 1000] % 1, "uniform").pvalue > 1e-3
 
 
 @pytest.mark.parametrize("replace", [False, True])

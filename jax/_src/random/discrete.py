@@ -38,7 +38,7 @@ def bernoulli(
 ) -> Array:
     """Booleans that are true with probability `p`.
 
-    The probability is right to 1e-16, in any dtype of `p`. The `mode` "high" draws twice the bits,
+    The probability is right to 2e-16, in any dtype of `p`. The `mode` "high" draws twice the bits,
     and is right to 1e-22.
     """
     check_choice("bernoulli", "mode", mode, ("low", "high"))

@@ -25,12 +25,16 @@ from jax._src.ops.families import FLOAT, Differentiable, check_kind
 from jax._src.random import keys
 from jax._src.random.continuous import exponential
 from jax._src.random.discrete import rademacher
-from jax._src.random.drawing import draw, fractions, sample_shape
+from jax._src.random.drawing import draw, drawn_dtype, fractions, fractions_of, sample_shape
 from jax._src.random.gaussian import normal
+from jax._src.random.refining import refined
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape
+
+# Below this shape, one step of a float32 uniform number changes a sample by over a part in 1000.
+_TINY_SHAPE = 2.0**-13
 
 
 def _marsaglia_tsang(key: Array, a: Array, *, log_space: bool) -> Array:
@@ -52,11 +56,16 @@ def _marsaglia_tsang(key: Array, a: Array, *, log_space: bool) -> Array:
 
     key, boost_key = keys.split(key)
     _, v, _ = while_loop(lambda s: s[2], attempt, (key, a, as_array(True)))
-    u = where(is_boosted, fractions(boost_key, (), a.dtype), 0)
+    word = keys.random_bits(boost_key, (), drawn_dtype(a.dtype))
+    u = where(is_boosted, fractions_of(word, a.dtype), 0)
+    # For a tiny shape, only the few smallest `u` give a sample that does not underflow.
+    is_rare = (a < _TINY_SHAPE) & (u < _TINY_SHAPE)
+    u = where(is_rare, refined(boost_key, word, a.dtype), u)
+    log_boost = where(u == 0, 0, ops.log1p(-u) / a)
     if log_space:
-        sample = ops.log(d) + ops.log(v) + where(u == 0, 0, ops.log1p(-u) / a)
+        sample = ops.log(d) + ops.log(v) + log_boost
     else:
-        sample = d * v * (1 - u) ** (1 / a)
+        sample = d * v * where(is_rare, ops.exp(log_boost), (1 - u) ** (1 / a))
     return where(a < 0, np.nan, sample)
 
 

@@ -40,6 +40,11 @@ def last_digits(key: Array, dtype: DType) -> Array:
     return (digits + 0.5) * 2.0**-_KEY_DIGITS
 
 
+def refined(key: Array, words: Array, dtype: DType) -> Array:
+    """The fractions with the digits of `words`, then those of their key. None is zero."""
+    return (ops.convert(words, dtype) + last_digits(key, dtype)) * 2.0 ** -dtypes.bits(words.dtype)
+
+
 def fine_fractions(key: Array, shape: Shape, dtype: DType) -> Array:
     """`fractions` of float32 or float64, refined to a float64 strictly between 0 and 1.
 
@@ -48,8 +53,7 @@ def fine_fractions(key: Array, shape: Shape, dtype: DType) -> Array:
     with config.enable_x64(True):
         if dtype == dtypes.float64:
             return fractions(key, shape, dtype) + 2.0**-53
-        words = ops.convert(random_bits(key, shape, dtypes.uint32), dtypes.float64)
-        return (words + last_digits(key, dtypes.float64)) * 2.0**-32
+        return refined(key, random_bits(key, shape, dtypes.uint32), dtypes.float64)
 
 
 def fine_waits(key: Array, shape: Shape, dtype: DType) -> Array:
@@ -57,6 +61,6 @@ def fine_waits(key: Array, shape: Shape, dtype: DType) -> Array:
     if dtype == dtypes.float64:
         return -ops.log(fine_fractions(key, shape, dtype))
     words = random_bits(key, shape, dtypes.uint32)
-    rest = (ops.convert(~words, dtype) + last_digits(key, dtype)) * 2.0**-32
+    rest = refined(key, ~words, dtype)
     long = -ops.log(ops.max(fractions_of(words, dtype), ops.constant(rest, 2.0**-24)))
     return where(rest < _SHORT_WAIT, rest * (1 + rest * (1 / 2 + rest * (1 / 3))), long)
