@@ -81,14 +81,18 @@ def test_a_callback_that_fails_on_one_device_ends_the_loop_and_the_error_arrives
 @pytest.mark.parametrize("way", WAYS)
 def test_a_loop_whose_callbacks_succeed_takes_all_its_steps(way):
     def count(x, total):
-        step = lambda _, x: jax.pure_callback(lambda x: x + 1, x, x) + 0 * total(x)
+        def step(_, x):
+            return jax.pure_callback(lambda x: x + 1, x, x) + 0 * total(x)
+
         return lax.fori_loop(0, 5, step, x)
 
     assert WAYS[way](count)(np.arange(4.0)).tolist() == [5, 6, 7, 8]
 
 
 def test_devices_may_take_different_numbers_of_steps():
-    step = lambda x: jax.pure_callback(lambda x: 2 * x, x, x)
+    def step(x):
+        return jax.pure_callback(lambda x: 2 * x, x, x)
+
     run = jax.pmap(lambda x: lax.while_loop(lambda x: x < 20, step, x))
     assert run(np.array([1, 3, 10, 50])).tolist() == [32, 24, 20, 50]
 

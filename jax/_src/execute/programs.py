@@ -179,7 +179,9 @@ class Program:
             return self, executable, self._outputs
         ranks = [aval.ndim for aval in self._output_types]
         chosen = optimized.output_tiles(executable, ranks, len(self.target.devices))
-        outputs = [x or self._named(tiles) for x, tiles in zip(self._outputs, chosen, strict=True)]
+        preferred = list(dict.fromkeys(committed_shardings(self._given)))
+        named = {tiles: self._named(tiles, preferred) for tiles in set(chosen)}
+        outputs = [x or named[tiles] for x, tiles in zip(self._outputs, chosen, strict=True)]
         if all(outputs):
             return self, executable, outputs
         # XLA cut a result in a way that no spec describes.
@@ -187,9 +189,9 @@ class Program:
         settled = tuple(x or whole for x in outputs[: self._num_results])
         return Program(self._source, self._name, self._request._replace(outputs=settled))._compiled
 
-    def _named(self, tiles: optimized.Tiles) -> Sharding | None:
+    def _named(self, tiles: optimized.Tiles, preferred: Sequence[Sharding]) -> Sharding | None:
         """An argument's own sharding is preferred, so that a result fed back compiles nothing."""
-        for sharding in dict.fromkeys(committed_shardings(self._given)):
+        for sharding in preferred:
             spec = getattr(sharding, "spec", ())
             if len(spec) <= len(tiles) and sharding.tiles(len(tiles)) == tiles:
                 return sharding
