@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.errors import JaxRuntimeError
 from jax.experimental import io_callback
+from tests.support import run_python
 
 both_engines = pytest.mark.parametrize("run", [lambda f: f, jax.jit], ids=["eager", "jit"])
 
@@ -248,6 +249,16 @@ def test_a_callback_may_wait_for_a_loader_that_never_pauses(prints):
     assert [step(x).item() for _ in range(40)] == list(range(200, 240))
     loader.join()
     assert len(traces) == 1
+
+
+def test_a_callback_may_run_a_program_from_the_disk_cache(tmp_path):
+    code = """
+        import jax, jax.numpy as jnp
+        inner = jax.jit(lambda x: jnp.sin(x @ x))
+        print(jax.jit(lambda x: jax.pure_callback(inner, x, x))(jnp.zeros((9, 9))).sum())
+    """
+    cache = {"JAX_ENABLE_COMPILATION_CACHE": "true", "JAX_COMPILATION_CACHE_DIR": str(tmp_path)}
+    assert [run_python(code, **cache) for _ in range(2)] == ["0.0"] * 2
 
 
 def test_threads_get_their_own_results_and_options():

@@ -87,6 +87,13 @@ try:
 except KeyboardInterrupt:
     pass
 """,
+    "callbacks on several devices": """
+step = lambda x: jax.pure_callback(abs, x, x) / lax.psum(x, "x")
+endless = jax.pmap(lambda x: lax.while_loop(lambda x: lax.pmax(x, "x") < 9, step, x), "x")
+endless(np.full(2, 9.0))
+threading.Thread(target=endless, args=[np.ones(2)], daemon=True).start()
+time.sleep(0.1)
+""",
     "nothing": """
 jax.jit(jnp.linalg.det)(jnp.eye(50)).item(), jnp.linalg.det(jnp.eye(50))
 """,

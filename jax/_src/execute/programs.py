@@ -15,7 +15,7 @@ from jax._src.base.masks import Mask
 from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.mentions import mentioned_in
 from jax._src.core.refs import Ref, store
-from jax._src.execute import compiler, durations, launches, optimized, shards
+from jax._src.execute import compiler, durations, launches, optimized, passing, shards
 from jax._src.execute.placements import (
     Placements,
     Target,
@@ -216,7 +216,39 @@ class Program:
         each = sizes["output_size_in_bytes"] + sizes["temp_size_in_bytes"]
         return each * sum(device.is_addressable for device in self.target.devices)
 
+    def _passed_inputs(self) -> list[int | None]:
+        """For each result, the donated input that it is, if that lies where the result is to be."""
+        donors = {
+            var: i
+            for i, var in masks.where(self._request.donated, enumerate(self._source.invars))
+            if not isinstance(var.aval, RefType)
+        }
+
+        def source(result: Any, sharding: Sharding | None) -> int | None:
+            if (i := donors.get(result)) is None:
+                return None
+            place = placement_of(sharding, True) if sharding else self.input_placements[i]
+            return i if self._given[i] is (place or self.target.whole) else None
+
+        return list(map(source, self._source.outvars, self._outputs))
+
+    def _plan_without(self, sources: Sequence[int | None]) -> native.Plan:
+        """The plan that lists the other results. It does not consume the inputs in `sources`."""
+        stays, passed = tuple(i is None for i in sources), set(sources)
+        request = self._request._replace(
+            outputs=self._request.outputs and tuple(masks.where(stays, self._request.outputs)),
+            donated=tuple(x and i not in passed for i, x in enumerate(self._request.donated)),
+        )
+        jaxpr = self._source.replace(outvars=masks.where(stays, self._source.outvars))
+        if not jaxpr.outvars and not jaxpr.effects:
+            return native.Plan.of_launcher(lambda _: [])
+        return Program(jaxpr, self._name, request).plan(list_structure(len(jaxpr.outvars)))
+
     def plan(self, result_structure: tree.PyTreeDef) -> native.Plan:
+        if sum(self._request.donated) >= passing.FEWEST_WORTHWHILE:
+            sources = self._passed_inputs()
+            if len(sources) - sources.count(None) >= passing.FEWEST_WORTHWHILE:
+                return passing.plan_around(self._plan_without(sources), sources, result_structure)
         if self._compiled[0] is not self:
             return self._compiled[0].plan(result_structure)
         if (size := self._host_bytes) > memory.limit():  # It can still be compiled and analysed.
