@@ -7,7 +7,10 @@ from collections.abc import Callable
 from jax._src.stablehlo.builder import Builder, Value
 
 # XLA fuses none of these with what uses their results.
-_UNFUSED = {"stablehlo.custom_call", "stablehlo.while", "mhlo.add_dependency"}
+_UNFUSED = {
+    *("stablehlo.convolution", "stablehlo.custom_call", "stablehlo.dot_general", "stablehlo.while"),
+    "mhlo.add_dependency",
+}
 # After this many values the search gives up, so that lowering takes linear time.
 _LONGEST_SEARCH = 500
 
