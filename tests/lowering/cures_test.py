@@ -51,6 +51,14 @@ def test_nan_is_not_at_least_zero(function):
     assert jax.jit(lambda x: function(x) >= 0)(np.float32([np.nan, 1])).tolist() == [False, True]
 
 
+@pytest.mark.parametrize("function", [jnp.exp, jnp.expm1, jnp.sinh, jnp.cosh, jax.nn.sigmoid])
+def test_a_function_of_a_nan_that_the_compiler_knows_is_nan(function):
+    def program(x):
+        return function(x + np.nan), function(x * jnp.log(-1.0)), function(jnp.maximum(x, np.nan))
+
+    assert np.isnan(jax.jit(program)(np.ones(40, "float32"))).all()
+
+
 def test_a_division_by_a_constant_is_correctly_rounded():
     x = np.arange(1000, dtype="float32")
     assert_array_equal(jax.jit(lambda x: x / 7)(x), x / np.float32(7))

@@ -14,8 +14,7 @@ from jax._src.core.jaxpr import Atom, Jaxpr, JaxprEqn
 from jax._src.core.primitive import Primitive
 from jax._src.core.trace import raise_escaped
 from jax._src.core.values import ArrayImpl
-from jax._src.lowering import accelerator_convolutions, blas_dots, cpu, storing
-from jax._src.lowering.cures import cures_for
+from jax._src.lowering import accelerator_convolutions, blas_dots, cpu, cures, storing
 from jax._src.lowering.host_calls import CallingBuilder, HostCall
 from jax._src.stablehlo import syntax
 from jax._src.stablehlo.builder import Value
@@ -62,6 +61,7 @@ class Lowering(CallingBuilder, Expander[Value]):
     def __init__(self, platform: str, mesh: BaseMesh | None = None, cautious: bool = False) -> None:
         super().__init__(mesh)
         self.platform = platform
+        self.afterwards = cures.AFTER_CPU_OPERATIONS if platform == "cpu" else {}
         self._special_rule = f"lower_{platform}"
         self._cautious = cautious
         self._scope: tuple[str, ...] = ()
@@ -211,7 +211,7 @@ class Lowering(CallingBuilder, Expander[Value]):
                 f"{self.result_type.str_short()}, cannot fit in any memory."
             )
         rule, kernel = self._gpu_rule(eqn) or self._rule(primitive), cpu.KERNELS.get(primitive)
-        for cure in cures_for(self.platform, bool(self.automatic_axes)).get(primitive, ()):
+        for cure in cures.cures_for(self.platform, bool(self.automatic_axes)).get(primitive, ()):
             rule = functools.partial(cure, rule)
         if (
             kernel

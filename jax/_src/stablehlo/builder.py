@@ -53,6 +53,9 @@ class Builder:
       label: what to name the operations that are written, if anything.
       definitions: for each result, the name of its operation and the values that it is made from:
         the operands, and what the regions return.
+      constants: the elements of each constant, by its name.
+      afterwards: for the name of an operation, `function(builder, result, *operands)` gives what
+        `op` returns in the place of its result.
       unshared: the names of values that never share their memory with another.
     """
 
@@ -60,6 +63,8 @@ class Builder:
         self.result_types: Sequence[ArrayType] = ()
         self.label = ""
         self.definitions: dict[str, tuple[str, Sequence[Value]]] = {}
+        self.constants: dict[str, np.ndarray] = {}
+        self.afterwards: Mapping[str, Callable[..., Value]] = {}
         self.unshared: set[str] = set()
         self.meshes = shardy.MeshTable()
         self._lines: list[str] = []
@@ -83,7 +88,8 @@ class Builder:
     def op(self, name: str, *operands: Value, type: ArrayType | None = None, **more: Any) -> Value:
         """Writes an operation with one result."""
         types = (self.result_types[0] if type is None else type,)
-        return self.multi_op(name, *operands, types=types, **more)[0]
+        (result,) = self.multi_op(name, *operands, types=types, **more)
+        return self.afterwards[name](self, result, *operands) if name in self.afterwards else result
 
     def multi_op(
         self,
@@ -153,9 +159,9 @@ class Builder:
         return syntax.Attribute(f"@{name}")
 
     def constant(self, values: np.ndarray, value_type: ArrayType) -> Value:
-        return self.op(
-            "stablehlo.constant", type=value_type, value=syntax.dense(values, value_type)
-        )
+        x = self.op("stablehlo.constant", type=value_type, value=syntax.dense(values, value_type))
+        self.constants[x.name] = values
+        return x
 
     def scalar(self, value: Any, dtype: DType) -> Value:
         return self.constant(np.asarray(value, dtype), ArrayType((), dtype))

@@ -72,6 +72,13 @@ _ON_CPU_MESH: Table = [
     ],
 ]
 
+_EXPONENTIALS = (
+    *("stablehlo.exponential", "stablehlo.exponential_minus_one", "stablehlo.logistic"),
+    *("chlo.erfc", "chlo.sinh", "chlo.cosh"),
+)
+AFTER_CPU_OPERATIONS = dict.fromkeys(_EXPONENTIALS, functions.keep_known_nan)
+"""Cures of operations that many rules write. See `Builder.afterwards`."""
+
 
 @functools.cache
 def cures_for(platform: str, is_partitioned: bool) -> dict[Primitive, list[Rule]]:

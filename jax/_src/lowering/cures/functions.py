@@ -9,7 +9,8 @@ import numpy as np
 
 from jax._src.core.primitive import Primitive
 from jax._src.lowering import elementary
-from jax._src.ops import casting
+from jax._src.lowering.cures import fusion
+from jax._src.ops import casting, elements
 from jax._src.ops.special.emitted import Emitted
 from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
@@ -20,6 +21,20 @@ _ERF_SATURATES = 3.83
 
 def _number(out: Builder, x: Value) -> Any:
     return Emitted(out, casting.widen(out, x), dtypes.working(x.dtype))
+
+
+def keep_known_nan(out: Builder, result: Value, x: Value) -> Value:
+    """If LLVM finds that the operand of a float32 exponential is NaN, it writes no result at all."""
+
+    def may_be_known_nan(value: Value) -> bool:
+        if value.name in out.constants:
+            return bool((out.constants[value.name] != out.constants[value.name]).any())
+        # Constants pass through a call before any arithmetic on them.
+        return out.definitions.get(value.name, ("",))[0] == "func.call"
+
+    if x.dtype != dtypes.float32 or not fusion.may_use(out, x, may_be_known_nan):
+        return result
+    return elements.apply(out, "select", elements.is_nan(out, x), x, result)
 
 
 def by_our_formula(primitive: Primitive) -> Callable[..., Value]:
