@@ -24,7 +24,7 @@ def _number(out: Builder, x: Value) -> Any:
 
 
 def keep_known_nan(out: Builder, result: Value, x: Value) -> Value:
-    """If LLVM finds that the operand of a float32 exponential is NaN, it writes no result at all."""
+    """If LLVM finds that the operand of a float32 exponential is NaN, it writes no result."""
 
     def may_be_known_nan(value: Value) -> bool:
         if value.name in out.constants:

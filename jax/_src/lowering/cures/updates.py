@@ -18,6 +18,7 @@ def read_before_writing(
     """
 
     def may_share_memory(value: Value) -> bool:
+        """Any array but an argument may turn out to be the same as another of its size."""
         return value.name == x.name if x.name in out.unshared else value.type.size == x.type.size
 
     if update.type.size > 1 and fusion.may_use(out, update, may_share_memory):
