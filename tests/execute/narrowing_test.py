@@ -151,9 +151,15 @@ def test_random_layouts_are_narrowed_by_value():
         lambda: jnp.arange(3) < np.array([BIG]),
         lambda: jnp.maximum(jnp.arange(3), np.int64(BIG)),
         lambda: jnp.clip(jnp.arange(3), max=np.int64(-BIG)),
+        lambda: jnp.arange(3).max(initial=np.int64(BIG)),
+        lambda: jnp.bitwise_xor.reduce(jnp.arange(3), initial=np.int64(BIG)),
+        lambda: made_with_x64([BIG]).sum(),
+        lambda: jnp.bitwise_or.reduce(made_with_x64([BIG])),
+        lambda: jnp.arange(3).at[0].set(made_with_x64(BIG)),
         lambda: jnp.ones(1) * np.array([BIG]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Explicitly requested dtype")
 def test_other_integers_that_do_not_fit_are_refused(make):
     with pytest.raises(OverflowError, match=REFUSAL):
         make()
@@ -185,6 +191,21 @@ def test_indices_and_compared_scalars_are_taken_by_value():
     assert (x < made_with_x64(2**32)).all()
     assert jnp.clip(x, np.int64(-BIG), np.int64(BIG)).tolist() == [0, 1, 2]
     assert (jnp.array([2**32 - 1], "uint32") == np.array([2**32 - 1])).all()
+
+
+def test_positions_to_edit_and_choices_are_taken_by_value():
+    x, far = jnp.arange(3), np.array([2**32])
+    assert jnp.insert(x, far, 7).tolist() == [0, 1, 2, 7]
+    assert jnp.choose(far, [x[:1], x[1:2]], mode="clip").tolist() == [1]
+
+
+@pytest.mark.parametrize("seed", [BIG, np.int64(BIG), np.array(BIG), np.uint64(BIG)])
+def test_a_seed_is_its_low_half(seed):
+    key = jax.random.key(5)
+    assert jax.random.key(seed) == key
+    assert (jax.random.PRNGKey(seed) == jax.random.PRNGKey(5)).all()
+    if type(seed) is not int:
+        assert jax.random.fold_in(key, seed) == jax.random.fold_in(key, 5)
 
 
 def test_with_x64_nothing_is_narrowed(x64):

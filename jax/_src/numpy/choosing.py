@@ -13,7 +13,7 @@ from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
 from jax._src.execute.composite import composite
 from jax._src.numpy import creation, manipulation, searching
-from jax._src.numpy.index_values import index_array, wrapped
+from jax._src.numpy.index_values import index_array, is_host_integer, wrapped
 from jax._src.numpy.operands import operand, promote, refuse_out, strong
 from jax._src.types import dtypes, shapes
 
@@ -58,7 +58,7 @@ def choose(
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"choose takes the mode 'raise', 'wrap' or 'clip', got {mode!r}.")
     options = manipulation.parts_to_join("choose", choices, None)
-    if not dtypes.is_integer(dtype := operand("choose", a).dtype):
+    if not is_host_integer(a) and not dtypes.is_integer(dtype := operand("choose", a).dtype):
         raise ValueError(f"choose needs an array of integers, got {dtype}.")
     if mode == "raise":
         numbers = np.asarray(concrete(a, "With mode='raise', `jnp.choose`"))

@@ -13,7 +13,7 @@ from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
 from jax._src.execute.composite import composite
 from jax._src.numpy import creation, indexing, manipulation, repeating, searching
-from jax._src.numpy.index_values import index_array, signed_index
+from jax._src.numpy.index_values import index_array, is_host_integer, signed_index
 from jax._src.numpy.indexing import Mode
 from jax._src.numpy.operands import checked, operand
 from jax._src.ops.checked import require_in_bounds
@@ -23,6 +23,11 @@ from jax._src.types import dtypes, shapes
 def _is_other(positions: Array, extent: int) -> Array:
     """For each position along an axis, whether it is not among `positions`."""
     return indexing.update(ops.full(extent, True), positions, "set", False, "drop")
+
+
+def _unconverted(function: str, indices: Any) -> Any:
+    """Indices to look at. Converting would refuse integers that are far out of bounds."""
+    return indices if is_host_integer(indices) else checked(function, indices, 1)
 
 
 def insert(
@@ -38,7 +43,7 @@ def insert(
     x, axis = manipulation.along_axis("insert", arr, axis)
     new = manipulation.with_rank(ops.convert_like(checked("insert", values, 2), x), x.ndim)
     given = np.arange(*obj.indices(x.shape[axis])) if isinstance(obj, slice) else obj
-    if manipulation.size(checked("insert", given, 1)) == 0:
+    if manipulation.size(_unconverted("insert", given)) == 0:
         return x
     if (where := signed_index("insert", given)).ndim > 1:
         raise ValueError(f"insert needs a position or a vector of them, got shape {where.shape}.")
@@ -78,7 +83,7 @@ def delete(
     x, axis = manipulation.along_axis("delete", arr, axis)
     extent = x.shape[axis]
     if not isinstance(obj, slice):
-        given = operand("delete", obj)
+        given = obj if isinstance(obj, np.ndarray) else operand("delete", obj)
         if assume_unique_indices and dtypes.is_integer(given.dtype):
             if given.size > extent:
                 raise ValueError(f"delete cannot remove {given.size} parts from {extent}.")
@@ -143,7 +148,7 @@ def put(
     """
     _refuse_in_place("put", inplace)
     x, values = operand("put", a), operand("put", v)
-    if 0 in (x.size, values.size, operand("put", ind).size):
+    if 0 in (x.size, values.size, manipulation.size(_unconverted("put", ind))):
         return x
     index, mode, wraps = indexing.flat_index("put", ind, x.size, mode)
     if mode is None:

@@ -17,6 +17,7 @@ from jax._src.numpy.index_parsing import Selection, parse_index
 from jax._src.numpy.index_values import index_array, is_host_integer, saturated, wrapped
 from jax._src.numpy.operands import checked, operand, refuse_out, widened
 from jax._src.ops.checked import require_in_bounds
+from jax._src.ops.conversion import convert_implicitly
 from jax._src.types import dtypes, promotion, shapes
 
 Mode = str | ops.GatherScatterMode | None
@@ -108,7 +109,7 @@ def _as_updates(x: Array, how: str, values: Any) -> Array:
         source.warn(message, FutureWarning)
     if how in ("min", "max") and dtypes.is_integer(x.dtype) and dtypes.is_integer(given.dtype):
         return ops.convert_like(saturated(values, x.dtype), x)
-    return ops.convert(values, x.dtype if how == "set" else dtype, x.weak_type)
+    return convert_implicitly(values, x.dtype if how == "set" else dtype, x.weak_type)
 
 
 def _combined(

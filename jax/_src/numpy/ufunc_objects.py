@@ -22,6 +22,7 @@ from jax._src.numpy.reductions.common import (
     scalar_initial,
 )
 from jax._src.numpy.ufuncs.selection import choose
+from jax._src.ops.conversion import convert_implicitly
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DTypeLike
 
@@ -103,7 +104,7 @@ class ufunc:  # noqa: N801
         if dtype is not None:
             return ops.convert(x, dtypes.requested(dtype, self.__name__))
         empty = ops.full((0,), 0, x.dtype)
-        return ops.convert(x, self._apply(empty, empty).dtype)
+        return convert_implicitly(x, self._apply(empty, empty).dtype)
 
     def _step(self, total: Array, element: Array) -> Array:
         return ops.convert_like(self._apply(total, element), total)
@@ -134,7 +135,7 @@ class ufunc:  # noqa: N801
         )
         start = self.identity if initial is None else initial
         if start is not None:
-            first = ops.full(rows.shape[1:], scalar_initial(start), x.dtype)
+            first = ops.full(rows.shape[1:], ops.convert(scalar_initial(start), x.dtype))
         elif where is not None or len(rows) == 0:
             raise ValueError(
                 f"{self.__name__} has no identity, so `where` and empty axes need an `initial` "

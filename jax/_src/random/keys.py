@@ -14,7 +14,7 @@ from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.execute.composite import composite
 from jax._src.random import generators
 from jax._src.random.generators import Generator
-from jax._src.types import dtypes, shapes
+from jax._src.types import dtypes, narrowing, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape
 
@@ -100,6 +100,8 @@ def _in_form_of(key: Array, words: Array) -> Array:
 def _seeded(function: str, seed: ArrayLike, generator: Generator) -> Array:
     if isinstance(seed, int):
         seed = np.int64(seed)
+    if narrowing.is_wide_integer(seed):  # Without x64, a seed is its low 32 bits.
+        seed = ops.convert_element_type(seed, dtypes.canonicalize_dtype(np.asarray(seed).dtype))
     number = as_array(seed, "The seed")
     if number.shape or not dtypes.is_integer(number.dtype):
         raise TypeError(
@@ -186,7 +188,7 @@ def _split(key: Array, *, shape: Shape) -> Array:
 
 def fold_in(key: ArrayLike, data: ArrayLike) -> Array:
     """A new key for each value of the 32-bit integer `data`."""
-    number = ops.convert(data, dtypes.uint32)
+    number = ops.convert_element_type(data, dtypes.uint32)
     if number.shape:
         raise TypeError(
             f"fold_in accepts a scalar, got shape {number.shape}. Use vmap for several."

@@ -38,6 +38,7 @@ def _extreme(
         x = ops.stop_gradient(x)  # No element could take a share of it.
     result = (ops.reduce_max if largest else ops.reduce_min)(x, axes)
     if initial is not None:
+        by_value.require_fit(1 if largest else -1, initial)
         start = by_value.saturated(scalar_initial(initial), x.dtype)
         result = (ops.max if largest else ops.min)(start, result)
     return kept(result, axes, keepdims)

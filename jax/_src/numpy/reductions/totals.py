@@ -21,6 +21,7 @@ from jax._src.numpy.reductions.common import (
     merged_last,
     scalar_initial,
 )
+from jax._src.ops.conversion import narrow_integers
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.reach import require_reach
@@ -36,7 +37,7 @@ def _terms(
     if dtype is not None:
         dtype = dtypes.requested(dtype, function)
     elif kind == "b" or (promote_integers and kind in "iu"):
-        dtype = dtypes.default(kind.replace("b", "i"))
+        x, dtype = narrow_integers(x), dtypes.default(kind.replace("b", "i"))
     else:
         dtype = x.dtype
     return ops.convert(x, dtypes.accumulator(dtype)), dtype
