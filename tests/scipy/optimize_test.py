@@ -38,6 +38,55 @@ def test_float32_converges_where_values_are_all_rounding(method):
     assert_close(found.x, np.full(5, np.log(2)))
 
 
+def squashed_bowl(x):
+    return (np.array([1e3, 1, 1e-3], x.dtype) * (3 * x - 3) ** 2).sum()
+
+
+@each_method
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("function", [rosenbrock, squashed_bowl, lambda x: (x - 1) @ (x - 1)])
+def test_the_scale_of_the_function_does_not_matter(method, dtype, function, x64):
+    def solve(x, scale):
+        return minimize(lambda x: scale * function(x), x, method=method)
+
+    scales = np.array([1e-25, 1e-10, 1e-4, 1, 5e7, 1e20], dtype)
+    found = jax.vmap(solve)(random_array((6, 3), dtype), scales)
+    assert found.success.all()
+    assert_close(found.x, np.ones((6, 3), dtype), 1e-3)
+
+
+@each_method
+def test_a_steep_bowl(method):
+    found = minimize(lambda v: 5e7 * (v @ v), jnp.ones(2), method=method)
+    assert found.success and abs(found.x).max() < 1e-10
+
+
+@each_method
+def test_success_is_not_reported_away_from_a_minimum(method):
+    assert not minimize(lambda x: 1e-10 * x.sum(), jnp.ones(2), method=method).success
+    starts = 1000 * random_array((40, 3))
+    found = jax.vmap(lambda x: minimize(rosenbrock, x, method=method))(starts)
+    assert found.success.mean() > 0.8
+    assert abs(found.x[found.success] - 1).max() < 1e-3
+
+
+@each_method
+def test_a_fit_succeeds_and_so_does_a_start_from_its_result(method):
+    inputs, labels = random_array((200, 20)), np.sign(random_array((200,), seed=1))
+
+    def loss(w):
+        return jax.nn.softplus(-labels * (inputs @ w)).mean()
+
+    fit = jax.jit(lambda w: minimize(loss, w, method=method))
+    first = fit(jnp.zeros(20))
+    assert first.success and first.nfev < 60 and fit(first.x).success
+
+
+def test_a_given_tolerance_is_absolute():
+    found = minimize(lambda x: 1e-10 * (x @ x), jnp.ones(2), method="BFGS", tol=1e-5)
+    assert (found.success, found.nit) == (True, 0)
+
+
 def test_outcomes():
     @jax.jit
     def run(x, slope, steps):

@@ -30,10 +30,14 @@ class Point(NamedTuple):
 
 
 class Search(NamedTuple):
-    """`point` is the best that was found, also if it does not meet the conditions."""
+    """`point` is the best that was found, also if it does not meet the conditions.
+
+    It `is_enclosed` if the function was seen to level off or rise, and not just to end or fall on.
+    """
 
     point: Point
     has_succeeded: Array
+    is_enclosed: Array
     evaluations: Array
 
 
@@ -59,11 +63,17 @@ def either(condition: Array, first: T, second: T) -> T:
     return tree.map(functools.partial(where, condition), first, second)
 
 
+def noise_of(value: Array) -> Array:
+    """Near a minimum, values differ by this much rounding alone, and only slopes tell the way."""
+    return 4 * float(dtypes.finfo(value.dtype).eps) * abs(value)
+
+
 def _between(a: _Probe, b: _Probe) -> Array:
     """The minimum of the cubic through two probes, kept away from both."""
     width = b.step - a.step
     bend = a.slope + b.slope - 3 * (b.point.value - a.point.value) / width
-    root = ops.sign(width) * ops.sqrt(bend * bend - a.slope * b.slope)
+    size = ufuncs.maximum(abs(bend), abs(a.slope))  # The squares might leave the range.
+    root = ops.sign(width) * size * ops.sqrt((bend / size) ** 2 - a.slope / size * (b.slope / size))
     share = 1 - (b.slope + root - bend) / (b.slope - a.slope + 2 * root)
     fallback = where(ops.is_finite(b.point.value), 0.5, 0.1)
     return a.step + width * where(ops.is_finite(share), ufuncs.clip(share, 0.05, 0.9), fallback)
@@ -74,8 +84,7 @@ def line_search(
 ) -> Search:
     """Tries `step` first, and longer ones at most `widenings` times."""
     origin = _Probe(creation.zeros_like(step), (start.gradient * direction).sum(), start)
-    # Near a minimum, values differ by rounding alone, and only slopes tell the way.
-    noise = 4 * float(dtypes.finfo(step.dtype).eps) * abs(start.value)
+    noise = noise_of(start.value)
 
     def probe(state: _State) -> _State:
         point = evaluate(start.x + state.step * direction)
@@ -101,9 +110,11 @@ def line_search(
 
     def goes_on(state: _State) -> Array:
         has_tries = state.evaluations - state.widenings < _MOST_NARROWINGS
-        return (
-            ~state.has_succeeded & has_tries & (state.widenings <= widenings) & (origin.slope < 0)
-        )
+        low, high = state.low.point.x, state.high.point.x
+        has_room = ~state.is_bracketed | (ops.nextafter(low, high) != high).any()
+        has_tries &= has_room & (state.widenings <= widenings)
+        return ~state.has_succeeded & has_tries & (origin.slope < 0)
 
     end = while_loop(goes_on, probe, _State(origin, origin, step, False, False, 0, 0))
-    return Search(end.low.point, end.has_succeeded, end.evaluations)
+    is_enclosed = end.has_succeeded | (end.is_bracketed & ops.is_finite(end.high.point.value))
+    return Search(end.low.point, end.has_succeeded, is_enclosed, end.evaluations)

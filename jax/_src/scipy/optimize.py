@@ -1,4 +1,4 @@
-"""Minimization by quasi-Newton methods: Nocedal and Wright, chapters 6 and 7."""
+"""Minimization by quasi-Newton methods, with derivatives of the minimum."""
 
 from __future__ import annotations
 
@@ -12,19 +12,16 @@ from jax._src.api.closures import closure_convert
 from jax._src.api.custom_derivatives import custom_jvp
 from jax._src.api.differentiation import grad, jvp, value_and_grad
 from jax._src.base import tree
-from jax._src.control.scan import scan
-from jax._src.control.while_loop import while_loop
 from jax._src.core.values import Array, ArrayLike
-from jax._src.linalg import matrices, norms
-from jax._src.numpy import creation, products
-from jax._src.numpy.ufuncs import where
+from jax._src.linalg import matrices
+from jax._src.numpy import creation
+from jax._src.scipy.curvature import Dense, Limited, Secant
+from jax._src.scipy.descent import CONVERGED, Limits, descend
 from jax._src.scipy.krylov import cg
-from jax._src.scipy.line_search import Point, either, line_search
+from jax._src.scipy.line_search import Point
 from jax._src.types import dtypes
 
 Objective = Callable[[Array], Array]
-
-_RUNNING, _CONVERGED, _TOO_MANY_STEPS, _TOO_MANY_EVALUATIONS, _STUCK = -1, 0, 1, 2, 3
 
 
 class OptimizeResults(NamedTuple):
@@ -50,80 +47,18 @@ class OptimizeResults(NamedTuple):
     nit: Array
 
 
-class _Curvature(NamedTuple):
-    """An estimate of the inverse Hessian: `apply(memory, g)`, and `learn(memory, s, y)`."""
-
-    memory: Any
-    apply: Callable[[Any, Array], Array]
-    learn: Callable[[Any, Array, Array], Any]
-
-
-class _Limits(NamedTuple):
-    steps: Any
-    evaluations: Any
-    widenings: int
-    norm: Any
-    gradient: Any
-    decrease: Any
-
-
-class _State(NamedTuple):
-    point: Point
-    memory: Any
-    decrease: Array
-    steps: Any
-    evaluations: Any
-    status: Any
-
-
-def _dot(x: Array, y: Array) -> Array:
-    return ops.dot(x, y, precision=ops.Precision.HIGHEST)
-
-
-def _descend(objective: Objective, x0: Array, curvature: _Curvature, limits: _Limits) -> _State:
+def _minimum(
+    objective: Objective, x0: Array, curvature: Dense | Limited, limits: Limits
+) -> OptimizeResults:
     def evaluate(x: Array) -> Point:
         value, gradient = value_and_grad(objective)(x)
         return Point(x, ops.convert(value, x.dtype), gradient)
 
-    def judged(state: _State, is_level: Any, is_stuck: Any) -> _State:
-        is_flat = norms.norm(state.point.gradient, limits.norm) <= limits.gradient
-        is_minimum = (is_flat | is_level) & ops.is_finite(state.point.value)
-        outcomes = {
-            _CONVERGED: is_minimum,
-            _STUCK: is_stuck,
-            _TOO_MANY_STEPS: state.steps >= limits.steps,
-            _TOO_MANY_EVALUATIONS: state.evaluations >= limits.evaluations,
-        }
-        status: Any = _RUNNING
-        for outcome, holds in reversed(outcomes.items()):
-            status = where(holds, outcome, status)
-        return state._replace(status=status)
-
-    def iterate(state: _State) -> _State:
-        old = state.point
-        direction = -curvature.apply(state.memory, old.gradient)
-        # Expect as much of a decrease as the last step gave, up to a full Newton step.
-        step = -2.02 * state.decrease / _dot(old.gradient, direction)
-        step = where((step > 0) & (step < 1), step, 1)
-        new, has_succeeded, evaluations = line_search(
-            evaluate, old, direction, step, limits.widenings
-        )
-        s, y, decrease = new.x - old.x, new.gradient - old.gradient, old.value - new.value
-        memory = either(_dot(s, y) > 0, curvature.learn(state.memory, s, y), state.memory)
-        state = _State(new, memory, decrease, state.steps + 1, state.evaluations + evaluations, 0)
-        is_level = has_succeeded & (decrease < limits.decrease)
-        return judged(state, is_level, ~has_succeeded & ~(decrease > 0))
-
-    start = evaluate(x0)
-    state = _State(start, curvature.memory, norms.norm(start.gradient) / 2, 0, 1, 0)
-    return while_loop(lambda state: state.status == _RUNNING, iterate, judged(state, False, False))
-
-
-def _results(end: _State, inverse_hessian: Array | None) -> OptimizeResults:
+    end = descend(evaluate, x0, curvature, limits)
     x, value, gradient = end.point
+    matrix = end.curvature.matrix if isinstance(curvature, Dense) else None
     counts = end.evaluations, end.evaluations, end.steps
-    success = end.status == _CONVERGED
-    return OptimizeResults(x, success, end.status, value, gradient, inverse_hessian, *counts)
+    return OptimizeResults(x, end.status == CONVERGED, end.status, value, gradient, matrix, *counts)
 
 
 def _bfgs(
@@ -131,20 +66,12 @@ def _bfgs(
     x0: Array,
     maxiter: int | None = None,
     norm: Any = math.inf,
-    gtol: float = 1e-5,
+    gtol: float | None = None,
     line_search_maxiter: int = 10,
 ) -> OptimizeResults:
-    def learn(h: Array, s: Array, y: Array) -> Array:
-        rho, image = 1 / _dot(s, y), _dot(h, y)
-        half = products.outer(rho * s, (1 + rho * _dot(y, image)) / 2 * s - image)
-        return h + (half + half.T)
-
     steps = 200 * x0.size if maxiter is None else maxiter
-    limits = _Limits(steps, math.inf, line_search_maxiter, norm, gtol, -math.inf)
-    end = _descend(
-        objective, x0, _Curvature(creation.eye(x0.size, dtype=x0.dtype), _dot, learn), limits
-    )
-    return _results(end, end.memory)
+    limits = Limits(steps, math.inf, line_search_maxiter, norm, gtol, None)
+    return _minimum(objective, x0, Dense(creation.eye(x0.size, dtype=x0.dtype)), limits)
 
 
 def _limited_bfgs(
@@ -153,39 +80,18 @@ def _limited_bfgs(
     maxiter: int | None = None,
     norm: Any = math.inf,
     maxcor: int = 10,
-    ftol: float = 2.220446049250313e-09,
-    gtol: float = 1e-5,
+    ftol: float | None = None,
+    gtol: float | None = None,
     maxfun: int | None = None,
     maxgrad: int | None = None,
     maxls: int = 20,
 ) -> OptimizeResults:
-    def apply(memory: Any, gradient: Array) -> Array:
-        def project(q: Array, pair: Any) -> tuple[Array, Array]:
-            s, y, rho = pair
-            alpha = rho * _dot(s, q)
-            return q - alpha * y, alpha
-
-        def restore(r: Array, pair: Any) -> tuple[Array, None]:
-            (s, y, rho), alpha = pair
-            return r + (alpha - rho * _dot(y, r)) * s, None
-
-        pairs, scale = memory
-        q, alphas = scan(project, gradient, pairs, reverse=True)
-        return scan(restore, scale * q, (pairs, alphas))[0]
-
-    def learn(memory: Any, s: Array, y: Array) -> Any:
-        newest = (s, y, 1 / _dot(s, y))
-        pairs = tree.map(
-            lambda old, new: ops.concatenate([old[1:], new[None]], 0), memory[0], newest
-        )
-        return pairs, _dot(s, y) / _dot(y, y)
-
     rows = creation.zeros((maxcor, x0.size), x0.dtype)
-    memory = (rows, rows, creation.zeros(maxcor, x0.dtype)), creation.ones((), x0.dtype)
+    secants = Secant(rows, rows, creation.zeros(maxcor, x0.dtype))
     evaluations = min((n for n in (maxfun, maxgrad) if n is not None), default=math.inf)
     usual = 200 * x0.size if evaluations == math.inf else evaluations
-    limits = _Limits(usual if maxiter is None else maxiter, evaluations, maxls, norm, gtol, ftol)
-    return _results(_descend(objective, x0, _Curvature(memory, apply, learn), limits), None)
+    limits = Limits(usual if maxiter is None else maxiter, evaluations, maxls, norm, gtol, ftol)
+    return _minimum(objective, x0, Limited(secants, creation.ones((), x0.dtype)), limits)
 
 
 _METHODS: dict[str, Callable[..., OptimizeResults]] = {
@@ -231,6 +137,11 @@ def minimize(
     """A local minimum of the real scalar `fun(x, *args)`, searched for from the vector `x0`.
 
     The results `x` and `fun` are differentiable in `args` and in what `fun` closes over.
+
+    Without `tol` or `gtol`, it stops when the gradient is at most 1e-5, each of its elements has
+    fallen to 1e-5 of the largest that it has been, and the next step would be at most 1e-4 of
+    `max(abs(x), 1)`. Where no step makes progress any more, it has succeeded if the gradient is at
+    most 1e-5, or has fallen to its own rounding error. So the function may be very flat or steep.
 
     Args:
       method: "BFGS", or "l-bfgs-experimental-do-not-rely-on-this", which keeps no matrix.
