@@ -68,6 +68,20 @@ def test_pytrees_and_degenerate_systems_under_vmap(name):
     assert_close(x[3:], np.stack([0 * b, b, b * np.nan]))
 
 
+@each_solver
+@pytest.mark.parametrize("distance", [1e3, 1e10, 1e25])
+def test_a_far_guess_is_where_it_starts_and_costs_no_accuracy(name, distance):
+    a, b = (x.astype("float32") for x in system(name))
+    guess = np.float32(distance) * b[::-1]
+    assert_close(SOLVERS[name](a, b, guess, maxiter=0)[0], guess)
+    assert_close(SOLVERS[name](a, b, guess)[0], np.linalg.solve(a, b), 1e-4)
+
+
+def test_a_guess_chooses_among_the_solutions_of_a_singular_system():
+    x, _ = linalg.cg(np.diag([2.0, 0]), np.array([2.0, 0]), np.array([1e4, 7]))
+    assert_close(x, np.float32([1, 7]))
+
+
 def test_a_guess_does_not_spoil_derivatives():
     a, b = system("cg")
 

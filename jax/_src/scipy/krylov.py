@@ -24,6 +24,7 @@ from jax._src.numpy.ufuncs import where
 Operator = Callable[[Any], Any]
 
 _EXACT = ops.Precision.HIGHEST
+_FAR = 100  # The residual of a guess, in units of `b`, from which its rounding matters.
 
 
 class _System(NamedTuple):
@@ -34,6 +35,12 @@ class _System(NamedTuple):
     b: Array
     target: Array
     most_steps: Any
+
+
+_Solution = tuple[Any, Array]
+"""The number of steps that a method has taken from zero, and where it has come to."""
+
+Method = Callable[[_System], _Solution]
 
 
 def _inner(x: Array, y: Array) -> Array:
@@ -49,7 +56,7 @@ def _over(x: Array, y: Array) -> Array:
     return where(y == 0, 0, x / ops.convert(y, x.dtype))
 
 
-def _conjugate_gradients(system: _System, x: Array) -> Array:
+def _conjugate_gradients(system: _System) -> _Solution:
     def step(state: tuple[Any, ...]) -> tuple[Any, ...]:
         count, x, residual, direction, size = state
         z = system.precondition(residual)
@@ -59,23 +66,18 @@ def _conjugate_gradients(system: _System, x: Array) -> Array:
         length = _over(new_size, _inner(direction, image).real)
         return count + 1, x + length * direction, residual - length * image, direction, new_size
 
-    start = (
-        0,
-        x,
-        system.b - system.multiply(x),
-        creation.zeros_like(x),
-        creation.ones((), x.dtype),
-    )
+    zeros = creation.zeros_like(system.b)
+    start = 0, zeros, system.b, zeros, creation.ones((), zeros.dtype)
     return while_loop(
         lambda state: (_norm(state[2]) > system.target) & (state[0] < system.most_steps),
         step,
         start,
-    )[1]
+    )[:2]
 
 
-def _stabilized_biconjugate_gradients(system: _System, x: Array) -> Array:
+def _stabilized_biconjugate_gradients(system: _System) -> _Solution:
     """Van der Vorst (1992). `momentum` is what the next direction takes from the last."""
-    shadow = system.b - system.multiply(x)
+    shadow, zeros = system.b, creation.zeros_like(system.b)
 
     def step(state: tuple[Any, ...]) -> tuple[Any, ...]:
         count, x, residual, momentum, _ = state
@@ -97,7 +99,7 @@ def _stabilized_biconjugate_gradients(system: _System, x: Array) -> Array:
         count, _, residual, _, is_stuck = state
         return (_norm(residual) > system.target) & (count < system.most_steps) & ~is_stuck
 
-    return while_loop(goes_on, step, (0, x, shadow, creation.zeros_like(x), False))[1]
+    return while_loop(goes_on, step, (0, zeros, shadow, zeros, False))[:2]
 
 
 class _Arnoldi(NamedTuple):
@@ -139,9 +141,9 @@ def _extend(system: _System, state: _Arnoldi) -> _Arnoldi:
     )
 
 
-def _minimal_residuals(system: _System, x: Array, *, restart: int, stops_early: bool) -> Array:
+def _minimal_residuals(system: _System, *, restart: int, stops_early: bool) -> _Solution:
     """Saad and Schultz (1986), preconditioned from the left."""
-    size = min(restart, x.size)
+    size = min(restart, system.b.size)
 
     def measured(count: Any, x: Array, previous: Any) -> tuple[Any, ...]:
         residual = system.b - system.multiply(x)
@@ -168,8 +170,34 @@ def _minimal_residuals(system: _System, x: Array, *, restart: int, stops_early: 
         count, _, z, error, previous = state
         return (error > system.target) & (count < system.most_steps) & (_norm(z) < previous)
 
-    first = measured(0, x, creation.full_like(system.target, math.inf))
-    return while_loop(goes_on, cycle, first)[1]
+    first = measured(0, creation.zeros_like(system.b), creation.full_like(system.target, math.inf))
+    return while_loop(goes_on, cycle, first)[:2]
+
+
+def _from_guess(method: Method, system: _System, guess: Array) -> Array:
+    """Solves for the correction to `guess`.
+
+    The rounding errors of a guess that is far off would bury the solution. So a method then only
+    goes as far as they allow, and starts again from there.
+    """
+
+    def corrected(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        count, x, previous, _ = state
+        residual = system.b - system.multiply(x)
+        size = abs(residual).max()
+        is_far = (size > _FAR) & (size < previous / 2)
+        least = where(is_far, _FAR * matrices.epsilon(size), 0)
+        steps, change = method(
+            system._replace(
+                b=_over(residual, size),
+                target=ufuncs.maximum(_over(system.target, size), least),
+                most_steps=system.most_steps - count,
+            )
+        )
+        return count + steps, x + change * ops.convert(size, x.dtype), size, is_far
+
+    start = 0, guess, creation.full_like(system.target, math.inf), True
+    return while_loop(lambda s: s[3] & (s[0] < system.most_steps), corrected, start)[1]
 
 
 def _as_function(function: str, operator: Any, transposed: bool = False) -> Operator:
@@ -203,7 +231,7 @@ def _divided(apply: Callable[[Array], Array], gain: Array) -> Callable[[Array], 
 
 def _solve(
     function: str,
-    method: Callable[[_System, Array], Array],
+    method: Method,
     operator: Any,
     b: Any,
     x0: Any,
@@ -224,7 +252,8 @@ def _solve(
                 f"{layouts[0]} and {layouts[1]}."
             )
 
-    def solve(multiply: Operator, right_side: Any, transposed: bool = False) -> Any:
+    def solve(multiply: Operator, sides: tuple[Any, Any], transposed: bool = False) -> Any:
+        right_side, guess = sides
         vector, unravel = ravel_pytree(right_side)
 
         def on_vectors(apply: Operator) -> Callable[[Array], Array]:
@@ -233,36 +262,42 @@ def _solve(
         # With `b` and both operators at unit size, no square overflows or underflows.
         scale = abs(vector).max(initial=0)
         unit = _over(vector, scale)
-        image = on_vectors(multiply)(unit)
+        product = on_vectors(lambda x: multiply((x, guess))[0])
+        image = product(unit)
         gain = _gain(image)
         precondition = on_vectors(_as_function(function, preconditioner, transposed))
         if preconditioner is not None:
             precondition = _divided(precondition, _gain(precondition(unit)))
         relative, absolute = (ops.convert(tolerance, scale.dtype) for tolerance in tolerances)
         system = _System(
-            _divided(on_vectors(multiply), gain),
+            _divided(product, gain),
             precondition,
             unit,
             ufuncs.maximum(relative * _norm(unit), _over(absolute, scale)),
             10 * vector.size if most_steps is None else most_steps,
         )
-        start, x_scale = creation.zeros_like(vector), scale / gain
-        if x0 is not None and not transposed:
-            # The guess is for `b`. Its rounding errors would bury a much smaller tangent.
-            guess = ravel_pytree(ops.stop_gradient(x0))[0]
-            guess = _over(ops.convert(guess, vector.dtype), x_scale)
-            start = where(_norm(system.multiply(guess)) <= 100 * _norm(unit), guess, start)
-        x = method(system, start) * ops.convert(x_scale, vector.dtype) if vector.size else vector
+        x, x_scale = vector, scale / gain
+        if vector.size and guess is None:
+            x = method(system)[1]
+        elif vector.size:
+            start = _over(ops.convert(guess, vector.dtype), x_scale)
+            overflows = ufuncs.isinf(system.multiply(start)).any() | ufuncs.isinf(start).any()
+            x = _from_guess(method, system, where(overflows, 0, start))
+        x = x * ops.convert(x_scale, vector.dtype)
         # A NaN in the operator ends a method before it reaches `x`.
-        return unravel(where(ufuncs.isnan(image).any(), math.nan, x))
+        return unravel(where(ufuncs.isnan(image).any(), math.nan, x)), guess
 
+    # The guess is a second unknown, which equals its right side. The solves for derivatives then
+    # get zero for it, as they should: it is a guess of the solution, and not of its tangent.
+    apply = _as_function(function, operator)
+    guess = None if x0 is None else ops.stop_gradient(inexact(function, ravel_pytree(x0)[0]))
     return custom_linear_solve(
-        _as_function(function, operator),
-        b,
+        lambda unknowns: (apply(unknowns[0]), unknowns[1]),
+        (b, guess),
         solve,
         functools.partial(solve, transposed=True),
         symmetric=is_hermitian and not any(map(matrices.is_complex, tree.leaves(b))),
-    )
+    )[0]
 
 
 def cg(
