@@ -33,8 +33,6 @@ def test_supports_and_invalid_parameters_are_scipys(law, name):
     function = getattr(getattr(stats, law), name)
     first, *others = inspect.signature(function).parameters
     choices = [GRID.get(other, [0.5, 1, 3, -1]) for other in others]
-    if (law, name) in [("norm", "pdf"), ("norm", "logpdf")]:
-        choices[-1] = [1, 2.5]
     points = {"mu": [0.5, 3, -1], "q": [0.2, 0.75, -1, 2]}.get(first, [-2.5, 0, 0.25, 1, 3, np.nan])
     if law != "bernoulli" and name in ("ppf", "isf"):
         points = [0, 0.2, 0.75, 1, -1, 2]
@@ -49,7 +47,7 @@ def test_functions_have_names_docstrings_and_defaults():
     assert str(inspect.signature(stats.gumbel_l.sf)).count("=") == 2
     assert "chance of a value above" in stats.chi2.sf.__doc__
     assert pickle.loads(pickle.dumps(stats.norm.pdf)) is stats.norm.pdf
-    assert_close(stats.norm.logpdf(1.0, scale=-2.0), stats.norm.logpdf(1.0, 0.0, 2.0))
+    assert_close(stats.norm.logpdf(1.0, scale=2.0), stats.norm.logpdf(1.0, 0.0, 2.0))
     with pytest.raises(TypeError, match=r"gamma\.logpdf: missing a required argument: 'a'"):
         stats.gamma.logpdf(1.0)
 

@@ -13,13 +13,14 @@ from jax._src.scipy.stats.definition import (
     located,
     mirror_of,
     standardized,
+    valid,
 )
 
 
 @function
 def logpdf(x: Real, loc: Real = 0, scale: Real = 1) -> Real:
     z = (x - loc) / scale
-    return -0.5 * z * z - (np.log(np.abs(scale)) + LOG_ROOT_TWO_PI)
+    return -0.5 * z * z - (np.log(valid(scale > 0, scale)) + LOG_ROOT_TWO_PI)
 
 
 pdf = exponential_of(logpdf)
