@@ -1,5 +1,7 @@
 """Derivatives of the library's functions. Those of the primitives are checked on their samples."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import jax.scipy.linalg as scipy_linalg
 from jax.lax import linalg
-from tests.linalg.support import assert_near, normal, real_and_complex, well_conditioned
+from tests.linalg.support import normal, real_and_complex, well_conditioned
 from tests.support import check_derivatives, primitives_of
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -87,11 +89,44 @@ def test_second_derivative_of_det_at_singular_matrices(rank, dtype):
     check_derivatives(jnp.linalg.det, [a], order=2)
 
 
-def test_third_derivative_of_det_at_the_identity():
-    def along_line(t):
-        return jnp.linalg.det(jnp.eye(4) * (1 + t))
+@real_and_complex
+@pytest.mark.parametrize("n", [4, 6])
+def test_higher_derivatives_of_det_at_any_rank(n, dtype):
+    stack = [normal((n, rank), dtype) @ normal((rank, n), dtype) for rank in range(n + 1)]
+    stack = np.stack([*stack, np.eye(n), np.diag(np.arange(n) % 2), np.diag(0.01 ** np.arange(n))])
+    direction = normal((n, n), dtype, seed=1)
+    # Along a line the determinant is a polynomial, whose coefficients are a Fourier transform.
+    circle = np.exp(2j * np.pi * np.arange(n + 1) / (n + 1))[:, None, None, None]
+    coefficients = np.fft.fft(np.linalg.det(stack + circle * direction), axis=0) / (n + 1)
 
-    assert_near(jax.grad(jax.grad(jax.grad(along_line)))(0.0), 24.0)
+    def derivative(t, a):
+        return jnp.linalg.det(a + t * direction)
+
+    for order, transform in enumerate([jax.jacrev, jax.jacrev, jax.jacrev, jax.jacfwd], 1):
+        derivative = transform(derivative, holomorphic=dtype == "complex128")
+        got = jax.vmap(derivative, (None, 0))(np.zeros((), dtype), stack)
+        np.testing.assert_allclose(got, math.factorial(order) * coefficients[order], 1e-8, 1e-8)
+
+
+@pytest.mark.parametrize("factor", [0, 1, 0.3])
+@pytest.mark.parametrize("mode", ["reduced", "complete"])
+def test_qr_without_full_rank_has_derivatives_up_to_the_dependent_column(factor, mode):
+    a = normal((5, 4))
+    a[:, 2] = factor * a[:, 0]
+
+    def leading(a):
+        q, r = jnp.linalg.qr(a, mode)
+        return q[:, :2], r[:2]
+
+    check_derivatives(leading, [a])
+    assert np.isnan(jax.grad(lambda a: jnp.linalg.qr(a, mode)[0][0, 2])(a)).any()
+    assert np.isnan(jax.grad(lambda a: jnp.linalg.qr(a, mode)[1][2, 3])(a)).any()
+
+
+def test_qr_of_a_square_matrix_whose_last_column_is_dependent():
+    a = normal((3, 3))
+    a[:, 2] = a[:, 0] - a[:, 1]
+    check_derivatives(jnp.linalg.qr, [a])
 
 
 @pytest.mark.parametrize(

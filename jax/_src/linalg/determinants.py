@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from jax._src import ops
 from jax._src.api.custom_derivatives import custom_jvp
+from jax._src.api.signature import SymbolicZero
+from jax._src.api.transposition import linear_call
 from jax._src.core.primitive import Tangent
 from jax._src.core.values import Array, ArrayLike
 from jax._src.linalg import lu, matrices, qr
@@ -25,6 +30,7 @@ from jax._src.linalg.matrices import (
 )
 from jax._src.linalg.svd import svd
 from jax._src.linalg.triangular import triangular_solve
+from jax._src.transforms.jvp import jvp_call
 from jax._src.types import dtypes
 
 
@@ -177,23 +183,13 @@ def _upper_adjugate(factors: Array) -> Array:
 
 @_cofactors.defjvp
 def _cofactors_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
+    # The map is the Hessian of the determinant, and so its own transpose.
     (a,), (da,) = primals, tangents
-    s = svd(ops.stop_gradient(a), compute_uv=False)
-    is_regular = per_matrix(s[..., -1] > 1e-2 * s[..., 0])
-    # Each formula is given a harmless matrix where the other one is used. The first loses digits
-    # as the condition grows, and the second has no further derivative at equal singular values.
-    harmless = matrices.identity_like(a) * (1 + like(positions(a, -1), a) / a.shape[-1])
-    regular = choose(is_regular, a, harmless)
-    inverse = transposed(lu.inverse(regular))
-    by_inverse = per_matrix(det_p.bind(regular)) * (
-        per_matrix((inverse * da).sum((-2, -1))) * inverse
-        - product(inverse, transposed(da), inverse)
-    )
-    by_svd = _cofactors_tangent_by_svd(choose(is_regular, harmless, a), da)
-    return _cofactors(a), choose(is_regular, by_inverse, by_svd)
+    return _cofactors(a), linear_call(_cofactors_tangent, _cofactors_tangent, a, da)
 
 
-def _cofactors_tangent_by_svd(a: Array, da: Array) -> Array:
+@custom_jvp
+def _cofactors_tangent(a: Array, da: Array) -> Array:
     """For a diagonal matrix, each entry of the tangent has a product of all values but two."""
     u, s, vh = svd(a)
     change, n = product(adjoint(u), da, adjoint(vh)), a.shape[-1]
@@ -205,3 +201,38 @@ def _cofactors_tangent_by_svd(a: Array, da: Array) -> Array:
     turned = choose(matrices.on_diagonal(a), on_diagonal, -others * transposed(change))
     phase = per_matrix(det_p.bind(u) * det_p.bind(vh))
     return phase * product(matrices.conjugate(u), turned, matrices.conjugate(vh))
+
+
+@functools.partial(_cofactors_tangent.defjvp, symbolic_zeros=True)
+def _cofactors_tangent_jvp(primals: Sequence[Array], tangents: Sequence[Any]) -> tuple[Array, Any]:
+    """Singular vectors have no derivative at equal values, so higher orders take another way."""
+    (a, da), (change, second) = primals, tangents
+    terms = [] if isinstance(second, SymbolicZero) else [_cofactors_tangent(a, second)]
+    if not isinstance(change, SymbolicZero):
+        terms += jvp_call(lambda x: [_tangent_from_neighbours(x, da)], [a], [change])[1]
+    return _cofactors_tangent(a, da), functools.reduce(ops.add, terms)
+
+
+def _tangent_from_neighbours(a: Array, da: Array) -> Array:
+    """A function whose derivatives of every order by `a` are those of `_cofactors_tangent`.
+
+    Those are polynomials of degree below `n - 2`. So each is the mean of its values at `n - 2`
+    points on a complex circle around `a`. The circle lifts the smallest singular values, so that
+    the matrices on it have inverses.
+    """
+    u, s, vh = svd(ops.stop_gradient(a))
+    n = a.shape[-1]
+    # The three smallest are lifted to the size of the fourth, and so are all that are as good as 0.
+    is_kept = (positions(s, -1) < n - 3) & (s > n * matrices.epsilon(s) * s[..., :1])
+    radius = choose(is_kept, s, choose(s[..., :1] == 0, 1, s[..., :1])).min(-1, keepdims=True)
+    lift = product(matrices.scale_columns(u, choose(s < radius / 2, radius, 0)), vh)
+    centre, lift, direction = (
+        ops.broadcast(matrices.to_complex(x), [n - 2]) for x in (a, lift, da)
+    )
+    turns = np.exp(2j * np.pi * np.arange(n - 2) / (n - 2)).astype(centre.dtype)
+    points = centre + ops.broadcast_in_dim(turns, centre.shape, [0]) * lift
+    inverse = transposed(lu.inverse(points))
+    trace = per_matrix((inverse * direction).sum((-2, -1)))
+    values = trace * inverse - product(inverse, transposed(direction), inverse)
+    sign, logarithm = slogdet_p.bind(points)
+    return like((per_matrix(sign * like(ops.exp(logarithm), sign)) * values).mean(0), a)

@@ -15,6 +15,7 @@ from jax._src.linalg import gpu_kernels, lu, matrices, reflectors
 from jax._src.linalg.families import Core, DifferentiatedByExpansion, MatrixPrimitive
 from jax._src.linalg.matrices import adjoint, product
 from jax._src.linalg.triangular import triangular_solve
+from jax._src.ops import absorbing
 from jax._src.transforms.jvp import jvp_call
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
@@ -68,7 +69,8 @@ class Qr(MatrixPrimitive):
         da = matrices.take(tangents[0], order[0], -1) if order else tangents[0]
         k = min(da.shape[-2:])
         q, r = whole_q[..., :k], whole_r[..., :k, :]
-        scaled = triangular_solve(r[..., :k], da[..., :k])
+        square, is_lost = _with_usable_pivots(r[..., :k], q.shape[-2])
+        scaled = triangular_solve(square, da[..., :k])
         within = product(adjoint(q), scaled)
         # `adjoint(q) @ dq` is skew, and must leave `dr` triangular with a real diagonal.
         turn = matrices.lower_part(within, -1)
@@ -79,12 +81,39 @@ class Qr(MatrixPrimitive):
             )
         dq = scaled + product(q, turn - within)
         dr = matrices.upper_part(product(adjoint(q), da) - product(turn, r))
+        columns = [_undefined_where(matrices.as_row(is_lost), dq)]
         if whole_q.shape != q.shape:
-            dq = matrices.from_blocks([dq, _complement_tangent(q, dq, whole_q[..., k:])])
+            rest = _complement_tangent(q, dq, whole_q[..., k:])
+            columns.append(_undefined_where(matrices.per_matrix(is_lost.any(-1)), rest))
+        is_above = matrices.positions(dr, -2) < matrices.positions(dr, -1)
+        dr = _undefined_where(matrices.as_column(is_lost) & is_above, dr)
+        dq = matrices.from_blocks(columns)
         return results, [dq, matrices.resized(dr, *whole_r.shape[-2:]), *[None] * len(order)]
 
 
 qr_p = Qr("qr")
+
+
+def _with_usable_pivots(r: Array, rows: int) -> tuple[Array, Array]:
+    """`r` with its vanishing pivots replaced, and which columns of `q` have no derivative.
+
+    A column of the matrix that depends on those before it leaves the direction of `q` open, there
+    and from there on. Only the last column of a real, square `q` follows from the others.
+    """
+    sizes = abs(ops.stop_gradient(r))
+    is_void = matrices.diagonal(sizes) <= 4 * matrices.epsilon(r) * sizes.max(-2, initial=0)
+    largest = sizes.max((-2, -1), keepdims=True, initial=0)
+    filler = matrices.like(matrices.choose(largest == 0, 1, largest), r)
+    usable = matrices.choose(matrices.as_row(is_void) & matrices.on_diagonal(r), filler, r)
+    if not matrices.is_complex(r):
+        is_void &= matrices.positions(is_void, -1) < rows - 1
+    return usable, ops.cumsum(ops.convert(is_void, dtypes.int32), is_void.ndim - 1) > 0
+
+
+def _undefined_where(condition: Array, tangent: Array) -> Array:
+    """NaN, which in reverse mode spoils only the gradient of a result that uses those entries."""
+    factor = matrices.choose(condition, math.nan, ops.constant(tangent, 1))
+    return absorbing.mul(tangent, ops.stretch(factor, tangent.shape), (True, False))
 
 
 def _complement_tangent(q: Array, dq: Array, complement: Array) -> Array:
