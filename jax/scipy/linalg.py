@@ -16,7 +16,8 @@ from jax._src.scipy.linalg.factorizations import (
     schur,
     svd,
 )
-from jax._src.scipy.linalg.functions import funm, solve_sylvester, sqrtm
+from jax._src.scipy.linalg.functions import solve_sylvester, sqrtm
+from jax._src.scipy.linalg.parlett import funm
 from jax._src.scipy.linalg.solves import cho_solve, inv, lu_solve, solve, solve_triangular
 from jax._src.scipy.linalg.spectra import eigh, eigh_tridiagonal
 from jax._src.scipy.linalg.structured import (

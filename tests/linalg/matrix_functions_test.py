@@ -10,7 +10,14 @@ import scipy.linalg
 import jax
 import jax.numpy as jnp
 import jax.scipy.linalg as ours
-from tests.linalg.support import adjoint, assert_near, each_dtype, normal, real_and_complex
+from tests.linalg.support import (
+    adjoint,
+    assert_near,
+    each_dtype,
+    normal,
+    real_and_complex,
+    well_conditioned,
+)
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -99,7 +106,51 @@ def test_funm(dtype):
     assert_near(ours.funm(a, jnp.cos), scipy.linalg.cosm(a), 1000)
     assert_near(ours.funm(2 * np.eye(3), jnp.exp), math.exp(2) * np.eye(3))
     assert ours.funm(a, jnp.cos, disp=False)[1] < 1e-13
-    assert ours.funm(np.array([[1.0, 1], [0, 1]]), jnp.cos, disp=False)[1] == 1
+
+
+def jordan_block(size, value):
+    return value * np.eye(size) + np.eye(size, k=1)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("function", "reference"),
+    [(jnp.exp, ours.expm), (jnp.log, scipy.linalg.logm), (jnp.sqrt, scipy.linalg.sqrtm)],
+)
+@pytest.mark.filterwarnings("ignore:logm result may be inaccurate")
+def test_funm_of_defective_matrices(function, reference, dtype):
+    forms = [
+        jordan_block(4, 2),
+        scipy.linalg.block_diag(jordan_block(2, 1), jordan_block(2, 3)),
+        scipy.linalg.block_diag(jordan_block(3, 1), 0.1),
+        scipy.linalg.block_diag(jordan_block(2, 0.5), 0.5, 0.5),
+        jordan_block(4, 1) + np.diag(1e-5 * np.arange(4)),
+        np.diag([1.0, 1, 2, 2]),
+    ]
+    basis = well_conditioned((4, 4))
+    stack = np.stack([*forms, *(basis @ form @ np.linalg.inv(basis) for form in forms)])
+    stack = stack.astype(dtype)
+    compiled = jax.jit(jax.vmap(lambda a: ours.funm(a, function)))(stack)
+    for a, *results in zip(stack, ours.funm(stack, function), compiled, strict=True):
+        assert_near(results, [reference(a.astype(float))] * 2, 100)
+
+
+def test_funm_is_nan_where_it_cannot_be_right():
+    for a, function in [
+        (jordan_block(2, 0), jnp.sqrt),
+        (jordan_block(2, 1), jnp.abs),
+        (jordan_block(2, 1), jnp.conj),
+    ]:
+        assert np.isnan(ours.funm(a, function)).all()
+        assert ours.funm(a, function, disp=False)[1] > 1e-3
+
+
+def test_funm_of_special_cases():
+    assert abs(ours.funm(jordan_block(2, 0), jnp.square)).max() < 1e-15
+    assert_near(ours.funm(jordan_block(2, 0), np.exp), jordan_block(2, 1))
+    assert_near(ours.funm(np.ones((5, 5)) - 2 * np.eye(5), jnp.abs), 0.2 + 2 * np.eye(5))
+    assert_near(ours.funm(jordan_block(2, 0), jnp.sin), jordan_block(2, 0))
+    assert ours.funm(np.zeros((0, 0)), jnp.exp).shape == (0, 0)
 
 
 @each_dtype

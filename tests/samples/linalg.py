@@ -5,7 +5,7 @@ import functools
 import jax.numpy as jnp
 from jax import lax
 from jax._src.linalg import eigh, qr
-from jax._src.scipy.linalg import exponential, functions
+from jax._src.scipy.linalg import exponential, functions, parlett
 from jax.lax import linalg
 from tests.samples import add, index
 
@@ -128,7 +128,7 @@ add(
 )
 add(
     "triangular_function",
-    lambda a: functions.funm(spread(a), jnp.sin),
+    lambda a: parlett.funm(spread(a), jnp.sin),
     [(3, 3)],
     BOTH,
     differentiable=False,

@@ -1,15 +1,15 @@
-"""What is computed on Schur forms: Sylvester's equation, and functions of matrices."""
+"""What is computed on Schur forms: Sylvester's equation, and square roots."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from jax._src import ops
 from jax._src.api.custom_derivatives import custom_jvp
 from jax._src.control.linear_solve import custom_linear_solve
-from jax._src.core.values import Array, ArrayLike, as_array
+from jax._src.core.values import Array, ArrayLike
 from jax._src.execute.composite import composite
 from jax._src.linalg import matrices
 from jax._src.linalg.families import Core, HostPrimitive
@@ -111,40 +111,3 @@ def _root(a: Array) -> Array:
 def _root_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
     root = _root(*primals)
     return root, _sylvester(root, root, matrices.to_complex(tangents[0]), 0.0)
-
-
-def funm(A: ArrayLike, func: Callable[[Array], ArrayLike], disp: bool = True) -> Any:  # noqa: N803
-    """A function of each matrix, always complex, by Parlett's recurrence on its Schur form.
-
-    It loses accuracy as the eigenvalues of a matrix that is not normal come together.
-
-    Args:
-      func: the function of complex numbers, applied to an array of eigenvalues.
-      disp: if off, a second result estimates the relative error.
-    """
-    t, z = _complex_schur(matrices.square("funm", A))
-    values = ops.convert(as_array(func(diagonal(t)), "The result of `func`"), t.dtype)
-    if values.shape != t.shape[:-1]:
-        raise ValueError(
-            f"funm's `func` must keep the shape {t.shape[:-1]}, and gave {values.shape}."
-        )
-    result, error = _parlett(t, z, values)
-    return result if disp else (result, error)
-
-
-_complex_schur = composite(complex_schur)
-
-
-@composite
-def _parlett(t: Array, z: Array, values: Array) -> tuple[Array, Array]:
-    result = product(z, triangular_function_p.bind(t, values, is_root=False), adjoint(z))
-    gaps = abs(as_column(diagonal(t)) - as_row(diagonal(t)))
-    least_gap = matrices.choose(matrices.on_diagonal(t), math.inf, gaps).min(
-        (-2, -1), initial=math.inf
-    )
-    coupling, epsilon = (
-        abs(matrices.upper_part(t, 1)).sum(-2).max(-1, initial=0),
-        matrices.epsilon(t),
-    )
-    error = matrices.choose(coupling == 0, 0, epsilon * coupling / least_gap).clip(epsilon, 1)
-    return result, matrices.choose(ops.is_finite(abs(result)).all((-2, -1)), error, math.inf)
