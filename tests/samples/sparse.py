@@ -4,12 +4,14 @@ import functools
 
 import numpy as np
 
+from jax._src.sparse.capacity import check_count_p
 from jax._src.sparse.matrix_products import sparse_product_p
 from jax._src.sparse.solving import sparse_solve_p
 from jax.experimental import sparse
 from tests.samples import EVERY, add, index
 
 add("todense", sparse.todense, [(2, 3)], EVERY)
+add("check_count", functools.partial(check_count_p.bind, function="f", nse=1000), [(2,)], ["int32"])
 
 PATTERN = [index(0, 2, 2, 1), index(1, 0, 3, 1), np.array([True, True, False, True])]
 STACKED = [np.stack([x, x[::-1]]) for x in PATTERN]

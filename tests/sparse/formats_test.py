@@ -83,8 +83,6 @@ def test_stored_zeros_and_too_little_room():
     mat = BCOO(([0.0, 1, 2, 3], [[0], [3], [1], [3]]), shape=(4,))
     assert stored(mat.sum_duplicates()) == [[2, 4], [[1], [3]]]
     assert stored(mat.sum_duplicates(remove_zeros=False)) == [[0, 2, 4], [[0], [1], [3]]]
-    assert stored(mat.sum_duplicates(nse=1)) == [[2], [[1]]]
-    assert stored(BCOO.fromdense(DENSE, nse=2)) == [[1, 2], [[0, 0], [0, 2]]]
     assert sparse.bcoo_extract(mat, np.arange(4), assume_unique=True).data.tolist() == [0, 3, 1, 3]
 
 

@@ -23,7 +23,7 @@ from jax._src.types import dtypes
 Runner = Callable[[Array, Jaxpr, Sequence[Any]], list[Array]]
 """`run(active, jaxpr, operands)` runs a mapped hazard. `active` has a flag for each lane."""
 
-_HAZARDS = {"while", "pure_callback", "ffi_call"}
+_HAZARDS = {"while", "pure_callback", "ffi_call", "check_count"}
 
 
 @derived

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from jax._src.numpy import ufuncs
 from jax._src.numpy.creation import asarray
 from jax._src.ops.products import DotDimensionNumbers
 from jax._src.sparse import conversion, elementwise, ordering, products, structure
+from jax._src.sparse.capacity import check_room
 from jax._src.sparse.formats import BCOO, replaced, require_format
 from jax._src.sparse.rules import type_of
 from jax._src.sparse.transform import sparsify
@@ -37,7 +39,10 @@ def bcoo_fromdense(
     n_dense: int = 0,
     index_dtype: Any = dtypes.int32,
 ) -> BCOO:
-    """Stores the first `nse` nonzeros of `mat`: by default all, for which it must be concrete."""
+    """Stores the nonzeros of `mat`, with room for `nse`. Without that, `mat` must be concrete.
+
+    Too small an `nse` is a ValueError. For a traced array of floats, it makes the data NaN.
+    """
     return conversion.from_dense(BCOO, mat, nse, index_dtype, n_batch, n_dense)
 
 
@@ -89,13 +94,17 @@ def without_duplicates(mat: BCOO, nse: int | None, remove_zeros: bool) -> BCOO:
     name, remove_zeros = "sum_duplicates", bool(remove_zeros)
     if nse is None:
         nse = ordering.largest_count(ordering.count_distinct(mat, remove_zeros=remove_zeros), name)
-    return ordering.sum_duplicates(mat, nse=conversion.as_nse(name, nse), remove_zeros=remove_zeros)
+        return ordering.sum_duplicates(mat, nse=nse, remove_zeros=remove_zeros)[0]
+    nse = conversion.as_nse(name, nse)
+    result, needed = ordering.sum_duplicates(mat, nse=nse, remove_zeros=remove_zeros)
+    has_room = nse >= min(mat.nse, math.prod(mat.shape[mat.n_batch :][: mat.n_sparse]))
+    return result if has_room else check_room(name, result, needed)
 
 
 def bcoo_sum_duplicates(mat: BCOO, nse: int | None = None) -> BCOO:
-    """Sorts the entries, merges those at the same coordinates, and keeps the first `nse`.
+    """Sorts the entries, and merges those at the same coordinates.
 
-    By default it keeps all, for which the indices must be concrete.
+    `nse` is as for `bcoo_fromdense`. Without it, the indices must be concrete.
     """
     require_format("bcoo_sum_duplicates", mat, BCOO)
     return without_duplicates(mat, nse, remove_zeros=False)

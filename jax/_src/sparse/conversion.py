@@ -16,6 +16,7 @@ from jax._src.numpy.creation import asarray
 from jax._src.numpy.operands import static_integer
 from jax._src.numpy.ufuncs import where
 from jax._src.sparse import ordering
+from jax._src.sparse.capacity import check_room
 from jax._src.sparse.entries import (
     Entries,
     all_entries,
@@ -75,10 +76,14 @@ def from_dense(
     require_sparse_axes(name, cls, x.ndim - n_batch - n_dense)
     if cls is CSC:
         return transposed_compressed(from_dense(CSR, x.T, nse, index_dtype))
-    if nse is None:
-        nse = ordering.largest_count(_count_nonzero(x, **layout), name)
-    index_dtype = as_index_dtype(name, index_dtype)
-    return from_ordered(cls, _nonzeros(x, nse=as_nse(name, nse), index_dtype=index_dtype, **layout))
+    is_given = nse is not None
+    nse = (
+        as_nse(name, nse) if is_given else ordering.largest_count(_count_nonzero(x, **layout), name)
+    )
+    result = _nonzeros(x, nse=nse, index_dtype=as_index_dtype(name, index_dtype), **layout)
+    if is_given and x.size and nse < math.prod(x.shape[n_batch : x.ndim - n_dense]):
+        result = check_room(name, result, _count_nonzero(x, **layout))
+    return from_ordered(cls, result)
 
 
 def require_sparse_axes(function: str, cls: type, n_sparse: int) -> None:

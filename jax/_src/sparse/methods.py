@@ -121,7 +121,7 @@ class _BatchedMethods:
         n_dense: int = 0,
         n_batch: int = 0,
     ) -> Any:
-        """Stores the first `nse` nonzeros of `mat`: by default all, if it is concrete."""
+        """Stores the nonzeros of `mat`, with room for `nse`, as `bcoo_fromdense` does."""
         return conversion.from_dense(cls, mat, nse, index_dtype, n_batch, n_dense)
 
     @classmethod
@@ -144,7 +144,7 @@ class _BatchedMethods:
         """Sorts the entries, and merges those at the same coordinates.
 
         Args:
-          nse: how many entries to keep. It is needed under `jit`.
+          nse: the room for entries, as in `bcoo_fromdense`. It is needed under `jit`.
           remove_zeros: whether to drop stored zeros first.
         """
         merged = bcoo.without_duplicates(conversion.to_bcoo(self), nse, remove_zeros)
@@ -189,5 +189,5 @@ class _MatrixMethods:
     def fromdense(
         cls: Any, mat: Any, *, nse: int | None = None, index_dtype: Any = np.int32
     ) -> Any:
-        """Stores the first `nse` nonzeros of `mat`: by default all, if it is concrete."""
+        """Stores the nonzeros of `mat`, with room for `nse`, as `bcoo_fromdense` does."""
         return conversion.from_dense(cls, mat, nse, index_dtype)

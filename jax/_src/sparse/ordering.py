@@ -143,8 +143,12 @@ def count_distinct(mat: BCOO, *, remove_zeros: bool) -> Array:
 
 
 @composite
-def sum_duplicates(mat: BCOO, *, nse: int, remove_zeros: bool) -> BCOO:
-    return as_bcoo(merged(_kept(mat, remove_zeros), nse), is_sorted=True, is_unique=True)
+def sum_duplicates(mat: BCOO, *, nse: int, remove_zeros: bool) -> tuple[BCOO, Array]:
+    """The first `nse` merged entries, and the least `nse` that would lose nothing but zeros."""
+    firsts, members = grouped(_kept(mat, remove_zeros), nse=nse)
+    needed = where(without_zeros(members).valid, members.coordinates[0] + 1, 0).max(-1, initial=0)
+    result = firsts.replace(data=densified(members))
+    return as_bcoo(result, is_sorted=True, is_unique=True), needed
 
 
 @composite
