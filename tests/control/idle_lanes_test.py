@@ -150,6 +150,17 @@ def test_keys_and_refs_pass_into_a_guarded_loop():
     assert_close(jax.vmap(function)(keys, XS), looped(function, [0, 0])(keys, XS))
 
 
+@pytest.mark.parametrize("place", [if_positive, inside_loop])
+@pytest.mark.parametrize("holder", [jnp.asarray, jax.new_ref])
+def test_an_idle_lane_adds_no_nan_to_a_shared_gradient(place, holder):
+    def loss(weight, mapping):
+        held = holder(weight)
+        return mapping(place(lambda x: jnp.log(grow(x) * x) * held[...]))(XS).sum()
+
+    want = jax.grad(loss)(2.0, lambda f: lambda xs: lax.map(f, xs))
+    assert_close(jax.grad(loss)(2.0, jax.vmap), want)
+
+
 def test_plain_branches_stay_plain_and_eager_calls_compile_once():
     plain = jax.vmap(if_positive(lambda x: jax.nn.relu(x) + jnp.logaddexp(x, 1) + jnp.hypot(x, 1)))
     assert not {"cond", "argmax"} & set(primitives_of(plain, XS))

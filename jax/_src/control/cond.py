@@ -304,11 +304,15 @@ def _select_branch(branches: Branches, index: Array, *operands: Any) -> list[Arr
     def run(number: int, branch: Jaxpr) -> list[Array]:
         # A branch that is not taken must add no NaN to the gradient.
         taken = ops.eq(index, ops.constant(index, number))
+        is_read = tuple(effects.ReadEffect(i) in branch.effects for i in range(len(operands)))
+        values = [ops.read_ref(x) if flag else x for x, flag in zip(operands, is_read, strict=True)]
+        if any(is_read):
+            branch = discharge_jaxpr(branch, is_read, (False,) * len(is_read))
         inputs = [
             ops.select(taken, x, ops.stop_gradient(x))
             if isinstance(x, Array) and dtypes.is_inexact(x.dtype)
             else x
-            for x in operands
+            for x in values
         ]
         guarded = functools.partial(evaluate_active, _run_if_any, taken)
         return evaluate_where(taken, branch, inputs, guarded)
