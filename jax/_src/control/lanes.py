@@ -58,7 +58,7 @@ def batch_loop(body: Jaxpr, cond: Jaxpr, layout: Layout, axis: Axis, dims: Dims)
     dims = input_dims(batched)
     each = batch_jaxpr(cond, axis, dims, (True,)).jaxpr
 
-    def step(is_going: Array, *inputs: Any) -> list[Array]:
+    def step_of_lane(is_going: Array, *inputs: Any) -> list[Array]:
         # Some lane is going whenever the step runs, so a hazard needs no condition around it.
         return evaluate_active(lambda _, part, xs: evaluate(part, xs), is_going, body, inputs)
 
@@ -66,7 +66,7 @@ def batch_loop(body: Jaxpr, cond: Jaxpr, layout: Layout, axis: Axis, dims: Dims)
     def guarded_step(*inputs: Any) -> list[Array]:
         (going,) = evaluate(each, inputs)
         marked = _with_idle_lanes_marked(going, inputs, dims)
-        results = batch_call(axis, step, [going, *marked], [0, *dims])
+        results = batch_call(axis, step_of_lane, [going, *marked], [0, *dims])
         pairs = zip(results, inputs[layout.num_consts :], strict=True)
         return [by_lane(going, 0, ops.batched_at(new, 0, axis), old) for new, old in pairs]
 

@@ -173,13 +173,13 @@ def _by_circles(t: Array, centre: Array, points: Array, values: Array, plain: _E
     """Tries ever smaller circles, and keeps the best result for each matrix that `plain` fails."""
     is_wanted = _is_poor(plain)
 
-    def goes_on(state: tuple[Array, _Estimate]) -> Array:
+    def goes_on(state: tuple[Any, _Estimate]) -> Array:
         index, best = state
         is_open = is_wanted & ~(best.relative_error <= 16 * epsilon(t))
         has_moves = (points.at[index, 0].get(mode="clip") != diagonal(t)).any(-1)
         return (index < len(_RADII)) & (is_open & has_moves).any()
 
-    def step(state: tuple[Array, _Estimate]) -> tuple[Array, _Estimate]:
+    def step(state: tuple[Any, _Estimate]) -> tuple[Any, _Estimate]:
         index, best = state
         new = _mean_over_circle(t, centre, points[index], values[index])
         is_better = is_wanted & (new.error < best.error)
