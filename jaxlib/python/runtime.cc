@@ -104,6 +104,7 @@ void BindRuntime(py::module_& module) {
       .def("attributes", [](const Client& client) { return client.plugin().Attributes(); })
       .def_property_readonly("platform", &Client::platform)
       .def("devices", &Client::devices, py::return_value_policy::reference)
+      .def("check_not_forked", [](const Client& client) { client.plugin().CheckNotForked(); })
       .def("register_custom_call", [](const Client& client, const std::string& name,
                                       const py::capsule& handler, const std::string& platform) {
         client.plugin().RegisterCustomCall(name, handler.get_pointer(), platform);

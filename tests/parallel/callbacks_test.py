@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import P, lax
 from jax.errors import JaxRuntimeError
 from jax.experimental import io_callback
+from tests.support import run_python
 
 
 def divided(x, shape=(4,)):
@@ -128,3 +129,11 @@ def test_a_callback_may_wait_for_a_thread_that_runs_a_program(outer, inner):
 
         step = jax.jit(lambda x: x.sum() + io_callback(load, x, x @ x))
         assert step(outer(ones))[0, 0] == 40200
+
+
+def test_a_device_may_be_late_for_a_collective(tmp_path):
+    """The wait that would show it takes a minute, so this reads the options that XLA has."""
+    code = "import jax; jax.jit(lambda x: x + 1)(1)"
+    run_python(code, XLA_FLAGS=f"--xla_dump_to={tmp_path}")
+    dumped = "".join(path.read_text() for path in tmp_path.glob("*debug_options*"))
+    assert "xla_cpu_collective_call_terminate_timeout_seconds: 2147483647" in dumped

@@ -191,25 +191,27 @@ def _check_cpu_device_count(count: Any) -> None:
         )
 
 
-# A loop whose body touches fewer bytes becomes one kernel. Products in a larger one would be slow.
-_SMALL_LOOPS = "xla_cpu_small_while_loop_byte_threshold=65536"
+# XLA takes these only from the environment.
+_XLA_FLAGS = {
+    # A loop whose body touches fewer bytes becomes one kernel. Products in a larger one are slow.
+    "xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=65536",
+    # By default, XLA aborts the process if a device is a minute late for a collective.
+    "xla_cpu_collective_call_terminate_timeout_seconds": 2**31 - 1,
+}
 
 
-def _with_xla_flag(name: str, value: str) -> dict[str, str]:
-    """For a flag that XLA takes only from the environment. The user's own setting stays."""
+def _with_xla_flags() -> dict[str, str]:
+    """The environment with our flags. The user's own settings stay."""
     given = os.environ.get("XLA_FLAGS", "")
-    return (
-        {}
-        if name in given or os.path.isfile(given)
-        else {"XLA_FLAGS": f"{given} --{name}={value}".strip()}
-    )
+    added = [f"--{name}={value}" for name, value in _XLA_FLAGS.items() if name not in given]
+    return {} if os.path.isfile(given) else {"XLA_FLAGS": " ".join([given, *added]).strip()}
 
 
 def _load_cpu() -> Backend:
     if (path := _cpu_plugin_path()) is None:
         return Backend("cpu", None, "")
     options = {"cpu_device_count": _cpu_device_count()}
-    with variables(_with_xla_flag("xla_backend_extra_options", _SMALL_LOOPS) | threads.start_xla()):
+    with variables(_with_xla_flags() | threads.start_xla()):
         client = native.Client(path, options, True, None)
     client.register_custom_call("javelin_callback", native.callback_handler, "Host")
     client.register_custom_call("javelin_loop_exit", native.loop_exit_handler, "Host")

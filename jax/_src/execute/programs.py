@@ -160,6 +160,8 @@ class Program:
 
     @locks.cached_property
     def _compiled(self) -> tuple[Program, native.Executable, list[Sharding | None]]:
+        if client := self.target.devices[0].client.handle:
+            client.check_not_forked()  # Before any lock or import that a lost thread may hold.
         is_open = [x is None for x in self._outputs] + [False] * bool(self.module.host_calls)
         try:
             executable = compiler.compile_module(
