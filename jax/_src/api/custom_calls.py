@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from jax._src import ops
 from jax._src.api import arguments
 from jax._src.api.signature import Signature
-from jax._src.base import config, masks, source, tree
+from jax._src.base import config, locks, masks, source, tree
 from jax._src.control.custom_call import CustomCall, find_tracers
 from jax._src.core import leaks
 from jax._src.core.functions import flatten_call, flatten_result
@@ -107,7 +106,7 @@ class CustomFunction:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError
 
-    @functools.cached_property
+    @locks.cached_property
     def _signature(self) -> inspect.Signature | None:
         try:
             return inspect.signature(self.fun)

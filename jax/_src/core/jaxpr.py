@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar, cast
 
 from _javelin import native
 
-from jax._src.base import caches, config, masks
+from jax._src.base import caches, config, locks, masks
 from jax._src.base.source import Location
 from jax._src.core import effects as effects_module
 from jax._src.core.effects import Effects
@@ -126,7 +126,7 @@ class Jaxpr:
     def out_avals(self) -> list[Any]:
         return [atom.aval for atom in self.outvars]
 
-    @functools.cached_property
+    @locks.cached_property
     def effects(self) -> Effects:
         """The effects of all equations. Refs among the constants have negative indices."""
         inputs: list[Atom] = [*self.constvars, *self.invars]

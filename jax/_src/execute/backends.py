@@ -97,10 +97,6 @@ def find_device(platform: str, number: int) -> Device:
     raise ValueError(f"There is no device {platform}:{number}, only {devices(platform)}.")
 
 
-lane = config.State("lane", 0)
-"""Keeps apart the programs that the devices of one process compile for a run over several."""
-
-
 def handles_of(devices: Sequence[Device]) -> list[native.Device]:
     """This process's devices among `devices`."""
     return [device.handle for device in devices if device.is_addressable]

@@ -144,7 +144,7 @@ def compile_module(
     if backend.name != "cpu" and '"javelin_callback"' in text:
         launches.prepare(backend)
     options = _compile_options(devices, flags, open_outputs)
-    key = (text, options, backend, backends.lane.value)
+    key = (text, options, backend)
     if executable := _executables.get(key):
         return executable
     start = time.perf_counter()

@@ -5,17 +5,17 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import re
-import threading
 from collections.abc import Iterator
 from typing import Any
 
+from jax._src.base import locks
 from jax._src.base.errors import JaxRuntimeError
 
 _XLA_PLATFORMS = {"cpu": "Host", "cuda": "CUDA", "gpu": "CUDA", "rocm": "ROCM"}
 
 _handlers: dict[tuple[str, str], Any] = {}
 _known_to_xla: set[tuple[str, str]] = set()
-_lock = threading.Lock()
+_lock = locks.held_across_forks()
 
 
 def _xla_platform(platform: str) -> str:

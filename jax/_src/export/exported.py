@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax._src.api.custom_derivatives import custom_vjp
 from jax._src.api.jit import jit
-from jax._src.base import config, source, tree
+from jax._src.base import config, locks, source, tree
 from jax._src.base.tree import PyTreeDef
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr
@@ -149,7 +148,7 @@ class Exported:
             )
         return self._module
 
-    @functools.cached_property
+    @locks.cached_property
     def _module(self) -> str:
         with config.enable_x64(self._needs_x64):
             texts = {self._module_for(platform) for platform in self.platforms}
@@ -208,7 +207,7 @@ class Exported:
     def _variables(self) -> set[str]:
         return variables_in(extent for aval in self.in_avals for extent in aval.shape)
 
-    @functools.cached_property
+    @locks.cached_property
     def _jitted(self) -> Callable[..., Any]:
         """Under `jit`, the checks run and the program is read once for each set of types."""
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import masks, tree
+from jax._src.base import locks, masks, tree
 from jax._src.base.extension import extends
 from jax._src.base.tree_nodes import register_pytree_node
 from jax._src.core import refs
@@ -55,7 +54,7 @@ class RefView:
     def __init__(self, ref: Ref | RefView, index: Any) -> None:
         self.ref, self.index = ref, index
 
-    @functools.cached_property
+    @locks.cached_property
     def aval(self) -> RefType:
         return RefType(stage(lambda: [get(self)], []).out_avals[0])
 

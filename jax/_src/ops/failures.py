@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from jax._src import ops
-from jax._src.base import source
+from jax._src.base import locks, source
 from jax._src.core.effects import Effect, Effects
 from jax._src.core.primitive import Axis, Batched, Primitive
 from jax._src.core.values import Array, scalar
@@ -49,7 +48,7 @@ class Site:
     types: tuple[ArrayType, ...]
     location: source.Location
 
-    @functools.cached_property
+    @locks.cached_property
     def slots(self) -> list[Slot]:
         seen: collections.Counter[ArrayType] = collections.Counter()
         slots = []

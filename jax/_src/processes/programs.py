@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +10,10 @@ from typing import Any
 
 from _javelin import native
 
-from jax._src.base import config, tree
+from jax._src.base import config, locks, tree
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.refs import Ref
-from jax._src.execute import backends, shards
+from jax._src.execute import shards
 from jax._src.execute.placements import Target, placement_of, placements_of
 from jax._src.execute.programs import Program, Request, list_structure
 from jax._src.processes.exchange import Exchange
@@ -25,9 +24,6 @@ from jax._src.types import meshes
 from jax._src.types.array_type import RefType
 from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shardings import NamedSharding
-
-# Devices wait for each other, so each needs a client, and more for what its callbacks start.
-_LANES_PER_DEVICE = 1 << 16
 
 # Processes must run their collectives in one order.
 _launching = threading.Lock()
@@ -75,7 +71,7 @@ class ProcessProgram:
         self._programs: list[Program] = []
         for position, device in enumerate(target.devices):
             if device.is_addressable:
-                with self._alone(len(self._programs)):
+                with self._alone():
                     local, cuts = Localizer(mesh, position, lambda: self._exchange).localize(
                         jaxpr, inputs, outputs
                     )
@@ -93,19 +89,15 @@ class ProcessProgram:
 
     @staticmethod
     @contextlib.contextmanager
-    def _alone(number: int) -> Iterator[None]:
-        """The context of the `number`th local device, which runs as if it were the only one."""
-        lane = backends.lane.value + number * _LANES_PER_DEVICE
-        with meshes.scope(meshes.MeshScope()), config.default_device(None), backends.lane(lane):
+    def _alone() -> Iterator[None]:
+        """The context of a local device, which runs as if it were the only one."""
+        with meshes.scope(meshes.MeshScope()), config.default_device(None):
             yield
 
-    @functools.cached_property
+    @locks.cached_property
     def _plans(self) -> list[native.Plan]:
-        plans = []
-        for number, program in enumerate(self._programs):
-            with self._alone(number):
-                plans.append(program.plan(list_structure(len(self._types))))
-        return plans
+        with self._alone():
+            return [program.plan(list_structure(len(self._types))) for program in self._programs]
 
     def plan(self, result_structure: tree.PyTreeDef) -> native.Plan:
         plans = self._plans
@@ -128,7 +120,7 @@ class ProcessProgram:
 
     def _run(self, plans: list[native.Plan], parts: list[list[Any]]) -> list[list[Any]]:
         def run(number: int) -> list[Any]:
-            with self._alone(number), self._exchange.taking_part():
+            with self._alone(), self._exchange.taking_part():
                 return plans[number].launch([each[number] for each in parts])
 
         if len(plans) == 1:

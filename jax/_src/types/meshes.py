@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import dataclasses
 import enum
-import functools
 import math
 import operator
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from jax._src.base import config
+from jax._src.base import config, locks
 
 AxisName = Hashable
 AxisNames = tuple[AxisName, ...]
@@ -73,7 +72,7 @@ class BaseMesh:
         """The same axes, without devices."""
         raise NotImplementedError
 
-    @functools.cached_property
+    @locks.cached_property
     def shape(self) -> Mapping[AxisName, int]:
         """The size of each axis, by name."""
         return collections.OrderedDict(self.shape_tuple)
@@ -114,15 +113,15 @@ class BaseMesh:
     def _of_type(self, kind: AxisType) -> AxisNames:
         return tuple(n for n, t in zip(self.axis_names, self.axis_types, strict=True) if t is kind)
 
-    @functools.cached_property
+    @locks.cached_property
     def auto_axes(self) -> AxisNames:
         return self._of_type(AxisType.Auto)
 
-    @functools.cached_property
+    @locks.cached_property
     def explicit_axes(self) -> AxisNames:
         return self._of_type(AxisType.Explicit)
 
-    @functools.cached_property
+    @locks.cached_property
     def manual_axes(self) -> AxisNames:
         return self._of_type(AxisType.Manual)
 
@@ -204,7 +203,7 @@ class Mesh(BaseMesh):
         self._key = (self.flat_devices, self.axis_sizes, self.axis_names, self.axis_types)
         self._hash = hash(self._key)
 
-    @functools.cached_property
+    @locks.cached_property
     def abstract_mesh(self) -> AbstractMesh:
         kinds = (AbstractDevice(d.device_kind, None, d.platform) for d in self.flat_devices)
         return AbstractMesh(

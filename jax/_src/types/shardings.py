@@ -7,6 +7,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from jax._src.base import locks
 from jax._src.types.meshes import AxisName, AxisNames, BaseMesh, Mesh, current_scope
 from jax._src.types.partition_spec import Cuts, PartitionSpec
 
@@ -35,7 +36,7 @@ class Sharding:
     def num_devices(self) -> int:
         return len(self._device_assignment)
 
-    @functools.cached_property
+    @locks.cached_property
     def local_devices(self) -> tuple[Any, ...]:
         """This process's devices, in the order of an array's shards."""
         return tuple(device for device in self._device_assignment if device.is_addressable)

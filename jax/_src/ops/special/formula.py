@@ -7,13 +7,13 @@ so reverse mode never meets a loop, or a NaN in a branch that was not taken.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from jax._src import ops
+from jax._src.base import locks
 from jax._src.core.values import Array, ArrayLike
 from jax._src.ops import casting
 from jax._src.ops.families import FLOAT, INEXACT, Elementwise
@@ -109,7 +109,7 @@ class Formula:
         terms = [self.slope(i)(*values) * operands[i].tangent for i in moved]
         return Dual(level, self(*values), sum(terms[1:], terms[0]))
 
-    @functools.cached_property
+    @locks.cached_property
     def _kernel(self) -> Function:
         import scipy.special  # Slow to import, and most programs never need it.
 
