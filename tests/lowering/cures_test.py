@@ -154,6 +154,31 @@ def test_a_convolution_that_crops_reads_zeros_beyond_the_edge(padding, features)
     assert_close(jax.jit(lambda: with_gradient(convolve))(), with_gradient(crop), 0)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+@pytest.mark.parametrize("mode", ["valid", "full"])
+def test_nan_in_one_example_of_a_convolution_stays_there(mode, dtype, x64):
+    x, kernels = random_array((3, 9), dtype), random_array((3, 2), dtype)
+    x[0, 4] = np.nan
+    got = jax.jit(jax.vmap(lambda *pair: jnp.convolve(*pair, mode)))(x, kernels)
+    assert_close(
+        got[1:], np.array([np.convolve(*pair, mode) for pair in zip(x, kernels, strict=True)])[1:]
+    )
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int32", "bfloat16", "float32", "complex64"])
+def test_operations_take_empty_operands(dtype):
+    def program(x, vector, rows, nowhere):
+        products = vector @ vector, rows.T @ rows, rows @ x, jax.vmap(jnp.vdot, 1)(rows, rows)
+        reductions = rows.sum(0), rows.any(0), rows.max(0, initial=0), rows.sum(1), vector.prod()
+        joined = jnp.pad(rows, 1), jnp.concatenate([rows, x]), jnp.concatenate([vector, vector])
+        updates = x.at[nowhere].set(rows), lax.dynamic_update_slice(x, rows, (1, 0))
+        reads = x[nowhere], lax.dynamic_slice(x, (1, 1), (0, 2)), jnp.sort(rows, 0), rows.cumsum(0)
+        return products, reductions, joined, updates, reads
+
+    args = [jnp.ones(shape, dtype) for shape in [(3, 3), (0,), (0, 3)]] + [jnp.zeros(0, int)]
+    assert_close(jax.jit(program)(*args), program(*args), 0)
+
+
 def test_scatters_and_products_take_scalars():
     nowhere = lax.ScatterDimensionNumbers((), (), ())
 

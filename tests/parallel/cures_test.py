@@ -81,6 +81,23 @@ def test_padding_between_elements_goes_to_its_places(padding):
     assert_partitions_agree(lambda x: lax.pad(x, -1.0, [padding]), mesh_of(a=3), operands, P("a"))
 
 
+@pytest.mark.parametrize("amounts", [(1, -1), (-1, 1), (3, -3), (2, -1)])
+def test_a_pad_and_a_slice_shift_a_sharded_axis(amounts):
+    operands = [(1 + counting(8, 2), P("a"))]
+    padding = [(*amounts, 0), (0, 0, 0)]
+    assert_partitions_agree(lambda x: lax.pad(x, 0.0, padding), mesh_of(a=2), operands, P("a"))
+
+
+@pytest.mark.parametrize("method", ["add", "set", "max", "multiply"])
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_scatter_applies_only_its_own_updates_where_devices_have_uneven_shares(method, count):
+    def scatter(x, indices, updates):
+        return getattr(x.at[indices], method)(updates + 7)
+
+    operands = [(np.ones(8), P()), (1 + np.arange(count), P("a")), (counting(count), P("a"))]
+    assert_partitions_agree(scatter, mesh_of(a=2, b=2), operands, P())
+
+
 @both_kinds
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32", "float64", "complex64"])
 def test_nan_wins_an_extreme_on_any_device(kind, dtype, x64):

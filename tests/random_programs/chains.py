@@ -149,6 +149,8 @@ def _padding(rng, shape):
 def _layout(rng, x, other, axis, setting):
     units = tuple(i for i, extent in enumerate(x.shape) if extent == 1)
     empty = lax.slice_in_dim(x, 0, 0, axis=axis)
+    shift = [(0, 0, 0)] * x.ndim
+    shift[axis] = rng.choice([(1, -1, 0), (-1, 1, 0), (2, -2, 0)])
     return rng.choice(
         [
             lambda: x.transpose(rng.sample(range(x.ndim), x.ndim)),
@@ -158,6 +160,8 @@ def _layout(rng, x, other, axis, setting):
             lambda: jnp.stack([x, other], axis),
             lambda: jnp.concatenate([other, x], axis),
             lambda: jnp.concatenate([x, empty], axis) + empty.sum(axis, keepdims=True),
+            lambda: x + jnp.tensordot(empty, empty, (axis, axis)).sum().astype(x.dtype),
+            lambda: lax.pad(x, jnp.zeros((), x.dtype), shift),
             lambda: jnp.broadcast_to(x, (2, *x.shape)),
             lambda: jnp.roll(x, rng.choice([1, -2, setting.index]), axis),
             lambda: lax.pad(x, jnp.asarray(rng.randint(0, 1), x.dtype), _padding(rng, x.shape)),

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jax._src.core.primitive import Primitive
-from jax._src.lowering.cures import extremes, functions, partitioner, scalars, updates, windows
+from jax._src.lowering.cures import degenerate, extremes, functions, partitioner, updates, windows
 from jax._src.ops import (
     collectives,
     cumulative,
@@ -32,8 +32,8 @@ _SCATTERS = [p for p in vars(scattering).values() if isinstance(p, scattering.Sc
 _RUNNING = [p for p in vars(cumulative).values() if isinstance(p, cumulative.Cumulative)]
 
 _ON_EVERY_PLATFORM: Table = [
-    *[(p, scalars.scatter_without_scalars) for p in _SCATTERS],
-    (dot_general_p, scalars.product_with_scalar),
+    *[(p, degenerate.scatter_without_scalars) for p in _SCATTERS],
+    (dot_general_p, degenerate.product_without_scalars),
     (collectives.pmax_p, extremes.as_integers(collectives.pmax_p, is_maximum=True)),
     (collectives.pmin_p, extremes.as_integers(collectives.pmin_p, is_maximum=False)),
 ]
@@ -50,6 +50,7 @@ _ON_EVERY_MESH: Table = [
 
 _ON_CPU: Table = [
     (dynamic_update_slice_p, updates.read_before_writing),
+    (conv_general_dilated_p, windows.keep_features_apart),
     (conv_general_dilated_p, windows.crop_before_convolving),
     (transcendental.erf_p, functions.saturating_erf),
     *[
@@ -60,6 +61,8 @@ _ON_CPU: Table = [
 ]
 
 _ON_CPU_MESH: Table = [
+    (pad_p, partitioner.pad_apart_from_slices),
+    *[(p, partitioner.scatter_even_shares) for p in _SCATTERS],
     (conv_general_dilated_p, partitioner.convolve_whole_images),
     *[
         (p, extremes.as_integers(p, is_maximum))
@@ -83,9 +86,8 @@ AFTER_CPU_OPERATIONS = dict.fromkeys(_EXPONENTIALS, functions.keep_known_nan)
 @functools.cache
 def cures_for(platform: str, is_partitioned: bool) -> dict[Primitive, list[Rule]]:
     """Each primitive's cures, from the innermost to the outermost."""
-    table = _ON_EVERY_PLATFORM + (_ON_EVERY_MESH if is_partitioned else [])
-    if platform == "cpu":
-        table += _ON_CPU + (_ON_CPU_MESH if is_partitioned else [])
+    table = _ON_CPU + _ON_CPU_MESH * is_partitioned if platform == "cpu" else []
+    table += _ON_EVERY_MESH * is_partitioned + _ON_EVERY_PLATFORM
     cures: dict[Primitive, list[Rule]] = {}
     for primitive, cure in table:
         cures.setdefault(primitive, []).append(cure)

@@ -48,6 +48,26 @@ def _spread_and_pad(x: Array, value: Array, *, padding_config: Padding) -> Array
     return ops.pad(x, value, [(low, high, 0) for low, high, _ in padding_config])
 
 
+def pad_apart_from_slices(
+    rule: Rule, out: PartitionedBuilder, *operands: Value, **params: Any
+) -> Value:
+    """A pad and a slice are merged into a pad that crops, which is lost if it only shifts."""
+    padded = rule(out, *operands, **params)
+    return out.op("stablehlo.optimization_barrier", padded, type=padded.type)
+
+
+def scatter_even_shares(
+    rule: Rule, out: PartitionedBuilder, x: Value, indices: Value, updates: Value, **params: Any
+) -> Value:
+    """A device with a short share of the updates would also apply what fills that share up."""
+    numbers, devices = params["dimension_numbers"], out.mesh.extent(out.automatic_axes)
+    batch = shapes.other_axes(len(updates.shape), numbers.update_window_dims)
+    if uneven := [axis for axis, extent in enumerate(indices.shape[:-1]) if extent % devices]:
+        indices = out.whole_along(indices, uneven)
+        updates = out.whole_along(updates, shapes.take(batch, uneven))
+    return rule(out, x, indices, updates, **params)
+
+
 def run_along_whole_axis(
     rule: Rule, out: PartitionedBuilder, x: Value, *, axis: int, reverse: bool
 ) -> Value:

@@ -1,6 +1,7 @@
-"""Keeps scalars from the operations whose operands XLA transposes.
+"""Scalar and empty operands, which XLA's CPU compiler counts on its unsound simplifier to remove.
 
-Its CPU compiler crashes on the transpose of a scalar, which only the unsound simplifier removes.
+Without that, it crashes on a sum of no products, and on the transpose of a scalar. It transposes
+the operands of every product and scatter.
 """
 
 from __future__ import annotations
@@ -36,12 +37,18 @@ def _reshaped(out: Builder, x: Value, shape: Shape) -> Value:
     return out.op("stablehlo.reshape", x, type=x.type.update(shape))
 
 
-def product_with_scalar(
+def product_without_scalars(
     rule: Callable[..., Value], out: Any, x: Value, y: Value, **params: Any
 ) -> Value:
+    if 0 in (x.type.size, y.type.size):
+        return out.write_instead(ops.dot_general_p, _empty_product, x, y, **params)
     if x.shape and y.shape:
         return rule(out, x, y, **params)
     return out.write_instead(ops.dot_general_p, _outer_product, x, y, **params)
+
+
+def _empty_product(x: Array, y: Array, **params: Any) -> Array:
+    return ops.filled(ops.dot_general_p.infer(x.aval, y.aval, **params), 0)
 
 
 def _outer_product(x: Array, y: Array, **params: Any) -> Array:
