@@ -13,7 +13,15 @@ _TESTS = {
         "test_numpy_gets_a_read_only_view_that_outlives_the_array": _HOST_MEMORY,
         "test_a_slice_does_not_keep_its_source_alive": _HOST_MEMORY,
     },
-    "control/callbacks_test.py": {"test_a_callback_may_run_compiled_code": _DEVICES},
+    "execute/narrowing_test.py": {"test_dlpack_shares_only_a_clean_mask": _HOST_MEMORY},
+    "execute/sharing_test.py": {
+        "test_a_view_keeps_its_values_when_the_array_is_donated": _HOST_MEMORY
+    },
+    "control/callbacks_test.py": {
+        "test_a_callback_may_run_compiled_code": _DEVICES,
+        "test_a_callback_may_wait_for_a_loader_that_never_pauses": _DEVICES,
+        "test_a_callback_may_run_a_program_from_the_disk_cache": _DEVICES,
+    },
     "execute/engines_test.py": {
         "test_small_eager_operations_never_compile": _EAGER,
         "test_large_composites_are_compiled_and_agree": _EAGER,
