@@ -212,7 +212,9 @@ def test_dots_over_several_axes_are_lowered_as_matrices(shapes):
 @pytest.mark.parametrize("wide", [False, True])
 def test_native_operators_match_the_python_ones(dtype, wide):
     with jax.enable_x64(True):
-        array = jnp.asarray(special_values(dtype))
+        # Without x64, 64-bit integers are narrowed, and must fit.
+        values = special_values("int32" if dtype == "int64" and not wide else dtype)
+        array = jnp.asarray(values, dtype)
     with jax.enable_x64(wide):
         operands = [
             array,

@@ -18,17 +18,12 @@ _DISABLED_PASSES = "xla_disable_hlo_passes"
 _UNSOUND_PASSES = (
     # It scrambles the result of a gather of columns from a constant table.
     "constant_folding",
-    # It applies the algebra of real numbers, such as log(exp(x)) = x, to floats and integers.
-    "algsimp",
     # These miscount the steps of a loop whose counter steps past its bound.
     "simplify-while-loops",
     "while-loop-trip-count-annotator",
 )
-_CPU_FLAGS: dict[str, bool | int | float | str] = {
-    # With this, a maximum drops NaN.
-    "xla_cpu_enable_fast_min_max": False,
-    _DISABLED_PASSES: ",".join(_UNSOUND_PASSES),
-}
+# It applies the algebra of real numbers, such as log(exp(x)) = x, to floats and integers.
+_SIMPLIFIER = "algsimp"
 
 _executables: caches.RecentlyUsed[native.Executable] = caches.RecentlyUsed(1024)
 caches.register(_executables)
@@ -58,6 +53,18 @@ def as_flags(options: Mapping[str, Any] | None) -> Flags:
     return tuple(sorted(flags.items()))
 
 
+def _default_flags(backend: backends.Backend) -> dict[str, Any]:
+    """They mend faults of XLA's compiler for the CPU, whatever name that is loaded under.
+
+    Without its simplifier, it crashes on some programs that were lowered for another platform.
+    """
+    if backend.handle.platform != "cpu":
+        return {}
+    passes = _UNSOUND_PASSES + (_SIMPLIFIER,) * (backend.name == "cpu")
+    # With a fast minimum and maximum, NaN is dropped.
+    return {"xla_cpu_enable_fast_min_max": False, _DISABLED_PASSES: ",".join(passes)}
+
+
 def _over_defaults(flags: Flags, defaults: dict[str, Any]) -> dict[str, Any]:
     """A user's flag replaces ours, except that the passes which they disable add to ours."""
     merged = defaults | dict(flags)
@@ -80,9 +87,7 @@ def _compile_options(
         build += field(6, True) + field(19, True)  # Partitioning, by Shardy.
         build += b"".join(field(12, is_open) for is_open in open_outputs)
     options = field(3, build)
-    # They mend faults of XLA's compiler for the CPU, whatever name that is loaded under.
-    defaults = _CPU_FLAGS if backend.handle.platform == "cpu" else {}
-    for name, value in _over_defaults(flags, defaults).items():
+    for name, value in _over_defaults(flags, _default_flags(backend)).items():
         number = [isinstance(value, kind) for kind in (str, bool, int, float)].index(True) + 1
         typed = field(number, value.encode() if isinstance(value, str) else value)
         options += field(7, field(1, name.encode()) + field(2, typed))
