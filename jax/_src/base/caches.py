@@ -89,18 +89,18 @@ class RecentlyUsed(Generic[V]):
 
     def keys(self) -> list[Hashable]:
         """From the least recently used on."""
-        entries = sorted(self._entries.copy().values(), key=operator.itemgetter(0))
+        entries = sorted(self._entries.values(), key=operator.itemgetter(0))
         return [entry[1] for entry in entries]
 
     def discard(self, key: Hashable) -> None:
         self._entries.pop(key, None)
 
     def values(self) -> list[V]:
-        return [entry[2] for entry in self._entries.copy().values()]
+        return [entry[2] for entry in list(self._entries.values())]
 
     def entries(self) -> list[tuple[Hashable, object]]:
         """Each key, with the object that holds its value."""
-        return [(entry[1], entry) for entry in self._entries.copy().values()]
+        return [(entry[1], entry) for entry in list(self._entries.values())]
 
     def cache_clear(self) -> None:
         self._entries.clear()
