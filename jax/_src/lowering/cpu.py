@@ -25,7 +25,7 @@ from jax._src.lowering import (
     tiny_dots,
 )
 from jax._src.ops.cipher import threefry_bits_p, threefry_normal_p, threefry_p
-from jax._src.ops.means import MEANS
+from jax._src.ops.means import MEANS, SMALL
 from jax._src.ops.pooling import reduce_window_sum_p
 from jax._src.ops.reduction import argmax_p, argmin_p
 from jax._src.ops.scattering import scatter_add_p, scatter_sub_p
@@ -65,7 +65,7 @@ def _is_long_scatter(*types: Any, **params: Any) -> bool:
 
 def _is_small(x: Any, *_: Any, **params: Any) -> bool:
     """A loop over so few elements can become one kernel, unless it calls another."""
-    return x.size < 1 << 14
+    return x.size < SMALL
 
 
 REWRITES: dict[Primitive, list[Rewrite]] = {

@@ -76,13 +76,13 @@ class LeadingPower(Primitive):
 leading_power_p = LeadingPower("leading_power")
 
 
-def _lie_together(axes: Axes) -> bool:
+def lie_together(axes: Axes) -> bool:
     return axes[-1] - axes[0] < len(axes)
 
 
 def with_axes_together(x: np.ndarray, axes: Axes) -> tuple[np.ndarray, tuple[int, int]]:
     """The operand of a kernel that sums from one axis to another, and those two axes."""
-    if _lie_together(axes):
+    if lie_together(axes):
         return x, (axes[0], axes[-1])
     return x.transpose(axes + shapes.other_axes(x.ndim, axes)), (0, len(axes) - 1)
 
@@ -90,7 +90,7 @@ def with_axes_together(x: np.ndarray, axes: Axes) -> tuple[np.ndarray, tuple[int
 def is_better_fused(x: ArrayType, axes: Axes) -> bool:
     """Whether a compiled program is better off without such a kernel."""
     is_short = math.prod(shapes.take(x.shape, axes)) <= _LONGEST_FUSED
-    return is_short or x.size < _FEWEST_FOR_KERNEL or not _lie_together(axes)
+    return is_short or x.size < _FEWEST_FOR_KERNEL or not lie_together(axes)
 
 
 class ReduceNorm(Reduction):

@@ -12,14 +12,18 @@ from jax._src.base import cpu_kernels
 from jax._src.core.primitive import Axis, Batched, Linear, Tangent
 from jax._src.core.values import Array
 from jax._src.ops.families import Differentiable, check_axes, check_same_dtype
-from jax._src.ops.lengths import is_better_fused, normalized, with_axes_together
+from jax._src.ops.lengths import is_better_fused, lie_together, normalized, with_axes_together
 from jax._src.stablehlo.builder import Value
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
+from jax._src.types.dimensions import is_known_below
 from jax._src.types.shapes import Axes
 
 # No array has so many elements that their sum overflows once they are divided by this.
 _HEADROOM = 2.0**40
+
+SMALL = 1 << 14
+"""An array of fewer elements stays in the cache, so fusing it with its operands gains little."""
 
 
 class Mean(Differentiable):
@@ -52,6 +56,9 @@ class Mean(Differentiable):
         return cpu_kernels.run(self.name, [x, divisor], [result], ends)[0]
 
     def prefers_expand(self, x: ArrayType, divisor: ArrayType, *, axes: Axes) -> bool:
+        """For a small array, one call is quicker to compile than the sums that `expand` makes."""
+        if is_known_below(0, x.size) and is_known_below(x.size, SMALL) and lie_together(axes):
+            return False
         return is_better_fused(x, axes)
 
     def lower_cpu(self, out: Any, x: Value, divisor: Value, *, axes: Axes) -> Value:
