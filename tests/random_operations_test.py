@@ -19,7 +19,12 @@ from jax._src.lowering import (
     tiny_dots,
 )
 from tests.random_programs import formulas
-from tests.random_programs.chains import Setting, random_chain, random_counter
+from tests.random_programs.chains import (
+    Setting,
+    random_chain,
+    random_counter,
+    random_update_or_window,
+)
 from tests.random_programs.comparison import assert_chains_agree, whole_numbers
 from tests.support import assert_close, each_seed, looped, random_array
 
@@ -49,6 +54,16 @@ def thresholds(seed, monkeypatch):
 @each_seed(30)
 def test_engines_agree_exactly(seed, thresholds):
     assert_chains_agree(seed, whole_numbers(random.Random(seed).choice([(3, 4), (6, 5)]), seed))
+
+
+@each_seed(12)
+def test_updates_and_windows_read_the_right_elements(seed):
+    def program(x, index):
+        setting = Setting(index, False, 0)
+        return [random_update_or_window(100 * seed + i, x, setting) for i in range(20)]
+
+    args = jnp.asarray(whole_numbers((6, 5), seed)), jnp.int32(seed % 3)
+    assert_close(jax.jit(program)(*args), program(*args), 0)
 
 
 @each_seed(30)

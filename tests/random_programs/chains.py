@@ -51,6 +51,15 @@ def random_chain(seed, x, earlier, setting, length):
     return values[-1]
 
 
+def random_update_or_window(seed, x, setting):
+    """One step of the kinds that go wrong most, on an array that XLA has had to store."""
+    rng = random.Random(seed)
+    x = rng.choice([jnp.sort(x + seed % 7), x @ jnp.ones((x.shape[-1], 4), x.dtype)])
+    family = rng.choice([_update, _update, _window])
+    result = family(rng, x, _second_operand(rng, x, [x]), rng.randrange(x.ndim), setting)
+    return rng.choice([result, result[None], result.ravel()])
+
+
 def _bounded(x, setting):
     return lax.sin(x) if setting.is_smooth else lax.rem(x, jnp.asarray(7, x.dtype))
 
