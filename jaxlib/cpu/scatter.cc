@@ -1,6 +1,7 @@
 // Adds many rows of updates to the rows of a table, as segment sums and embeddings' gradients do.
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -19,62 +20,62 @@ constexpr int64_t kLongestChain = 1 << 12;
 // For narrower rows, counting the updates that meet takes longer than adding in double precision.
 constexpr int64_t kNarrowestCounted = 8;
 
+// With `counts`, which has a zero for each row, it gives up once too many updates have met.
 template <typename Total, typename T, typename Index>
 [[gnu::target_clones("avx2", "default")]]
-void AddRows(Total* __restrict table, uint64_t rows, int64_t width, const Index* __restrict indices,
-             const T* __restrict updates, int64_t count) {
+bool AddRows(Total* __restrict table, uint64_t rows, int64_t width, const Index* __restrict indices,
+             const T* __restrict updates, int64_t count, uint16_t* __restrict counts) {
   for (int64_t i = 0; i < count; ++i) {
     const uint64_t row = indices[i];
     if (row >= rows) continue;
+    if (counts != nullptr && ++counts[row] > kLongestChain) return false;
     if (width == 1) {
       table[row] += updates[i];
     } else {
       for (int64_t j = 0; j < width; ++j) table[row * width + j] += updates[i * width + j];
     }
   }
+  return true;
 }
 
+// Returns false if it `limits_chains`, and too many updates meet in one part.
 template <typename T, typename Index, typename Total>
-void AddInParts(const Tensor& x, const Tensor& indices, const Tensor& updates, Total* out) {
+bool AddInParts(const Tensor& x, const Tensor& indices, const Tensor& updates, Total* out,
+                bool limits_chains) {
   const int64_t size = x.count(), rows = x.extent(0), width = size / rows, count = indices.count();
   const int64_t part_size = std::max(kUpdatesPerElement * size, kElementsPerTask);
   const int64_t parts = std::clamp<int64_t>(updates.count() / part_size, 1, kMostParts);
   std::copy_n(x.As<T>(), size, out);
   std::vector<Total> others((parts - 1) * size, Sum<Total>::kIdentity);
+  std::atomic<bool> is_complete = true;
   InParallel(parts, [&](int64_t part) {
     const int64_t begin = count * part / parts, end = count * (part + 1) / parts;
-    AddRows(part ? &others[(part - 1) * size] : out, rows, width, indices.As<Index>() + begin,
-            updates.As<T>() + begin * width, end - begin);
+    std::vector<uint16_t> counts(limits_chains ? rows : 0);
+    if (!AddRows(part ? &others[(part - 1) * size] : out, rows, width, indices.As<Index>() + begin,
+                 updates.As<T>() + begin * width, end - begin,
+                 limits_chains ? counts.data() : nullptr)) {
+      is_complete = false;
+    }
   });
+  if (!is_complete) return false;
   for (int64_t part = 1; part < parts; ++part) {
     for (int64_t i = 0; i < size; ++i) out[i] += others[(part - 1) * size + i];
   }
-}
-
-template <typename Index>
-bool ManyMayMeet(const Tensor& x, const Tensor& indices) {
-  const uint64_t rows = x.extent(0);
-  if (indices.count() <= kLongestChain) return false;
-  if (x.count() / x.extent(0) < kNarrowestCounted) return true;
-  std::vector<uint16_t> counts(rows);
-  for (int64_t i = 0, count = indices.count(); i < count; ++i) {
-    const uint64_t row = indices.As<Index>()[i];
-    if (row < rows && ++counts[row] > kLongestChain) return true;
-  }
-  return false;
+  return true;
 }
 
 template <typename T, typename Index>
 void Add(const Tensor& x, const Tensor& indices, const Tensor& updates, T* out) {
-  if constexpr (std::is_same_v<T, float>) {
-    if (ManyMayMeet<Index>(x, indices)) {
-      const auto totals = std::make_unique_for_overwrite<double[]>(x.count());
-      AddInParts<T, Index>(x, indices, updates, totals.get());
-      std::copy_n(totals.get(), x.count(), out);
-      return;
-    }
+  const bool may_drift = std::is_same_v<T, float> && indices.count() > kLongestChain;
+  const bool is_worth_counting = x.count() / x.extent(0) >= kNarrowestCounted;
+  if (!may_drift || is_worth_counting) {
+    if (AddInParts<T, Index>(x, indices, updates, out, may_drift)) return;
   }
-  AddInParts<T, Index>(x, indices, updates, out);
+  if constexpr (std::is_same_v<T, float>) {
+    const auto totals = std::make_unique_for_overwrite<double[]>(x.count());
+    AddInParts<T, Index>(x, indices, updates, totals.get(), false);
+    std::copy_n(totals.get(), x.count(), out);
+  }
 }
 
 // The operands are the table, which is not empty, signed indices of its first axis, and a row for
