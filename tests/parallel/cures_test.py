@@ -88,6 +88,19 @@ def test_a_pad_and_a_slice_shift_a_sharded_axis(amounts):
     assert_partitions_agree(lambda x: lax.pad(x, 0.0, padding), mesh_of(a=2), operands, P("a"))
 
 
+@pytest.mark.parametrize("window", [3, 17])
+def test_each_padding_of_one_array_has_its_own_filler(window):
+    def paddings(x):
+        pads = [jnp.pad(x, window // 2, constant_values=value) for value in (0, 1, x[0])]
+        pools = [
+            lax.reduce_window(x, identity, combine, (window,), (1,), "SAME")
+            for identity, combine in [(0.0, lax.add), (-np.inf, lax.max), (np.inf, lax.min)]
+        ]
+        return pads, pools
+
+    assert_partitions_agree(paddings, mesh_of(a=2), [(-1 - counting(80), P("a"))], P("a"))
+
+
 @pytest.mark.parametrize("method", ["add", "set", "max", "multiply"])
 @pytest.mark.parametrize("count", [1, 5])
 def test_a_scatter_applies_only_its_own_updates_where_devices_have_uneven_shares(method, count):

@@ -2,12 +2,17 @@
 
 import random
 
+import pytest
+
 import jax
 from jax import lax
 from tests.parallel.support import mesh_of, put
 from tests.random_programs.chains import Setting, random_chain
 from tests.random_programs.comparison import assert_chains_agree, whole_numbers
 from tests.support import assert_close, each_seed, random_array
+
+# The program is then compiled again in another way, and its results are compared as any others.
+pytestmark = pytest.mark.filterwarnings("ignore:XLA failed to partition")
 
 MESHES = [{"a": 2}, {"a": 3}, {"a": 4}, {"a": 2, "b": 2}, {"a": 2, "b": 2}, {"a": 2, "b": 3}]
 

@@ -158,7 +158,7 @@ def _padding(rng, shape):
 def _layout(rng, x, other, axis, setting):
     units = tuple(i for i, extent in enumerate(x.shape) if extent == 1)
     empty = lax.slice_in_dim(x, 0, 0, axis=axis)
-    shift = [(0, 0, 0)] * x.ndim
+    padding, shift = _padding(rng, x.shape), [(0, 0, 0)] * x.ndim
     shift[axis] = rng.choice([(1, -1, 0), (-1, 1, 0), (2, -2, 0)])
     return rng.choice(
         [
@@ -173,7 +173,8 @@ def _layout(rng, x, other, axis, setting):
             lambda: lax.pad(x, jnp.zeros((), x.dtype), shift),
             lambda: jnp.broadcast_to(x, (2, *x.shape)),
             lambda: jnp.roll(x, rng.choice([1, -2, setting.index]), axis),
-            lambda: lax.pad(x, jnp.asarray(rng.randint(0, 1), x.dtype), _padding(rng, x.shape)),
+            lambda: lax.pad(x, jnp.asarray(rng.randint(0, 1), x.dtype), padding),
+            lambda: lax.add(*[lax.pad(x, jnp.asarray(n, x.dtype), padding) for n in (2, 1)]),
         ]
     )()
 
@@ -237,9 +238,9 @@ def _window(rng, x, other, axis, setting):
     if rng.random() < 0.3:
         x = lax.pad(x, jnp.zeros((), x.dtype), _padding(rng, x.shape))
     window = random_window(rng, x.shape)
-    if rng.random() < 0.5:
-        return lax.reduce_window(x, 0, lax.add, *window)
-    return lax.reduce_window(x, rng.choice([-9, jnp.iinfo("int8").min]), lax.max, *window)
+    sums = lax.reduce_window(x, 0, lax.add, *window)
+    maxima = lax.reduce_window(x, rng.choice([-9, jnp.iinfo("int8").min]), lax.max, *window)
+    return rng.choice([sums, maxima, sums - maxima])
 
 
 def _convolution(rng, x, other, setting):

@@ -15,6 +15,7 @@ from jax._src.lowering.cures import degenerate, extremes, functions, partitioner
 from jax._src.ops import (
     collectives,
     cumulative,
+    pooling,
     reduction,
     scattering,
     transcendental,
@@ -29,6 +30,7 @@ Rule = Callable[..., Any]
 Table = list[tuple[Primitive, Rule]]
 
 _SCATTERS = [p for p in vars(scattering).values() if isinstance(p, scattering.Scatter)]
+_POOLINGS = [p for p in vars(pooling).values() if isinstance(p, pooling.Pooling)]
 _RUNNING = [p for p in vars(cumulative).values() if isinstance(p, cumulative.Cumulative)]
 
 _ON_EVERY_PLATFORM: Table = [
@@ -61,7 +63,8 @@ _ON_CPU: Table = [
 ]
 
 _ON_CPU_MESH: Table = [
-    (pad_p, partitioner.pad_apart_from_slices),
+    (pad_p, partitioner.pad_by_itself),
+    *[(p, partitioner.pool_by_itself(p)) for p in _POOLINGS],
     *[(p, partitioner.scatter_even_shares) for p in _SCATTERS],
     (conv_general_dilated_p, partitioner.convolve_whole_images),
     *[

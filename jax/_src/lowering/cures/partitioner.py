@@ -9,6 +9,7 @@ from jax._src import ops
 from jax._src.core.values import Array
 from jax._src.lowering.partitioning import PartitionedBuilder
 from jax._src.ops.joining import Padding, pad_p
+from jax._src.ops.pooling import Pooling
 from jax._src.stablehlo.builder import Value
 from jax._src.types import dtypes, shapes
 from jax._src.types.shapes import Axes
@@ -48,12 +49,31 @@ def _spread_and_pad(x: Array, value: Array, *, padding_config: Padding) -> Array
     return ops.pad(x, value, [(low, high, 0) for low, high, _ in padding_config])
 
 
-def pad_apart_from_slices(
-    rule: Rule, out: PartitionedBuilder, *operands: Value, **params: Any
+def _own_copy(out: PartitionedBuilder, x: Value, filler: Value) -> Value:
+    """`x`, as another value for each `filler`.
+
+    The partitioner remembers a value's padded parts, but not what it filled them with. It would use
+    them again for another filler.
+    """
+    return out.multi_op("stablehlo.optimization_barrier", x, filler, types=[x.type, filler.type])[0]
+
+
+def pad_by_itself(
+    rule: Rule, out: PartitionedBuilder, x: Value, value: Value, **params: Any
 ) -> Value:
     """A pad and a slice are merged into a pad that crops, which is lost if it only shifts."""
-    padded = rule(out, *operands, **params)
+    padded = rule(out, _own_copy(out, x, value), value, **params)
     return out.op("stablehlo.optimization_barrier", padded, type=padded.type)
+
+
+def pool_by_itself(primitive: Pooling) -> Rule:
+    """The cure of a pooling, which pads with its identity."""
+
+    def cure(rule: Rule, out: PartitionedBuilder, x: Value, **params: Any) -> Value:
+        identity = out.scalar(primitive.reduction.identity(x.dtype), dtypes.working(x.dtype))
+        return rule(out, _own_copy(out, x, identity), **params)
+
+    return cure
 
 
 def scatter_even_shares(
