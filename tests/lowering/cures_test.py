@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+import scipy.special
 from numpy.testing import assert_allclose, assert_array_equal, assert_array_max_ulp
 
 import jax
@@ -86,6 +87,13 @@ def test_hyperbolic_functions_of_a_few_elements_are_accurate(name, reach, dtype,
     x = np.linspace(-reach, reach, 200, dtype=dtype)
     want = getattr(np, name)(x.astype(np.longdouble)).astype(dtype)
     assert_array_max_ulp(np.asarray(jax.jit(getattr(jnp, name))(x)), want, 4)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_erf_inv_of_a_few_elements_is_accurate_near_one(dtype, x64):
+    x = (1 - np.logspace(-1, -np.finfo(dtype).precision, 200)).astype(dtype)
+    want = scipy.special.erfinv(x.astype("float64")).astype(dtype)
+    assert_array_max_ulp(np.asarray(jax.jit(lax.erf_inv)(x)), want, 8)
 
 
 SOURCES = {

@@ -57,7 +57,12 @@ _ON_CPU: Table = [
     (transcendental.erf_p, functions.saturating_erf),
     *[
         (p, functions.by_our_formula(p))
-        for p in (trigonometric.sinh_p, trigonometric.cosh_p, trigonometric.atanh_p)
+        for p in (
+            trigonometric.sinh_p,
+            trigonometric.cosh_p,
+            trigonometric.atanh_p,
+            transcendental.erf_inv_p,
+        )
     ],
     (trigonometric.atan2_p, functions.atan2_away_from_origin),
 ]
