@@ -37,7 +37,30 @@ from jax._src.api.tracing import eval_shape, make_jaxpr
 from jax._src.api.transposition import linear_transpose
 from jax._src.api.vmap import vmap
 from jax._src.base.caches import clear_caches
-from jax._src.base.config import (
+from jax._src.base.source import publish as _publish
+from jax._src.base.submodules import on_first_use as _on_first_use
+from jax._src.core.compile_time import ensure_compile_time_eval
+from jax._src.core.leaks import checking_leaks
+from jax._src.core.refs import Ref
+from jax._src.core.scopes import named_call, named_scope
+from jax._src.core.values import Array, typeof
+from jax._src.devices.backends import (
+    Device,
+    default_backend,
+    device_count,
+    devices,
+    local_device_count,
+    local_devices,
+    process_count,
+    process_count as host_count,
+    process_index,
+    process_index as host_id,
+    process_indices,
+    process_indices as host_ids,
+)
+from jax._src.devices.shards import Shard
+from jax._src.numpy.dynamic_slices import ds
+from jax._src.options.config import (
     allow_f16_reductions,
     check_tracer_leaks,
     checked,
@@ -62,31 +85,6 @@ from jax._src.base.config import (
     softmax_custom_jvp,
     threefry_partitionable,
 )
-from jax._src.base.source import publish as _publish
-from jax._src.base.submodules import on_first_use as _on_first_use
-from jax._src.core.compile_time import ensure_compile_time_eval
-from jax._src.core.leaks import checking_leaks
-from jax._src.core.refs import Ref
-from jax._src.core.scopes import named_call, named_scope
-from jax._src.core.values import Array, typeof
-from jax._src.execute.backends import (
-    Device,
-    default_backend,
-    device_count,
-    devices,
-    local_device_count,
-    local_devices,
-    process_count,
-    process_count as host_count,
-    process_index,
-    process_index as host_id,
-    process_indices,
-    process_indices as host_ids,
-)
-from jax._src.execute.compiler import CompilerEffortLevel
-from jax._src.execute.shards import Shard
-from jax._src.numpy.dynamic_slices import ds
-from jax._src.numpy.refs import empty_ref, free_ref, freeze, new_ref
 from jax._src.parallel.assembly import (
     make_array_from_callback,
     make_array_from_process_local_data,
@@ -102,10 +100,12 @@ from jax._src.parallel.meshes import (
 from jax._src.parallel.pmap import pmap
 from jax._src.parallel.shard_map import shard_map, smap
 from jax._src.random import generators as _generators  # Pickles name their dtypes.
+from jax._src.refs.interface import empty_ref, free_ref, freeze, new_ref
 from jax._src.types.array_type import ShapeDtypeStruct
 from jax._src.types.dtypes import float0
 from jax._src.types.partition_spec import PartitionSpec as P
 from jax._src.types.shardings import NamedSharding
+from jax._src.xla.compiler import CompilerEffortLevel
 from jax.version import __version__, __version_info__
 
 __getattr__ = _on_first_use(__name__)

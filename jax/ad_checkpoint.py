@@ -7,7 +7,7 @@ from jax._src.api.checkpoint import (
     print_saved_residuals,
 )
 from jax._src.base.source import publish as _publish
-from jax._src.control.saving import Offloadable, Recompute, Saveable
 from jax._src.ops.barriers import name_p
+from jax._src.remat.residuals import Offloadable, Recompute, Saveable
 
 _publish(globals())

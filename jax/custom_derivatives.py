@@ -11,8 +11,8 @@ from jax._src.api.custom_derivatives import (
 from jax._src.api.signature import SymbolicZero, zero_from_primal
 from jax._src.api.transposition import linear_call
 from jax._src.base.source import publish as _publish
-from jax._src.control.custom_jvp import custom_jvp_call_p
-from jax._src.control.custom_vjp import custom_vjp_call_p
 from jax._src.control.decomposed import remat_opt_p
+from jax._src.custom_rules.custom_jvp import custom_jvp_call_p
+from jax._src.custom_rules.custom_vjp import custom_vjp_call_p
 
 _publish(globals())

@@ -1,7 +1,7 @@
 """Functions on pytrees: nested containers of arrays."""
 
 from jax._src.base.source import publish as _publish
-from jax._src.base.tree import (
+from jax._src.pytrees.tree import (
     all,
     broadcast,
     flatten,

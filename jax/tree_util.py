@@ -1,7 +1,7 @@
 """Registering pytree nodes, and the functions of `jax.tree` under their longer names."""
 
 from jax._src.base.source import publish as _publish
-from jax._src.base.tree import (
+from jax._src.pytrees.tree import (
     KeyEntry,
     KeyPath,
     PyTreeDef,
@@ -26,7 +26,7 @@ from jax._src.base.tree import (
     treedef_tuple,
     unflatten as tree_unflatten,
 )
-from jax._src.base.tree_nodes import (
+from jax._src.pytrees.tree_nodes import (
     DictKey,
     FlattenedIndexKey,
     GetAttrKey,
@@ -40,6 +40,6 @@ from jax._src.base.tree_nodes import (
     register_pytree_with_keys_class,
     register_static,
 )
-from jax._src.base.tree_structure import default_registry
+from jax._src.pytrees.tree_structure import default_registry
 
 _publish(globals())

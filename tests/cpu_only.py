@@ -9,20 +9,20 @@ _THREADS = "is about the CPU's threads and processes"
 _DEVICES = "needs XLA's plugin for the CPU"
 
 _TESTS = {
-    "execute/array_test.py": {
+    "arrays/array_test.py": {
         "test_numpy_gets_a_read_only_view_that_outlives_the_array": _HOST_MEMORY,
         "test_a_slice_does_not_keep_its_source_alive": _HOST_MEMORY,
     },
-    "execute/narrowing_test.py": {"test_dlpack_shares_only_a_clean_mask": _HOST_MEMORY},
-    "execute/sharing_test.py": {
+    "arrays/narrowing_test.py": {"test_dlpack_shares_only_a_clean_mask": _HOST_MEMORY},
+    "arrays/sharing_test.py": {
         "test_a_view_keeps_its_values_when_the_array_is_donated": _HOST_MEMORY
     },
-    "control/callbacks_test.py": {
+    "callbacks/callbacks_test.py": {
         "test_a_callback_may_run_compiled_code": _DEVICES,
         "test_a_callback_may_wait_for_a_loader_that_never_pauses": _DEVICES,
         "test_a_callback_may_run_a_program_from_the_disk_cache": _DEVICES,
     },
-    "execute/engines_test.py": {
+    "compiled/engines_test.py": {
         "test_small_eager_operations_never_compile": _EAGER,
         "test_large_composites_are_compiled_and_agree": _EAGER,
         "test_native_operators_match_the_python_ones": _EAGER,
@@ -32,7 +32,7 @@ _TESTS = {
         "test_dispatch_is_asynchronous": "a GPU's loop may be driven by the caller"
     },
     "linalg/factorizations_test.py": {"test_work_that_is_spread_over_threads": _THREADS},
-    "linalg/fft_test.py": {"test_the_code_for_processors_without_avx2": _EAGER},
+    "fft/fft_test.py": {"test_the_code_for_processors_without_avx2": _EAGER},
     "linalg/limits_test.py": {
         "test_a_problem_too_big_for_memory_raises_before_it_starts": _HOST_MEMORY,
         "test_threads_that_share_openblas_get_the_same_bits": _THREADS,

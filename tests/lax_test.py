@@ -1,7 +1,7 @@
 """The generic test of every primitive. The samples are in samples/."""
 
+import functools
 import itertools
-import sys
 
 import numpy as np
 import pytest
@@ -11,7 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax._src.compat.primitives import call_p, closed_call_p
 from jax._src.core.evaluation import Environment
-from jax._src.core.primitive import Primitive
+from jax._src.core.primitive import REGISTRY, Primitive
+from jax._src.eager import dispatch
 from tests.samples import SAMPLES, TRANSIENT
 from tests.support import assert_close, check_derivatives, looped
 
@@ -20,11 +21,9 @@ each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: samp
 
 
 def test_every_primitive_has_samples():
-    modules = [module for name, module in sys.modules.items() if name.startswith("jax._src.")]
-    defined = {
-        x.name for module in modules for x in vars(module).values() if isinstance(x, Primitive)
-    }
-    tested_elsewhere = {"gpu_kernel", *(p.name for p in CALLS)}  # The first in gpu/.
+    defined = set(REGISTRY)
+    # The first two are bound only while a program is lowered.
+    tested_elsewhere = {"gpu_kernel", "show_progress", *(p.name for p in CALLS)}
     assert defined - tested_elsewhere == {sample.primitive for sample in SAMPLES}
 
 
@@ -117,11 +116,13 @@ def test_kernel_and_expansion_give_the_inferred_type(sample):
                 (var.aval.physical().shape, var.aval.physical().dtype) for var in eqn.outvars
             ]
             assert [(native.view(x).shape, native.view(x).dtype) for x in results] == inferred
-            if primitive.eager:
+            types, avals = [x.aval for x in operands], [var.aval for var in eqn.outvars]
+            result = avals if primitive.multiple_results else avals[0]
+            if kernel := dispatch.kernel_for(primitive, types, result, eqn.params):
+                if kernel is dispatch.EAGER_RULE:
+                    kernel = functools.partial(primitive.eager, **eqn.params)
                 with np.errstate(all="ignore"):
-                    raw = primitive.results(
-                        primitive.eager(*map(native.view, operands), **eqn.params)
-                    )
+                    raw = primitive.results(kernel(*map(native.view, operands)))
                 assert [(x.shape, x.dtype) for x in raw] == inferred
             if primitive.expand:
                 assert_close(

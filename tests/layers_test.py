@@ -1,8 +1,10 @@
 """The shape of the package: who may import whom, and what `import jax` loads."""
 
 import ast
+import graphlib
 import importlib
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -11,30 +13,59 @@ import jax
 from tests.support import run_python
 
 LAYERS = [
+    "options",
     "base",
+    "pytrees",
+    "host",
     "types",
-    "stablehlo",
+    "graph",
     "core",
     "ops",
     "transforms",
-    "lowering",
-    "execute",
+    "devices",
+    "arrays",
+    "xla",
+    "compiled",
+    "eager",
     "control",
+    "callbacks",
+    "custom_rules",
+    "remat",
     "api",
     "parallel",
     "processes",
     "numpy",
+    "refs",
     "debugging",
     "linalg",
+    "fft",
     "random",
     "nn",
+    "image",
+    "example_libraries",
     "scipy",
     "sparse",
     "export",
     "compat",
+    "aliases",
 ]
-ALIASES = {"interpreters", "state"}
-"""Folders that only give libraries the private paths that they import from JAX."""
+CYCLES = {
+    "core": "A jaxpr prints itself, and a primitive binds in the current trace.",
+    "ops": "Rules are written in terms of each other, so a file calls its siblings as `ops.add`.",
+}
+"""The folders whose files may import each other in a circle, and why."""
+EXTENSIONS = {
+    "arrays/methods.py": "ArrayImpl",
+    "compat/primitives.py": "Primitive",
+    "compat/traces.py": "Trace",
+    "core/values.py": "Array",
+    "numpy/methods.py": "Array",
+    "refs/interface.py": "Ref",
+    "sparse/methods.py": "the sparse formats",
+    "ops/dimension_values.py": "SymbolicDim",
+    "pytrees/tree_structure.py": "PyTreeDef",
+}
+"""The files that add methods to a class whose own file cannot import what they need."""
 PACKAGE = Path(jax.__file__).parent
 
 
@@ -55,7 +86,7 @@ def upward_imports(layer, source):
 
 
 def test_every_folder_has_a_place():
-    assert {path.parent.name for path in (PACKAGE / "_src").glob("*/*.py")} - ALIASES == set(LAYERS)
+    assert {path.parent.name for path in (PACKAGE / "_src").glob("*/*.py")} == set(LAYERS)
 
 
 @pytest.mark.parametrize("layer", LAYERS)
@@ -72,6 +103,37 @@ def test_a_folder_imports_only_from_those_before_it(layer):
 )
 def test_the_check_sees_an_upward_import(line):
     assert upward_imports("core", line)
+
+
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+        ".__init__"
+    )
+
+
+def run_part(path):
+    return re.sub(r"(?m)^if TYPE_CHECKING:\n(    .*\n)+", "", path.read_text())
+
+
+@pytest.mark.parametrize("layer", [name for name in LAYERS if name not in CYCLES])
+def test_a_folder_has_no_cycle(layer):
+    paths = {module_name(path): path for path in (PACKAGE / "_src" / layer).rglob("*.py")}
+    imports = {
+        name: {x if x in paths else x.rpartition(".")[0] for x in imported_modules(run_part(path))}
+        for name, path in paths.items()
+    }
+    graphlib.TopologicalSorter(imports).prepare()
+
+
+def test_the_classes_that_later_folders_extend_are_listed():
+    source = PACKAGE / "_src"
+    extending = [path for path in source.rglob("*.py") if "\n@extends(" in path.read_text()]
+    assert {str(path.relative_to(source)) for path in extending} == set(EXTENSIONS)
+
+
+def test_only_the_folder_of_xla_knows_its_syntax():
+    for path in (PACKAGE / "_src").rglob("*.py"):
+        assert "xla" in path.parts[-3:] or '"stablehlo.' not in path.read_text(), path
 
 
 def test_public_modules_only_export():

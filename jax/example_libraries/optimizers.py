@@ -1,7 +1,7 @@
 """A small library of first-order optimizers."""
 
 from jax._src.base.source import publish as _publish
-from jax._src.nn.optimizers import (
+from jax._src.example_libraries.optimizers import (
     Array,
     InitFn,
     JoinPoint,
@@ -27,7 +27,7 @@ from jax._src.nn.optimizers import (
     sm3,
     unpack_optimizer_state,
 )
-from jax._src.nn.schedules import (
+from jax._src.example_libraries.schedules import (
     Schedule,
     Step,
     constant,

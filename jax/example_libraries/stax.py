@@ -1,9 +1,7 @@
 """A small library of layers for neural networks."""
 
 from jax._src.base.source import publish as _publish
-from jax._src.nn.categorical import log_softmax as logsoftmax
-from jax._src.nn.initializers import glorot_normal as glorot, normal as randn
-from jax._src.nn.stax import (
+from jax._src.example_libraries.stax import (
     AvgPool,
     BatchNorm,
     Conv,
@@ -36,5 +34,7 @@ from jax._src.nn.stax import (
     serial,
     shape_dependent,
 )
+from jax._src.nn.categorical import log_softmax as logsoftmax
+from jax._src.nn.initializers import glorot_normal as glorot, normal as randn
 
 _publish(globals())

@@ -1,7 +1,7 @@
 """The platforms that run programs."""
 
 from jax._src.base.source import publish as _publish
-from jax._src.execute.backends import get_backend
-from jax._src.execute.plugins import register_plugin
+from jax._src.devices.backends import get_backend
+from jax._src.devices.plugins import register_plugin
 
 _publish(globals())

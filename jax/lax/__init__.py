@@ -9,12 +9,12 @@ from jax._src.control.combining import reduce, reduce_window, scatter_apply
 from jax._src.control.cond import cond, switch
 from jax._src.control.decomposed import composite
 from jax._src.control.derived_loops import fori_loop, map
-from jax._src.control.linear_solve import custom_linear_solve
 from jax._src.control.platforms import platform_dependent
-from jax._src.control.root import custom_root
 from jax._src.control.scan import scan
 from jax._src.control.while_loop import while_loop
-from jax._src.linalg.fft import FftType, fft, fft_p
+from jax._src.custom_rules.linear_solve import custom_linear_solve
+from jax._src.custom_rules.root import custom_root
+from jax._src.fft.primitive import FftType, fft, fft_p
 from jax._src.ops import (
     AccuracyMode,
     ConvDimensionNumbers,

@@ -31,10 +31,10 @@ from numpy import (
 )
 from numpy.exceptions import ComplexWarning
 
+from jax._src.arrays.dlpack import from_dlpack_as_numpy as from_dlpack
 from jax._src.base.source import publish as _publish
 from jax._src.base.submodules import on_first_use as _on_first_use
 from jax._src.core.values import Array as ndarray  # noqa: N813
-from jax._src.execute.dlpack import from_dlpack_as_numpy as from_dlpack
 from jax._src.linalg.polynomials import poly, polyfit, roots
 from jax._src.numpy import methods as _methods
 from jax._src.numpy.array_api import (

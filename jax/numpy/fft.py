@@ -1,7 +1,7 @@
 """NumPy's Fourier transforms."""
 
 from jax._src.base.source import publish as _publish
-from jax._src.linalg.fourier import (
+from jax._src.fft.fourier import (
     fft,
     fft2,
     fftfreq,

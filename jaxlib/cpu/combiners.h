@@ -40,7 +40,7 @@ struct Extreme {
   static T Combine(T best, T x) { return IsBetter(x, best) | (x != x) ? x : best; }
 };
 
-// As in jax/_src/lowering/reductions.py.
+// As in jax/_src/ops/reduction.py.
 enum Combination : int64_t { kSum, kProduct, kMaximum, kMinimum };
 
 // Calls `body<Combiner>()`. Integers are added and multiplied without a sign, so that they wrap.

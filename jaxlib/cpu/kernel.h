@@ -3,7 +3,7 @@
 //   void Negate(const Call& call) { ... call.operands[0].As<float>() ... }
 //   const Kernel kNegate("negate", Negate);
 //
-// jax/_src/base/cpu_kernels.py then runs it on NumPy arrays, or writes it as a custom call.
+// jax/_src/host/cpu_kernels.py then runs it on NumPy arrays, or writes it as a custom call.
 
 #pragma once
 

@@ -1,4 +1,8 @@
-#include "jaxlib/cpu/matmul.h"
+// Batches of matrix products, on real or complex numbers of single or double precision.
+//
+// The kernel maps (x, y) to a dense result, [batch..., m, n]. Its options are the extents
+// (batch..., m, n, k), and then for each operand its steps, in elements, along (batch..., its free
+// axis, k). One of the last two steps must be 1.
 
 #include <algorithm>
 #include <complex>
@@ -6,16 +10,13 @@
 #include <utility>
 #include <vector>
 
-#include "jaxlib/cpu/exit.h"
 #include "jaxlib/cpu/gemm.h"
+#include "jaxlib/cpu/kernel.h"
 #include "jaxlib/cpu/panels.h"
-#include "jaxlib/cpu/parallel.h"
-#include "xla/ffi/api/ffi.h"
+#include "jaxlib/cpu/threads.h"
 
 namespace javelin {
 namespace {
-
-namespace ffi = xla::ffi;
 
 // Less work than this, in multiplications, is not worth waking another thread for.
 constexpr int64_t kWorkPerTask = 1 << 20;
@@ -24,22 +25,21 @@ constexpr int64_t kMostWorkOfSmall = 1 << 19;
 // Tiles start at multiples of the widest register block.
 constexpr int64_t kTileAlignment = 16;
 
-using Integers = std::vector<int64_t>;
+using Integers = std::span<const int64_t>;
 
-// A batch of products, with `extents` and strides as in matmul.h.
 template <typename T>
 struct Products {
-  Products(const T* x, const T* y, T* out, Integers extents, Integers x_strides, Integers y_strides)
-      : x(x),
-        y(y),
-        out(out),
-        rank(extents.size() - 3),
+  explicit Products(const Call& call)
+      : x(call.operands[0].As<T>()),
+        y(call.operands[1].As<T>()),
+        out(call.results[0].As<T>()),
+        rank((call.options.size() - 7) / 3),
+        extents(call.options.first(rank + 3)),
+        x_strides(call.options.subspan(rank + 3, rank + 2)),
+        y_strides(call.options.last(rank + 2)),
         m(extents[rank]),
         n(extents[rank + 1]),
-        k(extents[rank + 2]),
-        extents(extents),
-        x_strides(x_strides),
-        y_strides(y_strides) {}
+        k(extents[rank + 2]) {}
 
   std::pair<const T*, const T*> Operands(int64_t product) const {
     const T *left = x, *right = y;
@@ -74,8 +74,8 @@ struct Products {
   }
 
   void MultiplySmall(int64_t begin, int64_t end) const {
-    const Integers rows = EvenOffsets(m, x_strides[rank]);
-    const Integers columns = EvenOffsets(k, x_strides[rank + 1]);
+    const std::vector<int64_t> rows = EvenOffsets(m, x_strides[rank]);
+    const std::vector<int64_t> columns = EvenOffsets(k, x_strides[rank + 1]);
     Panels<T> panels(k, n);
     for (int64_t product = begin; product < end; ++product) {
       const auto [left, right] = Operands(product);
@@ -87,69 +87,41 @@ struct Products {
   const T *x, *y;
   T* out;
   size_t rank;
-  int64_t m, n, k;
   Integers extents, x_strides, y_strides;
+  int64_t m, n, k;
 };
 
 template <typename T>
-ffi::Future Multiply(ffi::ThreadPool& pool, Products<T> products) {
+void Multiply(const Call& call) {
+  const Products<T> products(call);
   int64_t count = 1;
   for (size_t axis = 0; axis < products.rank; ++axis) count *= products.extents[axis];
   const double work = 1.0 * products.m * products.n * products.k;
-  const int64_t threads = std::clamp<int64_t>(pool.num_threads(), 1, kMostBlasCalls);
+  const int64_t threads = std::min<int64_t>(ThreadCount(), kMostBlasCalls);
   const int64_t tasks = std::clamp<double>(count * work / kWorkPerTask, 1, threads);
   if constexpr (kIsReal<T>) {
     if (work <= kMostWorkOfSmall) {
-      return ParallelFor(pool, count, std::max<int64_t>(count / tasks, 1),
-                         [=](size_t begin, size_t end) { products.MultiplySmall(begin, end); });
+      return InParallelRanges(count, count / tasks, [&](int64_t begin, int64_t end) {
+        products.MultiplySmall(begin, end);
+      });
     }
   }
   const Gemm<T> gemm;
   const int64_t tiles = count >= 4 * tasks ? 1 : tasks;
-  return ParallelFor(pool, count * tiles, count * tiles / tasks, [=](size_t begin, size_t end) {
-    WorkInFlight in_flight;
+  InParallelRanges(count * tiles, count * tiles / tasks, [&](int64_t begin, int64_t end) {
     products.MultiplyTiles(gemm, tiles, begin, end);
   });
 }
 
-ffi::Future Run(ffi::ThreadPool pool, ffi::AnyBuffer x, ffi::AnyBuffer y,
-                ffi::Result<ffi::AnyBuffer> out, ffi::Span<const int64_t> extents,
-                ffi::Span<const int64_t> x_strides, ffi::Span<const int64_t> y_strides) {
-  auto run = [&]<typename T>(T* result) {
-    return Multiply<T>(pool, {static_cast<const T*>(x.untyped_data()),
-                              static_cast<const T*>(y.untyped_data()),
-                              result,
-                              {extents.begin(), extents.end()},
-                              {x_strides.begin(), x_strides.end()},
-                              {y_strides.begin(), y_strides.end()}});
-  };
-  try {
-    WorkInFlight in_flight;  // It may load OpenBLAS.
-    void* result = out->untyped_data();
-    if (x.element_type() == ffi::F32) return run(static_cast<float*>(result));
-    if (x.element_type() == ffi::F64) return run(static_cast<double*>(result));
-    if (x.element_type() == ffi::C64) return run(static_cast<std::complex<float>*>(result));
-    return run(static_cast<std::complex<double>*>(result));
-  } catch (const std::runtime_error& error) {
-    ffi::Promise promise;
-    ffi::Future failure(promise);
-    promise.SetError(ffi::Error::Internal(error.what()));
-    return failure;
-  }
+void Matmul(const Call& call) {
+  const XLA_FFI_DataType type = call.results[0].type;
+  if (type == XLA_FFI_DataType_F32) return Multiply<float>(call);
+  if (type == XLA_FFI_DataType_F64) return Multiply<double>(call);
+  if (type == XLA_FFI_DataType_C64) return Multiply<std::complex<float>>(call);
+  Multiply<std::complex<double>>(call);
 }
 
-XLA_FFI_DEFINE_HANDLER(kHandler, Run,
-                       ffi::Ffi::Bind()
-                           .Ctx<ffi::ThreadPool>()
-                           .Arg<ffi::AnyBuffer>()
-                           .Arg<ffi::AnyBuffer>()
-                           .Ret<ffi::AnyBuffer>()
-                           .Attr<ffi::Span<const int64_t>>("extents")
-                           .Attr<ffi::Span<const int64_t>>("x_strides")
-                           .Attr<ffi::Span<const int64_t>>("y_strides"));
+const Kernel kMatmul("matmul", Matmul);
 
 }  // namespace
-
-XLA_FFI_Handler* MatmulHandler() { return kHandler; }
-
 }  // namespace javelin

@@ -18,7 +18,7 @@ namespace {
 
 // Larger loops take long enough to be worth releasing the GIL, as NumPy does.
 constexpr Py_ssize_t kMaxElements = 1 << 16;
-// Larger arrays have other kernels than NumPy's, in jax/_src/execute/large.py.
+// Larger arrays have other kernels than NumPy's, in jax/_src/eager/dispatch.py.
 constexpr Py_ssize_t kMaxUfuncElements = (1 << 12) - 1;
 
 template <typename T>

@@ -211,7 +211,7 @@ def test_closure_convert_lets_a_rule_cover_a_closure(wrap):
     def outer(scale, x):
         count, offset = (x > 0).astype(int), np.ones(2, "float32")
         converted, values = jax.closure_convert(lambda x: (scale * x * count + offset).sum(), x)
-        with pytest.raises(TypeError, match="same pytree structure"):
+        with pytest.raises(TypeError, match="structured like"):
             converted([x], *values)
         return apply(converted, x, *values)
 

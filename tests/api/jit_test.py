@@ -14,7 +14,7 @@ import pytest
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax._src.base import config
+from jax._src.options import config
 from tests.support import assert_close, compilations
 
 

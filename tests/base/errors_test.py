@@ -134,7 +134,7 @@ def test_a_users_own_error_passes_through_unchanged():
 
 
 def test_traceback_filtering_can_be_turned_off():
-    with jax._src.base.config.traceback_filtering("off"), pytest.raises(TypeError) as caught:
+    with jax._src.options.config.traceback_filtering("off"), pytest.raises(TypeError) as caught:
         THREE + FOUR
     assert traceback.extract_tb(caught.tb)[-1].filename.endswith("families.py")
 

@@ -133,8 +133,7 @@ def test_lanes_that_are_not_running_fail_nothing():
 )
 def test_indices(function, index):
     assert message(function, jnp.int32(index)) == (
-        f"out-of-bounds indexing for array of shape (3,): index {index} is out of bounds for axis "
-        "0 with size 3. "
+        f"index {index} is out of bounds for axis 0 with size 3, in an array of shape (3,). "
     )
     assert message(function, jnp.int32(-3)) is None
     assert "index -1 is out" in message(function, jnp.int32(-4))

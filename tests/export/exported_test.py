@@ -111,7 +111,7 @@ def test_a_size_compiles_once():
         ([(9, 3), (19,)], "constraint 'b <= 8' does not hold"),
         ([(2, 4), (5,)], r"Shape mismatch for args\[0\]"),
         ([(2, 3), ()], r"Rank mismatch for args\[1\]"),
-        ([(2, 3)], "same pytree structure"),
+        ([(2, 3)], "of structure"),
     ],
 )
 def test_arguments_are_checked(shapes, message):
@@ -185,7 +185,7 @@ def test_what_cannot_leave_the_process():
     ]:
         with pytest.raises(error, match=message):
             export.export(jax.jit(function))(X)
-    with pytest.raises(ValueError, match="result of `jit`"):
+    with pytest.raises(ValueError, match="takes a jitted function"):
         export.export(lambda x: x)
     with pytest.raises(ValueError, match="sequence"):
         export.export(jax.jit(jnp.sin), platforms="cpu")

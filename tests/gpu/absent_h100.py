@@ -10,9 +10,9 @@ from pathlib import Path
 
 from _javelin import native
 
-from jax._src.base.installed import installed_file
 from jax._src.base.protobuf import field
-from jax._src.execute import gpu_libraries
+from jax._src.devices import gpu_libraries
+from jax._src.host.installed import installed_file
 
 _DESCRIPTION = b"""
 gpu_device_info {

@@ -11,7 +11,7 @@ import pytest
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax._src.execute import gpu_libraries
+from jax._src.devices import gpu_libraries
 from jax.experimental import sparse
 from tests.gpu.absent_h100 import Compiler
 from tests.samples import SAMPLES

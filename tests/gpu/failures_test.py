@@ -10,7 +10,7 @@ import pytest
 
 import jax
 import jax.numpy as jnp
-from jax._src.execute import gpu_libraries
+from jax._src.devices import gpu_libraries
 from jax.experimental import sparse
 from jax.experimental.sparse.linalg import spsolve
 from jax.lax import linalg
@@ -69,7 +69,7 @@ def test_kernels_that_cannot_load_warn_once_and_give_way(fault, cause):
     code = f"""
         import os, warnings
         import numpy as np, jax
-        from jax._src.execute import gpu_libraries
+        from jax._src.devices import gpu_libraries
         wheels, name = gpu_libraries._WHEELS, {PLATFORM!r}
         {fault}
         with warnings.catch_warnings(record=True) as caught:

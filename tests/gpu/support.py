@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jax
-from jax._src.execute import gpu_libraries, gpus
+from jax._src.devices import gpu_libraries, gpus
 
 PLATFORM = jax.devices()[0].client.name
 DRIVER = gpus.loaded_driver(PLATFORM) if PLATFORM in ("cuda", "rocm") else None

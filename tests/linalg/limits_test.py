@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import jax.scipy.fft
 import jax.scipy.linalg as scipy_linalg
-from jax._src.base import cpu_kernels
+from jax._src.host import cpu_kernels
 from jax._src.types.array_type import ArrayType
 from jax.lax import linalg
 from tests.linalg.support import assert_near, normal, positive_definite
@@ -62,13 +62,13 @@ def test_a_problem_too_big_for_memory_raises_before_it_starts():
     code = """
         import mmap
         import numpy as np
-        from jax._src.base import cpu_kernels
+        from jax._src.host.cpu_kernels import KernelCall
         from _javelin import kernels
         n, no_reserve = 2**20, 0x4000
         flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve
         a = np.frombuffer(mmap.mmap(-1, 4 * n * n, flags), np.float32).reshape(n, n)
         try:
-            cpu_kernels.run("eigh", [a], [a[0]], (True, True))
+            KernelCall("eigh", (True, True)).run([a[0]], a)
         except RuntimeError as error:
             print(error)
     """

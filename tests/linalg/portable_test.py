@@ -6,10 +6,7 @@ import pytest
 import jax
 import jax.numpy as jnp
 import jax.scipy.linalg
-from jax._src.linalg.families import NativePrimitive
-from jax._src.linalg.fft import Fft, symmetrized
-from jax._src.linalg.lu import FactoredSolve
-from jax._src.lowering import cpu
+from jax._src.fft.primitive import symmetrized
 from jax.lax import linalg
 from tests.linalg.support import (
     adjoint,
@@ -21,15 +18,9 @@ from tests.linalg.support import (
 
 
 @pytest.fixture
-def portably(monkeypatch, x64):
+def portably(x64):
     def run(function, *arguments):
-        jax.clear_caches()
-        with monkeypatch.context() as patch:
-            for family in [NativePrimitive, FactoredSolve, Fft]:
-                patch.setattr(family, "lower_cpu", None)
-            patch.setattr(cpu, "KERNELS", {})
-            lowered = jax.jit(function).lower(*arguments)
-        jax.clear_caches()
+        lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=["portable"])
         assert "javelin_" not in lowered.as_text()
         return jax.tree.map(np.asarray, lowered.compile()(*arguments))
 

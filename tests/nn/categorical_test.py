@@ -50,7 +50,7 @@ def test_half_precision_does_not_overflow():
 @pytest.mark.parametrize("has_rule", [False, True])
 def test_softmax_with_and_without_its_rule(has_rule, x64):
     x = random_array((2, 3), "float64")
-    with jax._src.base.config.softmax_custom_jvp(has_rule):
+    with jax._src.options.config.softmax_custom_jvp(has_rule):
         assert ("custom_jvp_call" in primitives_of(nn.softmax, x)) == has_rule
         check_derivatives(lambda x: nn.softmax(x, 0, where=x > -1), [x], order=2)
 

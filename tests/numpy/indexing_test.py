@@ -5,8 +5,8 @@ import pytest
 
 import jax
 import jax.numpy as jnp
-from jax._src.base import config
 from jax._src.numpy.dynamic_slices import ds
+from jax._src.options import config
 from tests.support import assert_close, check_derivatives, looped, primitives_of, random_array
 
 SHAPE = (4, 3, 5, 2)

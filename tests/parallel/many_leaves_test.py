@@ -7,7 +7,7 @@ import pytest
 
 import jax
 import jax.numpy as jnp
-from jax._src.execute import compiler
+from jax._src.xla import compiler
 
 
 def sharding(*spec):

@@ -202,7 +202,7 @@ def test_categorical_ignores_a_shared_offset(offset, replace):
 
 
 def test_no_outlier_stands_for_a_uniform_zero(monkeypatch):
-    monkeypatch.setattr("jax._src.random.drawing.random_bits", lambda _, *a: jnp.zeros(*a))
+    monkeypatch.setattr("jax._src.random.sampling.random_bits", lambda _, *a: jnp.zeros(*a))
     with jax.disable_jit():
         lowest = random.logistic(KEY), random.gumbel(KEY), random.rayleigh(KEY, 1.0)
     laws = stats.logistic.ppf, stats.gumbel_r.ppf, stats.rayleigh.isf

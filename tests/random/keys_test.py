@@ -6,27 +6,27 @@ import pytest
 import jax
 import jax.numpy as jnp
 from jax import lax, random
-from jax._src.base import config
-from jax._src.ops import rounds
+from jax._src.ops import threefry_philox
+from jax._src.options import config
 from tests.random.streams import GENERATORS
 from tests.support import assert_close, run_python
 
 
 def test_the_cipher_matches_its_published_test_vector():
-    words = jax._src.ops.threefry(np.zeros(2, np.uint32), np.uint32(0), 1)
+    words = jax._src.ops.threefry2x32(np.zeros(2, np.uint32), np.uint32(0), 1)
     assert [word.item() for word in words] == [0x6B200159, 0x99BA4EFE]
 
 
 @pytest.mark.parametrize(
     ("cipher", "key_size", "expected"),
     [
-        (rounds.threefry, 4, [0x9C6CA96A, 0xE17EAE66, 0xFC10ECD4, 0x5256A7D8]),
-        (rounds.philox, 1, [0xFF1DAE59, 0x6CD10DF2]),
-        (rounds.philox, 2, [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]),
+        (threefry_philox.threefry, 4, [0x9C6CA96A, 0xE17EAE66, 0xFC10ECD4, 0x5256A7D8]),
+        (threefry_philox.philox, 1, [0xFF1DAE59, 0x6CD10DF2]),
+        (threefry_philox.philox, 2, [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]),
     ],
 )
 def test_the_other_ciphers_match_theirs(cipher, key_size, expected):
-    zero = rounds.word(0)
+    zero = threefry_philox.word(0)
     assert [x.item() for x in cipher([zero] * key_size, [zero] * len(expected))] == expected
 
 
@@ -65,7 +65,10 @@ def test_keys_are_arrays_of_their_own_dtype():
 @pytest.mark.parametrize(("count", "length"), [(1, 1), (300, 1), (37, 7), (3, 129), (2, 0)])
 def test_kernels_match_the_portable_cipher(count, length):
     keys = random.key_data(random.split(random.key(0), count))
-    for primitive in (jax._src.ops.cipher.threefry_bits_p, jax._src.ops.cipher.threefry_normal_p):
+    for primitive in (
+        jax._src.ops.threefry.threefry_bits_p,
+        jax._src.ops.threefry.threefry_normal_p,
+    ):
         assert_close(primitive.bind(keys, length=length), primitive.expand(keys, length=length))
     starts, primitive = jnp.full(count, 2**32 - 2, "uint32"), jax._src.ops.threefry_p
     assert_close(

@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jax._src.control.lanes import idle_lanes_p, most_of_lanes_p
+from jax._src.control.batched_while import idle_lanes_p, most_of_lanes_p
 from jax._src.ops import absorbing
 from jax._src.ops.checked import require_in_bounds
 from tests.samples import INEXACT, add, index

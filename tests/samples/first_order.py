@@ -50,7 +50,7 @@ for name in ["tanpi", "asinpi", "acospi", "log2p1"]:
 add("atan2pi", lax.atan2pi, [(2, 3), (1, 3)], FLOATS)
 add("atan2", lax.atan2, [(3,), (3,)], ["complex64"], low=0.7)
 add("sech_squared", ops.sech_squared, [(2, 3)], INEXACT)
-add("angle_slope", ops.trigonometric.angle_slope_p.bind, [(2, 3), ()], INEXACT, low=0.7)
+add("angle_slope", ops.trigonometric.angle_derivative_p.bind, [(2, 3), ()], INEXACT, low=0.7)
 add("one_minus_square", lax.one_minus_square, [(2, 3)], NUMBERS)
 add("tanh", partial(lax.tanh, accuracy=lax.AccuracyMode.HIGHEST), [(3,)], INEXACT)
 add("nextafter", lax.nextafter, [(2, 3), ()], FLOATS)
@@ -126,8 +126,13 @@ add(
 )
 add("to_physical", jax.random.key_data, [(3,)], ["key"])
 add("from_physical", jax.random.wrap_key_data, [(3, 2)], ["uint32"])
-add("threefry2x32", partial(ops.threefry, length=5), [(3, 2), (3,)], ["uint32"])
-add("threefry2x32", partial(ops.threefry, length=3), [(2,), np.uint32(2**32 - 3)[...]], ["uint32"])
+add("threefry2x32", partial(ops.threefry2x32, length=5), [(3, 2), (3,)], ["uint32"])
+add(
+    "threefry2x32",
+    partial(ops.threefry2x32, length=3),
+    [(2,), np.uint32(2**32 - 3)[...]],
+    ["uint32"],
+)
 add("stop_gradient", ops.barriers.stop_gradient_p.bind, [(3,)], MOVABLE, differentiable=False)
 add("optimization_barrier", lambda *xs: lax.optimization_barrier(xs), [(3,), ()], MOVABLE)
 add("iota", lambda x: lax.add(x, lax.broadcasted_iota(x.dtype, (2, 3), 1)), [(2, 3)], NUMBERS)

@@ -5,10 +5,10 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax._src.ops import cipher
+from jax._src.ops import threefry
 from tests.samples import add
 
-for primitive in (cipher.threefry_bits_p, cipher.threefry_normal_p):
+for primitive in (threefry.threefry_bits_p, threefry.threefry_normal_p):
     add(primitive.name, partial(primitive.bind, length=5), [(3, 2)], ["uint32"])
 
 # The state is fixed, since a mapped one does not give what a loop would.

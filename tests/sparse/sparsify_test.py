@@ -146,7 +146,7 @@ def test_dense_results(function):
     ],
 )
 def test_what_would_be_dense_is_refused(function):
-    with pytest.raises(NotImplementedError, match="would result in dense output"):
+    with pytest.raises(NotImplementedError, match="would be dense"):
         sparsify(function)(untidy(SHAPE)[0])
 
 

@@ -10,8 +10,8 @@ from _javelin import native
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax._src.base import cgroups, memory
-from jax._src.execute.compiler import compile_module
+from jax._src.host import cgroups, memory
+from jax._src.xla.compiler import compile_module
 from jax.errors import JaxRuntimeError
 from tests.stress.support import capped
 from tests.support import each_engine

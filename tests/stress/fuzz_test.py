@@ -11,11 +11,11 @@ import pytest
 import jax
 import jax.numpy as jnp
 from jax import export
-from jax._src.base import config
-from jax._src.execute import disk_cache
 from jax._src.export import container, vocabulary
 from jax._src.export.reading import Reader
 from jax._src.export.writing import Code, Writer
+from jax._src.host import disk_cache
+from jax._src.options import config
 from tests.export.stored import BLOB
 from tests.samples import SAMPLES
 from tests.stress.support import capped

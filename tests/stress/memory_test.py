@@ -10,7 +10,7 @@ import pytest
 import jax
 import jax.numpy as jnp
 from jax._src.base import caches
-from jax._src.execute import composite
+from jax._src.eager import composite
 from tests.stress.support import resident_bytes
 from tests.support import run_python
 

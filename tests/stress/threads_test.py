@@ -10,7 +10,7 @@ import pytest
 import jax
 import jax.numpy as jnp
 from jax._src.base import caches
-from jax._src.execute.placements import placement_of
+from jax._src.devices.placements import placement_of
 from jax._src.types.array_type import ArrayType
 from tests.stress import support
 from tests.stress.support import in_eight_threads

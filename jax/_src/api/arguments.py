@@ -10,7 +10,8 @@ import types
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
-from jax._src.base import source, tree
+from jax._src.base import source
+from jax._src.pytrees import tree
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -12,12 +12,18 @@ from _javelin import native
 
 from jax._src import ops
 from jax._src.api import arguments
-from jax._src.base import masks, source, tree
+from jax._src.base import masks, source
 from jax._src.base.errors import JaxRuntimeError
-from jax._src.control.callback import VMAP_METHODS, debug_callback_p, io_callback_p, pure_callback_p
+from jax._src.callbacks.callback import (
+    VMAP_METHODS,
+    debug_callback_p,
+    io_callback_p,
+    pure_callback_p,
+)
 from jax._src.core.primitive import Primitive
 from jax._src.core.refs import Ref
 from jax._src.core.values import Array, as_array
+from jax._src.pytrees import tree
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 

@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from jax._src.api import arguments, checkpoint_policies  # noqa: F401
 from jax._src.api.differentiation import vjp
-from jax._src.base import masks, source, tree
-from jax._src.control.remat import remat_p
-from jax._src.control.saving import Policy
+from jax._src.base import masks, source
 from jax._src.core.functions import flatten_call, trace_function
 from jax._src.core.jaxpr import Atom
 from jax._src.core.values import type_described_by
 from jax._src.ops.barriers import name_p
-from jax._src.transforms.expand import inline_calls
+from jax._src.pytrees import tree
+from jax._src.remat.primitive import remat_p
+from jax._src.remat.residuals import Policy
+from jax._src.transforms.decompose import inline_calls
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-def checkpoint(
+@overload
+def checkpoint(fun: F, **options: Any) -> F: ...
+@overload
+def checkpoint(fun: None = None, **options: Any) -> Callable[[F], F]: ...
+def checkpoint(  # type: ignore[misc]
     fun: Callable[..., Any] | None = None,
     *,
     prevent_cse: bool | Sequence[Any] = True,

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from jax._src.control.saving import Offloadable, Policy, Recompute, Saveable
 from jax._src.core.primitive import Primitive
 from jax._src.ops.barriers import name_p
+from jax._src.remat.residuals import Offloadable, Policy, Recompute, Saveable
 
 
 def everything_saveable(*_: Any, **params: Any) -> bool:

@@ -43,8 +43,8 @@ def closure_convert(
         operands, given = flatten_call(converted, args[:count])
         if len(args) != count + extra or given != call:
             raise TypeError(
-                "The inputs to the closure produced by closure_convert must have the same pytree "
-                f"structure as the example arguments, {call.dynamic.children()[0]}, followed by "
+                "A function from closure_convert takes arguments that are structured like the "
+                f"examples, {call.dynamic.children()[0]}, followed by "
                 f"the {extra} values that it returned."
             )
         return structure.unflatten(evaluate(jaxpr, [*map(as_operand, args[count:]), *operands]))

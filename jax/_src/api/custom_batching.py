@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jax._src.api.custom_calls import CustomFunction, pair
-from jax._src.base import masks, source, tree
+from jax._src.api.custom_calls import CustomFunction, P, R, pair
+from jax._src.base import masks, source
 from jax._src.base.masks import Mask
 from jax._src.control import derived_loops
-from jax._src.control.custom_vmap import custom_vmap_p
 from jax._src.core.functions import flatten_result
 from jax._src.core.primitive import Axis
 from jax._src.core.values import Array
+from jax._src.custom_rules.custom_vmap import custom_vmap_p
+from jax._src.pytrees import tree
 
 
-class custom_vmap(CustomFunction):  # noqa: N801
+class custom_vmap(CustomFunction[P, R]):  # noqa: N801
     """Gives a function a rule of its own for `vmap`.
 
     >>> @jax.custom_batching.custom_vmap
@@ -30,7 +31,7 @@ class custom_vmap(CustomFunction):  # noqa: N801
 
     vmap_rule: Callable[..., Any] | None = None
 
-    def __init__(self, fun: Callable[..., Any]) -> None:
+    def __init__(self, fun: Callable[P, R]) -> None:
         super().__init__(fun)
 
     def def_vmap(self, vmap_rule: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,7 +44,7 @@ class custom_vmap(CustomFunction):  # noqa: N801
         return vmap_rule
 
     @source.api_boundary
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         vmap_rule = self.vmap_rule
         if vmap_rule is None:
             raise AttributeError(
@@ -60,13 +61,13 @@ class custom_vmap(CustomFunction):  # noqa: N801
             flags, flag_structure = tree.flatten(out_batched)
             if flag_structure != structure:
                 raise ValueError(
-                    "The structure of output value and output batching specification returned by "
-                    f"custom vmap rule ({name}) do not match: {structure} and {flag_structure}."
+                    f"The vmap rule {name} must say of each result whether it is batched, but its "
+                    f"results are {structure} and its flags {flag_structure}."
                 )
             if structure != call.outputs.structure:
                 raise ValueError(
-                    f"The structure of output returned by custom vmap rule ({name}) does not match "
-                    f"that of {call.name}: {structure} and {call.outputs.structure}."
+                    f"The vmap rule {name} returns {structure}, where {call.name} itself returns "
+                    f"{call.outputs.structure}."
                 )
             for x, flag, aval in zip(results, flags, call.outputs.types, strict=True):
                 expected = aval.with_axis(0 if flag else None, axis.size)

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from jax._src import ops
 from jax._src.api import arguments
 from jax._src.api.signature import Signature
-from jax._src.base import config, locks, masks, source, tree
-from jax._src.control.custom_call import CustomCall, find_tracers
+from jax._src.base import locks, masks, source
 from jax._src.core import leaks
 from jax._src.core.functions import flatten_call, flatten_result
 from jax._src.core.trace import Tracer, is_eager
 from jax._src.core.values import Array
+from jax._src.custom_rules.custom_call import CustomCall, find_tracers
+from jax._src.options import config
+from jax._src.pytrees import tree
 
 _BUILTIN_RULES = ("jax._src.linalg.", "jax._src.nn.", "jax._src.numpy.")
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class FlatCustomCall:
@@ -89,12 +94,12 @@ def pair(result: Any, rule: Callable[..., Any], expected: str) -> tuple[Any, Any
     return result[0], result[1]
 
 
-class CustomFunction:
+class CustomFunction(Generic[P, R]):
     symbolic_zeros = False
 
     def __init__(
         self,
-        fun: Callable[..., Any],
+        fun: Callable[P, R],
         nondiff_argnums: Sequence[int] = (),
         nondiff_argnames: Sequence[str] = (),
     ) -> None:
@@ -103,7 +108,7 @@ class CustomFunction:
         named = arguments.select(fun, "nondiff", None, nondiff_argnames).positions
         self.nondiff_argnums = (*arguments.as_positions(nondiff_argnums), *named)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         raise NotImplementedError
 
     @locks.cached_property

@@ -8,21 +8,22 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax._src import ops
-from jax._src.api.custom_calls import CustomFunction, FlatCustomCall, pair
+from jax._src.api.custom_calls import CustomFunction, FlatCustomCall, P, R, pair
 from jax._src.api.signature import Signature, SymbolicZero, zero_from_primal
-from jax._src.base import masks, source, tree
+from jax._src.base import masks, source
 from jax._src.base.masks import Mask
-from jax._src.base.tree import map as map_leaves
-from jax._src.base.tree_nodes import Partial
-from jax._src.control import logs
 from jax._src.control.bodies import share_captured, trace_body
-from jax._src.control.custom_jvp import custom_jvp_call_p
-from jax._src.control.custom_vjp import Forward, custom_vjp_call_p
 from jax._src.control.decomposed import remat_opt_p
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Tangent
 from jax._src.core.values import as_array, as_operand, typeof
+from jax._src.custom_rules import logs
+from jax._src.custom_rules.custom_jvp import custom_jvp_call_p
+from jax._src.custom_rules.custom_vjp import Forward, custom_vjp_call_p
+from jax._src.pytrees import tree
+from jax._src.pytrees.tree import map as map_leaves
+from jax._src.pytrees.tree_nodes import Partial
 from jax._src.types import dtypes
 
 
@@ -45,7 +46,7 @@ def _primal_value(leaf: Any) -> Any:
     return leaf.value
 
 
-class custom_jvp(CustomFunction):  # noqa: N801
+class custom_jvp(CustomFunction[P, R]):  # noqa: N801
     """Gives a function a forward derivative of its own. Reverse mode follows by transposition.
 
     The arguments at `nondiff_argnums` may be any Python values. The rule gets them first.
@@ -90,7 +91,7 @@ class custom_jvp(CustomFunction):  # noqa: N801
         self.defjvp(jvp)
 
     @source.api_boundary
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         jvp, symbolic = self.jvp, self.symbolic_zeros
         if jvp is None:
             raise AttributeError(
@@ -109,7 +110,7 @@ class custom_jvp(CustomFunction):  # noqa: N801
         return call.bind(custom_jvp_call_p, rule, [jvp])
 
 
-class custom_vjp(CustomFunction):  # noqa: N801
+class custom_vjp(CustomFunction[P, R]):  # noqa: N801
     """Gives a function a reverse derivative of its own. It then has no forward derivative.
 
     The arguments at `nondiff_argnums` may be any Python values. The backward rule gets them first.
@@ -163,7 +164,7 @@ class custom_vjp(CustomFunction):  # noqa: N801
         self.has_logs = True
 
     @source.api_boundary
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         fwd, bwd, symbolic = self.fwd, self.bwd, self.symbolic_zeros
         if fwd is None or bwd is None:
             raise AttributeError(

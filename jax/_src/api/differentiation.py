@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 from jax._src import ops
 from jax._src.api import arguments
@@ -17,20 +17,24 @@ from jax._src.api.pullback import (
     write_tangent_refs,
 )
 from jax._src.api.signature import Signature
-from jax._src.base import masks, source, tree
+from jax._src.base import masks, source
 from jax._src.base.masks import Mask
-from jax._src.base.tree_nodes import Partial
 from jax._src.core import refs
 from jax._src.core.functions import flatten_call, flatten_result
 from jax._src.core.leaks import reports_leaks
 from jax._src.core.trace import current_trace
 from jax._src.core.values import Array
+from jax._src.pytrees import tree
+from jax._src.pytrees.tree_nodes import Partial
 from jax._src.transforms.jvp import JVPTrace, jvp_call
 from jax._src.transforms.linearize import Linearized, linearize_call
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.transpose import backward_pass
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class _FlatFunction:
@@ -188,7 +192,7 @@ def fwd_and_bwd(
 
 
 def value_and_grad(
-    fun: Callable[..., Any],
+    fun: Callable[P, R],
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
     holomorphic: bool = False,
@@ -196,7 +200,7 @@ def value_and_grad(
     reduce_axes: Sequence[Any] = (),
     *,
     with_logs: bool = False,
-) -> Callable[..., tuple[Any, Any]]:
+) -> Callable[P, tuple[R, Any]]:
     """Like `grad`, but the function returns the pair (what `fun` returns, the gradient)."""
     arguments.check_callable(fun, "grad")
     arguments.refuse_reduce_axes(reduce_axes, "grad")
@@ -229,7 +233,7 @@ def value_and_grad(
 
 
 def grad(
-    fun: Callable[..., Any],
+    fun: Callable[P, R],
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
     holomorphic: bool = False,
@@ -237,7 +241,7 @@ def grad(
     reduce_axes: Sequence[Any] = (),
     *,
     with_logs: bool = False,
-) -> Callable[..., Any]:
+) -> Callable[P, Any]:
     """A function that computes the gradient of `fun`, which must return a real scalar.
 
     Args:

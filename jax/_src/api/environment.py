@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 
-from jax._src.execute import backends
+from jax._src.devices import backends
 
 
 def print_environment_info(return_string: bool = False) -> str | None:

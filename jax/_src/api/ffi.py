@@ -11,10 +11,9 @@ import numpy as np
 
 from jax._src.api.callbacks import check_vmap_method, declared_type
 from jax._src.base import source
-from jax._src.control.foreign_call import ffi_call_p
+from jax._src.callbacks.foreign_call import Attributes, ffi_call_p
 from jax._src.core.values import as_array
-from jax._src.execute import foreign_handlers
-from jax._src.stablehlo import syntax
+from jax._src.devices import foreign_handlers
 
 
 def include_dir() -> str:
@@ -100,7 +99,7 @@ def ffi_call(
             input_layouts=_layouts("input_layouts", input_layouts, operands),
             output_layouts=_layouts("output_layouts", output_layouts, results),
             input_output_aliases=aliases,
-            attributes=_spelled(kwargs),
+            attributes=_as_attribute(kwargs),
         )
         return list(outputs) if is_sequence else outputs[0]
 
@@ -121,11 +120,11 @@ def _layouts(name: str, layouts: Any, arrays: Sequence[Any]) -> tuple[Any, ...]:
     return orders
 
 
-def _spelled(value: Any) -> syntax.Attribute:
+def _as_attribute(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return syntax.dictionary({syntax.string(key): _spelled(x) for key, x in value.items()})
+        return Attributes({key: _as_attribute(x) for key, x in value.items()})
     if isinstance(value, str | bool | np.bool_):
-        return syntax.Attribute(syntax.attribute(value if isinstance(value, str) else bool(value)))
+        return value if isinstance(value, str) else bool(value)
     array = (
         np.asarray(value)
         if isinstance(value, int | float | np.generic | np.ndarray)
@@ -136,15 +135,4 @@ def _spelled(value: Any) -> syntax.Attribute:
             "An attribute of an FFI call is a string, a number, a NumPy scalar or vector, or a "
             f"dict of those, got {value!r}."
         )
-    array = array.astype(array.dtype.newbyteorder("="))
-    element = syntax.element_type(array.dtype)
-    # Floats go by their bits, which loses nothing.
-    items = [
-        hex(x) if array.dtype.kind == "f" else str(x)
-        for x in array.view(array.dtype.str.replace("f", "u")).ravel().tolist()
-    ]
-    if array.ndim == 0:
-        return syntax.Attribute(f"{items[0]} : {element}")
-    if array.dtype.kind == "u":
-        return syntax.Attribute(f"dense<{array.tolist() or ''}> : tensor<{len(items)}x{element}>")
-    return syntax.Attribute(f"array<{element}{': ' * bool(items)}{', '.join(items)}>")
+    return array.astype(array.dtype.newbyteorder("="))

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from jax._src import ops
 from jax._src.api import arguments
 from jax._src.api.differentiation import check_input, fix_others, jvp, vjp
 from jax._src.api.vmap import vmap
-from jax._src.base import source, tree
+from jax._src.base import source
 from jax._src.core.values import Array, as_array
+from jax._src.pytrees import tree
 from jax._src.types import dtypes
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def _basis(values: Any) -> Any:
@@ -78,11 +82,11 @@ def _jacobian(
 
 
 def jacfwd(
-    fun: Callable[..., Any],
+    fun: Callable[P, R],
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
     holomorphic: bool = False,
-) -> Callable[..., Any]:
+) -> Callable[P, Any]:
     """The Jacobian of `fun`, column by column in forward mode. The arguments are those of `grad`.
 
     Each leaf of the result becomes a pytree like the argument, with the result's axes first.
@@ -104,12 +108,12 @@ def jacfwd(
 
 
 def jacrev(
-    fun: Callable[..., Any],
+    fun: Callable[P, R],
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
     holomorphic: bool = False,
     allow_int: bool = False,
-) -> Callable[..., Any]:
+) -> Callable[P, Any]:
     """Like `jacfwd`, row by row in reverse mode, which is cheaper when there are fewer rows."""
 
     def compute(function: Callable[..., Any], inputs: Any) -> tuple[Any, Any]:
@@ -126,10 +130,10 @@ def jacrev(
 
 
 def hessian(
-    fun: Callable[..., Any],
+    fun: Callable[P, R],
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
     holomorphic: bool = False,
-) -> Callable[..., Any]:
+) -> Callable[P, Any]:
     """The second derivatives of `fun`: `jacfwd` of `jacrev`."""
     return jacfwd(jacrev(fun, argnums, has_aux, holomorphic), argnums, has_aux, holomorphic)

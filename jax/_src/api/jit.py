@@ -7,7 +7,7 @@ import inspect
 import sys
 import types
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar, overload
 
 from _javelin import native
 
@@ -15,8 +15,9 @@ from jax._src import ops
 from jax._src.api import arguments
 from jax._src.api.placement import block_until_ready, shardings_for
 from jax._src.api.stages import Lowered, Traced
-from jax._src.base import caches, config, monitoring, source
+from jax._src.base import caches, monitoring, source
 from jax._src.base.masks import Mask
+from jax._src.compiled.programs import Request
 from jax._src.control.call import jit_p
 from jax._src.core.evaluation import evaluate
 from jax._src.core.functions import (
@@ -28,11 +29,15 @@ from jax._src.core.functions import (
 )
 from jax._src.core.trace import is_eager
 from jax._src.core.values import as_operand, type_described_by
-from jax._src.execute import backends, compiler
-from jax._src.execute.placements import placement_of, placements_of
-from jax._src.execute.programs import Request
+from jax._src.devices import backends
+from jax._src.devices.placements import placement_of, placements_of
+from jax._src.options import config
 from jax._src.types.meshes import Mesh
 from jax._src.types.shardings import Sharding
+from jax._src.xla import compiler
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class Inline(enum.Enum):
@@ -54,7 +59,15 @@ class Options(NamedTuple):
 _NO_OPTIONS = Options()
 
 
-def jit(
+class _Decorator(Protocol):
+    def __call__(self, fun: Callable[P, R], /) -> PjitFunction[P, R]: ...
+
+
+@overload
+def jit(fun: Callable[P, R], /, **options: Any) -> PjitFunction[P, R]: ...
+@overload
+def jit(fun: None = None, /, **options: Any) -> _Decorator: ...
+def jit(  # type: ignore[misc]
     fun: Callable[..., Any] | None = None,
     /,
     *,
@@ -70,7 +83,7 @@ def jit(
     inline: bool | Inline = False,
     compiler_options: dict[str, Any] | None = None,
 ) -> Any:
-    """Compiles `fun` with XLA, once for each set of shapes, dtypes and static values.
+    """Compiles `fun`, once for each set of shapes, dtypes and static values.
 
     `fun` runs as Python only while it is traced, so it should be pure. A call returns as soon as
     the work has started. Without `fun`, this returns a decorator.
@@ -118,15 +131,19 @@ def jit(
     return decorate if fun is None else decorate(fun)
 
 
-class PjitFunction(native.PlannedFunction):
+class PjitFunction(native.PlannedFunction, Generic[P, R]):
     """A jitted function. Libraries recognize it by this name.
 
     The native base class runs a call that it has seen before, with no Python at all.
     """
 
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[P, R],
         static: arguments.Selection,
         donated: arguments.Selection,
         keep_unused: bool,
@@ -206,7 +223,11 @@ class PjitFunction(native.PlannedFunction):
             return self._function(*args, **kwargs)
         operands, call = self._flatten(args, kwargs, as_operand)
         traced = self._trace(call, [x.aval for x in operands], operands)
-        if is_eager() and not config.current().watched and all(map(outlives_tracing, operands)):
+        if (
+            is_eager()
+            and not config.current().has_debug_checks
+            and all(map(outlives_tracing, operands))
+        ):
             plan = traced.plan()
             if not config.current().profiled:
                 return plan.launch(operands)

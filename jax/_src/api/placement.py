@@ -9,11 +9,12 @@ from _javelin import native
 
 from jax._src import ops
 from jax._src.api import arguments
-from jax._src.base import source, tree
+from jax._src.base import source
 from jax._src.core.trace import is_eager
 from jax._src.core.values import Array, ArrayImpl, as_array, snapshot_of
-from jax._src.execute import backends
-from jax._src.execute.placements import sharding_of
+from jax._src.devices import backends
+from jax._src.devices.placements import sharding_of
+from jax._src.pytrees import tree
 from jax._src.types import dtypes
 from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shardings import NamedSharding, Sharding, as_sharding
@@ -73,7 +74,7 @@ def _as_far_as_it_divides(sharding: Sharding | None, x: Array) -> Sharding | Non
     if not isinstance(sharding, NamedSharding):
         return sharding
     mesh, entries = sharding.mesh, list(sharding.spec)
-    for axis, (extent, names) in enumerate(zip(x.shape, sharding.spec.cuts(), strict=False)):
+    for axis, (extent, names) in enumerate(zip(x.shape, sharding.spec.spec_axes(), strict=False)):
         if set(names) <= set(mesh.auto_axes) and extent % mesh.extent(names) != 0:
             entries[axis] = PartitionSpec.UNCONSTRAINED
     return sharding.update(spec=PartitionSpec(*entries))

@@ -9,15 +9,16 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.api.signature import Signature, visible_tangent
-from jax._src.base import masks, source, tree
+from jax._src.base import masks, source
 from jax._src.base.masks import Mask
-from jax._src.base.tree_nodes import register_dataclass, register_static
-from jax._src.base.tree_structure import without_classes
-from jax._src.control.logs import Logs, with_logs
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Tangent
 from jax._src.core.refs import Ref
+from jax._src.custom_rules.logs import Logs, with_logs
+from jax._src.pytrees import tree
+from jax._src.pytrees.tree_nodes import register_dataclass, register_static
+from jax._src.pytrees.tree_structure import without_classes
 from jax._src.transforms.transpose import backward_pass
 from jax._src.types import dtypes
 

@@ -8,9 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from jax._src import ops
-from jax._src.base import config, source, tree
+from jax._src.base import source
 from jax._src.core.values import Array, as_array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
+from jax._src.options import config
+from jax._src.pytrees import tree
 from jax._src.types import dtypes, promotion
 from jax._src.types.dtypes import DType
 from jax._src.types.shapes import Shape

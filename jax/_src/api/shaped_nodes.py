@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from jax._src.base import tree
+from jax._src.pytrees import tree
 
 _types: set[type] = set()
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import tree
 from jax._src.core.primitive import Tangent
 from jax._src.core.refs import new_cell
 from jax._src.core.values import Array, as_array, typeof
+from jax._src.pytrees import tree
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType, RefType
 from jax._src.types.dimensions import is_symbolic_dim

@@ -9,16 +9,16 @@ from typing import Any, Protocol, runtime_checkable
 
 from _javelin import native
 
-from jax._src.base import source, tree
+from jax._src.base import source
+from jax._src.compiled.programs import Program, Request, program_of
 from jax._src.core.functions import CallShape, TracedFunction, flatten_call, outlives_tracing
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.trace import is_eager
-from jax._src.execute import compiler, hlo, optimized
-from jax._src.execute.placements import sharding_of
-from jax._src.execute.programs import Program, Request, program_of
-from jax._src.stablehlo import builder
+from jax._src.devices.placements import sharding_of
+from jax._src.pytrees import tree
 from jax._src.types.array_type import ShapeDtypeStruct
 from jax._src.types.shardings import Format, Sharding
+from jax._src.xla import compiler, hlo, optimized, printer
 
 CompilerOptions = dict[str, str | bool | int | float]
 
@@ -143,7 +143,7 @@ class Lowered(Stage):
         module = self.compiler_ir(dialect)
         if dialect == "hlo":
             return module.as_hlo_text()
-        return module if debug_info else builder.without_labels(module)
+        return module if debug_info else printer.without_labels(module)
 
     @source.api_boundary
     def compiler_ir(self, dialect: str | None = None) -> Any:
@@ -192,7 +192,7 @@ class Compiled(Stage):
         for i, (expected, x) in enumerate(zip(self._types, operands, strict=True)):
             if not expected.matches(x.aval):
                 raise TypeError(
-                    "Argument types differ from the types for which this computation was compiled: "
+                    "The function was compiled for other argument types: "
                     f"{call.leaf_name(self, i)} was {expected.str_short()}, and is "
                     f"{x.aval.str_short()}."
                 )

@@ -10,10 +10,11 @@ from jax._src import ops
 from jax._src.api import arguments
 from jax._src.api.jit import PjitFunction
 from jax._src.api.stages import Traced
-from jax._src.base import source, tree
+from jax._src.base import source
 from jax._src.core.functions import flatten_call, trace_function, traced_functions
 from jax._src.core.primitive import Axis
 from jax._src.core.values import type_described_by, typeof
+from jax._src.pytrees import tree
 from jax._src.transforms.batch import BatchTrace
 from jax._src.types.array_type import ShapeDtypeStruct
 

@@ -9,11 +9,12 @@ from jax._src import ops
 from jax._src.api import arguments
 from jax._src.api.custom_calls import FlatCustomCall
 from jax._src.api.signature import Signature
-from jax._src.base import source, tree
-from jax._src.control.linear_call import Transpose, linear_call_p
+from jax._src.base import source
 from jax._src.core.functions import NO_OWNER, flatten_call, trace_function
 from jax._src.core.primitive import Linear, Tangent
 from jax._src.core.values import as_array, type_described_by
+from jax._src.custom_rules.linear_call import Transpose, linear_call_p
+from jax._src.pytrees import tree
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.transpose import transpose_call
 from jax._src.types import dtypes

@@ -4,29 +4,33 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from jax._src import ops
 from jax._src.api import arguments, shaped_nodes
-from jax._src.base import source, tree
+from jax._src.base import source
 from jax._src.core import refs
 from jax._src.core.functions import CallShape
 from jax._src.core.leaks import reports_leaks
 from jax._src.core.primitive import Axis, Batched
 from jax._src.core.values import as_array, as_operand, typeof
+from jax._src.pytrees import tree
 from jax._src.transforms.batch import BatchTrace
 from jax._src.types.dimensions import as_dim
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
 
 def vmap(
-    fun: Callable[..., Any],
+    fun: Callable[P, R],
     in_axes: Any = 0,
     out_axes: Any = 0,
     axis_name: Hashable | None = None,
     axis_size: int | None = None,
     spmd_axis_name: Any = None,
     sum_match: bool = False,
-) -> Callable[..., Any]:
+) -> Callable[P, R]:
     """Turns a function of single examples into one of stacks of them, without a loop.
 
     Args:

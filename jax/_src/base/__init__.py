@@ -1,1 +1,1 @@
-"""Configuration, errors, caches, source locations and pytrees."""
+"""What every layer needs: errors, caches, locks, masks and source locations."""

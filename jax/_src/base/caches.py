@@ -19,7 +19,7 @@ from typing import Any, Generic, Protocol, TypeVar, cast
 
 from _javelin import native
 
-from jax._src.base import config
+from jax._src.options import config
 
 F = TypeVar("F", bound=Callable[..., Any])
 V = TypeVar("V")

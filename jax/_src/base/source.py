@@ -15,7 +15,8 @@ from typing import Any, TypeVar, cast
 
 from _javelin import native
 
-from jax._src.base import config, errors
+from jax._src.base import errors
+from jax._src.options import config
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -124,7 +125,8 @@ def api_boundary(function: F, *, is_foreign: bool = False) -> F:
 
 # What these return, such as the leaves of a pytree, is passed on and not computed.
 _MODULES_THAT_KEEP_IDENTITY = tuple(
-    f"jax._src.{name}" for name in ("base", "types", "core", "compat", "execute.arrays")
+    f"jax._src.{name}"
+    for name in ("base", "options", "pytrees", "types", "core", "compat", "arrays.methods")
 )
 
 

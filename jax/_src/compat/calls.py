@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from jax._src.api import arguments
-from jax._src.base import masks, source, tree
+from jax._src.base import masks, source
 from jax._src.compat.wrapped_functions import (
     Function,
     Store,
@@ -17,6 +17,7 @@ from jax._src.compat.wrapped_functions import (
     transformation_with_aux2,
 )
 from jax._src.core.functions import CallShape
+from jax._src.pytrees import tree
 
 
 class DebugInfo(NamedTuple):

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax._src import ops
-from jax._src.base import tree
-from jax._src.base.tree_nodes import register_pytree_node, register_static
 from jax._src.compat.jaxprs import as_mask
 from jax._src.compat.rules import Rule, RuleTable, each
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Linear, Primitive, Tangent
 from jax._src.core.values import Array, as_array, typeof
+from jax._src.pytrees import tree
+from jax._src.pytrees.tree_nodes import register_pytree_node, register_static
 from jax._src.transforms import jvp as forward_mode
 from jax._src.transforms.transpose import transpose_call
 from jax._src.types.array_type import ArrayType

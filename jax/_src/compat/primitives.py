@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import functools
 import importlib
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax._src.base.extension import extends
 from jax._src.compat.jaxprs import ParamDict, jaxpr_as_fun
 from jax._src.compat.wrapped_functions import wrap_init
-from jax._src.control.custom_call import CustomCall
 from jax._src.control.decomposed import Decomposed
 from jax._src.core.effects import Effects
 from jax._src.core.jaxpr import Jaxpr
-from jax._src.core.primitive import Primitive
+from jax._src.core.primitive import REGISTRY, Primitive
 from jax._src.core.trace import Trace, using
+from jax._src.custom_rules.custom_call import CustomCall
 
 
 @extends(Primitive)
@@ -54,7 +53,9 @@ class _CallPrimitive(Decomposed):
 
 def create_call_primitive(name: str, inline_jax_late: bool = True) -> Primitive:
     """A primitive that calls its parameter `call_jaxpr`. A transformation inlines it."""
-    return _CallPrimitive(name)
+    primitive = Primitive(name)
+    register_call_primitive_rules(primitive)
+    return primitive
 
 
 def register_call_primitive_rules(
@@ -66,7 +67,9 @@ def register_call_primitive_rules(
     """Gives `prim` the rules of a primitive from `create_call_primitive`."""
     if transpose_rule is not None:
         raise NotImplementedError("A call primitive is inlined, and has no transpose rule.")
-    prim.__class__ = _CallPrimitive
+    for rule in {*vars(Decomposed), *vars(_CallPrimitive)} & vars(Primitive).keys():
+        if not rule.startswith("_"):
+            setattr(prim, rule, getattr(call_p, rule))
 
 
 call_p, closed_call_p = _CallPrimitive("call"), _CallPrimitive("closed_call")
@@ -77,7 +80,6 @@ _OUR_NAMES = {
     "remat_p": "remat2",
     "regularized_incomplete_beta_p": "betainc",
 }
-_LOADED_ON_FIRST_USE = ("jax.lax.linalg",)
 
 
 def with_primitives(others: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -89,11 +91,8 @@ def with_primitives(others: Callable[[str], Any]) -> Callable[[str], Any]:
 def primitive_called(attribute: str) -> Primitive:
     """A module's `__getattr__`, for which `sin_p` is the primitive with the name `sin`."""
     if attribute.endswith("_p"):
-        names = {attribute[:-2], attribute[:-2].replace("_", "-"), _OUR_NAMES.get(attribute)}
-        for module in ("jax", *_LOADED_ON_FIRST_USE):
-            importlib.import_module(module)
-            ours = [m for name, m in list(sys.modules.items()) if name.startswith("jax._src.")]
-            for value in (value for m in ours for value in vars(m).values()):
-                if Primitive in type(value).__mro__ and value.name in names:
-                    return value
+        importlib.import_module("jax.lax.linalg")  # It is loaded on first use.
+        for name in (attribute[:-2], attribute[:-2].replace("_", "-"), _OUR_NAMES.get(attribute)):
+            if name in REGISTRY:
+                return REGISTRY[name]
     raise AttributeError(f"Javelin has no primitive {attribute}.")

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jax._src.base import tree
-from jax._src.base.tree_nodes import is_tree_node
+from jax._src.pytrees import tree
+from jax._src.pytrees.tree_nodes import is_tree_node
 
 Out = TypeVar("Out")
 

@@ -34,7 +34,7 @@ class _JaxTrace:
         self: Any, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]
     ) -> Any:
         """Another package's trace defines `process_primitive`, and sees through custom calls."""
-        if primitive.close is None:
+        if primitive.close is None or primitive.impl is None:
             return self.process_primitive(primitive, operands, params)
         with using(self):
             return primitive.impl(*operands, **params)

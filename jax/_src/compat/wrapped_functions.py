@@ -8,7 +8,8 @@ import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from jax._src.base import caches, config, source
+from jax._src.base import caches, source
+from jax._src.options import config
 
 Function = Callable[..., Any]
 

@@ -1,1 +1,1 @@
-"""Primitives that hold programs: calls, loops, branches and custom derivatives."""
+"""Control flow: calls, branches and loops."""

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from jax._src import ops
-from jax._src.base import tree
 from jax._src.core.functions import flatten_result
 from jax._src.core.values import Array, as_array
+from jax._src.pytrees import tree
 
 Arrays = list[Array]
 

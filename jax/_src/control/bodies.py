@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from jax._src import ops
-from jax._src.base import masks, tree
+from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.core.functions import CallShape, TracedFunction, trace_function
 from jax._src.core.jaxpr import Jaxpr, Var
 from jax._src.core.primitive import Axis, Batched
 from jax._src.core.values import Array, as_array, identity
+from jax._src.pytrees import tree
 from jax._src.types import promotion
 
 

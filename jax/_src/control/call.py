@@ -7,11 +7,11 @@ from typing import Any
 
 from jax._src.base import masks
 from jax._src.base.masks import Mask
+from jax._src.compiled.programs import run_compiled
 from jax._src.core.effects import Effects
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Axis, Batched, Primitive, PrunedCall, Tangent
 from jax._src.core.values import Array
-from jax._src.execute.programs import run_compiled
 from jax._src.transforms.batch import batch_jaxpr
 from jax._src.transforms.discharge import discharge_jaxpr, with_values, written_inputs
 from jax._src.transforms.jvp import jvp_jaxpr
@@ -21,7 +21,7 @@ from jax._src.transforms.transpose import linear_mask, transpose_jaxpr
 
 
 def check_operands(primitive: Primitive, expected: Sequence[Any], given: Sequence[Any]) -> None:
-    """XLA would take a buffer of the wrong dtype for the right one, if only the sizes agree."""
+    """Compiled code would take a buffer of any dtype, if only its size were right."""
     if len(expected) != len(given) or not all(
         a.matches(b) for a, b in zip(expected, given, strict=True)
     ):
@@ -102,6 +102,8 @@ class Call(Primitive):
 
 class Jit(Call):
     """A jitted function that is called under another transformation."""
+
+    holds = "call"
 
     transparent = True
 

@@ -8,18 +8,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax._src import ops
-from jax._src.base import tree
 from jax._src.control.while_loop import while_loop
 from jax._src.core.evaluation import evaluate
 from jax._src.core.functions import flatten_call, trace_function
 from jax._src.core.jaxpr import Jaxpr
-from jax._src.core.primitive import Axis, Batched, Primitive, Tangent
+from jax._src.core.primitive import Axis, Batched, Primitive, Rule, Site, Tangent
 from jax._src.core.values import Array, ArrayImpl, ArrayLike, as_array, typeof
+from jax._src.graph.nodes import Node
 from jax._src.ops import pooling, reduction
-from jax._src.ops.families import Elementwise, check_axes
+from jax._src.ops.families import check_axes
+from jax._src.ops.reduction import Reduction
 from jax._src.ops.sliding import as_sliding
+from jax._src.pytrees import tree
 from jax._src.transforms.batch import batch_call
 from jax._src.transforms.jvp import jvp_call
+from jax._src.transforms.lower import Lowering
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.shapes import Axes
@@ -179,6 +182,9 @@ def _started(primitive: Primitive, result: Array, start: Array) -> Array:
 class Reduce(Primitive):
     """The operands are the arrays, and then their initial values."""
 
+    holds = "combiner"
+    sharding_offers = Reduction.sharding_offers
+
     multiple_results = True
 
     def infer(self, *types: ArrayType, jaxpr: Jaxpr, dimensions: Axes) -> list[ArrayType]:
@@ -203,19 +209,18 @@ class Reduce(Primitive):
                 rests = [ops.slice_in_dim(x, paired, length) for x in rows]
                 combined = [ops.concatenate(pair, 0) for pair in zip(combined, rests, strict=True)]
             rows, length = combined, length - paired // 2
-        results = [ops.stretch(x, kept) for x in starts]
+        results = [ops.broadcast_to(x, kept) for x in starts]
         if length:
             results = _elementwise(jaxpr, *results, *[ops.reshape(x, kept) for x in rows])
         types = self.infer(*[x.aval for x in operands], jaxpr=jaxpr, dimensions=dimensions)
         return [ops.convert(x, t.dtype, t.weak_type) for x, t in zip(results, types, strict=True)]
 
-    def prefers_expand(self, *types: ArrayType, jaxpr: Jaxpr, dimensions: Axes) -> bool:
-        """XLA takes only simple arithmetic as the body of a reduction."""
-        return not dimensions or not all(
-            (isinstance(eqn.primitive, Elementwise) or eqn.primitive.name in _SIMPLE)
-            and eqn.primitive.lower is not None
-            for eqn in jaxpr.eqns
+    def decomposition(self, site: Site, *types: ArrayType, **params: Any) -> Rule | None:
+        """The region of a reduction holds only simple arithmetic."""
+        is_simple = all(
+            eqn.primitive.pointwise and eqn.primitive.lower for eqn in params["jaxpr"].eqns
         )
+        return None if is_simple and params["dimensions"] else self.expand
 
     def jvp(self, primals: Sequence[Array], tangents: Sequence[Tangent], /, **params: Any) -> Any:
         return jvp_call(functools.partial(self.expand, **params), primals, tangents)
@@ -229,18 +234,19 @@ class Reduce(Primitive):
         results = self.bind(*values, jaxpr=jaxpr, dimensions=tuple(i + 1 for i in dimensions))
         return [Batched(result, 0) for result in results]
 
-    def lower(self, out: Any, *operands: Any, jaxpr: Jaxpr, dimensions: Axes) -> Any:
-        body = out.region(jaxpr.in_avals, lambda *scalars: out.walk(jaxpr, scalars))
-        # No collective takes a user's function.
-        whole = [out.whole_along(x, dimensions) for x in operands]
-        return out.multi_op("stablehlo.reduce", *whole, regions=[body], dimensions=dimensions)
+    def lower(
+        self, out: Lowering, result: Any, *operands: Node, jaxpr: Jaxpr, dimensions: Axes
+    ) -> Any:
+        regions = [out.region(jaxpr.in_avals, lambda *scalars: out.walk(jaxpr, scalars))]
+        return out.multi_op(
+            "reduce", *operands, types=result, regions=regions, dimensions=dimensions
+        )
 
 
 def _halves(items: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
     return items[: len(items) // 2], items[len(items) // 2 :]
 
 
-_SIMPLE = ("select_n", "convert_element_type")
 reduce_p = Reduce("reduce")
 
 

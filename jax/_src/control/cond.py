@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from jax._src import ops
-from jax._src.base import config, masks, tree
+from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.control.bodies import share_captured, trace_body
 from jax._src.control.call import check_operands, is_trivial, separate_tangents
-from jax._src.control.hazards import evaluate_active
+from jax._src.control.idle_lanes import evaluate_active
 from jax._src.core import effects
 from jax._src.core.evaluation import evaluate
 from jax._src.core.functions import TracedFunction
@@ -20,12 +20,14 @@ from jax._src.core.primitive import Axis, Batched, Primitive, PrunedCall, Tangen
 from jax._src.core.staging import stage
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, ArrayLike, as_array, as_operand
-from jax._src.lowering.module import Lowering
-from jax._src.stablehlo.builder import Value
+from jax._src.graph.nodes import Node
+from jax._src.options import config
+from jax._src.pytrees import tree
 from jax._src.transforms.batch import batch_call, batch_jaxpr, leading
 from jax._src.transforms.discharge import discharge_jaxpr, with_values, written_inputs
 from jax._src.transforms.instrument import evaluate_where
 from jax._src.transforms.jvp import jvp_jaxpr
+from jax._src.transforms.lower import Lowering
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.split import SplitTrace, split_jaxpr
 from jax._src.transforms.transpose import linear_mask, transpose_jaxpr
@@ -166,6 +168,8 @@ class Cond(Primitive):
     With the parameter `platforms`, the index is that of the platform, and one branch is compiled.
     """
 
+    holds = "control_flow"
+
     multiple_results = True
 
     def infer(self, index: Any, *types: Any, branches: Branches, **params: Any) -> list[Any]:
@@ -280,12 +284,18 @@ class Cond(Primitive):
         )
 
     def lower(
-        self, out: Lowering, index: Value, *operands: Value, branches: Branches, **params: Any
-    ) -> list[Value]:
+        self,
+        out: Lowering,
+        result: list[Any],
+        index: Node,
+        *operands: Node,
+        branches: Branches,
+        **params: Any,
+    ) -> list[Node]:
         if "platforms" in params:
             return out.walk(branches[branch_for(out.platform, params["platforms"])], operands)
-        bodies = [lambda branch=branch: out.walk(branch, operands) for branch in branches]
-        return out.case(index, bodies, any(effects.calls_host(x.effects) for x in branches))
+        regions = [out.region([], lambda b=branch: out.walk(b, operands)) for branch in branches]
+        return out.multi_op("case", index, types=result, regions=regions)
 
 
 def _select_branch(branches: Branches, index: Array, *operands: Any) -> list[Array]:

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jax._src.base import source, tree
+from jax._src.base import source
 from jax._src.base.masks import Mask
 from jax._src.control.bodies import trace_body
 from jax._src.control.call import check_operands
@@ -16,6 +16,7 @@ from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Axis, Batched, Primitive, PrunedCall, Tangent
 from jax._src.core.trace import using
 from jax._src.core.values import Array, as_operand
+from jax._src.pytrees import tree
 from jax._src.transforms.batch import batch_call, batch_jaxpr
 from jax._src.transforms.jvp import jvp_call
 from jax._src.transforms.prune import prune_jaxpr

@@ -8,13 +8,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from jax._src import ops
-from jax._src.base import caches, config, source, tree
+from jax._src.base import caches, source
 from jax._src.control.scan import scan
 from jax._src.control.while_loop import loop_with_progress, while_loop
 from jax._src.core.functions import flatten_result
 from jax._src.core.primitive import Axis
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, ArrayLike, as_array
+from jax._src.options import config
+from jax._src.pytrees import tree
 from jax._src.transforms.batch import batch_call
 from jax._src.types import dtypes
 from jax._src.types.dimensions import is_known_below, is_symbolic_dim, max_dim

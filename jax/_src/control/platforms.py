@@ -10,9 +10,9 @@ import numpy as np
 from jax._src.control.cond import Platforms, branch_for, run_branch
 from jax._src.core.primitive import Primitive
 from jax._src.core.values import Array, scalar
-from jax._src.execute.placements import find_target
-from jax._src.lowering.module import Lowering
-from jax._src.stablehlo.builder import Value
+from jax._src.devices.placements import find_target
+from jax._src.graph.nodes import Node
+from jax._src.transforms.lower import Lowering
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 
@@ -48,9 +48,9 @@ class PlatformIndex(Primitive):
         platform = find_target(self.name, ()).platform
         return scalar(branch_for(platform, platforms), dtypes.int32)
 
-    def lower(self, out: Lowering, *, platforms: Platforms) -> Value:
+    def lower(self, out: Lowering, result: ArrayType, *, platforms: Platforms) -> Node:
         index = np.array(branch_for(out.platform, platforms), np.int32)
-        return out.constant(index, out.result_type)
+        return out.constant(index, result)
 
 
 platform_index_p = PlatformIndex("platform_index")

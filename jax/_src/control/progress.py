@@ -5,12 +5,16 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from jax._src import ops
 from jax._src.control.reversal import Loop, State, count
+from jax._src.core.primitive import Primitive
 from jax._src.core.values import Array
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.types.array_type import ArrayType
 
 _SECONDS_BETWEEN_UPDATES = 0.25
 
@@ -54,7 +58,7 @@ class Progress:
 
     later: int
 
-    def __call__(self, operands: Sequence[Array], _: Any) -> list[Array]:
+    def __call__(self, *operands: Array) -> list[Array]:
         """Maps (the meter's number, steps left) to (its number, steps left at the next call)."""
         number, left = map(int, operands)
         if number == _NEW:
@@ -62,6 +66,23 @@ class Progress:
             _meters[number] = _Meter(left, self.later)
         pause = (_meters[number] if left else _meters.pop(number)).advance(left)
         return [count(number if left else _CLOSED), count(pause)]
+
+
+class ShowProgress(Primitive):
+    """Calls a `Progress`. It is bound only while a loop is lowered, so nothing transforms it."""
+
+    multiple_results = True
+
+    def infer(self, *types: ArrayType, progress: Progress) -> list[ArrayType]:
+        return [count(0).aval] * 2
+
+    def lower(self, out: Builder, result: Any, *operands: Node, progress: Progress) -> list[Node]:
+        return out.multi_op(
+            "host_call", *operands, types=result, function=progress, has_effect=False
+        )
+
+
+show_progress_p = ShowProgress("show_progress")
 
 
 def run_with_bar(
@@ -72,7 +93,6 @@ def run_with_bar(
     A callback in each step would cost more than a small step does. So an inner loop runs for as
     many steps as the last callback expects to take a quarter of a second. No result depends on it.
     """
-    from jax._src.control.callback import pure_callback_p  # It is built on the loops.
 
     def left(state: State) -> Array:
         lanes = state[0]
@@ -82,13 +102,7 @@ def run_with_bar(
     def stretch(carry: tuple[Array, Array, State]) -> tuple[Array, Array, State]:
         number, pause, state = carry
         state = loop(lambda state: ops.gt(left(state), pause), step, state)
-        number, pause = pure_callback_p.bind(
-            number,
-            left(state),
-            callback=progress,
-            result_avals=(count(0).aval,) * 2,
-            vmap_method=None,
-        )
+        number, pause = show_progress_p.bind(number, left(state), progress=progress)
         return number, pause, state
 
     start = count(_NEW), left(state), state

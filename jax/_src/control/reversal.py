@@ -15,7 +15,7 @@ import numpy as np
 from _javelin import native
 
 from jax._src import ops
-from jax._src.control.lanes import most_of_lanes_p
+from jax._src.control.batched_while import most_of_lanes_p
 from jax._src.core.values import Array, scalar
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType

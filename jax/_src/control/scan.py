@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from jax._src import ops
-from jax._src.base import config, masks, tree
+from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.control.bodies import Groups, Layout, batched_carry, trace_body, trace_loop
 from jax._src.control.call import check_operands, is_trivial
@@ -28,7 +28,8 @@ from jax._src.core.primitive import Axis, Batched, Primitive, PrunedCall, Tangen
 from jax._src.core.refs import Ref
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, as_array, as_operand, scalar
-from jax._src.lowering import cpu, short_vectors
+from jax._src.options import config
+from jax._src.pytrees import tree
 from jax._src.transforms.batch import batch_jaxpr, leading
 from jax._src.transforms.discharge import discharge_jaxpr, with_values, written_inputs
 from jax._src.transforms.prune import prune_jaxpr
@@ -170,6 +171,7 @@ def _layout(params: dict[str, Any]) -> Layout:
 
 
 class Scan(Primitive):
+    holds = "control_flow"
     multiple_results = True
 
     def apply(self, operands: Groups, jaxpr: Jaxpr, **steps: Any) -> list[Array]:
@@ -345,18 +347,3 @@ class Scan(Primitive):
 
 
 scan_p = Scan("scan")
-
-# A shorter loop takes next to no time either way.
-_FEWEST_STEPS_ON_SCALARS = 256
-
-
-def _suits_scalars(*_: Any, jaxpr: Jaxpr, length: int, **params: Any) -> bool:
-    is_long = isinstance(length, int) and length >= _FEWEST_STEPS_ON_SCALARS
-    return is_long and short_vectors.applies(jaxpr)
-
-
-def _expand_on_scalars(*operands: Array, jaxpr: Jaxpr, **params: Any) -> list[Array]:
-    return scan_p.expand(*operands, jaxpr=short_vectors.on_scalars(jaxpr), **params)
-
-
-cpu.REWRITES[scan_p] = [cpu.Rewrite(_suits_scalars, _expand_on_scalars)]

@@ -9,7 +9,7 @@ from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.control.bodies import Groups, Layout
 from jax._src.core.jaxpr import Atom, Jaxpr, derived
-from jax._src.transforms.expand import inline_calls
+from jax._src.transforms.decompose import inline_calls
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.split import split_jaxpr
 

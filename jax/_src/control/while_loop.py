@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from jax._src import ops
-from jax._src.base import config, masks, tree
+from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.control import reversal
+from jax._src.control.batched_while import batch_loop
 from jax._src.control.bodies import Layout, batched_carry, share_captured, trace_body, trace_loop
 from jax._src.control.call import check_operands, is_trivial, jit_p
-from jax._src.control.hazards import has_hazard
-from jax._src.control.lanes import batch_loop
+from jax._src.control.idle_lanes import has_hazard
 from jax._src.control.loop_rules import (
     DifferentiatedBody,
     carrying,
@@ -29,13 +29,15 @@ from jax._src.core.primitive import Axis, Batched, Primitive, PrunedCall, Tangen
 from jax._src.core.staging import stage
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, as_array
-from jax._src.lowering.module import Lowering
-from jax._src.stablehlo.builder import Value
+from jax._src.graph.nodes import Node
+from jax._src.options import config
+from jax._src.pytrees import tree
 from jax._src.transforms.batch import leading
 from jax._src.transforms.discharge import discharge_jaxpr, with_values, written_inputs
+from jax._src.transforms.lower import Lowering
 from jax._src.transforms.prune import prune_jaxpr
-from jax._src.transforms.silence import silence_jaxpr
 from jax._src.transforms.split import Split, SplitTrace, split_jaxpr
+from jax._src.transforms.strip_effects import strip_effects
 from jax._src.transforms.transpose import linear_mask
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
@@ -118,6 +120,9 @@ class While(Primitive):
     With the optional parameter `progress`, the first carry counts the steps that are left, and the
     condition is that there are any.
     """
+
+    holds = "control_flow"
+    may_not_return = True
 
     multiple_results = True
 
@@ -261,20 +266,20 @@ class While(Primitive):
     def lower(
         self,
         out: Lowering,
-        *operands: Value,
+        result: list[Any],
+        *operands: Node,
         cond_jaxpr: Jaxpr,
         body_jaxpr: Jaxpr,
         progress: Progress | None = None,
-    ) -> list[Value]:
+    ) -> list[Node]:
         if progress is not None:
             return out.walk(_with_bar(body_jaxpr, progress), operands)
         consts, carry, _ = _layout(body_jaxpr).inputs(operands)
 
-        def part(jaxpr: Jaxpr) -> Callable[..., list[Value]]:
+        def part(jaxpr: Jaxpr) -> Callable[..., list[Node]]:
             return lambda *state: out.walk(prune_jaxpr(jaxpr).jaxpr, [*consts, *state])
 
-        calls_host = effects.calls_host(cond_jaxpr.effects | body_jaxpr.effects)
-        return out.loop(carry, part(cond_jaxpr), part(body_jaxpr), calls_host)
+        return out.loop(carry, result, part(cond_jaxpr), part(body_jaxpr))
 
 
 @derived
@@ -338,7 +343,7 @@ def _repeatable(body: Jaxpr, unknown: Mask) -> Jaxpr:
     parts = split_jaxpr(body, unknown, carry)
     if not _outward_effects(parts.known):
         return body
-    quiet = silence_jaxpr(parts.known, _outward_effects(parts.known))
+    quiet = strip_effects(parts.known, _outward_effects(parts.known))
     if _outward_effects(quiet):
         raise NotImplementedError(
             "Reverse-mode differentiation runs a while_loop again, which it cannot do with an "

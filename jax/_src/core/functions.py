@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 
 from _javelin.native import Array, ArrayImpl, PyTreeDef
 
-from jax._src.base import caches, config, monitoring, source, tree
+from jax._src.base import caches, monitoring, source
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.leaks import reports_leaks
 from jax._src.core.named_axes import named_axes
 from jax._src.core.refs import Ref
 from jax._src.core.staging import Origin, StagingTrace
 from jax._src.core.values import as_array, as_operand
+from jax._src.options import config
+from jax._src.pytrees import tree
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,7 +14,7 @@ import numpy as np
 from _javelin import native
 from _javelin.native import ArrayImpl
 
-from jax._src.base import config
+from jax._src.options import config
 
 _ELEMENTS_COMPARED_AT_ONCE = 1 << 15
 # Data that is read in batches has a view for each, and those never come again.

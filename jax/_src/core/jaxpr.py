@@ -8,12 +8,13 @@ from typing import Any, Self, TypeVar, cast
 
 from _javelin import native
 
-from jax._src.base import caches, config, locks, masks
+from jax._src.base import caches, locks, masks
 from jax._src.base.source import Location
 from jax._src.core import effects as effects_module
 from jax._src.core.effects import Effects
 from jax._src.core.primitive import Primitive
 from jax._src.core.scopes import NameStack, Scope, SourceInfo
+from jax._src.options import config
 
 F = TypeVar("F", bound=Callable[..., Any])
 

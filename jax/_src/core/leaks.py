@@ -9,9 +9,10 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
-from jax._src.base import config, errors
+from jax._src.base import errors
 from jax._src.core.refs import Ref
 from jax._src.core.trace import Trace, Tracer, ended_traces, origin_of
+from jax._src.options import config
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from _javelin.native import Array
 
+from jax._src.base import locks
 from jax._src.base.masks import Mask
 from jax._src.core import refs
 from jax._src.core.effects import NO_EFFECTS, Effects
 from jax._src.core.trace import current_trace, swap_trace
 from jax._src.core.values import as_operand
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.types.array_type import ArrayType
+from jax._src.types.meshes import AxisNames
 from jax._src.types.shapes import Axes, Dim, Shape
 
 if TYPE_CHECKING:
@@ -75,6 +78,28 @@ class PrunedCall(NamedTuple):
     params: dict[str, Any]
 
 
+class Site(NamedTuple):
+    """Where an operation is to run."""
+
+    platform: str
+    is_compiled: bool
+    in_loop: bool = False
+    is_partitioned: bool = False
+
+
+Rule = Callable[..., Any]
+"""A function whose arguments depend on the primitive: its operands, and then its parameters."""
+
+Offers = Iterable[tuple[int, AxisNames]]
+"""Axes of a result, each with the mesh axes that an operand proposes to partition it along."""
+
+# From this many elements on, an operation that NumPy is slow at takes a millisecond or more.
+LARGE = 1 << 19
+
+REGISTRY: dict[str, Primitive] = {}
+"""Javelin's own primitives by name, as far as their modules are loaded."""
+
+
 class Primitive:
     """An operation. A subclass defines it by overriding rules; docs/architecture.md has a recipe.
 
@@ -82,31 +107,30 @@ class Primitive:
     `multiple_results` is set, a rule returns a list in place of each result.
     """
 
+    # Traits.
+
     multiple_results = False
 
     structural = False
     """Whether it only moves elements around, and so works on keys and other extended dtypes."""
 
-    eager: Any = None
-    """`eager(*numpy_arrays)` computes the result at once, in the dtype that `infer` gives."""
-
-    lower: Any = None
-    """`lower(builder, *values)` writes StableHLO."""
-
-    lower_cpu: Any = None
-    """Replaces `lower` or `expand` on the CPU, as a rule with a call of a native kernel."""
-
-    on_gpu: Any = None
-    """Like `expand`, with calls of a GPU's kernels. It is used where `prefers_gpu_kernel` says."""
-
-    expand: Any = None
-    """`expand(*arrays)` stands in for `eager` or `lower`, in terms of other primitives."""
-
-    impl: Any = None
-    """`impl(*arrays)` replaces all of those outside transformations. It may run any Python."""
+    pointwise = False
+    """Whether each element of its result depends only on the operands' elements at that place."""
 
     transparent = False
     """Whether it is nothing but a call of its `body`, to every transformation."""
+
+    holds: Literal["call", "control_flow", "manual", "combiner", "transpose_rule"] | None = None
+    """What the jaxprs or functions among its parameters are for, where a pass must know that."""
+
+    solves = False
+    """Whether it solves linear systems, whose right sides are its last operand."""
+
+    may_not_return = False
+    """Whether some values of its operands could make it hang or raise."""
+
+    quick_eagerly = False
+    """Whether its eager rule is as quick as compiled code, also on large arrays."""
 
     batches_shared = False
     """Whether `batch` is called even when no operand is batched."""
@@ -114,29 +138,54 @@ class Primitive:
     infers_annotations = False
     """Whether `infer` gives shardings and manual axes itself. See core/annotations.py."""
 
-    core_ranks_for: Any = None
-    """For a kernel that loops over leading axes, `core_ranks_for()` counts each operand's others.
-    """
+    # The ways to run it, in the order in which an engine tries them. `decomposition` comes second.
+
+    impl: Rule | None = None
+    """`impl(*arrays)` is all that runs outside transformations. It may run any Python."""
+
+    native_kernel: Callable[..., KernelCall | None] | None = None
+    """`native_kernel(*types)` is the call of jaxlib/cpu that computes it, if one suits them."""
+
+    eager_for: Callable[..., Callable[..., Any] | None] | None = None
+    """`eager_for(result_type, *types)` is `eager` for those types, with its set-up done."""
+
+    eager: Rule | None = None
+    """`eager(*numpy_arrays)` computes the result at once, in the dtype that `infer` gives."""
+
+    lower: Rule | None = None
+    """`lower(builder, result_type, *nodes)` adds it to a graph."""
+
+    expand: Rule | None = None
+    """`expand(*arrays)` is the decomposition into other primitives that is right anywhere."""
+
+    core_ranks_for: Callable[..., tuple[int, ...]] | None = None
+    """If it loops over leading axes, `core_ranks_for()` counts each operand's other axes."""
 
     # Rules of primitives that hold jaxprs or functions, or that take refs.
 
-    split: Any = None
+    split: Callable[..., Sequence[Array]] | None = None
     """`split(trace, operands, unknown)` computes what is known, and records the rest."""
 
-    prune: Any = None
-    """`prune(used_results)` returns a `PrunedCall`."""
+    prune: Callable[..., PrunedCall] | None = None
+    """`prune(used_results)` says what is left of the equation."""
 
-    discharge: Any = None
+    discharge: Rule | None = None
     """`discharge(operands, cells)` applies the primitive to the values of the marked refs."""
 
-    close: Any = None
+    close: Callable[[Sequence[Any], dict[str, Any]], tuple[Any, dict[str, Any]]] | None = None
     """`close(operands, params)` turns Python functions among the parameters into jaxprs."""
 
     def __init__(self, name: str) -> None:
         self.name = name
+        if type(self) is not Primitive and type(self).__module__.startswith("jax._src."):
+            REGISTRY.setdefault(name, self)
 
     def __repr__(self) -> str:
         return self.name
+
+    @locks.cached_property
+    def has_eager_rule(self) -> bool:
+        return bool(self.eager or self.eager_for or self.native_kernel)
 
     def bind(self, *operands: Any, **params: Any) -> Any:
         """Applies the primitive, in whatever way the current trace stands for."""
@@ -160,16 +209,22 @@ class Primitive:
         """The type of the result. This is also where operands are checked."""
         raise self._missing("Abstract evaluation")
 
-    def prefers_expand(self, *types: Any, **params: Any) -> bool:
-        """Whether `expand` compiles to better code than the lowering rules, as for tiny sizes."""
-        return False
+    def decomposition(self, site: Site, *types: Any, **params: Any) -> Rule | None:
+        """A function of arrays that does better at `site` than the kernel and the rules would."""
+        return None
 
-    def prefers_expand_in_loop(self, *types: Any, **params: Any) -> bool:
-        """The same for a loop on the CPU, which can become one kernel if it calls none."""
-        return False
+    def is_worth_compiling(self, result: Any, *types: Any) -> bool:
+        """Whether the eager engine should wait for a compiler, in place of using the eager rule."""
+        is_quick = self.structural or self.quick_eagerly or not (self.lower or self.expand)
+        return not is_quick and any(x.size >= LARGE for x in (*types, *self.results(result)))
 
-    def prefers_gpu_kernel(self, platform: str, *types: Any, **params: Any) -> bool:
-        return False
+    def sharding_offers(self, result: Any, /, *types: Any, **params: Any) -> Offers:
+        """The default is right for pointwise operations, and all that keep their leading axes."""
+        for x in types:
+            for axis, (extent, names) in enumerate(zip(result.shape, x.spec_axes, strict=False)):
+                if x.ndim != result.ndim and x.shape[axis] != extent:
+                    break
+                yield axis, names
 
     def effects(self, *types: Any, **params: Any) -> Effects:
         return NO_EFFECTS

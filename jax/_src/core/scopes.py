@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from jax._src.base import source
-from jax._src.base.blocks import Block
+from jax._src.options.blocks import Block
 
 F = TypeVar("F", bound=Callable[..., Any])
 

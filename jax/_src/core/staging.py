@@ -8,7 +8,7 @@ from typing import Any
 
 from _javelin.native import ArrayImpl
 
-from jax._src.base import caches, config, source
+from jax._src.base import caches, source
 from jax._src.core.annotations import result_types
 from jax._src.core.checking import check_jaxpr
 from jax._src.core.jaxpr import Atom, Jaxpr, JaxprEqn, Literal, Var
@@ -17,6 +17,7 @@ from jax._src.core.refs import Ref
 from jax._src.core.scopes import current_scope
 from jax._src.core.trace import Trace, Tracer, current_trace, raise_escaped, using
 from jax._src.core.values import Array, as_array, identity, snapshot_of
+from jax._src.options import config
 from jax._src.types import dtypes
 from jax._src.types.array_type import RefType
 
@@ -54,7 +55,7 @@ caches.register(_infer_once)
 
 def _inferred(primitive: Primitive, types: Sequence[Any], params: dict[str, Any]) -> Any:
     """`result_types`, which is remembered for first-order primitives."""
-    if primitive.eager is not None:
+    if primitive.has_eager_rule:
         try:
             return _infer_once(config.current().cache_key, primitive, *types, **params)
         except TypeError:  # A parameter has no hash, or else `infer` is about to raise again.

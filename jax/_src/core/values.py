@@ -10,10 +10,10 @@ import numpy as np
 from _javelin import native
 from _javelin.native import Array, ArrayImpl
 
-from jax._src.base import config
 from jax._src.base.extension import extends
 from jax._src.core.host_copies import copied_once
 from jax._src.core.refs import Ref
+from jax._src.options import config
 from jax._src.types import dtypes, narrowing
 from jax._src.types.array_type import AbstractValue, ArrayType, ShapeDtypeStruct
 from jax._src.types.dimensions import SymbolicDim

@@ -10,8 +10,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.api import arguments
-from jax._src.base import source, tree
-from jax._src.base.tree_nodes import register_pytree_node_class
+from jax._src.base import source
 from jax._src.core.functions import CallShape, trace_function
 from jax._src.core.jaxpr import JaxprEqn
 from jax._src.core.trace import is_eager
@@ -21,6 +20,8 @@ from jax._src.ops.checked import out_of_bounds, windows_out_of_bounds
 from jax._src.ops.failures import Failure, Handler, Site, Wording, first_of_stacked, first_where
 from jax._src.ops.indices import Windows
 from jax._src.ops.scattering import Scatter, scatter_windows
+from jax._src.pytrees import tree
+from jax._src.pytrees.tree_nodes import register_pytree_node_class
 from jax._src.transforms.instrument import Inspector, instrument
 from jax._src.transforms.invalid_values import InvalidValues, is_inexact
 from jax._src.types import dtypes

@@ -13,11 +13,12 @@ from collections.abc import Sequence
 from typing import IO, Any, NamedTuple
 
 from jax._src.api.callbacks import debug_callback
-from jax._src.base import source, tree
+from jax._src.base import source
 from jax._src.core.refs import Ref
 from jax._src.core.trace import Tracer, current_trace
 from jax._src.core.values import Array, as_array
 from jax._src.debugging.messages import Hollow
+from jax._src.pytrees import tree
 
 _LINES_BEFORE, _LINES_AFTER = 3, 2
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from jax._src.api.differentiation import jvp, vjp
-from jax._src.base import tree
 from jax._src.core.values import typeof
+from jax._src.pytrees import tree
 from jax._src.types import dtypes
 
 Tolerance = float | dict[Any, float] | None

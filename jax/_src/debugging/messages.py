@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import masks, tree
+from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.core.refs import Ref
 from jax._src.core.values import Array, as_array
+from jax._src.pytrees import tree
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 from jax._src.base import protobuf
 from jax._src.base.errors import JaxRuntimeError
-from jax._src.execute import backends
+from jax._src.devices import backends
 
 _PROFILER_EXTENSION = 1
 

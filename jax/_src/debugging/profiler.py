@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
-from jax._src.base import config, monitoring, source
+from jax._src.base import monitoring, source
 from jax._src.base.errors import JaxRuntimeError
 from jax._src.debugging.plugin_profilers import PluginProfiler, plugin_profilers
 from jax._src.debugging.timelines import (
@@ -26,6 +26,7 @@ from jax._src.debugging.timelines import (
     ProfilePlane,
     read_planes,
 )
+from jax._src.options import config
 
 _VERBS = {
     monitoring.TRACING: "trace",

@@ -8,24 +8,26 @@ from typing import Any
 
 from jax._src.api.custom_derivatives import custom_vjp
 from jax._src.api.jit import jit
-from jax._src.base import config, locks, source, tree
-from jax._src.base.tree import PyTreeDef
+from jax._src.base import locks, source
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.values import Array, as_array
-from jax._src.execute.placements import find_target
+from jax._src.devices.placements import find_target
 from jax._src.export import container, symbolic
 from jax._src.export.reading import Reader
 from jax._src.export.structures import write_structure
 from jax._src.export.symbolic import Constraint, Equation, SymbolicScope
 from jax._src.export.symbolic_module import lower_symbolic
 from jax._src.export.writing import Code, Writer
-from jax._src.lowering.module import Boundary, lower_jaxpr
+from jax._src.options import config
+from jax._src.pytrees import tree
+from jax._src.pytrees.tree import PyTreeDef
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import variables_in
 from jax._src.types.meshes import BaseMesh
 from jax._src.types.shapes import Dim
 from jax._src.types.shardings import NamedSharding, replicated
+from jax._src.xla.module import Boundary, lower_jaxpr
 
 Shardings = tuple[NamedSharding | None, ...]
 
@@ -215,8 +217,8 @@ class Exported:
             operands, structure = tree.flatten((args, kwargs))
             if structure != self.in_tree:
                 raise ValueError(
-                    "The invocation args and kwargs must have the same pytree structure as when "
-                    f"{self.fun_name} was exported, {self.in_tree}, but they have {structure}."
+                    f"{self.fun_name} was exported for (args, kwargs) of structure {self.in_tree}, "
+                    f"but got {structure}."
                 )
             self._check_context()
             operands = list(map(as_array, operands))

@@ -10,7 +10,7 @@ from jax._src import ops
 from jax._src.api.differentiation import vjp
 from jax._src.api.jit import PjitFunction
 from jax._src.api.stages import Traced
-from jax._src.base import config, source, tree
+from jax._src.base import source
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.staging import stage
@@ -26,6 +26,8 @@ from jax._src.export.reading import Reader, item, same_types
 from jax._src.export.structures import read_structure
 from jax._src.export.symbolic import Constraint, Equation, SymbolicScope, solve
 from jax._src.export.writing import Code, Writer
+from jax._src.options import config
+from jax._src.pytrees import tree
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import variables_in
@@ -59,7 +61,7 @@ def export(
     Array([3., 3.], dtype=float32)
     """
     if not isinstance(getattr(fun_jit, "__func__", fun_jit), PjitFunction):
-        raise ValueError(f"Function to be exported must be the result of `jit` but is: {fun_jit}")
+        raise ValueError(f"export takes a jitted function, got {fun_jit}. Wrap it in `jax.jit`.")
     names = (default_export_platform(),) if platforms is None else tuple(platforms)
     if isinstance(platforms, str) or not names or not all(isinstance(x, str) for x in names):
         raise ValueError(f"`platforms` must be a sequence of some names, got {platforms!r}.")
@@ -154,8 +156,8 @@ def _constraints_for(writer: Writer, in_avals: Sequence[ArrayType]) -> tuple[Con
         known = known.union(*(x.variables for x in every if x.variables & known))
     if unknown := sorted(variables_in(writer.dimensions) - known):
         raise ValueError(
-            f"Encountered dimension variable '{unknown[0]}' that is not appearing in the shapes of "
-            "the function arguments. Pass an array, which may be empty, that has it in its shape."
+            f"No argument's shape gives a value to the dimension variable '{unknown[0]}'. "
+            "Pass an array, which may be empty, that has it in its shape."
         )
     constraints = tuple(constraint for constraint in every if constraint.variables & known)
     _require_solvable(in_avals, constraints)

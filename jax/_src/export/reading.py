@@ -22,6 +22,8 @@ from jax._src.types.shardings import NamedSharding
 
 _PLAIN_DTYPES = {dtype.name: dtype for dtype in dtypes.ALL} | {"float0": dtypes.float0}
 
+_PARAMETERS = {stored: name for name, stored in vocabulary.STORED_PARAMETERS.items()}
+
 
 def dtype_named(name: str) -> Any:
     is_key = name.startswith("key<") and name.endswith(">")
@@ -84,7 +86,7 @@ class Reader:
             primitive = _known(vocabulary.primitive_named(name), "primitive", name)
             if unknown := stored.keys() - vocabulary.PARAMETERS[name]:
                 _known(None, f"parameter of '{name}'", min(unknown))
-            params = {key: self.value(value) for key, value in stored.items()}
+            params = {_PARAMETERS.get(key, key): self.value(value) for key, value in stored.items()}
             params |= {key: bool(params[key]) for key in params.keys() & vocabulary.FLAGS}
             if self._platform and "platforms" in params:
                 names = params["platforms"]

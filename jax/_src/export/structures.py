@@ -6,10 +6,10 @@ import collections
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from jax._src.base import tree
-from jax._src.base.tree import PyTreeDef
 from jax._src.linalg.decompositions import EighResult, EigResult, QRResult, SVDResult
 from jax._src.linalg.determinants import SlogdetResult
+from jax._src.pytrees import tree
+from jax._src.pytrees.tree import PyTreeDef
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jax._src.base import tree
 from jax._src.core.values import type_described_by
 from jax._src.export.bounds import Prover
 from jax._src.export.expressions import Reader, evaluate
+from jax._src.pytrees import tree
 from jax._src.types import dimensions
 from jax._src.types.array_type import ShapeDtypeStruct
 from jax._src.types.dimensions import Factor, Monomial, Terms, combined, terms_of, variables_in

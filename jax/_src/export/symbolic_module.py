@@ -9,23 +9,25 @@ from jax._src.base.errors import InconclusiveDimensionOperation
 from jax._src.core.jaxpr import Jaxpr, JaxprEqn
 from jax._src.export.expressions import evaluate
 from jax._src.export.symbolic import Constraint, Equation, SymbolicScope, solve
-from jax._src.lowering.module import Lowering
-from jax._src.stablehlo.builder import Value
-from jax._src.stablehlo.dynamic import DynamicBuilder, is_symbolic
-from jax._src.transforms.expand import Expander
+from jax._src.graph.nodes import Node, argument
+from jax._src.transforms.decompose import general_decomposition
+from jax._src.transforms.lower import Lowering
+from jax._src.xla import passes
+from jax._src.xla.dynamic_shapes import DynamicBuilder, is_symbolic
+from jax._src.xla.printer import Printer
 
 _MISMATCH = "Input shapes do not match the polymorphic shapes specification."
 
 
-class _SymbolicLowering(Lowering, DynamicBuilder):
-    def stand_in(self, eqn: JaxprEqn, types: Sequence[Any]) -> Jaxpr | None:
+class _SymbolicLowering(Lowering):
+    def choose_decomposition(self, eqn: JaxprEqn, types: Sequence[Any]) -> Jaxpr | None:
         """Where sizes would decide between two ways, takes the one that is not for small sizes."""
         try:
-            return super().stand_in(eqn, types)
+            return super().choose_decomposition(eqn, types)
         except InconclusiveDimensionOperation:
             pass
         try:
-            return Expander.stand_in(self, eqn, types)
+            return None if self.supports(eqn, types) else general_decomposition(eqn, types)
         except InconclusiveDimensionOperation as error:
             raise NotImplementedError(
                 f"The StableHLO of '{eqn.primitive}' on {list(types)} depends on the sizes. Make "
@@ -37,21 +39,25 @@ def lower_symbolic(
     jaxpr: Jaxpr, name: str, constraints: Sequence[Constraint], name_of: Callable[[int], str]
 ) -> str:
     """The text of a portable module that checks its arguments' shapes. `name_of` names those."""
-    out = _SymbolicLowering("portable")
-    inputs = [out.new_value(aval) for aval in jaxpr.in_avals]
+    lowering, out = _SymbolicLowering("portable"), DynamicBuilder()
+    graph = lowering.graph_of(jaxpr)
+    passes.cure(lowering, graph)
+    inputs = list(map(argument, jaxpr.in_avals))
     shortfalls = _find_variables(out, inputs, constraints, name_of)
-    outputs = out.walk(jaxpr, [_as_declared(out, *x) for x in zip(inputs, shortfalls, strict=True)])
-    return out.finish(
-        f"jit_{name}",
-        [(x, {}) for x in inputs],
-        [(x, {}) for x in outputs],
-        {"jax.uses_shape_polymorphism": True},
+    for old, new, shortfall in zip(graph.arguments, inputs, shortfalls, strict=True):
+        old.become("relabel", _as_declared(out, new, shortfall))
+        out.nodes.append(old)
+    graph.arguments = inputs
+    out.take_over(graph)
+    attributes = {"jax.uses_shape_polymorphism": True}
+    return Printer().module(
+        f"jit_{name}", graph, [{}] * len(inputs), [{}] * len(graph.results), attributes
     )
 
 
 def _find_variables(
     out: DynamicBuilder,
-    inputs: Sequence[Value],
+    inputs: Sequence[Node],
     constraints: Sequence[Constraint],
     name_of: Callable[[int], str],
 ) -> list[list[Any]]:
@@ -65,7 +71,7 @@ def _find_variables(
             if type(extent) is not int:
                 # A variable is at least 1, and a size may be 0. No user's variable has this name.
                 size, name = out.measure(x, axis), f"#{i}.{axis}"
-                out.variables[name] = out.op("stablehlo.add", size, out.extent(1), type=size.type)
+                out.variables[name] = out.op("add", size, out.extent(1), type=size.type)
                 equations.append(Equation((i, axis), str(extent), sizes.variable(name) - 1))
     values = solve(equations, constraints)
 
@@ -93,17 +99,8 @@ def _find_variables(
     return shortfalls
 
 
-def _as_declared(out: DynamicBuilder, x: Value, shortfall: Sequence[Any]) -> Value:
+def _as_declared(out: DynamicBuilder, x: Node, shortfall: Sequence[Any]) -> Node:
     """Refinement comes before the assertions, and would fail on a wrong shape with its own text."""
     if not is_symbolic(shortfall) or x.type.physical().shape != x.shape:
         return x
-    zeros = (0,) * len(shortfall)
-    return out.op(
-        "stablehlo.pad",
-        x,
-        out.scalar(0, x.dtype),
-        type=x.type,
-        edge_padding_low=zeros,
-        edge_padding_high=tuple(shortfall),
-        interior_padding=zeros,
-    )
+    return out.pad(x, out.scalar(0, x.dtype), x.type, [(0, n, 0) for n in shortfall])

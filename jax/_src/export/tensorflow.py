@@ -11,11 +11,12 @@ import numpy as np
 
 from jax._src.api.differentiation import vjp
 from jax._src.api.jit import jit
-from jax._src.base import masks, tree
+from jax._src.base import masks
 from jax._src.export.exported import DisabledSafetyCheck, Exported
 from jax._src.export.exporting import export
 from jax._src.export.expressions import evaluate
 from jax._src.export.symbolic import SymbolicScope, symbolic_shape
+from jax._src.pytrees import tree
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType, ShapeDtypeStruct
 from jax._src.types.dimensions import is_symbolic_dim

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from jax._src.core.primitive import Primitive
+from jax._src.core.primitive import REGISTRY, Primitive
 from jax._src.ops.special.formula import Formula
 
 _BY_PARAMETERS = {
@@ -99,6 +99,9 @@ PARAMETERS = {
 }
 """For each primitive, the parameters that it may have. Others are stored as what they expand to."""
 
+STORED_PARAMETERS = {"in_specs": "in_cuts", "out_specs": "out_cuts"}
+"""The parameters that the format knows by another name."""
+
 _FLAGS = """compute_uv full_matrices invariant is_root iterates left left_side log_space lower
     perturb_singular pivoting prevent_mlir_dce reverse right symmetrize transpose
     transpose_a transposed unique_indices unit_diagonal vector_derivatives weak_type
@@ -106,7 +109,7 @@ _FLAGS = """compute_uv full_matrices invariant is_root iterates left left_side l
 FLAGS = frozenset(_FLAGS.split())
 """The parameters that are true or false. Rules count results by them, and kernels trust that."""
 
-_PRIMITIVE_HOMES = ("ops", "control", "parallel", "linalg", "random", "scipy.linalg")
+_PRIMITIVE_HOMES = ("jax.lax.linalg", "jax.numpy.linalg", "jax.random", "jax.scipy.linalg")
 _FORMULA_HOMES = ("ops.special", "scipy.special", "scipy.stats")
 
 # Enumerations, which are stored by the name of a member, and records, by those of their fields.
@@ -116,7 +119,7 @@ CLASS_HOMES = {
     "ConvDimensionNumbers": "ops.convolution",
     "DotAlgorithm": "ops.precision",
     "DotAlgorithmPreset": "ops.precision",
-    "FftType": "linalg.fft",
+    "FftType": "fft.primitive",
     "GatherDimensionNumbers": "ops.indices",
     "Precision": "ops.precision",
     "RandomAlgorithm": "ops.rng",
@@ -136,11 +139,6 @@ def _members(package: str) -> Iterator[Any]:
 
 
 @functools.cache
-def _primitives_in(package: str) -> dict[str, Primitive]:
-    return {x.name: x for x in _members(package) if isinstance(x, Primitive)}
-
-
-@functools.cache
 def formulas_in(package: str) -> dict[str, Formula]:
     """Those of modules, and of the functions of distributions."""
     found = (vars(x).get("formula") if type(x) is type(_members) else x for x in _members(package))
@@ -149,15 +147,17 @@ def formulas_in(package: str) -> dict[str, Formula]:
 
 def primitive_named(name: str) -> Primitive | None:
     """Loads only as much of the library as it takes to find it."""
-    homes = map(_primitives_in, _PRIMITIVE_HOMES if name in PARAMETERS else ())
-    return next((home[name] for home in homes if name in home), None)
+    for home in _PRIMITIVE_HOMES if name in PARAMETERS else ():
+        if name not in REGISTRY:
+            importlib.import_module(home)
+    return REGISTRY.get(name) if name in PARAMETERS else None
 
 
 def formula_named(name: str) -> Formula | None:
     """A name that ends in `_d0` is that of a partial derivative, here by the first operand."""
     if derivative := re.fullmatch(r"(.+)_d(\d)", name):
         function = formula_named(derivative[1])
-        return function and function.slope(int(derivative[2]))
+        return function and function.derivative(int(derivative[2]))
     return next((home[name] for home in map(formulas_in, _FORMULA_HOMES) if name in home), None)
 
 

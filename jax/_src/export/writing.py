@@ -13,13 +13,12 @@ from _javelin import native
 from jax._src.base import source
 from jax._src.core.effects import calls_host
 from jax._src.core.jaxpr import Jaxpr, JaxprEqn
-from jax._src.core.primitive import Primitive
 from jax._src.core.values import ArrayImpl
 from jax._src.export import vocabulary
 from jax._src.ops.barriers import Identity
-from jax._src.ops.placing import sharding_constraint_p
+from jax._src.ops.sharding_constraint import sharding_constraint_p
 from jax._src.ops.special.formula import Formula
-from jax._src.transforms.expand import Expander
+from jax._src.transforms.decompose import Decomposer
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
@@ -121,28 +120,29 @@ class Writer:
         return {name: {field: self.value(item) for field, item in fields.items()}}
 
 
-class _Body(Expander[Operand]):
+class _Body(Decomposer[Operand]):
     """Inlines calls, those with custom derivatives too, and whatever else the format lacks."""
 
     def __init__(self, writer: Writer, num_inputs: int) -> None:
         self._writer, self._numbers = writer, itertools.count(num_inputs)
         self.steps: list[Any] = []
 
-    def supports(self, primitive: Primitive) -> bool:
-        return vocabulary.primitive_named(primitive.name) is primitive
+    def supports(self, eqn: JaxprEqn, types: Sequence[Any] = ()) -> bool:
+        return vocabulary.primitive_named(eqn.primitive.name) is eqn.primitive
 
-    def stand_in(self, eqn: JaxprEqn, types: Sequence[Any]) -> Jaxpr | None:
+    def decomposition(self, eqn: JaxprEqn, types: Sequence[Any]) -> Jaxpr | None:
         is_callback = eqn.primitive.name.endswith("_callback") or eqn.params.get("progress")
         if is_callback or (calls_host(eqn.effects) and not any(eqn.subjaxprs())):
             _refuse(eqn, "it calls back into Python")
-        return None if self.supports(eqn.primitive) else super().stand_in(eqn, types)
+        return None if self.supports(eqn) else super().decomposition(eqn, types)
 
     def embed(self, array: ArrayImpl) -> Operand:
         return {"constant": self._writer.constant(array)}
 
     def apply(self, eqn: JaxprEqn, operands: list[Operand]) -> Sequence[Operand]:
-        primitive, params = eqn.primitive, eqn.params
-        if not self.supports(primitive):
+        primitive, renamed = eqn.primitive, vocabulary.STORED_PARAMETERS
+        params = {renamed.get(name, name): value for name, value in eqn.params.items()}
+        if not self.supports(eqn):
             if isinstance(primitive, Identity):
                 return operands
             _refuse(eqn, "it is no part of the format, and has no rule in terms of what is")

@@ -1,1 +1,1 @@
-"""Linear algebra and Fourier transforms."""
+"""Linear algebra."""

@@ -9,10 +9,11 @@ from typing import Any
 from jax._src import ops
 from jax._src.control.scan import scan
 from jax._src.core.values import Array, ArrayLike, as_array
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
 from jax._src.linalg import elimination, gpu_kernels, matrices, unrolled
 from jax._src.linalg.families import Core, Elimination
 from jax._src.linalg.triangular import triangular_solve
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 
@@ -53,15 +54,14 @@ class Cholesky(Elimination):
             matrices.choose(matrices.per_matrix(succeeded), factor, math.nan)
         )
 
-    def lower(self, out: Builder, a: Value) -> Value:
+    def lower(self, out: Builder, result: ArrayType, a: Node) -> Node:
         # The operation leaves the other triangle undefined.
         row, column = (
-            out.op("stablehlo.iota", type=ArrayType(a.shape, dtypes.int32), iota_dimension=axis)
+            out.op("iota", type=ArrayType(a.shape, dtypes.int32), iota_dimension=axis)
             for axis in range(len(a.shape))[-2:]
         )
-        factor = out.op("stablehlo.cholesky", a, lower=True)
-        zeros = out.broadcast(out.scalar(0, a.dtype), a.shape)
-        return out.op("stablehlo.select", out.compare("GE", row, column), factor, zeros)
+        factor = out.op("cholesky", a, lower=True)
+        return out.op("select", out.compare("GE", row, column), factor, out.full(0, result))
 
 
 cholesky_p = Cholesky("cholesky")

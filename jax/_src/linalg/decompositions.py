@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.linalg import matrices
 from jax._src.linalg.cholesky import cholesky as lower_cholesky
 from jax._src.linalg.eig import eig as general_eig

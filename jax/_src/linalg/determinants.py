@@ -62,9 +62,11 @@ class SlogdetRules(MatrixPrimitive):
     ) -> tuple[list[Array], list[Tangent]]:
         (a,), (da,) = primals, tangents
         sign, _ = results = self.bind(a)
-        slope = (transposed(lu.inverse(a)) * da).sum((-2, -1))
-        turn = (slope - ops.conj(slope)) * (sign * 0.5) if matrices.is_complex(a) else None
-        return results, [turn, slope.real]
+        derivative = (transposed(lu.inverse(a)) * da).sum((-2, -1))
+        turn = (
+            (derivative - ops.conj(derivative)) * (sign * 0.5) if matrices.is_complex(a) else None
+        )
+        return results, [turn, derivative.real]
 
 
 class Slogdet(SlogdetRules, Elimination):

@@ -79,15 +79,15 @@ class Eig(HostPrimitive):
         values, *vectors = self.bind(*primals, left=left, right=True, vector_derivatives=True)
         da = matrices.to_complex(tangents[0])
         within = lu.solve(vectors[-1], product(da, vectors[-1]))
-        results, slopes = [values], [matrices.diagonal(within)]
+        results, derivatives = [values], [matrices.diagonal(within)]
         if left:
             from_left = lu.solve(vectors[0], product(matrices.adjoint(da), vectors[0]))
             results.append(vectors[0])
-            slopes.append(_vectors_tangent(conjugate(values), vectors[0], from_left))
+            derivatives.append(_vectors_tangent(conjugate(values), vectors[0], from_left))
         if right:
             results.append(vectors[-1])
-            slopes.append(_vectors_tangent(values, vectors[-1], within))
-        return results, slopes
+            derivatives.append(_vectors_tangent(values, vectors[-1], within))
+        return results, derivatives
 
 
 eig_p = Eig("eig")

@@ -82,11 +82,11 @@ def _spectral_jvp(
     values: Array, vectors: Array, moved: Array, with_vectors: bool
 ) -> tuple[list[Array], list[Array]]:
     """The results and their tangents, given `moved = da @ vectors`."""
-    slopes = ops.real_part((matrices.conjugate(vectors) * moved).sum(-2))
+    derivatives = ops.real_part((matrices.conjugate(vectors) * moved).sum(-2))
     if not with_vectors:
-        return [values], [slopes]
+        return [values], [derivatives]
     turn = across_gaps(product(matrices.adjoint(vectors), moved), values)
-    return [values, vectors], [slopes, product(vectors, turn)]
+    return [values, vectors], [derivatives, product(vectors, turn)]
 
 
 class Eigh(SpectralPrimitive):
@@ -162,7 +162,7 @@ eigh_tridiagonal_p = EighTridiagonal("eigh_tridiagonal")
 
 
 def _from_bands(middle: Array, beside: Array) -> Array:
-    a = ops.stretch(as_column(middle), middle.shape + middle.shape[-1:])
+    a = ops.broadcast_to(as_column(middle), middle.shape + middle.shape[-1:])
     below = matrices.resized(as_row(beside), 1, a.shape[-1])
     a = choose(matrices.on_diagonal(a), a, choose(matrices.on_diagonal(a, -1), below, 0))
     return matrices.hermitian_from(a, lower=True)

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import cpu_kernels
-from jax._src.core.primitive import Axis, Batched, Tangent
+from jax._src.core.primitive import Axis, Batched, Rule, Site, Tangent
 from jax._src.core.values import Array
+from jax._src.devices import plugins
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.linalg import unrolled
 from jax._src.linalg.gpu_kernels import MayUseGpuKernel
-from jax._src.stablehlo.builder import Builder, Value
-from jax._src.transforms.expand import trace_rule
 from jax._src.transforms.jvp import jvp_call
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
@@ -92,41 +93,45 @@ class NativePrimitive(MatrixPrimitive):
     option_names: tuple[str, ...] = ()
     """The parameters that are the kernel's options, in order."""
 
-    def eager(self, *operands: np.ndarray, **params: Any) -> Any:
-        batch = self.batch_shape(operands[0])
-        types = [Core(batch + core.shape, core.dtype) for core in self.cores(*operands, **params)]
-        results = cpu_kernels.run(self.name, operands, types, self.options(params))
-        return results if self.multiple_results else results[0]
+    def native_kernel(self, *types: ArrayType, **params: Any) -> KernelCall:
+        return KernelCall(self.name, [params[name] for name in self.option_names])
 
-    def lower_cpu(self, out: Builder, *operands: Value, **params: Any) -> Any:
-        results = cpu_kernels.lower(out, self.name, operands, self.options(params))
-        return results if self.multiple_results else results[0]
-
-    def options(self, params: dict[str, Any]) -> list[int]:
-        return [params[name] for name in self.option_names]
+    def run(self, *operands: np.ndarray) -> list[np.ndarray]:
+        """Calls the kernel of one that has no options."""
+        types = [ArrayType(x.shape, x.dtype) for x in operands]
+        return KernelCall(self.name).run(self.results(self.infer(*types)), *operands)
 
 
 class HostPrimitive(NativePrimitive):
     """One that has no form in plain operations. A GPU hands it to the CPU's kernel."""
 
-    def lower_cuda(self, out: Any, *operands: Value, **params: Any) -> Any:
+    def lower(self, out: Builder, result: Any, *operands: Node, **params: Any) -> Any:
+        if out.platform not in plugins.GPUS:
+            raise NotImplementedError(
+                f"'{self}' has no portable StableHLO: it runs only as a kernel of the CPU."
+            )
+
         def on_host(*arrays: Array) -> Sequence[Array]:
             return self.results(self.bind(*arrays, **params))
 
-        results = out.call_host(on_host, operands, has_effect=False)
-        return results if self.multiple_results else results[0]
-
-    lower_rocm = lower_cuda
+        types = self.results(result)
+        nodes = out.multi_op(
+            "host_call", *operands, types=types, function=on_host, has_effect=False
+        )
+        return nodes if self.multiple_results else nodes[0]
 
 
 class DifferentiatedByExpansion(NativePrimitive):
     """One whose tangents are those of its `expand`."""
 
     def jvp(self, primals: Sequence[Array], tangents: Sequence[Tangent], **params: Any) -> Any:
-        _, slopes = jvp_call(
-            lambda *xs: self.results(self.expand(*xs, **params)), primals, tangents
+        expand: Any = self.expand
+        _, derivatives = jvp_call(
+            lambda *xs: self.results(expand(*xs, **params)), primals, tangents
         )
-        return self.bind(*primals, **params), slopes if self.multiple_results else slopes[0]
+        return self.bind(*primals, **params), derivatives if self.multiple_results else derivatives[
+            0
+        ]
 
 
 class SpectralPrimitive(NativePrimitive):
@@ -138,10 +143,13 @@ class SpectralPrimitive(NativePrimitive):
         """The values and all vectors, in plain operations."""
         raise NotImplementedError
 
-    def lower(self, out: Any, *operands: Value, **params: Any) -> list[Value]:
-        count = len(out.result_types)
-        jaxpr = trace_rule(self.iterate, self, [x.type for x in operands], params)
-        return out.walk(jaxpr, operands)[:count]
+    def decomposition(self, site: Site, *types: ArrayType, **params: Any) -> Rule | None:
+        if site.platform == "cpu" or site.is_partitioned:
+            return None
+        return super().decomposition(site, *types, **params) or self._iterated
+
+    def _iterated(self, *operands: Array, **params: Any) -> list[Array]:
+        return self.iterate(*operands, **params)[: len(self.cores(*operands, **params))]
 
 
 def with_axes_folded(solve: Callable[[Array], Array], b: Array, axes: Axes, into: int) -> Array:
@@ -178,11 +186,13 @@ def batch_solve(
 class Elimination(NativePrimitive):
     """Its `expand` is Gaussian elimination, which beats a kernel on small enough matrices."""
 
-    def prefers_expand(self, *types: ArrayType, **_: Any) -> bool:
-        return unrolled.suits(*types)
-
-    def prefers_expand_in_loop(self, *types: ArrayType, **_: Any) -> bool:
-        return unrolled.suits_loops(*types)
+    def decomposition(self, site: Site, *types: ArrayType, **params: Any) -> Rule | None:
+        """Unrolled matrices are slow to compile. On one CPU they pay only in a loop."""
+        if site.platform == "cpu" and not site.is_partitioned:
+            return self.expand if site.in_loop and unrolled.suits_loops(*types) else None
+        return (
+            self.expand if unrolled.suits(*types) else super().decomposition(site, *types, **params)
+        )
 
 
 def less(tangent: Tangent, term: Array) -> Array:

@@ -5,25 +5,28 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from jax._src.core.primitive import Primitive
+from jax._src.core.primitive import Primitive, Rule, Site
 from jax._src.core.values import Array
-from jax._src.execute import gpu_libraries, plugins
-from jax._src.stablehlo import syntax
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.devices import gpu_libraries, plugins
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 
 
 class MayUseGpuKernel(Primitive):
-    """One whose `on_gpu`, if it has one, applies wherever the kernels load and the sizes suit."""
+    on_gpu: Rule | None = None
+    """A decomposition with calls of a GPU's kernels, for wherever they load and the sizes suit."""
 
-    def prefers_gpu_kernel(self, platform: str, *types: ArrayType, **params: Any) -> bool:
-        return (
-            platform in plugins.GPUS
+    def decomposition(self, site: Site, *types: ArrayType, **params: Any) -> Rule | None:
+        suits = (
+            site.platform in plugins.GPUS
+            and self.on_gpu is not None
+            and not site.is_partitioned
             and all(x.size for x in types)
             and self.suits_gpu(*types, **params)
-            and gpu_libraries.are_usable(platform)
         )
+        return self.on_gpu if suits and gpu_libraries.are_usable(site.platform) else None
 
     def suits_gpu(self, *types: Any, **params: Any) -> bool:
         return True
@@ -71,27 +74,28 @@ class GpuKernel(Primitive):
     def lower(
         self,
         out: Builder,
-        *operands: Value,
+        result: Any,
+        *operands: Node,
         results: tuple[ArrayType, ...],
         overwrites: int | None,
         by_columns: bool,
         **attributes: Any,
-    ) -> list[Value]:
+    ) -> list[Node]:
         def order(x: Any) -> list[int]:
-            axes = list(range(len(x.shape)))[::-1]
+            axes = list(range(len(x.shape)))
             is_matrix = by_columns and len(axes) == len(operands[0].shape)
-            return [axes[1], axes[0], *axes[2:]] if is_matrix else axes
+            return [*axes[:-2], axes[-1], axes[-2]] if is_matrix else axes
 
-        aliases = [] if overwrites is None else [(overwrites, 0)]
         return out.multi_op(
-            "stablehlo.custom_call",
+            "custom_call",
             *operands,
-            call_target_name=gpu_libraries.TARGET,
-            api_version=syntax.int32(4),
-            backend_config=syntax.dictionary(attributes),
-            operand_layouts=syntax.layouts(list(map(order, operands))),
-            result_layouts=syntax.layouts(list(map(order, results))),
-            output_operand_aliases=syntax.output_aliases(aliases, len(results)),
+            types=results,
+            target=gpu_libraries.TARGET,
+            config=attributes,
+            has_layouts=True,
+            operand_layouts=list(map(order, operands)),
+            result_layouts=list(map(order, results)),
+            aliases=[] if overwrites is None else [(overwrites, 0)],
         )
 
 

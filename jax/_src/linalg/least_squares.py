@@ -8,7 +8,7 @@ from typing import Any
 from jax._src import ops
 from jax._src.api.custom_derivatives import custom_jvp
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg import matrices
 from jax._src.linalg.decompositions import svd, svdvals
 from jax._src.linalg.matrices import adjoint, as_column, as_row, choose, like, product

@@ -9,6 +9,7 @@ from typing import Any
 from jax._src import ops
 from jax._src.core.primitive import Axis, Batched, Linear, Tangent
 from jax._src.core.values import Array, ArrayLike
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.linalg import elimination, gpu_kernels, matrices, unrolled
 from jax._src.linalg.families import Core, Elimination, NativePrimitive, batch_solve, less
 from jax._src.linalg.triangular import triangular_solve
@@ -147,6 +148,8 @@ class FactoredSolve(Elimination):
     solves with the same factors.
     """
 
+    solves = True
+
     core_ranks = (2, 2, 1, 2)
     option_names = ("transposed",)
 
@@ -157,11 +160,8 @@ class FactoredSolve(Elimination):
         b = operands[-1]
         return [Core(b.shape[-2:], b.dtype)]
 
-    def eager(self, *operands: Any, **params: Any) -> Any:
-        return super().eager(*operands[1:], **params)
-
-    def lower_cpu(self, out: Any, *operands: Any, **params: Any) -> Any:
-        return super().lower_cpu(out, *operands[1:], **params)
+    def native_kernel(self, *types: ArrayType, **params: Any) -> KernelCall:
+        return super().native_kernel(*types, **params)._replace(operands=(1, 2, 3))
 
     def jvp(
         self, primals: Sequence[Array], tangents: Sequence[Tangent], *, transposed: bool

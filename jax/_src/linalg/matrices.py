@@ -52,7 +52,7 @@ def broadcast_batches(function: str, *given: Array) -> list[Array]:
     if batch is None:
         described = " and ".join(str(x.shape) for x in given)
         raise ValueError(f"{function} cannot broadcast the batch axes of shapes {described}.")
-    return [ops.stretch(x, batch + x.shape[-2:]) for x in given]
+    return [ops.broadcast_to(x, batch + x.shape[-2:]) for x in given]
 
 
 def is_complex(x: Any) -> bool:
@@ -131,7 +131,7 @@ def choose(condition: Array, x: Any, y: Any) -> Array:
     x = x if isinstance(x, Array) else ops.constant(y, x)
     y = y if isinstance(y, Array) else ops.constant(x, y)
     shape = shapes.broadcast_shapes(condition.shape, x.shape, y.shape)
-    return ops.select(*[ops.stretch(value, shape) for value in (condition, x, y)])
+    return ops.select(*[ops.broadcast_to(value, shape) for value in (condition, x, y)])
 
 
 def reciprocal_or_zero(x: Array) -> Array:
@@ -151,7 +151,7 @@ def upper_part(a: Array, offset: int = 0) -> Array:
 
 
 def identity_like(a: Array) -> Array:
-    return ops.stretch(ops.convert(on_diagonal(a), a.dtype), a.shape)
+    return ops.broadcast_to(ops.convert(on_diagonal(a), a.dtype), a.shape)
 
 
 def unit_lower_part(a: Array) -> Array:
@@ -208,7 +208,7 @@ def exchange(order: Array, k: Array, other: Array) -> Array:
 
 def sorted_with_order(x: Array) -> tuple[Array, Array]:
     """`x` sorted along its last axis, and the place that each element came from."""
-    return ops.sort_key_val(x, ops.stretch(positions(x, -1), x.shape))
+    return ops.sort_key_val(x, ops.broadcast_to(positions(x, -1), x.shape))
 
 
 def inverse_permutation(permutation: Array) -> Array:

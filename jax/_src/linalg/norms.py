@@ -8,11 +8,11 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.linalg import lu, matrices
 from jax._src.linalg.decompositions import svd, svdvals
 from jax._src.numpy import operands
-from jax._src.ops.lengths import reduce_norm
+from jax._src.ops.norms import reduce_norm
 from jax._src.types import dtypes, shapes
 from jax._src.types.shapes import Axes
 

@@ -9,7 +9,7 @@ from jax._src import ops
 from jax._src.api.custom_derivatives import custom_jvp
 from jax._src.control.while_loop import while_loop
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg import matrices
 from jax._src.linalg.matrices import adjoint, choose, like, product
 from jax._src.linalg.qr import qr

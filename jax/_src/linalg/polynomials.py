@@ -11,7 +11,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import creation, grids, manipulation, reductions, ufuncs
 from jax._src.numpy.operands import checked, inexact, promote, strong, whole_number, widened
 from jax._src.numpy.polynomials import coefficients, short_scan, trimmed

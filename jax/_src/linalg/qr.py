@@ -50,10 +50,10 @@ class Qr(MatrixPrimitive):
 
     def eager(self, a: np.ndarray, *, pivoting: bool, full_matrices: bool) -> list[np.ndarray]:
         k = a.shape[-2] if full_matrices else min(a.shape[-2:])
-        packed, taus, *order = (geqp3_p if pivoting else geqrf_p).eager(a)
+        packed, taus, *order = (geqp3_p if pivoting else geqrf_p).run(a)
         columns = np.zeros((*a.shape[:-1], k), a.dtype)
         columns[..., : a.shape[-1]] = packed[..., :k]
-        return [householder_product_p.eager(columns, taus), np.triu(packed[..., :k, :]), *order]
+        return [*householder_product_p.run(columns, taus), np.triu(packed[..., :k, :]), *order]
 
     def expand(self, a: Array, *, pivoting: bool, full_matrices: bool) -> list[Array]:
         m, n = a.shape[-2:]
@@ -113,7 +113,7 @@ def _with_usable_pivots(r: Array, rows: int) -> tuple[Array, Array]:
 def _undefined_where(condition: Array, tangent: Array) -> Array:
     """NaN, which in reverse mode spoils only the gradient of a result that uses those entries."""
     factor = matrices.choose(condition, math.nan, ops.constant(tangent, 1))
-    return absorbing.mul(tangent, ops.stretch(factor, tangent.shape), (True, False))
+    return absorbing.mul(tangent, ops.broadcast_to(factor, tangent.shape), (True, False))
 
 
 def _complement_tangent(q: Array, dq: Array, complement: Array) -> Array:
@@ -238,7 +238,9 @@ class Ormqr(WithReflectors):
         return adjoint(reflectors.multiply(a, taus, adjoint(c), as_adjoint=not transpose))
 
     def on_gpu(self, *operands: Array, **params: bool) -> Array:
-        return gpu_kernels.call(self.name, *operands, overwrites=2, options=self.options(params))[0]
+        return gpu_kernels.call(
+            self.name, *operands, overwrites=2, options=[params[name] for name in self.option_names]
+        )[0]
 
 
 ormqr_p = Ormqr("ormqr")

@@ -93,7 +93,7 @@ def schur(
         raise ValueError("schur needs a `select_callable` to sort the eigenvalues by.")
     t, z = schur_p.bind(x, with_vectors=True)
     chosen = ops.convert(select_callable(diagonal(to_complex_form(t, z)[0])), dtypes.bool_)
-    reordered = reorder_schur_p.bind(t, z, ops.stretch(chosen, t.shape[:-1]))
+    reordered = reorder_schur_p.bind(t, z, ops.broadcast_to(chosen, t.shape[:-1]))
     return reordered if compute_schur_vectors else reordered[:1]
 
 

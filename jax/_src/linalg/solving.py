@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.linalg import lu, matrices
 from jax._src.linalg.families import with_axes_folded
 from jax._src.numpy.operands import operand
@@ -34,7 +34,7 @@ def solve_broadcasting(
     own = (1,) * (len(batch) + 2 - a.ndim) + a.shape[:-2]
     shared = tuple(axis for axis, extent in enumerate(own) if extent != batch[axis])
     parts = [ops.reshape(x, shapes.without(own, shared) + x.shape[a.ndim - 2 :]) for x in system]
-    sides = ops.stretch(sides, batch + sides.shape[-2:])
+    sides = ops.broadcast_to(sides, batch + sides.shape[-2:])
     x = with_axes_folded(lambda y: solver(*parts, y), sides, shared, -1)
     return ops.squeeze(x, [x.ndim - 1]) if b.ndim == 1 else x
 

@@ -8,10 +8,11 @@ from typing import Any
 from jax._src import ops
 from jax._src.core.primitive import Axis, Batched, Linear, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
 from jax._src.linalg import elimination, matrices, unrolled
 from jax._src.linalg.families import Core, Elimination, NativePrimitive, batch_solve, less
-from jax._src.stablehlo import syntax
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.types.array_type import ArrayType
 
 
 def triangular_solve(
@@ -48,6 +49,7 @@ def triangular_solve(
 
 
 class TriangularSolve(Elimination):
+    solves = True
     core_ranks = (2, 2)
     option_names = ("left_side", "lower", "transpose_a", "unit_diagonal")
 
@@ -93,10 +95,8 @@ class TriangularSolve(Elimination):
         x = solve(a, b if left_side else matrices.transposed(b), lower=lower, **rest)
         return x if left_side else matrices.transposed(x)
 
-    def lower(self, out: Builder, a: Value, b: Value, *, transpose_a: bool, **form: bool) -> Value:
-        transposition = syntax.enum("transpose", "TRANSPOSE" if transpose_a else "NO_TRANSPOSE")
-        attributes: dict[str, Any] = {"transpose_a": transposition, **form}
-        return out.op("stablehlo.triangular_solve", a, b, **attributes)
+    def lower(self, out: Builder, result: ArrayType, a: Node, b: Node, **form: Any) -> Node:
+        return out.op("triangular_solve", a, b, **form)
 
 
 triangular_solve_p = TriangularSolve("triangular_solve")
@@ -118,6 +118,7 @@ def tridiagonal_solve(
 
 
 class TridiagonalSolve(NativePrimitive):
+    solves = True
     core_ranks = (1, 1, 1, 2)
     option_names = ("perturb_singular",)
 

@@ -1,7 +1,7 @@
 """Tiny factorizations and solves as plain arithmetic on their elements.
 
-XLA can fuse these with what surrounds them, and make one kernel of a loop that holds them. Each
-element here is an array of shape [..., 1, 1].
+A compiler can fuse these with what surrounds them, and make one kernel of a loop that holds them.
+Each element here is an array of shape [..., 1, 1].
 """
 
 from __future__ import annotations

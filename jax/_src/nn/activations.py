@@ -1,4 +1,4 @@
-"""Elementwise nonlinearities. They and their slopes have their limits at infinity."""
+"""Elementwise nonlinearities. They and their derivatives have their limits at infinity."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 from jax._src import ops
 from jax._src.api.custom_derivatives import custom_jvp
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy import manipulation, ufuncs
 from jax._src.numpy.operands import inexact, operand, promote
 from jax._src.numpy.ufuncs import where
@@ -33,7 +33,7 @@ def _rounded_once(formula: Callable[..., Array]) -> Callable[..., Array]:
     return composite(apply)
 
 
-def _with_slope(
+def _with_derivative(
     value: Callable[[Array], Array], scale: Callable[[Array, Array], Array]
 ) -> Callable[[Array], Array]:
     """`value` as a composite whose tangent is `scale(tangent, x)`."""
@@ -53,21 +53,21 @@ def _gated(x: Array, gate: Callable[[Array], Array]) -> Array:
 def _sigmoid_gated(
     logit: Callable[[Array], Array], steepness: Callable[[Array], Any]
 ) -> Callable[[Array], Array]:
-    """`x * sigmoid(logit(x))`, with a slope that takes one `exp`. `steepness` is `logit`'s."""
+    """`x * sigmoid(logit(x))`, with a derivative that takes one `exp`. `steepness` is `logit`'s."""
 
     @composite
     def value(x: Array) -> Array:
         return where(x < -_FAR, 0, x) * ops.logistic(logit(x))
 
     @composite
-    def slope(x: Array) -> Array:
+    def derivative(x: Array) -> Array:
         x = ufuncs.clip(x, -_FAR, _FAR)
         z = logit(x)
         odds = ops.exp(where(z < 0, z, -z))
         larger = 1 / (1 + odds)
         return larger * (where(z < 0, odds, 1) + x * steepness(x) * odds * larger)
 
-    real = _with_slope(value, lambda t, x: t * slope(x))
+    real = _with_derivative(value, lambda t, x: t * derivative(x))
     return _rounded_once(
         lambda x: x * ops.logistic(logit(x)) if dtypes.kind(x.dtype) == "c" else real(x)
     )
@@ -87,7 +87,7 @@ def relu(x: ArrayLike) -> Array:
     return _relu(operand("relu", x))
 
 
-_relu = _with_slope(lambda x: ufuncs.maximum(x, 0), lambda t, x: ops.zero_unless(x > 0, t))
+_relu = _with_derivative(lambda x: ufuncs.maximum(x, 0), lambda t, x: ops.zero_unless(x > 0, t))
 
 
 def relu6(x: ArrayLike) -> Array:
@@ -95,7 +95,7 @@ def relu6(x: ArrayLike) -> Array:
     return _relu6(operand("relu6", x))
 
 
-_relu6 = _with_slope(
+_relu6 = _with_derivative(
     lambda x: ufuncs.minimum(ufuncs.maximum(x, 0), 6.0),
     lambda t, x: ops.zero_unless((x > 0) & (x < 6), t),
 )
@@ -108,7 +108,8 @@ def leaky_relu(x: ArrayLike, negative_slope: ArrayLike = 1e-2) -> Array:
     is_kept = array >= 0
     if isinstance(negative_slope, int | float) and negative_slope != 0:
         return where(is_kept, array, array * negative_slope)
-    # No zero may meet an infinity: neither a flat slope, nor the cotangent of the unused branch.
+    # No zero may meet an infinity: neither a flat derivative, nor the cotangent of the unused
+    # branch.
     is_flat = ufuncs.isinf(array) & ufuncs.equal(negative_slope, 0)
     return where(is_kept, array, where(is_kept | is_flat, 0, array) * negative_slope)
 
@@ -226,7 +227,7 @@ def soft_sign(x: ArrayLike) -> Array:
     return _soft_sign(inexact("soft_sign", x))
 
 
-_soft_sign = _with_slope(
+_soft_sign = _with_derivative(
     lambda x: where(abs(x) == math.inf, ops.sign(x), x / (1 + abs(x))),
     lambda t, x: t * (1 / (1 + abs(x))) ** 2,
 )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.nn.categorical import logsumexp, softmax
 from jax._src.numpy import by_value, creation, manipulation, ufuncs
 from jax._src.numpy.index_values import index_array

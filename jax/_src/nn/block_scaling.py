@@ -18,7 +18,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.api.custom_derivatives import custom_vjp
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import ufuncs
 from jax._src.numpy.operands import operand
 from jax._src.types import dtypes, shapes

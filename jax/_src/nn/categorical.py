@@ -11,14 +11,14 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.api.custom_derivatives import custom_jvp
-from jax._src.base import config
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import creation, manipulation, ufuncs
 from jax._src.numpy.index_values import index_array, is_host_integer
 from jax._src.numpy.operands import elementwise, inexact, widened
 from jax._src.numpy.reductions import Axis
+from jax._src.options import config
 from jax._src.parallel import collectives
 from jax._src.types import dtypes, shapes
 from jax._src.types.dimensions import as_dim
@@ -49,9 +49,9 @@ def _shifted(x: Array, peak: Array) -> Array:
     return ops.zero_unless(x != np.inf, x - peak)
 
 
-# An infinite score keeps its tangent, since it has the whole slope of a `logsumexp`.
-_shifted_with_slope = custom_jvp(_shifted)
-_shifted_with_slope.defjvps(lambda tangent, *_: tangent, None)
+# An infinite score keeps its tangent, since it has the whole derivative of a `logsumexp`.
+_shifted_with_derivative = custom_jvp(_shifted)
+_shifted_with_derivative.defjvps(lambda tangent, *_: tangent, None)
 
 
 def _excess(terms: Array, axes: Axes) -> Array:
@@ -125,7 +125,7 @@ def _log_shares(axes: Axes, x: Array) -> Array:
 def _log_shares_jvp(
     axes: Axes, primals: tuple[Array], tangents: tuple[Array]
 ) -> tuple[Array, Array]:
-    """A score's slope by itself, `1 - share`, stands apart, since a share near one would cancel."""
+    """The diagonal term, `1 - share`, stands apart, since a share near one would cancel."""
     (x,), (tangent,) = primals, tangents
     shifted = _shifted(x, _peak(x, axes))
     terms = ops.exp(shifted)
@@ -175,7 +175,7 @@ def _logsumexp(
     x = widened(a)
     peak = _peak(x if weights is None else ufuncs.where(weights == 0, -np.inf, x), axes)
     peak = ops.zero_unless(peak != -np.inf, peak)
-    shifted = _shifted_with_slope(x, peak)
+    shifted = _shifted_with_derivative(x, peak)
 
     def finish(result: Array) -> Array:
         result = ops.convert(result, a.dtype if x.dtype != a.dtype else result.dtype)

@@ -11,8 +11,8 @@ from jax._src.base import source
 from jax._src.core.values import Array, ArrayLike
 from jax._src.numpy import creation
 from jax._src.random import continuous, gaussian, keys, matrices
-from jax._src.random.drawing import ranked
 from jax._src.random.rounding import rounded, rounded_between
+from jax._src.random.sampling import ranked
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jax._src.core.values import Array
-from jax._src.execute import backends
+from jax._src.devices import backends
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType, DTypeLike
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import manipulation
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
@@ -34,7 +34,7 @@ def _shifts(shape: shapes.Shape, bitorder: str) -> Array:
     if bitorder not in ("big", "little"):
         raise ValueError(f"A bitorder is 'big' or 'little', got {bitorder!r}.")
     places = ops.iota(_BYTE, 8)
-    return ops.stretch(ops.rev(places, [0]) if bitorder == "big" else places, shape)
+    return ops.broadcast_to(ops.rev(places, [0]) if bitorder == "big" else places, shape)
 
 
 def packbits(a: ArrayLike, axis: int | None = None, bitorder: str = "big") -> Array:

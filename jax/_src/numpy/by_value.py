@@ -115,9 +115,13 @@ def comparable(function: str, x: Any, y: Any) -> Sequence[Array]:
     shape = shapes.broadcast_shapes(x.shape, y.shape)
     (x_is_negative, x), (y_is_negative, y) = signs_and_magnitudes(function, x, y)
     # One of the two is unsigned, so it is the greater wherever the other is negative.
-    is_settled = ops.stretch(ops.bitwise_or(x_is_negative, y_is_negative), shape)
+    is_settled = ops.broadcast_to(ops.bitwise_or(x_is_negative, y_is_negative), shape)
     return [
-        ops.select(is_settled, ops.stretch(ops.convert_like(wins, x), shape), ops.stretch(z, shape))
+        ops.select(
+            is_settled,
+            ops.broadcast_to(ops.convert_like(wins, x), shape),
+            ops.broadcast_to(z, shape),
+        )
         for z, wins in [(x, y_is_negative), (y, x_is_negative)]
     ]
 
@@ -144,4 +148,4 @@ def signs_and_magnitudes(function: str, *values: Any) -> list[tuple[Array, Array
 
 
 def negated_where(condition: Array, x: Array) -> Array:
-    return ops.select(ops.stretch(condition, x.shape), ops.neg(x), x)
+    return ops.select(ops.broadcast_to(condition, x.shape), ops.neg(x), x)

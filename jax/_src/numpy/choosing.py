@@ -11,7 +11,7 @@ from jax._src import ops
 from jax._src.api.vmap import vmap
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import creation, manipulation, searching
 from jax._src.numpy.index_values import index_array, is_host_integer, wrapped
 from jax._src.numpy.operands import operand, promote, refuse_out, strong
@@ -21,10 +21,10 @@ from jax._src.types import dtypes, shapes
 @composite
 def _first_that_holds(conditions: list[Array], choices: list[Array], default: Array) -> Array:
     shape = shapes.broadcast_shapes(*[x.shape for x in (*conditions, *choices, default)])
-    result = ops.stretch(default, shape)
+    result = ops.broadcast_to(default, shape)
     for condition, choice in zip(conditions[::-1], choices[::-1], strict=True):
-        mask = ops.stretch(ops.convert(condition, dtypes.bool_), shape)
-        result = ops.select(mask, ops.stretch(choice, shape), result)
+        mask = ops.broadcast_to(ops.convert(condition, dtypes.bool_), shape)
+        result = ops.select(mask, ops.broadcast_to(choice, shape), result)
     return result
 
 

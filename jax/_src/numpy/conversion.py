@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import config, tree
+from jax._src.arrays import dlpack
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, as_array
-from jax._src.execute import dlpack
 from jax._src.numpy import manipulation
 from jax._src.ops.conversion import convert_as_requested
+from jax._src.options import config
+from jax._src.pytrees import tree
 from jax._src.types import dtypes, narrowing, promotion
 from jax._src.types.dtypes import DType
 

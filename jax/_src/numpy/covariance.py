@@ -7,10 +7,10 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy import manipulation, products, reductions, ufuncs
 from jax._src.numpy.operands import checked, operand, promote
-from jax._src.ops.lengths import normalized
+from jax._src.ops.norms import normalized
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType, DTypeLike
 

@@ -10,7 +10,7 @@ from jax._src.base import source
 from jax._src.core.refs import Ref
 from jax._src.core.staging import made_here
 from jax._src.core.values import Array, ArrayImpl, ArrayLike, snapshot_of, typeof
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy import manipulation
 from jax._src.numpy.conversion import from_object
 from jax._src.numpy.index_values import signed_index
@@ -269,7 +269,7 @@ def _triangle(function: str, m: ArrayLike, k: int) -> Array:
 @composite
 def _masked_triangle(x: Array, k: Array, *, is_lower: bool) -> Array:
     mask = _band(k, shape=x.shape[-2:], dtype=dtypes.bool_, test=ops.le if is_lower else ops.ge)
-    return ops.zero_unless(ops.stretch(mask, x.shape), x)
+    return ops.zero_unless(ops.broadcast_to(mask, x.shape), x)
 
 
 @planned(arrays=1)

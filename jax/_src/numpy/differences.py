@@ -9,7 +9,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy import manipulation, reductions, ufuncs
 from jax._src.numpy.operands import (
     checked,
@@ -62,7 +62,7 @@ def diff(
         parts = promote("diff", *[part for part in (prepend, x, append) if part is not None])
         layer = shapes.replaced(x.shape, axis, 1)
         x = ops.concatenate(
-            [part if part.ndim else ops.stretch(part, layer) for part in parts], axis
+            [part if part.ndim else ops.broadcast_to(part, layer) for part in parts], axis
         )
     for _ in range(n if is_symbolic_dim(x.shape[axis]) else min(n, x.shape[axis])):
         x = _steps(x, axis)
@@ -198,7 +198,7 @@ def _trapezoid(y: Array, widths: Array) -> Array:
     heights = widened(y)
     sums = _part(heights, 1, None, y.ndim - 1) + _part(heights, None, -1, y.ndim - 1)
     shape = shapes.broadcast_shapes(sums.shape, widths.shape)
-    areas = ops.mul(ops.stretch(sums, shape), ops.stretch(widths, shape))
+    areas = ops.mul(ops.broadcast_to(sums, shape), ops.broadcast_to(widths, shape))
     return ops.convert(reductions.sum(areas, -1) / 2, y.dtype)
 
 

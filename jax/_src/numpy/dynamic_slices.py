@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from jax._src.base.tree_nodes import register_pytree_node
 from jax._src.numpy.operands import static_integer
+from jax._src.pytrees.tree_nodes import register_pytree_node
 
 _ABSENT: Any = object()
 

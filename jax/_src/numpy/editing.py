@@ -11,7 +11,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import creation, indexing, manipulation, repeating, searching
 from jax._src.numpy.index_values import index_array, is_host_integer, signed_index
 from jax._src.numpy.indexing import Mode
@@ -58,7 +58,7 @@ def _insert(x: Array, where: Array, new: Array, *, axis: int) -> Array:
     where = ops.wrap_negative(manipulation.ravel(where), extent)
     where = ops.clamp(ops.constant(where, 0), where, ops.constant(where, extent))
     if where.size == 1:
-        where = ops.stretch(where, (new.shape[axis],))
+        where = ops.broadcast_to(where, (new.shape[axis],))
     new = manipulation.broadcast_to(new, shapes.replaced(x.shape, axis, where.size))
     # A new element goes before the old one at its position, and after earlier new ones.
     ordered, order = ops.sort_key_val(where, ops.iota(int, where.size))

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.base.source import api_boundary
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import creation, manipulation, ranges
 from jax._src.numpy.index_values import as_positions
 from jax._src.numpy.operands import operand, promote, static_integer, strong, to_number, widened
+from jax._src.options import config
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DTypeLike
 

@@ -11,7 +11,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import (
     by_value,
     creation,
@@ -25,7 +25,6 @@ from jax._src.numpy.interpolation import between
 from jax._src.numpy.operands import (
     HOST_TYPES,
     checked,
-    divided,
     inexact,
     operand,
     promote,
@@ -120,7 +119,7 @@ def _even_edges(low: Array, high: Array, *, count: int) -> Array:
     steps, width = ops.iota(low.dtype, count), high - low
     inner = choose(
         ufuncs.isfinite(width * count),
-        low + divided(width * steps, count),
+        low + width * steps / count,
         between(low, high, steps / count),
     )
     return ops.concatenate([inner, ops.reshape(high, (1,))], 0)

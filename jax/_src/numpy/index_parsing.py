@@ -73,7 +73,8 @@ class Selection(NamedTuple):
     def starts(self) -> Array:
         """The index arrays side by side, as `gather` and `scatter` take them."""
         columns = [
-            ops.expand_dims(ops.stretch(x, self.index_shape), [-1]) for x in self.arrays.values()
+            ops.expand_dims(ops.broadcast_to(x, self.index_shape), [-1])
+            for x in self.arrays.values()
         ]
         return ops.concatenate(columns, len(self.index_shape))
 
@@ -82,12 +83,12 @@ def parse_index(index: Any, shape: Shape, *, wraps: bool = True, checks: bool = 
     """With `wraps`, negative indices count from the end. With `checks`, `jax.checked` sees them."""
     if isinstance(index, Sequence) and not isinstance(index, tuple | str):
         raise TypeError(
-            "Using a non-tuple sequence for multidimensional indexing is not allowed. Use "
+            "A list as an index is ambiguous. Use "
             "`x[jnp.array(seq)]` to pick elements, or `x[tuple(seq)]` for one index on each axis."
         )
     items = [_normalized(item) for item in (index if isinstance(index, tuple) else [index])]
     if sum(item is Ellipsis for item in items) > 1:
-        raise IndexError("An index can only have a single ellipsis ('...').")
+        raise IndexError("An index has several ellipses ('...'), and one is the most.")
     if not any(item is Ellipsis for item in items):
         items.append(Ellipsis)
     consumed = sum(item.ndim if _is_mask(item) else item is not None for item in items) - 1

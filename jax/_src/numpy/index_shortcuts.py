@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from _javelin import native
 
-from jax._src.base import config
 from jax._src.core.values import Array, ArrayImpl
-from jax._src.execute.root import ROOT
+from jax._src.eager.root import ROOT
 from jax._src.ops.long_products import LONGEST_CHAIN
+from jax._src.options import config
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 

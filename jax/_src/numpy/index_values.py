@@ -14,7 +14,7 @@ from jax._src.numpy.operands import operand
 from jax._src.types import dtypes
 from jax._src.types.dimensions import is_symbolic_dim, max_dim
 from jax._src.types.dtypes import DType
-from jax._src.types.reach import require_reach
+from jax._src.types.index_overflow import require_reach
 
 
 def saturated(x: Any, dtype: DType) -> Array:

@@ -7,10 +7,10 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.api.vmap import vmap
-from jax._src.base import config, source
+from jax._src.base import source
 from jax._src.control.combining import scatter_apply
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import creation, index_shortcuts, manipulation, ufuncs
 from jax._src.numpy.index_blocks import if_windows_fit, read_block, write_block
 from jax._src.numpy.index_parsing import Selection, parse_index
@@ -18,6 +18,7 @@ from jax._src.numpy.index_values import index_array, is_host_integer, saturated,
 from jax._src.numpy.operands import checked, operand, refuse_out, widened
 from jax._src.ops.checked import require_in_bounds
 from jax._src.ops.conversion import convert_implicitly
+from jax._src.options import config
 from jax._src.types import dtypes, promotion, shapes
 
 Mode = str | ops.GatherScatterMode | None
@@ -294,6 +295,6 @@ def _take_along_axis(
     numbers = ops.GatherDimensionNumbers(
         (), shapes.other_axes(x.ndim, paired), (axis,), paired, paired
     )
-    index = ops.stretch(ops.wrap_negative(index, x.shape[axis]) if wraps else index, shape)
+    index = ops.broadcast_to(ops.wrap_negative(index, x.shape[axis]) if wraps else index, shape)
     starts = ops.expand_dims(index, [-1])
     return ops.gather(x, starts, numbers, [1] * x.ndim, mode=mode, fill_value=fill)

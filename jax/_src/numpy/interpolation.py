@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import manipulation, searching, ufuncs
 from jax._src.numpy.operands import HOST_TYPES, checked, inexact, promote, refuse_complex
 from jax._src.numpy.ufuncs.selection import choose
+from jax._src.options import config
 from jax._src.types import dtypes, promotion
 
 
@@ -51,7 +51,7 @@ def _interpolate(
     if period is not None:
         x, knots, values = _wrapped(x, knots, values, period)
     if knots.size == 1:
-        knots, values = ops.stretch(knots, (2,)), ops.stretch(values, (2,))
+        knots, values = ops.broadcast_to(knots, (2,)), ops.broadcast_to(values, (2,))
     upper = ufuncs.clip(searching.searchsorted(knots, x, "right"), 1, knots.size - 1)
     start, end = (manipulation.pick(knots, index, 0) for index in (upper - 1, upper))
     is_before, is_after = x < knots[0], x > knots[-1]

@@ -12,7 +12,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.trace import Tracer, concrete, is_eager
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy.operands import (
     checked,
     operand,
@@ -149,14 +149,14 @@ def broadcast_to(array: ArrayLike, shape: Any, *, out_sharding: Any = None) -> A
         raise ValueError(
             f"Incompatible shapes for broadcasting: {x.shape} and requested shape {wanted}"
         )
-    return ops.placed(ops.stretch(x, wanted), out_sharding)
+    return ops.placed(ops.broadcast_to(x, wanted), out_sharding)
 
 
 def broadcast_arrays(*args: ArrayLike) -> tuple[Array, ...]:
     """The arrays, each broadcast to their common shape."""
     arrays = [operand("broadcast_arrays", x) for x in args]
     common = shapes.broadcast_shapes(*[x.shape for x in arrays])
-    return tuple(ops.stretch(x, common) for x in arrays)
+    return tuple(ops.broadcast_to(x, common) for x in arrays)
 
 
 def parts_to_join(function: str, arrays: Any, dtype: DTypeLike | None) -> list[Array]:
@@ -244,14 +244,18 @@ def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
 def split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     """Cuts an array into a number of equal parts, or at the given positions."""
     x, axis = along_axis("split", ary, axis)
-    cuts, extent = concrete(indices_or_sections, "The positions of `jnp.split`"), x.shape[axis]
-    if isinstance(cuts, Sequence) or np.ndim(cuts) > 0:
-        bounds = [0, *(Run.of(slice(cut), extent).stop for cut in shapes.integers(cuts)), extent]
+    spec_axes, extent = concrete(indices_or_sections, "The positions of `jnp.split`"), x.shape[axis]
+    if isinstance(spec_axes, Sequence) or np.ndim(spec_axes) > 0:
+        bounds = [
+            0,
+            *(Run.of(slice(cut), extent).stop for cut in shapes.integers(spec_axes)),
+            extent,
+        ]
         pairs = [(start, max_dim(start, stop)) for start, stop in itertools.pairwise(bounds)]
         if [stop for _, stop in pairs] == bounds[1:]:
             return ops.split(x, [stop - start for start, stop in pairs], axis)
         return [ops.slice_in_dim(x, start, stop, axis=axis) for start, stop in pairs]
-    count = whole_number(cuts, "The number of parts of `jnp.split`")
+    count = whole_number(spec_axes, "The number of parts of `jnp.split`")
     if count <= 0 or extent % count:
         raise ValueError(
             f"array split does not result in an equal division: {extent} into {count} parts"

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from jax._src import ops
 from jax._src.base.extension import extends
 from jax._src.base.source import api_boundary
 from jax._src.core.refs import Ref
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array
-from jax._src.execute import shards
+from jax._src.devices import shards
 from jax._src.numpy import (
     array_api,
     bits,
@@ -22,7 +21,6 @@ from jax._src.numpy import (
     manipulation,
     products,
     reductions,
-    refs,
     repeating,
     searching,
     sorting,
@@ -186,21 +184,6 @@ class _ArrayMethods:
 
     def __setitem__(self: Any, index: Any, value: Any) -> None:
         raise TypeError(
-            "JAX arrays are immutable and do not support in-place item assignment. Write "
+            "An array is immutable, so `x[index] = value` cannot change it. Write "
             "`x = x.at[index].set(value)`, or use `jax.new_ref`."
         )
-
-
-@extends(Ref)
-class _RefMethods:
-    def __getitem__(self: Any, index: Any) -> Array:
-        return indexing.read(ops.read_ref(self), index)
-
-    def __setitem__(self: Any, index: Any, value: Any) -> None:
-        refs.set(self, index, value)
-
-    __len__ = _ArrayMethods.__len__
-
-    def __iter__(self: Any) -> Iterator[Array]:
-        # Without this, Python would index until an IndexError, and indices are clipped.
-        return iter(ops.read_ref(self))

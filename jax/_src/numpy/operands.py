@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import config, source
-from jax._src.core.trace import concrete, is_eager
+from jax._src.base import source
+from jax._src.core.trace import concrete
 from jax._src.core.values import Array, as_array
 from jax._src.ops.conversion import convert_implicitly
+from jax._src.options import config
 from jax._src.types import dtypes, promotion, shapes
-from jax._src.types.dimensions import as_dim, is_symbolic_dim
+from jax._src.types.dimensions import as_dim
 from jax._src.types.dtypes import DType
 
 HOST_TYPES = (bool, int, float, complex, np.ndarray, np.generic)
@@ -76,17 +76,6 @@ def widened(x: Array) -> Array:
 def strong(x: Array) -> Array:
     """`x` without a weak type."""
     return ops.convert(x, x.dtype)
-
-
-def divided(x: Array, divisor: Array | float) -> Array:
-    """`x / divisor`, correctly rounded also where XLA would multiply by a constant's reciprocal."""
-    if isinstance(divisor, Array):
-        scalar, is_safe = divisor, False
-    elif is_symbolic_dim(divisor):
-        scalar, is_safe = ops.constant(x, divisor), False
-    else:
-        scalar, is_safe = ops.constant(x, divisor), math.frexp(divisor)[0] == 0.5
-    return ops.div(x, scalar if is_safe or is_eager() else ops.optimization_barrier(scalar))
 
 
 def static_integer(value: Any, use: str) -> int:

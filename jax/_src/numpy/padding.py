@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import tree
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import creation, manipulation, ranges, reductions
 from jax._src.numpy.operands import checked, operand
 from jax._src.numpy.vectorizing import apply_along_axis
+from jax._src.pytrees import tree
 from jax._src.types import dtypes, shapes
 from jax._src.types.dimensions import is_symbolic_dim
 
@@ -124,7 +124,7 @@ def _values(name: str, value: Any, rank: int, dtype: dtypes.DType) -> Array:
     cast = tree.map(lambda x: ops.convert(checked("pad", x), dtype), value)
     values = creation.asarray(cast, dtype)
     _check_pairs(name, values.shape, rank)
-    return ops.stretch(values, (rank, 2))
+    return ops.broadcast_to(values, (rank, 2))
 
 
 def _element(values: Array, axis: int, side: int) -> Array:
@@ -144,7 +144,9 @@ def _extended(x: Array, widths: Pairs, border: Callable[[Array, int, int, int], 
         for side, width in enumerate(pair):
             if width:
                 part = ops.convert_like(border(x, axis, side, width), x)
-                parts.insert(2 * side, ops.stretch(part, shapes.replaced(x.shape, axis, width)))
+                parts.insert(
+                    2 * side, ops.broadcast_to(part, shapes.replaced(x.shape, axis, width))
+                )
         x = ops.concatenate(parts, axis)
     return x
 

@@ -15,7 +15,7 @@ from jax._src import ops
 from jax._src.control.scan import scan
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import manipulation, products, ufuncs
 from jax._src.numpy.operands import promote, static_integer, strong, widened
 from jax._src.types import dtypes, shapes
@@ -49,15 +49,15 @@ def short_scan(step: Callable[..., Any], carry: Array, xs: Array) -> tuple[Array
 @composite
 def _horner(p: Array, x: Array, *, unroll: int | None) -> Array:
     shape = shapes.broadcast_shapes(p.shape[1:], x.shape)
-    terms, points = widened(strong(p)), ops.stretch(widened(strong(x)), shape)
+    terms, points = widened(strong(p)), ops.broadcast_to(widened(strong(x)), shape)
     if p.shape[0] == 0:
         return ops.full(shape, 0, p.dtype)
 
     def step(total: Array, term: Array) -> tuple[Array, None]:
-        return ops.add(ops.mul(total, points), ops.stretch(term, shape)), None
+        return ops.add(ops.mul(total, points), ops.broadcast_to(term, shape)), None
 
     # Beginning with zero would give NaN at infinity.
-    total, rest = ops.stretch(terms[0], shape), terms[1:]
+    total, rest = ops.broadcast_to(terms[0], shape), terms[1:]
     if len(rest) < (_LONGEST_UNROLLED if unroll is None else unroll):
         for term in rest:
             total, _ = step(total, term)
@@ -173,7 +173,7 @@ def polyint(p: ArrayLike, m: int = 1, k: ArrayLike | None = None) -> Array:
     given, constants = coefficients("polyint", p, 0 if k is None else k)
     if len(constants) not in (1, order):
         raise ValueError(f"polyint needs 1 or {order} constants, got {len(constants)}.")
-    terms, constants = widened(given), ops.stretch(widened(constants), (order,))
+    terms, constants = widened(given), ops.broadcast_to(widened(constants), (order,))
     for i in range(order):
         terms = ops.concatenate([terms / _powers(terms), constants[i : i + 1]], 0)
     return ops.convert(terms, given.dtype)

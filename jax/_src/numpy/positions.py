@@ -11,7 +11,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import creation, manipulation, searching
 from jax._src.numpy.index_values import index_array, saturated, signed_index, wrapped
 from jax._src.numpy.operands import operand, static_integer, strong
@@ -166,7 +166,7 @@ def _unravel(rest: Array, extents: list[Array]) -> tuple[Array, ...]:
     return tuple(
         ops.select(
             is_above,
-            ops.stretch(ops.sub(extent, one), rest.shape),
+            ops.broadcast_to(ops.sub(extent, one), rest.shape),
             ops.zero_unless(is_inside, index),
         )
         for index, extent in zip(reversed(indices), extents, strict=True)

@@ -11,7 +11,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import creation, manipulation
 from jax._src.numpy.conversion import array_behind
 from jax._src.numpy.operands import operand, promote, static_integer
@@ -126,17 +126,17 @@ def _spaced_on_host(num: int, *ends: Any) -> bool:
 @composite
 def _linspace(first: Array, last: Array, *, num: int, intervals: int) -> tuple[Array, Array]:
     shape, half = (num, *first.shape), ops.constant(first, 0.5)
-    # Halves cannot overflow. The barrier keeps XLA from multiplying by a rounded reciprocal.
-    divisor = ops.optimization_barrier(ops.constant(first, max_dim(intervals, 1)))
+    # Halves cannot overflow.
+    divisor = ops.constant(first, max_dim(intervals, 1))
     half_step = ops.div(ops.sub(ops.mul(last, half), ops.mul(first, half)), divisor)
     # Each point is measured from the nearer end, so that both ends are exact.
     counts = ops.broadcasted_iota(int, shape, 0)
     is_early = ops.le(counts, ops.constant(counts, max_dim(intervals, 0) // 2))
     counts = ops.select(is_early, counts, ops.sub(counts, ops.constant(counts, intervals)))
     offsets = ops.mul(
-        ops.convert_like(ops.add(counts, counts), first), ops.stretch(half_step, shape)
+        ops.convert_like(ops.add(counts, counts), first), ops.broadcast_to(half_step, shape)
     )
-    origins = ops.select(is_early, ops.stretch(first, shape), ops.stretch(last, shape))
+    origins = ops.select(is_early, ops.broadcast_to(first, shape), ops.broadcast_to(last, shape))
     has_step = ops.gt(ops.constant(counts, intervals), ops.constant(counts, 0))
     two = ops.select(has_step, ops.constant(first, 2), ops.constant(first, np.nan))
     step = ops.mul(half_step, two)
@@ -174,7 +174,7 @@ def logspace(
         bases = ops.convert(operand("logspace", base), ends[0].dtype)
         first, last, bases = manipulation.broadcast_arrays(*ends, bases)
         powers = linspace(first, last, num, endpoint)
-        points = ops.pow(ops.stretch(bases, powers.shape), powers)
+        points = ops.pow(ops.broadcast_to(bases, powers.shape), powers)
     return ops.placed(manipulation.moveaxis(ops.convert(points, dtype), 0, axis), device)
 
 
@@ -211,7 +211,7 @@ def _geomspace(first: Array, last: Array, *, num: int, endpoint: bool) -> Array:
     direction = ops.div(first, ops.convert_like(ops.abs(first), first))
     logarithms = [ops.log(ops.div(end, direction)) for end in (first, last)]
     points = ops.exp(linspace(logarithms[0], logarithms[1], num, endpoint))
-    points = ops.mul(points, ops.stretch(direction, points.shape))
+    points = ops.mul(points, ops.broadcast_to(direction, points.shape))
     if endpoint and num > 1:
         points = ops.dynamic_update_index_in_dim(points, last, num - 1, 0)
     return ops.dynamic_update_index_in_dim(points, first, 0, 0) if num else points

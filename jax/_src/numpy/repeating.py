@@ -10,7 +10,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.trace import Tracer, concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy.index_values import saturated
 from jax._src.numpy.manipulation import along_axis, pick, with_rank
 from jax._src.numpy.operands import checked, operand
@@ -86,7 +86,7 @@ def _repeat_each(x: Array, count: int, axis: int) -> Array:
 def _repeat_to_length(x: Array, counts: Array, *, axis: int, total: int) -> Array:
     if total == 0:
         return ops.slice_in_dim(x, 0, 0, axis=axis)
-    counts = ops.min(ops.stretch(counts, (x.shape[axis],)), ops.constant(counts, total))
+    counts = ops.min(ops.broadcast_to(counts, (x.shape[axis],)), ops.constant(counts, total))
     # A position takes the element whose index is the number of runs that have ended before it.
     ends = ops.expand_dims(ops.cumsum(counts), [1])
     marks = ops.scatter_add(

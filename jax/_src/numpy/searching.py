@@ -10,7 +10,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy import by_value, creation, manipulation
 from jax._src.numpy.index_values import as_positions, index_array, is_host_integer, saturated
 from jax._src.numpy.operands import checked, operand, promote, static_integer
@@ -173,7 +173,7 @@ def _padded_nonzero(x: Array, fills: list[Array], *, size: int) -> tuple[Array, 
         indices.append(ops.rem(flat, divisor))
         flat = ops.div(flat, divisor)
     return tuple(
-        ops.select(is_found, index, ops.stretch(fill, index.shape))
+        ops.select(is_found, index, ops.broadcast_to(fill, index.shape))
         for index, fill in zip([flat, *indices[::-1]], fills, strict=True)
     )
 

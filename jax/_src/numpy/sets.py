@@ -12,7 +12,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import by_value, indexing, manipulation, searching, sorting
 from jax._src.numpy.choosing import padded
 from jax._src.numpy.index_values import as_positions

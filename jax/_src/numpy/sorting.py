@@ -10,7 +10,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy.manipulation import along_axis, unstack
 from jax._src.numpy.operands import operand, static_integer
 from jax._src.types import dtypes, shapes

@@ -96,10 +96,10 @@ def _assembled(item: Any) -> tuple[Array, int]:
 def array_split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     """Like `split`, and the number of parts need not divide the axis: the first are then longer."""
     x, axis = along_axis("array_split", ary, axis)
-    cuts = concrete(indices_or_sections, "The positions of `jnp.array_split`")
-    if isinstance(cuts, Sequence) or np.ndim(cuts) > 0:
-        return split(x, cuts, axis)
-    if (count := whole_number(cuts, "The number of parts of `jnp.array_split`")) <= 0:
+    spec_axes = concrete(indices_or_sections, "The positions of `jnp.array_split`")
+    if isinstance(spec_axes, Sequence) or np.ndim(spec_axes) > 0:
+        return split(x, spec_axes, axis)
+    if (count := whole_number(spec_axes, "The number of parts of `jnp.array_split`")) <= 0:
         raise ValueError(f"array_split needs a positive number of parts, got {count}.")
     size, longer = divmod(x.shape[axis], count)
     return ops.split(x, [size + (i < longer) for i in range(count)], axis)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.base.source import api_boundary
 from jax._src.control.scan import scan
 from jax._src.core.values import Array, ArrayLike
@@ -23,6 +22,7 @@ from jax._src.numpy.reductions.common import (
 )
 from jax._src.numpy.ufuncs.selection import choose
 from jax._src.ops.conversion import convert_implicitly
+from jax._src.options import config
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DTypeLike
 

@@ -39,9 +39,9 @@ from jax._src.ops.block_products import (
     ragged_dot_general,
     scaled_dot,
 )
-from jax._src.ops.cipher import threefry, threefry_p
 from jax._src.ops.collectives import sum_to_invariant, vary
 from jax._src.ops.complex_parts import conj, imag, make_complex, real, real_part
+from jax._src.ops.concatenate_pad import concatenate, dilated, pad, stack, tile
 from jax._src.ops.conversion import (
     bitcast_convert_type,
     convert,
@@ -94,7 +94,6 @@ from jax._src.ops.dynamic_slicing import (
 )
 from jax._src.ops.fused import fma, fmuladd, mulhi, polynomial
 from jax._src.ops.gathering import fill_for, gather, gather_along, gather_p, index_take
-from jax._src.ops.half_turns import acospi, asinpi, atan2pi, atanpi, cospi, sinpi, tanpi
 from jax._src.ops.indices import (
     GatherDimensionNumbers,
     GatherScatterMode,
@@ -103,11 +102,11 @@ from jax._src.ops.indices import (
     reaching,
     wrap_negative,
 )
-from jax._src.ops.joining import concatenate, dilated, pad, stack, tile
 from jax._src.ops.layout import (
     broadcast,
     broadcast_in_dim,
     broadcast_like,
+    broadcast_to,
     broadcast_to_rank,
     collapse,
     expand_dims,
@@ -115,10 +114,9 @@ from jax._src.ops.layout import (
     reshape,
     rev,
     squeeze,
-    stretch,
     transpose,
     transpose_p,
-    unstretch,
+    unbroadcast,
 )
 from jax._src.ops.logic import (
     eq,
@@ -132,7 +130,6 @@ from jax._src.ops.logic import (
     select_n,
     zero_unless,
 )
-from jax._src.ops.placing import conform, placed, placed_like
 from jax._src.ops.precision import DotAlgorithm, DotAlgorithmPreset, Precision, PrecisionLike
 from jax._src.ops.products import (
     DotDimensionNumbers,
@@ -154,6 +151,7 @@ from jax._src.ops.reduction import (
     reduce_xor,
     total,
 )
+from jax._src.ops.ref_access import detached, read_ref, write_ref
 from jax._src.ops.rounding import RoundingMethod, ceil, floor, nextafter, reduce_precision, round
 from jax._src.ops.scattering import (
     scatter,
@@ -163,10 +161,12 @@ from jax._src.ops.scattering import (
     scatter_mul,
     scatter_sub,
 )
+from jax._src.ops.sharding_constraint import conform, placed, placed_like
+from jax._src.ops.sinpi_cospi import acospi, asinpi, atan2pi, atanpi, cospi, sinpi, tanpi
 from jax._src.ops.slicing import index_in_dim, slice, slice_in_dim, split, unstack
 from jax._src.ops.sliding import padtype_to_pads, reduce_window_shape_tuple
 from jax._src.ops.sorting import approx_max_k, approx_min_k, sort, sort_key_val, top_k
-from jax._src.ops.state import detached, read_ref, write_ref
+from jax._src.ops.threefry import threefry2x32, threefry_p
 from jax._src.ops.transcendental import (
     AccuracyMode,
     Tolerance,

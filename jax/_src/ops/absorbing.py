@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
+from jax._src.base import masks
 from jax._src.core.values import Array
 from jax._src.ops.arithmetic import div_p, mul_p
 from jax._src.ops.families import INEXACT, Elementwise
-from jax._src.stablehlo.builder import Builder, Value
 
 Flags = tuple[bool, bool]
 
@@ -40,15 +40,17 @@ def _kernel(ufunc: np.ufunc) -> Callable[..., np.ndarray]:
     return absorb
 
 
-class Absorbing(Elementwise):
-    def emit(self, out: Builder, *operands: Value, absorbing: Flags) -> Value:
-        result = super().emit(out, *operands)
-        zero = out.broadcast(out.scalar(0, result.dtype), result.shape)
-        for operand, absorbs in zip(operands, absorbing, strict=True):
-            if absorbs:
-                result = out.op("stablehlo.select", out.compare("EQ", operand, zero), zero, result)
+def _formula(ufunc: np.ufunc) -> Callable[..., Any]:
+    def absorb(*operands: Any, absorbing: Flags) -> Any:
+        result = ufunc(*operands)
+        for operand in masks.where(absorbing, operands):
+            result = np.where(operand == 0, 0, result)
         return result
 
+    return absorb
+
+
+class Absorbing(Elementwise):
     def transpose(self, cotangent: Array, *operands: Any, absorbing: Flags) -> Any:
         """The cotangent absorbs, and the other operand goes on doing so."""
         plain = mul_p if self is absorbing_mul_p else div_p
@@ -57,7 +59,7 @@ class Absorbing(Elementwise):
         if not isinstance(other, Array) or (self is absorbing_div_p and not is_first):
             return plain.transpose(cotangent, *operands)  # It is not linear, which this reports.
         term = self.bind(cotangent, other, absorbing=(True, absorbing[is_first]))
-        term = ops.unstretch(term, linear.aval.shape)
+        term = ops.unbroadcast(term, linear.aval.shape)
         return [term, None] if is_first else [None, term]
 
 
@@ -65,7 +67,7 @@ absorbing_mul_p = Absorbing(
     "absorbing_mul",
     INEXACT,
     _kernel(np.multiply),
-    "stablehlo.multiply",
+    _formula(np.multiply),
     lambda t, _, x, y, absorbing: mul(t, y, absorbing),
     lambda t, _, x, y, absorbing: mul(x, t, absorbing),
 )
@@ -74,7 +76,7 @@ absorbing_div_p = Absorbing(
     "absorbing_div",
     INEXACT,
     _kernel(np.divide),
-    "stablehlo.divide",
+    _formula(np.divide),
     lambda t, _, x, y, absorbing: div(t, y),
     lambda t, quotient, x, y, absorbing: mul(div(quotient, y), ops.neg(t), (True, False)),
 )

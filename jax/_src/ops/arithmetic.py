@@ -13,13 +13,15 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.primitive import Linear
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.ops import checked, elements
+from jax._src.graph import casting
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.ops import checked
 from jax._src.ops.creation import constant
-from jax._src.ops.families import ANY, INEXACT, NUMBER, REAL, Composed, Elementwise
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.ops.families import ANY, INEXACT, NUMBER, REAL, Composed, Elementwise, is_plain
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
-from jax._src.types.dtypes import DTypeLike
+from jax._src.types.dtypes import DType, DTypeLike
 
 
 def add(x: ArrayLike, y: ArrayLike) -> Array:
@@ -28,7 +30,7 @@ def add(x: ArrayLike, y: ArrayLike) -> Array:
 
 
 add_p = Elementwise(
-    "add", NUMBER, np.add, "stablehlo.add", *[lambda t, *_: t] * 2, transposes=[lambda t, *_: t] * 2
+    "add", NUMBER, np.add, "add", *[lambda t, *_: t] * 2, transposes=[lambda t, *_: t] * 2
 )
 
 
@@ -39,14 +41,14 @@ def sub(x: ArrayLike, y: ArrayLike) -> Array:
 
 def _subtrahend_cotangent(cotangent: Array, _: Any, y: Any) -> Array:
     """Summed first, there is less to negate."""
-    return neg(ops.unstretch(cotangent, y.aval.shape))
+    return neg(ops.unbroadcast(cotangent, y.aval.shape))
 
 
 sub_p = Elementwise(
     "sub",
     NUMBER,
     np.subtract,
-    "stablehlo.subtract",
+    "subtract",
     lambda t, *_: t,
     lambda t, *_: neg(t),
     transposes=[lambda t, *_: t, _subtrahend_cotangent],
@@ -62,7 +64,7 @@ neg_p = Elementwise(
     "neg",
     NUMBER,
     np.negative,
-    "stablehlo.negate",
+    "negate",
     lambda t, *_: neg(t),
     transposes=[lambda t, _: neg(t)],
 )
@@ -87,7 +89,7 @@ mul_p = Elementwise(
     "mul",
     NUMBER,
     np.multiply,
-    "stablehlo.multiply",
+    "multiply",
     lambda t, _, x, y: mul(t, y),
     lambda t, _, x, y: mul(x, t),
     transposes=[lambda t, x, y: mul(t, known_factor(y)), lambda t, x, y: mul(known_factor(x), t)],
@@ -113,31 +115,31 @@ def _divide(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.where(y == 0, ~np.zeros((), x.dtype), (x - np.fmod(x, y)) // y)
 
 
-class Division(Elementwise):
-    """XLA's compiler dies of SIGFPE when it folds an integer division by zero, so it gets none."""
+def _lower_division(function: np.ufunc, x: Any, y: Any) -> Any:
+    """A graph leaves the division of integers by zero undefined."""
+    if dtypes.is_inexact(x.dtype):
+        return function(x, y)
+    by_zero = y == 0
+    fallback = x if function is np.fmod else ~np.zeros((), x.dtype)
+    return np.where(by_zero, fallback, function(x, np.where(by_zero, 1, y)))
 
+
+class Division(Elementwise):
     def apply(self, x: ArrayLike, y: ArrayLike) -> Array:
         result = self.bind(x, y)
         checked.require_nonzero_divisor(self.name, x, y)
         return result
 
-    def emit(self, out: Builder, x: Value, y: Value) -> Value:
-        if dtypes.is_inexact(x.dtype):
-            return super().emit(out, x, y)
-        zero, one = (out.broadcast(out.scalar(value, x.dtype), x.shape) for value in (0, 1))
-        by_zero = out.compare("EQ", y, zero)
-        result = super().emit(out, x, out.op("stablehlo.select", by_zero, one, y))
-        fallback = x if self is rem_p else out.op("stablehlo.not", zero)
-        return out.op("stablehlo.select", by_zero, fallback, result)
+    def ufunc_for(self, dtype: DType) -> Any:
+        return np.divide if self is div_p and dtypes.is_inexact(dtype) else None
 
 
 div_p = Division(
     "div",
     NUMBER,
     _divide,
-    "stablehlo.divide",
+    functools.partial(_lower_division, np.divide),
     lambda t, _, x, y: div(t, y),
-    # Without the negation between, XLA would turn the quotients into `x / (y * y)`, and overflow.
     lambda t, quotient, x, y: mul(t, div(neg(quotient), y)),
     transposes=[lambda t, x, y: div(t, known_factor(y)), None],
 )
@@ -156,7 +158,7 @@ rem_p = Division(
     "rem",
     REAL,
     _remainder,
-    "stablehlo.remainder",
+    functools.partial(_lower_division, np.fmod),
     lambda t, *_: t,
     lambda t, rest, x, y: mul(t, ops.round(div(sub(rest, x), y))),
 )
@@ -175,18 +177,12 @@ def _shares(beats: Callable[[Array, Array], Array]) -> list[Callable[..., Array]
     return [share, lambda t, result, x, y: share(t, result, y, x)]
 
 
-class Extreme(Elementwise):
-    def emit(self, out: Builder, x: Value, y: Value) -> Value:
-        assert self.hlo is not None
-        return elements.combine(out, self.hlo, x, y)
-
-
 def max(x: ArrayLike, y: ArrayLike) -> Array:
     """The elementwise maximum. NaN wins, and complex numbers are in lexicographic order."""
     return max_p.bind(x, y)
 
 
-max_p = Extreme("max", ANY, np.maximum, "stablehlo.maximum", *_shares(lambda x, y: ops.gt(x, y)))
+max_p = Elementwise("max", ANY, np.maximum, None, *_shares(lambda x, y: ops.gt(x, y)))
 
 
 def min(x: ArrayLike, y: ArrayLike) -> Array:
@@ -194,7 +190,7 @@ def min(x: ArrayLike, y: ArrayLike) -> Array:
     return min_p.bind(x, y)
 
 
-min_p = Extreme("min", ANY, np.minimum, "stablehlo.minimum", *_shares(lambda x, y: ops.lt(x, y)))
+min_p = Elementwise("min", ANY, np.minimum, None, *_shares(lambda x, y: ops.lt(x, y)))
 
 
 def clamp(min: ArrayLike, x: ArrayLike, max: ArrayLike) -> Array:
@@ -203,23 +199,15 @@ def clamp(min: ArrayLike, x: ArrayLike, max: ArrayLike) -> Array:
 
 
 def _where_all(tangent: Array, result: Array, *conditions: Array) -> Array:
-    mask = ops.stretch(functools.reduce(ops.bitwise_and, conditions), result.shape)
-    return ops.zero_unless(mask, ops.stretch(tangent, result.shape))
+    mask = ops.broadcast_to(functools.reduce(ops.bitwise_and, conditions), result.shape)
+    return ops.zero_unless(mask, ops.broadcast_to(tangent, result.shape))
 
 
-class Clamp(Elementwise):
-    def emit(self, out: Builder, low: Value, x: Value, high: Value) -> Value:
-        if dtypes.kind(x.dtype) != "c":
-            return super().emit(out, low, x, high)
-        raised = elements.combine(out, "stablehlo.maximum", x, low)
-        return elements.combine(out, "stablehlo.minimum", raised, high)
-
-
-clamp_p = Clamp(
+clamp_p = Elementwise(
     "clamp",
     ANY,
     lambda low, x, high: np.minimum(np.maximum(x, low), high),
-    "stablehlo.clamp",
+    None,
     lambda t, y, low, x, high: _where_all(t, y, ops.gt(low, x), ops.lt(low, high)),
     lambda t, y, low, x, high: _where_all(t, y, ops.gt(x, low), ops.lt(x, high)),
     lambda t, y, low, x, high: _where_all(t, y, ops.lt(high, max(x, low))),
@@ -237,9 +225,7 @@ def _abs_partial(tangent: Array, result: Array, x: Array) -> Array:
     return ops.select(ops.ge(x, constant(x, 0)), tangent, neg(tangent))
 
 
-abs_p = Elementwise(
-    "abs", "ifc", np.abs, "stablehlo.abs", _abs_partial, result_dtype=dtypes.to_real
-)
+abs_p = Elementwise("abs", "ifc", np.abs, "abs", _abs_partial, result_dtype=dtypes.to_real)
 
 
 def sign(x: ArrayLike) -> Array:
@@ -258,7 +244,7 @@ def _sign_partial(tangent: Array, result: Array, x: Array) -> Array | None:
 
 
 sign_p = Elementwise(
-    "sign", "ifc", lambda x: np.where(x == 0, x, np.sign(x)), "stablehlo.sign", _sign_partial
+    "sign", "ifc", lambda x: np.where(x == 0, x, np.sign(x)), "sign", _sign_partial
 )
 
 
@@ -319,14 +305,16 @@ class IntegerPow(Elementwise):
             raise TypeError(f"Integers cannot be raised to negative powers, got {params['y']}.")
         return super().infer(*types)
 
-    def emit(self, out: Builder, x: Value, *, y: int) -> Value:
-        wide = out.convert(x, dtypes.accumulator(x.dtype))
-        multiply = functools.partial(out.op, "stablehlo.multiply", type=wide.type)
-        power = _by_squaring(wide, builtins.abs(y), multiply)
-        if y <= 0:
-            one = out.broadcast(out.scalar(1, wide.dtype), x.shape)
-            power = out.op("stablehlo.divide", one, power, type=wide.type) if y else one
-        return out.convert(power, x.dtype)
+    def compiled_in(self, dtype: DType, **params: Any) -> DType:
+        return dtypes.working(dtype)
+
+    def lower(self, out: Builder, result: ArrayType, *operands: Node, **params: Any) -> Node:
+        if params["y"] == 0:
+            return casting.cast(out, out.full(1, result.update(dtype=dtypes.int32)), result.dtype)
+        return super().lower(out, result, *operands, **params)
+
+    def is_worth_compiling(self, result: ArrayType, *types: ArrayType) -> bool:
+        return not is_plain(result.dtype) and super().is_worth_compiling(result, *types)
 
 
 integer_pow_p = IntegerPow("integer_pow", NUMBER, _integer_pow, None, _integer_pow_partial)

@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jax._src.base import tree
 from jax._src.core.effects import Effect, Effects
 from jax._src.core.primitive import Axis, Batched, Primitive, Tangent
 from jax._src.core.trace import Tracer, is_eager
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.pytrees import tree
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 
@@ -37,6 +38,8 @@ def _stopped(leaf: Any) -> Any:
 class Identity(Primitive):
     """It marks a value, and leaves its tangent as it is."""
 
+    quick_eagerly = True
+
     def infer(self, x: ArrayType, **params: Any) -> ArrayType:
         return x
 
@@ -52,7 +55,7 @@ class Identity(Primitive):
     def batch(self, axis: Axis, x: Batched, **params: Any) -> Batched:
         return Batched(self.bind(x.value, **params), x.dim)
 
-    def lower(self, out: Builder, x: Value, **params: Any) -> Value:
+    def lower(self, out: Builder, result: ArrayType, x: Node, **params: Any) -> Node:
         return x
 
 
@@ -77,7 +80,7 @@ def stage(x: ArrayLike, /) -> Array:
 def dce_sink(val: Any, *, prevent_mlir_dce: bool = False) -> None:
     """Keeps the computation of a pytree in the program, although nothing uses it.
 
-    XLA still drops it. With `prevent_mlir_dce`, the StableHLO shows a use of it as well.
+    A compiler still drops it. With `prevent_mlir_dce`, the StableHLO shows a use of it as well.
     """
     for leaf in tree.leaves(val):
         dce_sink_p.bind(leaf, prevent_mlir_dce=prevent_mlir_dce)
@@ -101,9 +104,11 @@ class Sink(Primitive):
     def batch(self, axis: Axis, x: Batched, **params: Any) -> list[Batched]:
         return self.bind(x.value, **params)
 
-    def lower(self, out: Builder, x: Value, *, prevent_mlir_dce: bool) -> list[Value]:
+    def lower(
+        self, out: Builder, result: list[ArrayType], x: Node, *, prevent_mlir_dce: bool
+    ) -> list[Node]:
         if prevent_mlir_dce:
-            out.op("stablehlo.optimization_barrier", x, type=x.type)
+            out.op("optimization_barrier", x)
         return []
 
 
@@ -117,6 +122,7 @@ def optimization_barrier(operand: T, /) -> T:
 
 
 class OptimizationBarrier(Primitive):
+    quick_eagerly = True
     multiple_results = True
 
     def infer(self, *types: ArrayType) -> list[ArrayType]:
@@ -135,8 +141,8 @@ class OptimizationBarrier(Primitive):
         values = self.bind(*[x.value for x in operands])
         return [Batched(value, x.dim) for value, x in zip(values, operands, strict=True)]
 
-    def lower(self, out: Builder, *operands: Value) -> list[Value]:
-        return out.multi_op("stablehlo.optimization_barrier", *operands)
+    def lower(self, out: Builder, result: list[ArrayType], *operands: Node) -> list[Node]:
+        return out.multi_op("optimization_barrier", *operands, types=result)
 
 
 optimization_barrier_p = OptimizationBarrier("optimization_barrier")

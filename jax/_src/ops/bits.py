@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from jax._src.core.values import Array, ArrayLike
-from jax._src.ops import casting, elements
+from jax._src.graph import casting
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
 from jax._src.ops.families import BITS, INTEGER, Elementwise, widened
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
+from jax._src.types.array_type import ArrayType
 
 
 def bitwise_not(x: ArrayLike) -> Array:
@@ -19,7 +21,7 @@ def bitwise_not(x: ArrayLike) -> Array:
     return not_p.bind(x)
 
 
-not_p = Elementwise("not", BITS, np.invert, "stablehlo.not")
+not_p = Elementwise("not", BITS, np.invert, "not")
 
 
 def bitwise_and(x: ArrayLike, y: ArrayLike) -> Array:
@@ -27,7 +29,7 @@ def bitwise_and(x: ArrayLike, y: ArrayLike) -> Array:
     return and_p.bind(x, y)
 
 
-and_p = Elementwise("and", BITS, np.bitwise_and, "stablehlo.and")
+and_p = Elementwise("and", BITS, np.bitwise_and, "and")
 
 
 def bitwise_or(x: ArrayLike, y: ArrayLike) -> Array:
@@ -35,7 +37,7 @@ def bitwise_or(x: ArrayLike, y: ArrayLike) -> Array:
     return or_p.bind(x, y)
 
 
-or_p = Elementwise("or", BITS, np.bitwise_or, "stablehlo.or")
+or_p = Elementwise("or", BITS, np.bitwise_or, "or")
 
 
 def bitwise_xor(x: ArrayLike, y: ArrayLike) -> Array:
@@ -43,14 +45,14 @@ def bitwise_xor(x: ArrayLike, y: ArrayLike) -> Array:
     return xor_p.bind(x, y)
 
 
-xor_p = Elementwise("xor", BITS, np.bitwise_xor, "stablehlo.xor")
+xor_p = Elementwise("xor", BITS, np.bitwise_xor, "xor")
 
 
 class Shift(Elementwise):
     """The amount counts as unsigned, and one that reaches the width shifts all bits out."""
 
     def __init__(self, name: str, kernel: Callable[..., Any], reads_bits_as: str) -> None:
-        super().__init__(name, INTEGER, kernel, f"stablehlo.{name}")
+        super().__init__(name, INTEGER, kernel, name)
         self.reads_bits_as = reads_bits_as
 
     def eager(self, *operands: np.ndarray, **params: Any) -> np.ndarray:
@@ -59,13 +61,12 @@ class Shift(Elementwise):
         shifted = self.kernel(*[widened(widened(x).astype(view, copy=False)) for x in operands])
         return np.asarray(shifted).astype(dtype, copy=False)
 
-    def lower(self, out: Builder, *operands: Value, **params: Any) -> Value:
-        result = out.result_type
+    def lower(self, out: Builder, result: ArrayType, *operands: Node, **params: Any) -> Node:
         if dtypes.bits(result.dtype) >= 8:
-            return super().lower(out, *operands)
+            return super().lower(out, result, *operands)
         view = dtypes.of_kind(self.reads_bits_as, dtypes.bits(result.dtype))
         wide = [casting.widen(out, casting.cast(out, x, view)) for x in operands]
-        shifted = elements.apply(out, self.name, *[out.broadcast(x, result.shape) for x in wide])
+        shifted = out.op(self.name, *[out.broadcast(x, result.shape) for x in wide])
         return casting.cast(out, shifted, result.dtype)
 
 
@@ -101,13 +102,12 @@ class BitCount(Elementwise):
         unsigned = widened(widened(x).astype(dtypes.of_kind("u", width), copy=False))
         return np.asarray(self.kernel(unsigned, width)).astype(x.dtype)
 
-    def lower(self, out: Builder, *operands: Value, **params: Any) -> Value:
-        (x,), width = operands, dtypes.bits(operands[0].dtype)
+    def lower(self, out: Builder, result: ArrayType, *operands: Node, **params: Any) -> Node:
+        (x,), width = operands, dtypes.bits(result.dtype)
         wide = casting.widen(out, casting.cast(out, x, dtypes.of_kind("u", width)))
-        assert self.hlo is not None
-        count = out.op(self.hlo, wide, type=wide.type)
+        count = out.op(str(self.lowering), wide)
         if self is clz_p and width < 8:
-            count = elements.apply(out, "subtract", count, elements.splat(out, 8 - width, count))
+            count = out.op("subtract", count, out.full(8 - width, count.type))
         return casting.cast(out, count, x.dtype)
 
 
@@ -117,7 +117,7 @@ def population_count(x: ArrayLike) -> Array:
 
 
 population_count_p = BitCount(
-    "population_count", INTEGER, lambda x, _: np.bitwise_count(x), "stablehlo.popcnt"
+    "population_count", INTEGER, lambda x, _: np.bitwise_count(x), "popcnt"
 )
 
 
@@ -132,4 +132,4 @@ def _leading_zeros(x: np.ndarray, width: int) -> np.ndarray:
     return width - np.bitwise_count(x)
 
 
-clz_p = BitCount("clz", INTEGER, _leading_zeros, "stablehlo.count_leading_zeros")
+clz_p = BitCount("clz", INTEGER, _leading_zeros, "count_leading_zeros")

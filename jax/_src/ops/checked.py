@@ -8,9 +8,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.core.values import Array, ArrayLike, as_array, scalar
 from jax._src.ops.failures import Failure, Handler, Wording, first_where
+from jax._src.options import config
 from jax._src.types import dtypes
 from jax._src.types.shapes import Dim, Shape
 
@@ -44,7 +44,7 @@ def require_windows_fit(windows: Windows, indices: Array) -> None:
 def require_nonzero_divisor(name: str, x: ArrayLike, y: ArrayLike) -> None:
     """Requires that no integer is divided by zero. The operands must suit each other."""
     if config.current().checked and dtypes.is_integer((divisor := as_array(y)).dtype):
-        is_zero = ops.stretch(ops.eq(divisor, ops.constant(divisor, 0)), ops.eq(x, y).shape)
+        is_zero = ops.broadcast_to(ops.eq(divisor, ops.constant(divisor, 0)), ops.eq(x, y).shape)
         failed, dividend = first_where(is_zero, as_array(x))
 
         def describe(dividend: Array) -> str:
@@ -84,6 +84,6 @@ def windows_out_of_bounds(
 def _describe_index(index: ArrayLike, shape: Shape, axis: int, size: Dim) -> str:
     part = "" if size == 1 else f" It is the start of {size} elements."
     return (
-        f"out-of-bounds indexing for array of shape {shape}: index {index} is out of bounds for "
-        f"axis {axis} with size {shape[axis]}.{part}"
+        f"index {index} is out of bounds for axis {axis} with size {shape[axis]}, in an array of "
+        f"shape {shape}.{part}"
     )

@@ -11,8 +11,10 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.primitive import Axis, Batched, Primitive, Tangent
 from jax._src.core.values import Array, as_array
+from jax._src.graph import formulas
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
 from jax._src.ops.families import LinearPrimitive
-from jax._src.stablehlo.builder import Value
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.meshes import AxisName, AxisNames, current_scope
@@ -101,7 +103,7 @@ class Collective(LinearPrimitive):
         """Maps [group, member, ...] to the same, or to [group, ...] if members get one result."""
         raise NotImplementedError
 
-    def emit(self, *out_and_x: Any, **params: Any) -> Value:
+    def emit(self, *out_result_x_and_groups: Any, **params: Any) -> Node:
         raise NotImplementedError
 
     def infer(self, x: ArrayType, *, team: Team, **params: Any) -> ArrayType:
@@ -131,14 +133,16 @@ class Collective(LinearPrimitive):
         result = _merged(result, 0, 0)
         return Batched(_take(result, order) if team.groups else result, 0)
 
-    def lower(self, out: Any, x: Value, *, team: Team, **params: Any) -> Value:
-        return x if team.group_size == 1 else self.emit(out, x, team=team, **params)
+    def lower(self, out: Builder, result: ArrayType, x: Node, *, team: Team, **params: Any) -> Node:
+        if team.group_size == 1:
+            return x
+        return self.emit(out, result, x, out.replica_groups(team.axes, team.members), **params)
 
 
 class AllReduce(Collective):
-    def __init__(self, name: str, hlo: str, reduce: Callable[..., Array]) -> None:
+    def __init__(self, name: str, ufunc: np.ufunc, reduce: Callable[..., Array]) -> None:
         super().__init__(name)
-        self.hlo, self.reduce = hlo, reduce
+        self.ufunc, self.reduce = ufunc, reduce
 
     def is_invariant(self, **params: Any) -> bool:
         return params["team"].groups is None
@@ -146,8 +150,8 @@ class AllReduce(Collective):
     def on_groups(self, x: Array, *, team: Team) -> Array:
         return self.reduce(x, (1,))
 
-    def emit(self, out: Any, x: Value, *, team: Team) -> Value:
-        return _reducing(out, "stablehlo.all_reduce", self.hlo, x, team)
+    def emit(self, out: Builder, result: ArrayType, x: Node, groups: np.ndarray) -> Node:
+        return _reducing(out, "all_reduce", self.ufunc, x, result, replica_groups=groups)
 
 
 class Sum(AllReduce):
@@ -171,28 +175,13 @@ class Extremum(AllReduce):
         chosen = ops.select(is_extreme, tangent, ops.filled(tangent.aval, 0))
         return result, ops.convert_like(ops.div(total(chosen), ties), result)
 
-    def emit(self, out: Any, x: Value, *, team: Team) -> Value:
-        result = super().emit(out, x, team=team)
-        if dtypes.kind(x.dtype) != "f":
-            return result
-        # Collective libraries drop NaN from a maximum.
-        is_nan = out.convert(out.compare("NE", x, x), dtypes.of_kind("u", 8))
-        any_nan = _reducing(out, "stablehlo.all_reduce", "stablehlo.maximum", is_nan, team)
-        nans = out.broadcast(out.scalar(np.nan, x.dtype), x.shape)
-        return out.op("stablehlo.select", out.convert(any_nan, dtypes.bool_), nans, result)
 
-
-def _reducing(out: Any, name: str, hlo: str, x: Value, team: Team, **attributes: Any) -> Value:
-    wide = out.convert(x, dtypes.accumulator(x.dtype) if hlo == "stablehlo.add" else x.dtype)
-    result = out.op(
-        name,
-        wide,
-        type=out.result_type.update(dtype=wide.dtype),
-        regions=[out.combiner(hlo, wide.dtype)],
-        **out.among(team.axes, team.members),
-        **attributes,
-    )
-    return out.convert(result, x.dtype)
+def _reducing(
+    out: Builder, name: str, ufunc: np.ufunc, x: Node, result: ArrayType, **attributes: Any
+) -> Node:
+    wide = out.convert(x, dtypes.accumulator(x.dtype) if ufunc is np.add else x.dtype)
+    regions, result = [formulas.combiner(out, ufunc, wide.dtype)], result.update(dtype=wide.dtype)
+    return out.convert(out.op(name, wide, type=result, regions=regions, **attributes), x.dtype)
 
 
 class AllGather(Collective):
@@ -217,9 +206,12 @@ class AllGather(Collective):
         parts = _parted(cotangent, dimension, team.size, 0)
         return [ops.dynamic_index_in_dim(parts, axis_index_p.bind(team=team), keepdims=False)]
 
-    def emit(self, out: Any, x: Value, *, team: Team, dimension: int, invariant: bool) -> Value:
-        among = out.among(team.axes, team.members)
-        return out.op("stablehlo.all_gather", x, all_gather_dim=dimension, **among)
+    def emit(
+        self, out: Builder, result: ArrayType, x: Node, groups: np.ndarray, **params: Any
+    ) -> Node:
+        return out.op(
+            "all_gather", x, type=result, all_gather_dim=params["dimension"], replica_groups=groups
+        )
 
 
 def _check_divides(primitive: Primitive, x: ArrayType, axis: int, team: Team) -> None:
@@ -243,9 +235,11 @@ class ReduceScatter(Collective):
     def transpose(self, cotangent: Array, x: Any, **params: Any) -> list[Tangent]:
         return [all_gather_p.bind(cotangent, invariant=False, **params)]
 
-    def emit(self, out: Any, x: Value, *, team: Team, dimension: int) -> Value:
-        name = "stablehlo.reduce_scatter"
-        return _reducing(out, name, "stablehlo.add", x, team, scatter_dimension=dimension)
+    def emit(
+        self, out: Builder, result: ArrayType, x: Node, groups: np.ndarray, **params: Any
+    ) -> Node:
+        attributes = {"scatter_dimension": params["dimension"], "replica_groups": groups}
+        return _reducing(out, "reduce_scatter", np.add, x, result, **attributes)
 
 
 class AllToAll(Collective):
@@ -277,10 +271,11 @@ class AllToAll(Collective):
             )
         ]
 
-    def emit(self, out: Any, x: Value, *, team: Team, **dimensions: int) -> Value:
-        among = out.among(team.axes, team.members)
-        del among["use_global_device_ids"]
-        return out.op("stablehlo.all_to_all", x, split_count=team.group_size, **dimensions, **among)
+    def emit(
+        self, out: Builder, result: ArrayType, x: Node, groups: np.ndarray, **params: Any
+    ) -> Node:
+        params |= {"split_count": groups.shape[1], "replica_groups": groups}
+        return out.op("all_to_all", x, type=result, **params)
 
 
 class Permute(Collective):
@@ -300,18 +295,13 @@ class Permute(Collective):
     def transpose(self, cotangent: Array, x: Any, *, team: Team, perm: Any) -> list[Tangent]:
         return [self.bind(cotangent, team=team, perm=tuple(pair[::-1] for pair in perm))]
 
-    def lower(self, out: Any, x: Value, *, team: Team, **params: Any) -> Value:
+    def lower(self, out: Builder, result: ArrayType, x: Node, *, team: Team, **params: Any) -> Node:
         if not (perm := params["perm"]):
-            return out.broadcast(out.scalar(0, x.dtype), x.shape)
+            return out.full(0, result)
         if team.size == 1:
             return x
-        among = out.among(team.axes, np.array(perm))
-        return out.op(
-            "stablehlo.collective_permute",
-            x,
-            source_target_pairs=among["replica_groups"],
-            channel_handle=among["channel_handle"],
-        )
+        pairs = out.replica_groups(team.axes, np.array(perm))
+        return out.op("collective_permute", x, source_target_pairs=pairs)
 
 
 class AxisIndex(Primitive):
@@ -326,7 +316,7 @@ class AxisIndex(Primitive):
     def batch(self, axis: Axis, *, team: Team) -> Batched:
         return Batched(ops.iota(dtypes.int32, axis.size), 0)
 
-    def lower(self, out: Any, *, team: Team) -> Value:
+    def lower(self, out: Builder, result: ArrayType, *, team: Team) -> Node:
         return out.axis_index(team.axes)
 
 
@@ -344,13 +334,13 @@ class Vary(LinearPrimitive):
     def batch(self, axis: Axis, x: Batched, *, axes: Any) -> Batched:
         return Batched(self.bind(x.value, axes=axes), x.dim)
 
-    def lower(self, out: Any, x: Value, *, axes: Any) -> Value:
+    def lower(self, out: Builder, result: ArrayType, x: Node, *, axes: Any) -> Node:
         return x
 
 
-psum_p = Sum("psum", "stablehlo.add", lambda *a: ops.reduce_sum(*a))
-pmax_p = Extremum("pmax", "stablehlo.maximum", lambda *a: ops.reduce_max(*a))
-pmin_p = Extremum("pmin", "stablehlo.minimum", lambda *a: ops.reduce_min(*a))
+psum_p = Sum("psum", np.add, lambda *a: ops.reduce_sum(*a))
+pmax_p = Extremum("pmax", np.maximum, lambda *a: ops.reduce_max(*a))
+pmin_p = Extremum("pmin", np.minimum, lambda *a: ops.reduce_min(*a))
 all_gather_p = AllGather("all_gather")
 reduce_scatter_p = ReduceScatter("reduce_scatter")
 all_to_all_p = AllToAll("all_to_all")

@@ -9,13 +9,15 @@ import numpy as np
 from _javelin import native
 
 from jax._src import ops
-from jax._src.base import config, source
+from jax._src.base import source
 from jax._src.core.host_copies import copied_once
-from jax._src.core.primitive import Axis, Batched, Linear, Primitive, Tangent
+from jax._src.core.primitive import LARGE, Axis, Batched, Linear, Primitive, Rule, Site, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array, scalar
-from jax._src.ops import casting, elements
-from jax._src.ops.families import ANY, REAL, Differentiable, check_kind, widened
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.graph import casting, formulas
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.ops.families import ANY, REAL, Differentiable, check_kind, is_plain, widened
+from jax._src.options import config
 from jax._src.types import dtypes, narrowing, promotion
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import SymbolicDim
@@ -149,13 +151,23 @@ def _cast(x: Any, dtype: DType) -> np.ndarray:
 
 
 class ConvertElementType(Differentiable):
+    pointwise = True
+
     def infer(self, x: ArrayType, *, new_dtype: DType, weak_type: bool) -> ArrayType:
         if dtypes.kind(x.dtype) not in ANY or dtypes.kind(new_dtype) not in ANY:
             raise ValueError(f"Cannot convert_element_type from {x.dtype} to {new_dtype}.")
         return x.update(dtype=new_dtype, weak_type=weak_type)
 
-    def eager(self, x: np.ndarray, *, new_dtype: DType, weak_type: bool) -> np.ndarray:
-        return _cast(x, new_dtype)
+    def eager_for(self, result: ArrayType, x: ArrayType, **params: Any) -> Rule:
+        dtype, is_simple = result.dtype, dtypes.kind(x.dtype) in "biu" + dtypes.kind(result.dtype)
+        if is_simple and dtypes.is_native(x.dtype) and dtypes.is_native(dtype):
+            return lambda x: x.astype(dtype, copy=False)
+        return lambda x: _cast(x, dtype)
+
+    def is_worth_compiling(self, result: ArrayType, *types: ArrayType) -> bool:
+        old, new = types[0].dtype, result.dtype
+        is_quick = is_plain(old) and is_plain(new) and not (old.kind == "f" and new.kind in "iu")
+        return not is_quick and result.size >= LARGE
 
     def partial(self, index: int, tangent: Array, result: Array, x: Array, **params: Any) -> Array:
         return self.bind(tangent, **params)
@@ -168,9 +180,11 @@ class ConvertElementType(Differentiable):
     def batch(self, axis: Axis, x: Batched, **params: Any) -> Batched:
         return Batched(self.bind(x.value, **params), x.dim)
 
-    def lower(self, out: Builder, x: Value, *, new_dtype: DType, weak_type: bool) -> Value:
+    def lower(
+        self, out: Builder, result: ArrayType, x: Node, *, new_dtype: DType, weak_type: bool
+    ) -> Node:
         if _loses_complex(x.dtype, new_dtype):
-            x = elements.parts(out, casting.widen(out, x))[0]
+            x = formulas.emit(out, np.real, casting.widen(out, x))
         return casting.cast(out, x, new_dtype)
 
 
@@ -194,7 +208,7 @@ class Narrow(Differentiable):
     def batch(self, axis: Axis, x: Batched) -> Batched:
         return Batched(self.bind(x.value), x.dim)
 
-    def lower(self, out: Any, x: Value) -> Value:
+    def lower(self, out: Builder, result: ArrayType, x: Node) -> Node:
         """A compiled program can raise only from a callback, which a portable one cannot have."""
         if out.platform not in ("cpu", "cuda", "rocm"):
             return casting.cast(out, x, WIDE_INTEGERS[x.dtype])
@@ -202,7 +216,7 @@ class Narrow(Differentiable):
         def narrowed(array: Any) -> list[Array]:
             return [narrowing.narrowed_integers(native.view(array))]
 
-        return out.call_host(narrowed, [x], has_effect=False)[0]
+        return out.multi_op("host_call", x, types=[result], function=narrowed, has_effect=False)[0]
 
 
 narrow_p = Narrow("narrow")
@@ -210,6 +224,8 @@ narrow_p = Narrow("narrow")
 
 class _Reinterpretation(Primitive):
     """Reads the same bytes as another dtype, which may add or consume trailing axes."""
+
+    quick_eagerly = True
 
     def jvp(self, primals: Sequence[Array], _: Any, /, **params: Any) -> tuple[Array, None]:
         return self.bind(*primals, **params), None
@@ -257,15 +273,13 @@ class BitcastConvertType(_Reinterpretation):
             data = np.packbits(bits, 1, "little").ravel()
         return data.view(new_dtype).reshape(shape)
 
-    def prefers_expand(self, x: ArrayType, *, new_dtype: DType) -> bool:
+    def decomposition(self, site: Site, x: ArrayType, *, new_dtype: DType) -> Rule | None:
         old, new = dtypes.bits(x.dtype), dtypes.bits(new_dtype)
-        return old != new and min(old, new) < 8
+        return self._by_shifts if site.is_compiled and old != new and min(old, new) < 8 else None
 
-    def expand(self, x: Array, *, new_dtype: DType) -> Array:
+    def _by_shifts(self, x: Array, *, new_dtype: DType) -> Array:
         """Regroups the bits with shifts. The first part of an element has its lowest bits."""
         old, new = dtypes.bits(x.dtype), dtypes.bits(new_dtype)
-        if old == new:
-            return self.bind(x, new_dtype=new_dtype)
         word = dtypes.of_kind("u", max(old, new, 8))
         x = convert(reinterpret(x, dtypes.of_kind("u", old)), word)
         if old > new:
@@ -278,10 +292,10 @@ class BitcastConvertType(_Reinterpretation):
             x = ops.reduce_or(ops.shift_left(x, places), [x.ndim - 1])
         return reinterpret(convert(x, dtypes.of_kind("u", new)), new_dtype)
 
-    def lower(self, out: Builder, x: Value, *, new_dtype: DType) -> Value:
-        if dtypes.bits(new_dtype) < 8:
-            return casting.relabel(x, new_dtype)
-        return out.op("stablehlo.bitcast_convert", x)
+    def lower(self, out: Builder, result: ArrayType, x: Node, *, new_dtype: DType) -> Node:
+        return out.op(
+            "relabel" if dtypes.bits(new_dtype) < 8 else "bitcast_convert", x, type=result
+        )
 
 
 bitcast_convert_type_p = BitcastConvertType("bitcast_convert_type")
@@ -293,8 +307,8 @@ class _Relabelling(_Reinterpretation):
     def eager(self, x: np.ndarray, **params: Any) -> np.ndarray:
         return x
 
-    def lower(self, out: Builder, x: Value, **params: Any) -> Value:
-        return Value(x.name, out.result_type)
+    def lower(self, out: Builder, result: ArrayType, x: Node, **params: Any) -> Node:
+        return out.op("relabel", x, type=result)
 
 
 def to_physical(x: Array) -> Array:

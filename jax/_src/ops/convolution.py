@@ -10,14 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Tangent
+from jax._src.core.primitive import Axis, Batched, Offers, Rule, Site, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.ops import casting, precision as precisions
+from jax._src.graph import casting
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.host.cpu_kernels import KernelCall
+from jax._src.ops import convolution_kernels, gpu_convolutions, long_sums, precision as precisions
 from jax._src.ops.families import check_same_dtype, widened
+from jax._src.ops.long_products import LONGEST_CHAIN
 from jax._src.ops.products import Bilinear, has_units_for, working_dtype
 from jax._src.ops.sliding import Pads, Sliding, as_sliding
-from jax._src.stablehlo import syntax
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import as_dim
@@ -27,6 +30,11 @@ from jax._src.types.shapes import Axes, Shape
 # Windows are copied into rows of a matrix in blocks of about this many elements, which stay cached.
 _BLOCK_ELEMENTS = 1 << 18
 _FEWEST_ROWS = 32
+
+# Real convolutions along up to three axes have kernels that add many short runs of terms. They are
+# far quicker than the loop for float64, so they are kept for as long as they are accurate.
+_MOST_TILED_AXES = 3
+_LONGEST_WITH_ONE_OUTPUT, _LONGEST_WITH_MORE = 1 << 18, 1 << 21
 
 
 class ConvDimensionNumbers(NamedTuple):
@@ -230,6 +238,8 @@ def _blocks(shape: Shape, weight: int) -> Iterator[tuple[Any, ...]]:
 
 
 class Convolution(Bilinear):
+    quick_eagerly = True
+
     def infer(self, x: ArrayType, kernel: ArrayType, **params: Any) -> ArrayType:
         setup = _Setup(**params)
         lhs_spec, rhs_spec, out_spec = setup.dimension_numbers
@@ -348,29 +358,50 @@ class Convolution(Bilinear):
         dim += not is_major
         return Batched(ops.reshape(result, single.with_axis(dim, axis.size).shape), dim)
 
-    def lower(self, out: Builder, x: Value, kernel: Value, **params: Any) -> Value:
-        setup, result = _Setup(**params), out.result_type
+    def sharding_offers(
+        self, result: ArrayType, x: ArrayType, y: ArrayType, /, **params: Any
+    ) -> Offers:
+        x_axes, y_axes, axes = params["dimension_numbers"]
+        return [(axes[0], x.spec_axes[x_axes[0]]), (axes[1], y.spec_axes[y_axes[0]])]
+
+    def lower(self, out: Builder, result: ArrayType, x: Node, kernel: Node, **params: Any) -> Node:
         if 0 in (x.type.size, kernel.type.size, result.size):
-            return out.broadcast(out.scalar(0, result.dtype), result.shape)
+            return out.full(0, result)
         dtype = working_dtype(x.dtype, result.dtype)
         dtype = dtypes.int32 if dtype == dtypes.bool_ else dtype
         if x.dtype == result.dtype and has_units_for(out, x.dtype):
             dtype = x.dtype
-        value = out.op(
-            "stablehlo.convolution",
-            casting.cast(out, x, dtype),
-            casting.cast(out, kernel, dtype),
-            type=result.update(dtype=dtype),
-            window_strides=setup.window_strides,
-            padding=syntax.Pairs(setup.padding),
-            lhs_dilation=setup.lhs_dilation,
-            rhs_dilation=setup.rhs_dilation,
-            dimension_numbers=syntax.convolution_layouts(*setup.dimension_numbers),
-            feature_group_count=setup.feature_group_count,
-            batch_group_count=setup.batch_group_count,
-            **precisions.attributes(setup.precision),
-        )
+        operands = [casting.cast(out, z, dtype) for z in (x, kernel)]
+        del params["preferred_element_type"]
+        value = out.op("convolution", *operands, type=result.update(dtype=dtype), **params)
         return casting.cast(out, value, result.dtype)
+
+    def native_kernel(self, x: ArrayType, kernel: ArrayType, **params: Any) -> KernelCall | None:
+        return convolution_kernels.call_for(x, kernel, **params)
+
+    def decomposition(
+        self, site: Site, x: ArrayType, kernel: ArrayType, **params: Any
+    ) -> Rule | None:
+        if site.platform not in ("cpu", "portable"):
+            return (
+                gpu_convolutions.rewritten
+                if gpu_convolutions.applies(x, kernel, **params)
+                else None
+            )
+        outputs = kernel.shape[params["dimension_numbers"].rhs_spec[0]]
+        if dtypes.kind(x.dtype) == "c" or not 0 < x.ndim - 2 <= _MOST_TILED_AXES:
+            longest = LONGEST_CHAIN
+        elif outputs == params["feature_group_count"] * params["batch_group_count"]:
+            longest = _LONGEST_WITH_ONE_OUTPUT if site.is_compiled else LONGEST_CHAIN
+        else:
+            longest = _LONGEST_WITH_MORE
+        given = x.dtype, params["preferred_element_type"] or x.dtype
+        if all(long_sums.drifts(site, dtype, kernel.size, longest * outputs) for dtype in given):
+            return long_sums.in_float64(self)
+        is_called = site == Site("cpu", True, site.in_loop) and self.native_kernel(
+            x, kernel, **params
+        )
+        return convolution_kernels.as_planar if is_called and x.ndim == 3 else None
 
 
 conv_general_dilated_p = Convolution("conv_general_dilated")

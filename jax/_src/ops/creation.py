@@ -10,14 +10,15 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.primitive import Primitive, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array, scalar, typeof
-from jax._src.ops import casting
+from jax._src.graph import casting
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
 from jax._src.ops.families import NUMBER, check_axes, check_kind
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import is_symbolic_dim
 from jax._src.types.dtypes import DType, DTypeLike
-from jax._src.types.reach import require_reach
+from jax._src.types.index_overflow import require_reach
 from jax._src.types.shapes import Shape
 
 
@@ -30,7 +31,7 @@ def filled(aval: ArrayType, value: complex) -> Array:
     """An array of exactly this type, all of whose stored elements are `value`."""
     if isinstance(aval.dtype, dtypes.ExtendedDType):
         return ops.from_physical(filled(aval.physical(), value), aval.dtype)
-    return ops.stretch(scalar(value, aval.dtype, aval.weak_type), aval.shape)
+    return ops.broadcast_to(scalar(value, aval.dtype, aval.weak_type), aval.shape)
 
 
 def materialize(tangent: Tangent, primal_type: ArrayType) -> Array:
@@ -47,7 +48,7 @@ def full(
     value = as_array(fill_value, "The fill value")
     if value.shape:
         raise TypeError(f"full must be called with a scalar fill_value, got shape {value.shape}.")
-    return ops.placed(ops.stretch(value, shapes.as_shape(shape)), sharding)
+    return ops.placed(ops.broadcast_to(value, shapes.as_shape(shape)), sharding)
 
 
 def empty(shape: Any, dtype: DTypeLike, *, out_sharding: Any = None) -> Array:
@@ -97,6 +98,8 @@ def broadcasted_iota(
 
 
 class Iota(Primitive):
+    quick_eagerly = True
+
     def infer(self, *, dtype: DType, shape: Shape, dimension: int) -> ArrayType:
         result = ArrayType(shape, dtype)
         check_kind(self, result, NUMBER)
@@ -108,11 +111,11 @@ class Iota(Primitive):
         counts = np.arange(shape[dimension]).astype(dtype)
         return np.broadcast_to(counts.reshape((-1,) + (1,) * (len(shape) - dimension - 1)), shape)
 
-    def lower(self, out: Builder, *, dtype: DType, shape: Shape, dimension: int) -> Value:
-        wide = out.result_type.update(dtype=dtypes.working(dtype))
-        return casting.cast(
-            out, out.op("stablehlo.iota", type=wide, iota_dimension=dimension), dtype
-        )
+    def lower(
+        self, out: Builder, result: ArrayType, *, dtype: DType, shape: Shape, dimension: int
+    ) -> Node:
+        wide = result.update(dtype=dtypes.working(dtype))
+        return casting.cast(out, out.op("iota", type=wide, iota_dimension=dimension), dtype)
 
 
 iota_p = Iota("iota")

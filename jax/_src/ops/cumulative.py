@@ -11,9 +11,13 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.primitive import Axis, Batched, Linear, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.ops import casting, elements
+from jax._src.graph import casting, formulas
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.ops.families import (
     ANY,
+    FEWEST_FOR_KERNEL,
     FLOAT,
     NUMBER,
     Differentiable,
@@ -21,8 +25,7 @@ from jax._src.ops.families import (
     check_kind,
     widened,
 )
-from jax._src.stablehlo import syntax
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.ops.reduction import COMBINATIONS, FEWEST_REDUCED, KERNEL_DTYPES
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType
@@ -48,11 +51,10 @@ class Cumulative(Differentiable):
         name: str,
         accepts: str,
         ufunc: np.ufunc,
-        hlo: elements.Combination,
         identity: Callable[[DType], Any],
     ) -> None:
         super().__init__(name)
-        self.accepts, self.ufunc, self.hlo, self.identity = accepts, ufunc, hlo, identity
+        self.accepts, self.ufunc, self.identity = accepts, ufunc, identity
 
     def apply(self, operand: ArrayLike, axis: int, reverse: bool) -> Array:
         return self.bind(operand, axis=operator.index(axis), reverse=bool(reverse))
@@ -69,25 +71,29 @@ class Cumulative(Differentiable):
         result = self.ufunc.accumulate(wide, axis, dtype).astype(x.dtype, copy=False)
         return np.flip(result, axis) if reverse else result
 
+    def native_kernel(self, x: ArrayType, *, axis: int, reverse: bool) -> KernelCall | None:
+        if (
+            self.ufunc not in COMBINATIONS
+            or x.dtype not in KERNEL_DTYPES
+            or x.size < FEWEST_REDUCED
+        ):
+            return None
+        options, is_large = (COMBINATIONS[self.ufunc], axis, reverse), x.size >= FEWEST_FOR_KERNEL
+        return KernelCall("cumulative", options, flops=x.size, when_eager=is_large)
+
     def batch(self, _: Axis, x: Batched, *, axis: int, reverse: bool) -> Batched:
         return Batched(self.bind(x.value, axis=x.physical_axis(axis), reverse=reverse), x.dim)
 
-    def lower(self, out: Builder, x: Value, *, axis: int, reverse: bool) -> Value:
+    def lower(self, out: Builder, result: ArrayType, x: Node, *, axis: int, reverse: bool) -> Node:
         if x.type.size == 0:
             return x
-        rank, dtype = len(x.shape), dtypes.working(x.dtype)
-        reach = (0, x.shape[axis] - 1) if reverse else (x.shape[axis] - 1, 0)
-        # XLA recognizes this window, and computes it in linear time.
-        result = out.op(
-            "stablehlo.reduce_window",
-            casting.cast(out, x, dtype),
-            out.scalar(self.identity(x.dtype), dtype),
-            type=x.type.update(dtype=dtype),
-            regions=[elements.combiner(out, self.hlo, dtype)],
-            window_dimensions=shapes.replaced([1] * rank, axis, x.shape[axis]),
-            padding=syntax.Pairs(shapes.replaced([(0, 0)] * rank, axis, reach)),
+        wide = casting.widen(out, x)
+        start = out.scalar(self.identity(x.dtype), wide.dtype)
+        regions = [formulas.combiner(out, self.ufunc, wide.dtype)]
+        running = out.op(
+            "cumulative", wide, start, type=wide.type, regions=regions, axis=axis, reverse=reverse
         )
-        return casting.cast(out, result, x.dtype)
+        return casting.cast(out, running, x.dtype)
 
 
 def cumsum(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
@@ -103,7 +109,7 @@ class CumulativeSum(Cumulative):
         return [cumsum(cotangent, axis, not reverse)]
 
 
-cumsum_p = CumulativeSum("cumsum", NUMBER, np.add, "stablehlo.add", lambda _: 0)
+cumsum_p = CumulativeSum("cumsum", NUMBER, np.add, lambda _: 0)
 
 
 def cumprod(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
@@ -125,7 +131,7 @@ class CumulativeProduct(Cumulative):
         return tangent
 
 
-cumprod_p = CumulativeProduct("cumprod", NUMBER, np.multiply, "stablehlo.multiply", lambda _: 1)
+cumprod_p = CumulativeProduct("cumprod", NUMBER, np.multiply, lambda _: 1)
 
 
 class CumulativeExtreme(Cumulative):
@@ -147,7 +153,7 @@ def cummax(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
     return cummax_p.apply(operand, axis, reverse)
 
 
-cummax_p = CumulativeExtreme("cummax", ANY, np.maximum, "stablehlo.maximum", dtypes.lowest)
+cummax_p = CumulativeExtreme("cummax", ANY, np.maximum, dtypes.lowest)
 
 
 def cummin(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
@@ -155,7 +161,7 @@ def cummin(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
     return cummin_p.apply(operand, axis, reverse)
 
 
-cummin_p = CumulativeExtreme("cummin", ANY, np.minimum, "stablehlo.minimum", dtypes.highest)
+cummin_p = CumulativeExtreme("cummin", ANY, np.minimum, dtypes.highest)
 
 
 def cumlogsumexp(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
@@ -182,15 +188,6 @@ def _exponential_sums(
     return ops.convert_like(level, x), sums
 
 
-def _log_add_exp(out: Builder, x: Value, y: Value) -> Value:
-    high, low = elements.apply(out, "maximum", x, y), elements.apply(out, "minimum", x, y)
-    # Equal infinities have no difference.
-    gap = elements.apply(out, "subtract", low, high)
-    gap = elements.apply(out, "select", out.compare("EQ", x, y), elements.splat(out, 0, x), gap)
-    excess = elements.apply(out, "log_plus_one", elements.apply(out, "exponential", gap))
-    return elements.apply(out, "add", high, excess)
-
-
 class CumulativeLogSumExp(Cumulative):
     def partial(
         self, index: int, tangent: Array, result: Array, x: Array, *, axis: int, reverse: bool
@@ -203,6 +200,4 @@ class CumulativeLogSumExp(Cumulative):
         return ops.convert_like(ops.div(shares, total), result)
 
 
-cumlogsumexp_p = CumulativeLogSumExp(
-    "cumlogsumexp", FLOAT, np.logaddexp, _log_add_exp, dtypes.lowest
-)
+cumlogsumexp_p = CumulativeLogSumExp("cumlogsumexp", FLOAT, np.logaddexp, dtypes.lowest)

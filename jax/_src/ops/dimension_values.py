@@ -9,9 +9,9 @@ from jax._src.base.errors import InconclusiveDimensionOperation
 from jax._src.base.extension import extends
 from jax._src.core.primitive import Primitive
 from jax._src.core.values import Array, scalar
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
 from jax._src.ops.families import ANY, check_kind
-from jax._src.stablehlo.builder import Builder, Value
-from jax._src.stablehlo.dynamic import DynamicBuilder
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import SymbolicDim, is_symbolic_dim
@@ -35,10 +35,12 @@ class DimAsValue(Primitive):
             )
         return native.view(scalar(dim, dtype))
 
-    def lower(self, out: Builder, *, dim: Dim, dtype: DType, weak_type: bool) -> Value:
-        if is_symbolic_dim(dim) and isinstance(out, DynamicBuilder):
+    def lower(
+        self, out: Builder, result: ArrayType, *, dim: Dim, dtype: DType, weak_type: bool
+    ) -> Node:
+        if is_symbolic_dim(dim) and out.platform == "portable":
             return out.scalar(dim, dtype)
-        return out.constant(self.eager(dim=dim, dtype=dtype, weak_type=weak_type), out.result_type)
+        return out.constant(self.eager(dim=dim, dtype=dtype, weak_type=weak_type), result)
 
 
 dim_as_value_p = DimAsValue("dim_as_value")

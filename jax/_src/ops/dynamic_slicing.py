@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Linear, Primitive, Tangent
+from jax._src.core.primitive import Axis, Batched, Linear, Offers, Primitive, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array, scalar
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
 from jax._src.ops import checked
 from jax._src.ops.families import LinearPrimitive, check_one_per_axis, check_same_dtype
-from jax._src.ops.indices import lowered_indices
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
-from jax._src.types.dimensions import is_known_below, min_dim
-from jax._src.types.reach import require_reach
+from jax._src.types.dimensions import is_known_below
+from jax._src.types.index_overflow import require_reach
 from jax._src.types.shapes import Shape
 
 
@@ -177,17 +177,6 @@ class _Window(LinearPrimitive):
         columns = [ops.expand_dims(ops.batched_at(start, 0, axis), [1]) for start in starts]
         return ops.concatenate(columns, 1)
 
-    def clamped(self, out: Builder, x: Value, starts: Sequence[Value], sizes: Shape) -> list[Value]:
-        # XLA's CPU compiler merges nested slices without clamping each one's start.
-        def clamp(start: Value, room: int) -> Value:
-            start = lowered_indices(out, start, x)
-            high = out.scalar(min_dim(room, dtypes.highest(start.dtype)), start.dtype)
-            return out.op(
-                "stablehlo.clamp", out.scalar(0, start.dtype), start, high, type=start.type
-            )
-
-        return list(map(clamp, starts, map(operator.sub, x.shape, sizes)))
-
 
 class DynamicSlice(_Window):
     def infer(self, x: ArrayType, *starts: ArrayType, slice_sizes: Shape) -> ArrayType:
@@ -216,9 +205,10 @@ class DynamicSlice(_Window):
             unique_indices=True,
         )
 
-    def lower(self, out: Builder, x: Value, *starts: Value, slice_sizes: Shape) -> Value:
-        clamped = self.clamped(out, x, starts, slice_sizes)
-        return out.op("stablehlo.dynamic_slice", x, *clamped, slice_sizes=slice_sizes)
+    def lower(
+        self, out: Builder, result: ArrayType, x: Node, *starts: Node, slice_sizes: Shape
+    ) -> Node:
+        return out.op("dynamic_slice", x, *starts, type=result, slice_sizes=slice_sizes)
 
 
 dynamic_slice_p = DynamicSlice("dynamic_slice")
@@ -258,9 +248,11 @@ class DynamicUpdateSlice(_Window):
         )
         return Batched(result, 0)
 
-    def lower(self, out: Builder, x: Value, update: Value, *starts: Value) -> Value:
-        clamped = self.clamped(out, x, starts, update.shape)
-        return out.op("stablehlo.dynamic_update_slice", x, update, *clamped)
+    def sharding_offers(self, result: ArrayType, x: ArrayType, /, *_: Any, **params: Any) -> Offers:
+        return enumerate(x.spec_axes)
+
+    def lower(self, out: Builder, result: ArrayType, x: Node, update: Node, *starts: Node) -> Node:
+        return out.op("dynamic_update_slice", x, update, *starts, type=result)
 
 
 dynamic_update_slice_p = DynamicUpdateSlice("dynamic_update_slice")

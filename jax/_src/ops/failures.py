@@ -161,7 +161,7 @@ def first_where(flags: Array, *arrays: Array) -> list[Array]:
     """Whether any flag is set, then the element of each array at the first that is."""
     if flags.ndim == 0:
         return [flags, *arrays]
-    flat = [ops.reshape(ops.stretch(x, flags.shape), [flags.size]) for x in (flags, *arrays)]
+    flat = [ops.reshape(ops.broadcast_to(x, flags.shape), [flags.size]) for x in (flags, *arrays)]
     return _first_rows(flat)
 
 

@@ -12,8 +12,9 @@ from jax._src import ops
 from jax._src.base import masks
 from jax._src.core.primitive import Axis, Batched, Linear, Primitive, Tangent
 from jax._src.core.values import Array
-from jax._src.ops import casting
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.graph import casting, formulas
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType
@@ -24,6 +25,16 @@ BITS, REAL, NUMBER, ORDERED, ANY = "biu", "iuf", "iufc", "biuf", "biufc"
 
 Partial = Callable[..., Tangent]
 """`partial(tangent, result, *operands)`: one operand's share of the result's tangent."""
+
+VECTORIZED = frozenset(
+    [np.absolute, np.add, np.subtract, np.multiply, np.divide, np.negative, np.isfinite]
+    + [np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert]
+    + [np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal]
+)
+"""NumPy's loops that are as quick on plain numbers as memory allows."""
+
+# From this many elements on, a native kernel repays its call from the eager engine.
+FEWEST_FOR_KERNEL = 1 << 12
 
 
 class Differentiable(Primitive):
@@ -46,7 +57,7 @@ class Differentiable(Primitive):
         )
         if not terms:
             return result, None
-        return result, ops.stretch(functools.reduce(ops.add, terms), result.shape)
+        return result, ops.broadcast_to(functools.reduce(ops.add, terms), result.shape)
 
 
 class LinearPrimitive(Primitive):
@@ -66,25 +77,27 @@ class Elementwise(Differentiable):
     Args:
       accepts: the kinds of dtype that it takes.
       kernel: computes on NumPy arrays, in which narrow dtypes have been widened.
-      hlo: the operation that it lowers to. Without one, a subclass supplies `emit` or `expand`.
+      lowering: the operation of the graph, or a formula of them. None takes `kernel` for that.
       partials: one for each operand. None stands for a derivative of zero.
       result_dtype: maps the operands' dtype to that of the result.
       transposes: for a linear operation, `rule(cotangent, *operands)` for each operand in which
         it is linear.
     """
 
+    pointwise = True
+
     def __init__(
         self,
         name: str,
         accepts: str,
         kernel: Callable[..., Any],
-        hlo: str | None,
+        lowering: str | Callable[..., Any] | None,
         *partials: Partial | None,
         result_dtype: Callable[[DType], DType] | None = None,
         transposes: Sequence[Callable[..., Array] | None] = (),
     ) -> None:
         super().__init__(name)
-        self.accepts, self.kernel, self.hlo = accepts, kernel, hlo
+        self.accepts, self.kernel, self.lowering = accepts, kernel, lowering or kernel
         self.partials, self.result_dtype, self.transposes = partials, result_dtype, transposes
 
     def infer(self, *types: ArrayType, **params: Any) -> ArrayType:
@@ -107,6 +120,21 @@ class Elementwise(Differentiable):
         result_dtype = self.result_dtype(dtype) if self.result_dtype else dtype
         return np.asarray(self.kernel(*operands, **params)).astype(result_dtype, copy=False)
 
+    def eager_for(self, result: ArrayType, *types: ArrayType, **params: Any) -> np.ufunc | None:
+        """The ufunc itself, if it has a loop for these very dtypes."""
+        ufunc = self.ufunc_for(result.dtype)
+        if params or not isinstance(ufunc, np.ufunc) or not dtypes.is_native(types[0].dtype):
+            return None
+        loop = f"{''.join(x.dtype.char for x in types)}->{result.dtype.char}"
+        return ufunc if loop in _loops(ufunc) else None
+
+    def ufunc_for(self, dtype: DType) -> Any:
+        return self.kernel if type(self).eager is Elementwise.eager else None
+
+    def is_worth_compiling(self, result: ArrayType, *types: ArrayType) -> bool:
+        is_quick = self.ufunc_for(result.dtype) in VECTORIZED and is_plain(types[0].dtype)
+        return not is_quick and super().is_worth_compiling(result, *types)
+
     def partial(
         self, index: int, tangent: Array, result: Array, *operands: Array, **params: Any
     ) -> Tangent:
@@ -122,31 +150,27 @@ class Elementwise(Differentiable):
             elif rule is None:
                 raise self._missing("Transpose rule (for reverse-mode differentiation)")
             else:
-                cotangents.append(ops.unstretch(rule(cotangent, *operands), operand.aval.shape))
+                cotangents.append(ops.unbroadcast(rule(cotangent, *operands), operand.aval.shape))
         return cotangents
 
     def batch(self, axis: Axis, *operands: Batched, **params: Any) -> Batched:
         values, dim = ops.align_for_broadcasting(operands)
         return Batched(self.bind(*values, **params), dim)
 
-    def lower(self, out: Builder, *operands: Value, **params: Any) -> Value:
-        result = out.result_type
-        # XLA computes on half precision by itself, except to join it into complex numbers.
-        is_direct = _is_half(operands[0]) and dtypes.kind(result.dtype) != "c"
-        if dtypes.working(operands[0].dtype) != operands[0].dtype and not is_direct:
-            operands = tuple(casting.widen(out, x) for x in operands)
-            out.result_types = [result.update(dtype=dtypes.working(result.dtype))]
-        value = self.emit(out, *[out.broadcast(x, result.shape) for x in operands], **params)
-        return casting.cast(out, value, result.dtype)
+    def lower(self, out: Builder, result: ArrayType, *operands: Node, **params: Any) -> Node:
+        dtype = self.compiled_in(operands[0].dtype, **params)
+        nodes = [out.broadcast(casting.cast(out, x, dtype), result.shape) for x in operands]
+        params.pop("accuracy", None)
+        if isinstance(self.lowering, str):
+            wide = result.update(dtype=self.result_dtype(dtype) if self.result_dtype else dtype)
+            return casting.cast(out, out.op(self.lowering, *nodes, type=wide), result.dtype)
+        return casting.cast(out, formulas.emit(out, self.lowering, *nodes, **params), result.dtype)
 
-    def emit(self, out: Builder, *operands: Any, **params: Any) -> Value:
-        """Lowers operands that have the shape of the result."""
-        assert self.hlo is not None
-        return out.op(self.hlo, *operands)
-
-
-def _is_half(x: Value) -> bool:
-    return x.dtype in (dtypes.float16, dtypes.bfloat16)
+    def compiled_in(self, dtype: DType, **params: Any) -> DType:
+        """A graph computes on half precision as it is, unless the result is of another kind."""
+        is_half = dtype in (dtypes.float16, dtypes.bfloat16)
+        is_joined = self.result_dtype and dtypes.kind(self.result_dtype(dtype)) == "c"
+        return dtype if is_half and not is_joined else dtypes.working(dtype)
 
 
 class Composed(Elementwise):
@@ -169,12 +193,13 @@ class Composed(Elementwise):
         super().__init__(name, accepts, kernel, None, *partials)
         self.formula = formula
         if kernel is None:
-            vars(self)["eager"] = None
+            vars(self).update(eager=None, eager_for=None)
 
     def expand(self, *operands: Array, **params: Any) -> Array:
         result = self.infer(*[x.aval for x in operands], **params)
         wide = [
-            ops.stretch(ops.convert(x, dtypes.working(x.dtype)), result.shape) for x in operands
+            ops.broadcast_to(ops.convert(x, dtypes.working(x.dtype)), result.shape)
+            for x in operands
         ]
         return ops.convert(self.formula(*wide, **params), result.dtype, result.weak_type)
 
@@ -182,6 +207,16 @@ class Composed(Elementwise):
 def widened(x: np.ndarray) -> np.ndarray:
     """`x` in a dtype that holds it exactly, and for which NumPy has all its loops."""
     return x.astype(dtypes.working(x.dtype), copy=False)
+
+
+def is_plain(dtype: DType) -> bool:
+    """Whether the processor computes on it directly."""
+    return dtypes.is_native(dtype) and dtype.kind != "c"
+
+
+@functools.cache
+def _loops(ufunc: np.ufunc) -> frozenset[str]:
+    return frozenset(ufunc.types)
 
 
 def broadcast_shape(primitive: Primitive, types: Sequence[ArrayType]) -> shapes.Shape:

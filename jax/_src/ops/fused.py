@@ -45,8 +45,6 @@ mulhi_p = MulHi("mulhi", INTEGER, _upper_half)
 def _two_sum(x: Array, y: Array) -> tuple[Array, Array]:
     """The rounded sum and its exact error, after Knuth."""
     total = add(x, y)
-    # XLA would merge constants across these steps.
-    total, x, y = ops.optimization_barrier((total, x, y))
     share = sub(total, x)
     return total, add(sub(x, sub(total, share)), sub(y, share))
 
@@ -61,7 +59,7 @@ def _sum_to_odd(x: Array, y: Array) -> Array:
 
 
 def _fused(a: Array, b: Array, c: Array) -> Array:
-    """After Boldo and Melquiond, since neither NumPy nor the pinned XLA has the operation."""
+    """After Boldo and Melquiond, since neither NumPy nor StableHLO has the operation."""
     if a.dtype != dtypes.float64:
         a, b, c = (ops.convert(x, dtypes.float64) for x in (a, b, c))
         return _sum_to_odd(mul(a, b), c)
@@ -119,5 +117,5 @@ def polynomial(
     result = terms.pop() if terms else ops.full_like(point, 0)
     for term in reversed(terms):
         result = add(mul(result, point), term)
-    result = ops.stretch(result, shapes.broadcast_shapes(result.shape, point.shape))
+    result = ops.broadcast_to(result, shapes.broadcast_shapes(result.shape, point.shape))
     return ops.convert(result, dtype, weak_type)

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Linear, Tangent
+from jax._src.core.primitive import LARGE, Axis, Batched, Linear, Offers, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
 from jax._src.ops import checked
 from jax._src.ops.families import LinearPrimitive
 from jax._src.ops.indices import (
@@ -18,11 +20,8 @@ from jax._src.ops.indices import (
     ScatterDimensionNumbers,
     Windows,
     as_index,
-    lowered_indices,
     with_leading_axis,
 )
-from jax._src.stablehlo import syntax
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import min_dim
@@ -43,7 +42,7 @@ def gather(
 ) -> Array:
     """Stacks the windows of shape `slice_sizes` that start at `start_indices`.
 
-    This is XLA's general form. NumPy's indexing and `jnp.take` are easier to use.
+    This is StableHLO's general form. NumPy's indexing and `jnp.take` are easier to use.
 
     Args:
       unique_indices: a promise that no two windows overlap, which makes the gradient cheaper.
@@ -189,29 +188,26 @@ class Gather(LinearPrimitive):
         )
         return Batched(result, 0)
 
-    def lower(
-        self,
-        out: Builder,
-        x: Value,
-        indices: Value,
-        *,
-        dimension_numbers: GatherDimensionNumbers,
-        slice_sizes: Shape,
-        unique_indices: bool,
-    ) -> Value:
-        indices = lowered_indices(out, indices, x)
-        # XLA turns a gather of one window into a dynamic slice, and merges those without clamping.
-        limits = Windows(x.shape, slice_sizes, dimension_numbers).limits(indices.type)
-        row = indices.type.update((1,) * (len(indices.shape) - 1) + (len(limits),))
-        high = out.broadcast(out.integers(limits, row), indices.shape)
-        indices = out.op(
-            "stablehlo.clamp", out.scalar(0, indices.dtype), indices, high, type=indices.type
+    def sharding_offers(
+        self, result: ArrayType, x: ArrayType, indices: ArrayType, /, **params: Any
+    ) -> Offers:
+        numbers = params["dimension_numbers"]
+        batch = shapes.other_axes(result.ndim, numbers.offset_dims)
+        yield from zip(batch, indices.spec_axes, strict=False)
+        for axis, index_axis in zip(
+            numbers.operand_batching_dims, numbers.start_indices_batching_dims, strict=True
+        ):
+            yield batch[index_axis], x.spec_axes[axis]
+        window = shapes.without(
+            x.spec_axes, (*numbers.collapsed_slice_dims, *numbers.operand_batching_dims)
         )
-        fields = dimension_numbers._asdict()
-        numbers = syntax.record("gather", **fields, index_vector_dim=len(indices.shape) - 1)
-        return out.op(
-            "stablehlo.gather", x, indices, dimension_numbers=numbers, slice_sizes=slice_sizes
-        )
+        yield from zip(numbers.offset_dims, window, strict=True)
+
+    def lower(self, out: Builder, result: ArrayType, x: Node, indices: Node, **params: Any) -> Node:
+        return out.op("gather", x, indices, type=result, **params)
+
+    def is_worth_compiling(self, result: ArrayType, *types: ArrayType) -> bool:
+        return types[-1].size >= LARGE  # NumPy is slow for each index.
 
 
 gather_p = Gather("gather")

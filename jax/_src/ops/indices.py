@@ -11,11 +11,10 @@ from jax._src import ops
 from jax._src.core.primitive import Primitive
 from jax._src.core.values import Array
 from jax._src.ops.families import check_axes, check_one_per_axis
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import is_known_below, is_symbolic_dim, min_dim
-from jax._src.types.reach import require_reach
+from jax._src.types.index_overflow import require_reach
 from jax._src.types.shapes import Axes, Dim, Shape
 
 
@@ -86,12 +85,6 @@ def reaching(index: Array, extent: Dim) -> Array:
     return ops.convert(index, dtypes.int64)
 
 
-def lowered_indices(out: Builder, indices: Value, x: Value) -> Value:
-    """XLA computes with 32-bit indices as signed numbers, so those of a huge `x` are widened."""
-    is_narrow = is_known_below(2**31 - 1, x.type.size) and dtypes.bits(indices.dtype) < 64
-    return out.convert(indices, dtypes.int64) if is_narrow else indices
-
-
 def wrap_negative(index: Array, extent: Dim) -> Array:
     """Makes negative indices count from the end of an axis."""
     if dtypes.kind(index.dtype) == "u":
@@ -126,7 +119,7 @@ class Windows(NamedTuple):
         return shapes.other_axes(batch_rank + len(within), within) + within
 
     def gathered_shape(self, primitive: Primitive, x: ArrayType, indices: ArrayType) -> Shape:
-        """The shape of all windows together. Checks everything that XLA would."""
+        """The shape of all windows together. Checks the dimension numbers."""
         within, collapsed, mapped, operand_batch, index_batch = self.numbers
         check_one_per_axis(primitive, x, slice_sizes=self.sizes)
         if not dtypes.is_integer(indices.dtype) or indices.shape[-1:] != (len(mapped),):

@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Linear, Tangent
+from jax._src.core.primitive import Axis, Batched, Linear, Offers, Rule, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array, typeof
-from jax._src.ops.families import LinearPrimitive, check_axes, check_one_per_axis
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.host.cpu_kernels import KernelCall
+from jax._src.ops.families import (
+    FEWEST_FOR_KERNEL,
+    LinearPrimitive,
+    check_axes,
+    check_one_per_axis,
+    is_plain,
+)
 from jax._src.types import shapes
 from jax._src.types.array_type import ArrayType
+from jax._src.types.dimensions import is_known_below
+from jax._src.types.meshes import AxisNames
 from jax._src.types.shapes import Axes, Shape
 
 
@@ -38,7 +49,7 @@ def broadcast_in_dim(
 def broadcast(operand: ArrayLike, sizes: Sequence[int], *, out_sharding: Any = None) -> Array:
     """Repeats `operand` along new leading axes of the given sizes."""
     x = as_array(operand)
-    return ops.placed(stretch(x, (*sizes, *x.shape)), out_sharding)
+    return ops.placed(broadcast_to(x, (*sizes, *x.shape)), out_sharding)
 
 
 def broadcast_like(arr: ArrayLike, like_arr: ArrayLike) -> Array:
@@ -46,7 +57,7 @@ def broadcast_like(arr: ArrayLike, like_arr: ArrayLike) -> Array:
     x, shape = as_array(arr), typeof(like_arr).shape
     if shapes.try_broadcast([x.shape, shape]) != shape:
         raise ValueError(f"Cannot broadcast shape {x.shape} to shape {shape}.")
-    return stretch(x, shape)
+    return broadcast_to(x, shape)
 
 
 def broadcast_to_rank(x: ArrayLike, rank: int) -> Array:
@@ -55,14 +66,14 @@ def broadcast_to_rank(x: ArrayLike, rank: int) -> Array:
     return broadcast(array, (1,) * (rank - array.ndim))
 
 
-def stretch(x: Array, shape: Shape) -> Array:
+def broadcast_to(x: Array, shape: Shape) -> Array:
     """Broadcasts as NumPy does, with the last axes lined up."""
     if x.shape == shape:
         return x
     return broadcast_in_dim(x, shape, range(len(shape) - x.ndim, len(shape)))
 
 
-def unstretch(x: Array, shape: Shape) -> Array:
+def unbroadcast(x: Array, shape: Shape) -> Array:
     """The transpose of `stretch`."""
     return x if x.shape == shape else _sum_copies(x, shape, range(x.ndim - len(shape), x.ndim))
 
@@ -88,15 +99,19 @@ class BroadcastInDim(LinearPrimitive):
             )
         return x.update(shape)
 
-    def eager(self, x: np.ndarray, *, shape: Shape, broadcast_dimensions: Axes) -> np.ndarray:
-        compact = [1] * len(shape)
-        for extent, axis in zip(x.shape, broadcast_dimensions, strict=True):
+    def eager_for(self, result: ArrayType, x: ArrayType, **params: Any) -> Rule:
+        shape, dtype, compact = result.shape, result.dtype, [1] * result.ndim
+        for extent, axis in zip(x.shape, params["broadcast_dimensions"], strict=True):
             compact[axis] = extent
         if tuple(compact) == shape:
-            return x.reshape(shape)
-        result = np.empty(shape, x.dtype)
-        result[...] = x.reshape(compact)
-        return result
+            return lambda x: x.reshape(shape)
+
+        def repeated(x: np.ndarray) -> np.ndarray:
+            filled = np.empty(shape, dtype)
+            filled[...] = x.reshape(compact) if x.ndim else x
+            return filled
+
+        return repeated
 
     def transpose(
         self, cotangent: Array, x: Linear, *, shape: Shape, broadcast_dimensions: Axes
@@ -110,8 +125,13 @@ class BroadcastInDim(LinearPrimitive):
         shape = shapes.inserted(shape, dim, axis.size)
         return Batched(broadcast_in_dim(x.value, shape, shapes.inserted(moved, x.dim, dim)), dim)
 
-    def lower(self, out: Builder, x: Value, *, shape: Shape, broadcast_dimensions: Axes) -> Value:
-        return out.op("stablehlo.broadcast_in_dim", x, broadcast_dimensions=broadcast_dimensions)
+    def sharding_offers(self, result: ArrayType, x: ArrayType, /, **params: Any) -> Offers:
+        return zip(params["broadcast_dimensions"], x.spec_axes, strict=True)
+
+    def lower(
+        self, out: Builder, result: ArrayType, x: Node, *, shape: Shape, broadcast_dimensions: Axes
+    ) -> Node:
+        return out.op("broadcast_in_dim", x, type=result, broadcast_dimensions=broadcast_dimensions)
 
 
 broadcast_in_dim_p = BroadcastInDim("broadcast_in_dim")
@@ -182,8 +202,34 @@ class Reshape(LinearPrimitive):
         value = x.value if dim else ops.batched_at(x, 0, axis)
         return Batched(reshape(value, shapes.inserted(new_sizes, dim, axis.size)), dim)
 
-    def lower(self, out: Builder, x: Value, *, new_sizes: Shape) -> Value:
-        return out.op("stablehlo.reshape", x)
+    def sharding_offers(self, result: ArrayType, x: ArrayType, /, **_: Any) -> Offers:
+        """A cut stays with the axis that has as many elements before it.
+
+        Merged axes keep the cuts of all, and a cut passes to the next axis once one is used up.
+        """
+        if x.explicit_sharding is None:
+            return ()
+        extent = x.explicit_sharding.mesh.extent
+        starts = {math.prod(result.shape[:axis]): axis for axis in range(result.ndim)}
+        spec_axes: list[AxisNames] = [()] * result.ndim
+        target = None
+        for axis, names in enumerate(x.spec_axes):
+            target = starts.get(math.prod(x.shape[:axis]), target)
+            for name in names:
+                if target is None:
+                    break
+                if spec_axes[target] and result.shape[target] == extent(spec_axes[target]):
+                    target = min(target + 1, result.ndim - 1)
+                if result.shape[target] % extent((*spec_axes[target], name)) == 0:
+                    spec_axes[target] += (name,)
+                else:
+                    target = None
+            if not names:
+                target = None
+        return enumerate(spec_axes)
+
+    def lower(self, out: Builder, result: ArrayType, x: Node, *, new_sizes: Shape) -> Node:
+        return out.reshape(x, new_sizes)
 
 
 reshape_p = Reshape("reshape")
@@ -216,6 +262,16 @@ class Transpose(LinearPrimitive):
     def eager(self, x: np.ndarray, *, permutation: Axes) -> np.ndarray:
         return x.transpose(permutation)
 
+    def native_kernel(self, x: ArrayType, *, permutation: Axes) -> KernelCall | None:
+        if not (is_known_below(FEWEST_FOR_KERNEL - 1, x.size) and is_plain(x.dtype)):
+            return None
+        moves_last_axis = (
+            permutation[-1] != x.ndim - 1 and x.shape[permutation[-1]] > 1 < x.shape[-1]
+        )
+        return (
+            KernelCall("transpose", permutation, when_compiled=False) if moves_last_axis else None
+        )
+
     def transpose(self, cotangent: Array, x: Linear, *, permutation: Axes) -> list[Tangent]:
         return [transpose(cotangent, shapes.inverse_permutation(permutation))]
 
@@ -224,8 +280,11 @@ class Transpose(LinearPrimitive):
         permutation = shapes.inserted(x.physical_axes(permutation), x.dim, x.dim)
         return Batched(transpose(x.value, permutation), x.dim)
 
-    def lower(self, out: Builder, x: Value, *, permutation: Axes) -> Value:
-        return out.op("stablehlo.transpose", x, permutation=permutation)
+    def sharding_offers(self, result: ArrayType, x: ArrayType, /, **params: Any) -> Offers:
+        return enumerate(x.spec_axes[axis] for axis in params["permutation"])
+
+    def lower(self, out: Builder, result: ArrayType, x: Node, *, permutation: Axes) -> Node:
+        return out.transpose(x, permutation)
 
 
 transpose_p = Transpose("transpose")
@@ -243,8 +302,9 @@ class Rev(LinearPrimitive):
         check_axes(self, dimensions, x.ndim)
         return x
 
-    def eager(self, x: np.ndarray, *, dimensions: Axes) -> np.ndarray:
-        return np.flip(x, dimensions)
+    def eager_for(self, result: ArrayType, x: ArrayType, *, dimensions: Axes) -> Rule:
+        steps = [slice(None, None, -1 if axis in dimensions else 1) for axis in range(x.ndim)]
+        return operator.itemgetter((*steps, ...))
 
     def transpose(self, cotangent: Array, x: Linear, *, dimensions: Axes) -> list[Tangent]:
         return [rev(cotangent, dimensions)]
@@ -252,8 +312,8 @@ class Rev(LinearPrimitive):
     def batch(self, axis: Axis, x: Batched, *, dimensions: Axes) -> Batched:
         return Batched(rev(x.value, x.physical_axes(dimensions)), x.dim)
 
-    def lower(self, out: Builder, x: Value, *, dimensions: Axes) -> Value:
-        return out.op("stablehlo.reverse", x, dimensions=dimensions)
+    def lower(self, out: Builder, result: ArrayType, x: Node, *, dimensions: Axes) -> Node:
+        return out.op("reverse", x, dimensions=dimensions)
 
 
 rev_p = Rev("rev")

@@ -10,19 +10,24 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.primitive import Axis, Batched, Linear, Tangent
 from jax._src.core.values import Array, ArrayLike
-from jax._src.ops import casting, elements
+from jax._src.graph import casting
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.ops.families import (
     ANY,
     BITS,
+    FEWEST_FOR_KERNEL,
     FLOAT,
     Elementwise,
     LinearPrimitive,
     check_kind,
     check_same_dtype,
+    is_plain,
 )
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
+from jax._src.types.dimensions import is_known_below
 
 
 def is_finite(x: ArrayLike) -> Array:
@@ -31,16 +36,13 @@ def is_finite(x: ArrayLike) -> Array:
 
 
 is_finite_p = Elementwise(
-    "is_finite", FLOAT, np.isfinite, "stablehlo.is_finite", result_dtype=lambda _: dtypes.bool_
+    "is_finite", FLOAT, np.isfinite, "is_finite", result_dtype=lambda _: dtypes.bool_
 )
 
 
 class Comparison(Elementwise):
     def __init__(self, name: str, kernel: Callable[..., Any]) -> None:
         super().__init__(name, ANY, kernel, None, result_dtype=lambda _: dtypes.bool_)
-
-    def emit(self, out: Builder, x: Value, y: Value) -> Value:
-        return elements.compare(out, self.name.upper(), x, y)
 
 
 def eq(x: ArrayLike, y: ArrayLike) -> Array:
@@ -110,6 +112,8 @@ def zero_unless(pred: Array, x: Array) -> Array:
 class SelectN(LinearPrimitive):
     """An index out of range picks the nearest case."""
 
+    pointwise = True
+
     structural = True
 
     def infer(self, which: ArrayType, *cases: ArrayType) -> ArrayType:
@@ -125,10 +129,18 @@ class SelectN(LinearPrimitive):
             )
         return cases[0].update(weak_type=all(case.weak_type for case in cases))
 
+    def native_kernel(self, which: ArrayType, *cases: ArrayType) -> KernelCall | None:
+        x, is_binary = cases[0], which.dtype == dtypes.bool_ and len(cases) == 2
+        suits = is_binary and which.shape == x.shape and is_plain(x.dtype)
+        is_large = is_known_below(FEWEST_FOR_KERNEL - 1, x.size)
+        return KernelCall("select", when_compiled=False) if suits and is_large else None
+
     def eager(self, which: np.ndarray, *cases: np.ndarray) -> np.ndarray:
+        if which.dtype == bool and len(cases) == 2:
+            return np.where(which, cases[1], cases[0])
         result = cases[0]
         for index, case in enumerate(cases[1:], 1):
-            result = np.where(which if which.dtype == bool else which >= index, case, result)
+            result = np.where(which >= index, case, result)
         return result
 
     def transpose(self, cotangent: Array, which: Array, *cases: Any) -> list[Tangent]:
@@ -149,16 +161,13 @@ class SelectN(LinearPrimitive):
         (*values, index), dim = ops.align([*cases, which], axis)
         return Batched(select_n(index, *values), dim)
 
-    def lower(self, out: Builder, which: Value, *cases: Value) -> Value:
-        result, which = cases[0], casting.widen(out, which)
+    def lower(self, out: Builder, result: ArrayType, which: Node, *cases: Node) -> Node:
+        chosen, which = cases[0], casting.widen(out, which)
         for index, case in enumerate(cases[1:], 1):
-            pred = which
-            if which.dtype != dtypes.bool_:
-                pred = out.compare(
-                    "GE", which, out.broadcast(out.scalar(index, which.dtype), which.shape)
-                )
-            result = out.op("stablehlo.select", pred, case, result)
-        return result
+            is_flag = which.dtype == dtypes.bool_
+            pred = which if is_flag else out.compare("GE", which, out.full(index, which.type))
+            chosen = out.op("select", pred, case, chosen, type=result)
+        return chosen
 
 
 select_n_p = SelectN("select_n")

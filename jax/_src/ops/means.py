@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import cpu_kernels
 from jax._src.core.primitive import Axis, Batched, Linear, Tangent
 from jax._src.core.values import Array
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.ops.families import Differentiable, check_axes, check_same_dtype
-from jax._src.ops.lengths import is_better_fused, lie_together, normalized, with_axes_together
-from jax._src.stablehlo.builder import Value
+from jax._src.ops.norms import is_better_fused, lie_together, normalized, summing_kernel
+from jax._src.ops.reduction import Reduction
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
-from jax._src.types.dimensions import is_known_below
 from jax._src.types.shapes import Axes
 
 # No array has so many elements that their sum overflows once they are divided by this.
@@ -31,6 +30,8 @@ class Mean(Differentiable):
 
     The divisor is a scalar, or has the shape of the result. A kernel has the primitive's name.
     """
+
+    sharding_offers = Reduction.sharding_offers
 
     def apply(self, x: Array, divisor: Array, axes: Sequence[int]) -> Array:
         if not axes:
@@ -48,28 +49,18 @@ class Mean(Differentiable):
             )
         return x.update(shape)
 
-    def eager(self, x: np.ndarray, divisor: np.ndarray, *, axes: Axes) -> np.ndarray:
-        if x.size == 0:
-            return np.asarray(x.sum(axes) / divisor)
-        result = ArrayType(shapes.without(x.shape, axes), x.dtype)
-        x, ends = with_axes_together(x, axes)
-        return cpu_kernels.run(self.name, [x, divisor], [result], ends)[0]
-
-    def prefers_expand(self, x: ArrayType, divisor: ArrayType, *, axes: Axes) -> bool:
+    def native_kernel(self, x: ArrayType, divisor: ArrayType, *, axes: Axes) -> KernelCall | None:
         """For a small array, one call is quicker to compile than the sums that `expand` makes."""
-        if is_known_below(0, x.size) and is_known_below(x.size, SMALL) and lie_together(axes):
-            return False
-        return is_better_fused(x, axes)
+        is_called = (x.size < SMALL and lie_together(axes)) or not is_better_fused(x, axes)
+        return summing_kernel(self.name, x, axes, is_called) if x.size else None
 
-    def lower_cpu(self, out: Any, x: Value, divisor: Value, *, axes: Axes) -> Value:
-        """`out` is a `Lowering`, which counts the kernels' work."""
-        out.kernel_flops += x.type.size
-        return cpu_kernels.lower(out, self.name, [x, divisor], (axes[0], axes[-1]))[0]
+    def eager(self, x: np.ndarray, divisor: np.ndarray, *, axes: Axes) -> np.ndarray:
+        return np.asarray(x.sum(axes) / divisor)  # Only an empty array comes here.
 
     def expand(self, x: Array, divisor: Array, *, axes: Axes) -> Array:
         """Small terms would vanish if they were scaled, so both sums are formed."""
-        plain = _quotient(x, divisor, axes)
-        small = _quotient(ops.mul(x, ops.constant(x, 1 / _HEADROOM)), divisor, axes)
+        plain = ops.div(ops.total(x, axes), divisor)
+        small = ops.div(ops.total(ops.mul(x, ops.constant(x, 1 / _HEADROOM)), axes), divisor)
         overflowed = ops.ne(ops.sub(plain, plain), ops.constant(x, 0))
         return ops.select(overflowed, ops.mul(small, ops.constant(x, _HEADROOM)), plain)
 
@@ -97,12 +88,6 @@ class Mean(Differentiable):
         return Batched(self.bind(ops.batched_at(x, 0, axis), divisors, axes=shifted), 0)
 
 
-def _quotient(terms: Array, divisor: Array, axes: Axes) -> Array:
-    """The barrier keeps XLA from multiplying by the rounded reciprocal of a constant."""
-    exact = divisor if divisor.shape else ops.optimization_barrier(divisor)
-    return ops.div(ops.total(terms, axes), exact)
-
-
 class MeanSquare(Mean):
     """The mean of the squares, or with `is_root` its square root."""
 
@@ -112,7 +97,7 @@ class MeanSquare(Mean):
 
     def expand(self, x: Array, divisor: Array, *, axes: Axes) -> Array:
         scaled, unit = normalized(x, axes)
-        mean = _quotient(ops.square(scaled), divisor, axes)
+        mean = ops.div(ops.total(ops.square(scaled), axes), divisor)
         return ops.mul(ops.sqrt(mean) if self.is_root else ops.mul(mean, unit), unit)
 
     def partial(

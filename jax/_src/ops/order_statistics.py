@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from jax._src import ops
-from jax._src.base import cpu_kernels
 from jax._src.core.primitive import Axis, Batched, Primitive, Tangent
 from jax._src.core.values import Array
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import is_symbolic_dim
@@ -42,11 +39,8 @@ class OrderStatistics(Primitive):
             raise ValueError(f"{self} needs from 1 to 2**31 - 1 elements in a row, got {x.shape}.")
         return x.update(ranks.shape)
 
-    def eager(self, x: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-        return cpu_kernels.run(self.name, [x, ranks], [ArrayType(ranks.shape, x.dtype)])[0]
-
-    def lower_cpu(self, out: Builder, x: Value, ranks: Value) -> Value:
-        return cpu_kernels.lower(out, self.name, [x, ranks])[0]
+    def native_kernel(self, x: ArrayType, ranks: ArrayType) -> KernelCall:
+        return KernelCall(self.name)
 
     def expand(self, x: Array, ranks: Array) -> Array:
         return _take(ops.sort(x), ranks)

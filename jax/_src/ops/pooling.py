@@ -10,21 +10,25 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Linear, Tangent
+from jax._src.core.primitive import Axis, Batched, Linear, Rule, Site, Tangent
 from jax._src.core.values import Array
-from jax._src.ops import arithmetic, casting, elements
+from jax._src.graph import casting, formulas
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.ops import arithmetic, long_sums
 from jax._src.ops.families import Differentiable, check_kind, widened
 from jax._src.ops.reduction import Reduction, reduce_max_p, reduce_min_p, reduce_sum_p
 from jax._src.ops.sliding import MOST_SLICED_TAPS, Sliding
-from jax._src.stablehlo import syntax
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
+from jax._src.types.dimensions import is_known_below
 from jax._src.types.shapes import Shape
 
 
 class Pooling(Differentiable):
     """Its parameters are the fields of `Sliding`. Padding and holes hold the identity."""
+
+    quick_eagerly = True
 
     def __init__(self, name: str, reduction: Reduction, combine: Callable[..., Array]) -> None:
         super().__init__(name)
@@ -65,13 +69,20 @@ class Pooling(Differentiable):
         assert x.dim is not None
         return Batched(self.bind(x.value, **Sliding(**params).with_axis(x.dim)._asdict()), x.dim)
 
-    def prefers_expand(self, x: ArrayType, **params: Any) -> bool:
-        """XLA's CPU compiler loses cropping and holes, and is slow over a small window."""
+    def decomposition(self, site: Site, x: ArrayType, **params: Any) -> Rule | None:
+        """A graph's windows have no cropping or holes, and slices fuse better than small ones."""
+        if not site.is_compiled:
+            return None
         sliding = Sliding(**params)
+        taps = math.prod(sliding.window_dimensions)
+        if self.reduction.ufunc is np.add and long_sums.drifts(site, x.dtype, taps):
+            return long_sums.in_float64(self)
+        is_irregular = any(min(low, high) < 0 or gap for low, high, gap in sliding.padding_config)
+        is_empty = 0 in (x.size, *sliding.result_shape(x.shape))
         return (
-            math.prod(sliding.window_dimensions) <= MOST_SLICED_TAPS
-            or 0 in (x.size, *sliding.result_shape(x.shape))
-            or any(min(low, high) < 0 or gap for low, high, gap in sliding.padding_config)
+            self.expand
+            if is_known_below(taps, MOST_SLICED_TAPS + 1) or is_irregular or is_empty
+            else None
         )
 
     def expand(self, x: Array, **params: Any) -> Array:
@@ -84,20 +95,20 @@ class Pooling(Differentiable):
             return ops.convert_like(self.bind(padded, **sliding.unpadded()._asdict()), x)
         return ops.convert_like(functools.reduce(self.combine, sliding.slices(padded)), x)
 
-    def lower(self, out: Builder, x: Value, **params: Any) -> Value:
+    def lower(self, out: Builder, result: ArrayType, x: Node, **params: Any) -> Node:
         sliding, wide = Sliding(**params), casting.widen(out, x)
-        result = out.op(
-            "stablehlo.reduce_window",
+        pooled = out.op(
+            "reduce_window",
             wide,
             out.scalar(self.reduction.identity(x.dtype), wide.dtype),
-            type=out.result_type.update(dtype=wide.dtype),
-            regions=[elements.combiner(out, self.reduction.hlo, wide.dtype)],
+            type=result.update(dtype=wide.dtype),
+            regions=[formulas.combiner(out, self.reduction.ufunc, wide.dtype)],
             window_dimensions=sliding.window_dimensions,
             window_strides=sliding.window_strides,
             window_dilations=sliding.window_dilation,
-            padding=syntax.Pairs(sliding.padding),
+            padding=sliding.padding,
         )
-        return casting.cast(out, result, x.dtype)
+        return casting.cast(out, pooled, x.dtype)
 
 
 class SumPooling(Pooling):

@@ -9,9 +9,8 @@ import ml_dtypes
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.core.values import Array
-from jax._src.stablehlo import syntax
+from jax._src.options import config
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType, DTypeLike
 
@@ -169,10 +168,3 @@ def rounded_operands(algorithm: Algorithm, x: Array, y: Array) -> tuple[Array, A
         return ops.convert(z, dtypes.working(total))
 
     return rounded(x, types[0]), rounded(y, types[1]), total
-
-
-def attributes(precision: tuple[Precision, ...] | None) -> dict[str, Any]:
-    if precision is None:
-        return {}
-    cases = [syntax.enum("precision", case.name) for case in precision]
-    return {"precision_config": syntax.attribute_list(cases)}

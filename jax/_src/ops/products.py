@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.base.errors import TypePromotionError
-from jax._src.core.primitive import Axis, Batched, Linear, Tangent
-from jax._src.core.staging import stage
+from jax._src.core.primitive import Axis, Batched, Linear, Offers, Rule, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.ops import casting, long_products, precision as precisions
+from jax._src.graph import casting
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.host.cpu_kernels import KernelCall
+from jax._src.ops import long_products, precision as precisions
 from jax._src.ops.arithmetic import known_factor
 from jax._src.ops.families import (
     ANY,
@@ -24,15 +27,16 @@ from jax._src.ops.families import (
     check_same_dtype,
     widened,
 )
+from jax._src.ops.long_products import LONGEST_CHAIN
 from jax._src.ops.precision import Precision, PrecisionLike
 from jax._src.ops.reduction import check_reduction_order
-from jax._src.stablehlo import syntax
-from jax._src.stablehlo.builder import Value
+from jax._src.options import config
 from jax._src.types import dtypes, promotion, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Axes, Shape
 
+_MOST_WORK_WITHOUT_BLAS = 1 << 22
 _WITH_MATRIX_UNITS = ("cuda", "rocm")
 
 DimensionNumbers = tuple[tuple[Axes, Axes], tuple[Axes, Axes]]
@@ -232,34 +236,49 @@ class DotGeneral(Bilinear):
         shape = _result_shape(x.shape, y.shape, left, right)
         return self.result_type(x, y, shape, preferred_element_type)
 
-    def eager(
-        self,
-        x: np.ndarray,
-        y: np.ndarray,
-        *,
-        dimension_numbers: DimensionNumbers,
-        precision: Any,
-        preferred_element_type: DType | None,
-    ) -> np.ndarray:
-        dtype = x.dtype if preferred_element_type is None else preferred_element_type
-        working = working_dtype(x.dtype, dtype)
+    def native_kernel(self, x: ArrayType, y: ArrayType, **params: Any) -> KernelCall | None:
+        """For long products in which an operand has one vector for each of a leading batch, or both
+        have the same vectors. It reads them where they lie, and its sums do not drift.
+        """
+        left, right = roles(params["dimension_numbers"], x.ndim, y.ndim)
+        if {x.dtype, params["preferred_element_type"] or x.dtype} != {dtypes.float32}:
+            return None
+        if len(left.contracting) != 1 or x.shape[left.contracting[0]] <= LONGEST_CHAIN:
+            return None
+        call = KernelCall("long_dot", left.contracting, flops=2 * max(x.size, y.size))
+        if left == right and not left.free and list(left.batch) == sorted(left.batch):
+            return call if x.size else None
+        if x.size and y.size and left.batch == right.batch == tuple(range(len(left.batch))):
+            if math.prod(shapes.take(y.shape, right.free)) == 1:
+                return call
+            if math.prod(shapes.take(x.shape, left.free)) == 1:
+                return call._replace(options=right.contracting, operands=(1, 0))
+        return None
 
-        def as_matrices(array: np.ndarray, *groups: Axes) -> np.ndarray:
-            extents = [math.prod(shapes.take(array.shape, group)) for group in groups]
-            return (
-                widened(array)
-                .astype(working, copy=False)
-                .transpose(sum(groups, ()))
-                .reshape(extents)
-            )
+    def eager_for(self, result: ArrayType, x: ArrayType, y: ArrayType, **params: Any) -> Rule:
+        def as_matrices(aval: ArrayType, *groups: Axes) -> tuple[Axes, list[int]]:
+            return sum(groups, ()), [math.prod(shapes.take(aval.shape, group)) for group in groups]
 
-        left, right = roles(dimension_numbers, x.ndim, y.ndim)
-        product = long_products.multiply_matrices(
-            as_matrices(x, *left), as_matrices(y, right.batch, right.contracting, right.free)
-        )
-        return product.reshape(_result_shape(x.shape, y.shape, left, right)).astype(
-            dtype, copy=False
-        )
+        left, right = roles(params["dimension_numbers"], x.ndim, y.ndim)
+        x_order, x_shape = as_matrices(x, *left)
+        y_order, y_shape = as_matrices(y, right.batch, right.contracting, right.free)
+        is_long, shape = block_length(x, y, **params), result.shape
+        multiply = long_products.multiply_matrices if is_long else operator.matmul
+        working = working_dtype(x.dtype, result.dtype)
+
+        def product(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+            a, b = x.transpose(x_order).reshape(x_shape), y.transpose(y_order).reshape(y_shape)
+            return multiply(a, b).reshape(shape)
+
+        def in_working_dtype(*operands: np.ndarray) -> np.ndarray:
+            wide = [widened(z).astype(working, copy=False) for z in operands]
+            return product(*wide).astype(result.dtype, copy=False)
+
+        return product if x.dtype == working == result.dtype else in_working_dtype
+
+    def is_worth_compiling(self, result: ArrayType, *types: ArrayType) -> bool:
+        work = math.isqrt(math.prod(x.size for x in (result, *types)))
+        return not dtypes.is_inexact(result.dtype) and work >= _MOST_WORK_WITHOUT_BLAS
 
     def transpose(
         self,
@@ -316,56 +335,22 @@ class DotGeneral(Bilinear):
             self.bind(x.value, y.value, dimension_numbers=(contracting, batch), **params), dim
         )
 
-    def lower(
-        self,
-        out: Any,
-        x: Value,
-        y: Value,
-        *,
-        dimension_numbers: DimensionNumbers,
-        precision: Any,
-        preferred_element_type: DType | None,
-    ) -> Value:
-        """`out` is a `Lowering`, which can write the jaxpr that a long product becomes."""
-        left, right = roles(dimension_numbers, len(x.shape), len(y.shape))
-        dtype = out.result_type.dtype
-        working = working_dtype(x.dtype, dtype)
-        params = {"dimension_numbers": dimension_numbers, "preferred_element_type": working}
-        if block := block_length(x.type, y.type, out.platform == "cpu", **params):
-            (x, left), (y, right) = _untransposed(out, x, left), _untransposed(out, y, right)
-            numbers = (left.contracting, right.contracting), (left.batch, right.batch)
-            types = [ArrayType(z.shape, z.dtype) for z in (x, y)]
-            devices = out.mesh.extent(out.automatic_axes) if out.automatic_axes else 1
-            options = numbers, precision, working, block, devices
-            jaxpr = stage(lambda x, y: [long_products.in_blocks(x, y, *options)], types)
-            return casting.cast(out, out.walk(jaxpr, [x, y])[0], dtype)
-        attributes: dict[str, Any] = {
-            "dot_dimension_numbers": syntax.record(
-                "dot",
-                lhs_batching_dimensions=left.batch,
-                rhs_batching_dimensions=right.batch,
-                lhs_contracting_dimensions=left.contracting,
-                rhs_contracting_dimensions=right.contracting,
-            )
-        }
+    def sharding_offers(
+        self, result: ArrayType, x: ArrayType, y: ArrayType, /, **params: Any
+    ) -> Offers:
+        (x_summed, y_summed), (x_batch, y_batch) = params["dimension_numbers"]
+        x_free = shapes.without(x.spec_axes, (*x_summed, *x_batch))
+        y_free = shapes.without(y.spec_axes, (*y_summed, *y_batch))
+        yield from enumerate([*(x.spec_axes[axis] for axis in x_batch), *x_free, *y_free])
+        yield from enumerate(y.spec_axes[axis] for axis in y_batch)
+
+    def lower(self, out: Builder, result: ArrayType, x: Node, y: Node, **params: Any) -> Node:
+        working = working_dtype(x.dtype, result.dtype)
         factors = x.dtype if working == dtypes.float32 and has_units_for(out, x.dtype) else working
-        result = out.op(
-            "stablehlo.dot_general",
-            casting.cast(out, x, factors),
-            casting.cast(out, y, factors),
-            type=out.result_type.update(dtype=working),
-            **attributes | precisions.attributes(precision),
-        )
-        return casting.cast(out, result, dtype)
-
-
-def _untransposed(out: Any, x: Value, axes: Roles) -> tuple[Value, Roles]:
-    """What an operand was transposed from, if that gives the same product. It saves a copy."""
-    if (made := out.transpositions.get(x.name)) is not None:
-        renamed = Roles(*(shapes.take(made.permutation, group) for group in axes))
-        if list(renamed.free) == sorted(renamed.free):
-            return made.source, renamed
-    return x, axes
+        operands = [casting.cast(out, z, factors) for z in (x, y)]
+        del params["preferred_element_type"]
+        product = out.op("dot_general", *operands, type=result.update(dtype=working), **params)
+        return casting.cast(out, product, result.dtype)
 
 
 def working_dtype(operands: DType, result: DType) -> DType:
@@ -375,7 +360,7 @@ def working_dtype(operands: DType, result: DType) -> DType:
     return dtypes.working(operands if narrows else result)
 
 
-def has_units_for(out: Any, dtype: DType) -> bool:
+def has_units_for(out: Builder, dtype: DType) -> bool:
     """Whether the platform multiplies this narrow dtype as it is, and sums in float32."""
     return out.platform in _WITH_MATRIX_UNITS and dtype in (dtypes.float16, dtypes.bfloat16)
 

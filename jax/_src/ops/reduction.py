@@ -10,43 +10,60 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import config
-from jax._src.core.primitive import Axis, Batched, Linear, Tangent
+from jax._src.core.primitive import LARGE, Axis, Batched, Linear, Offers, Rule, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.ops import casting, elements
+from jax._src.graph import casting, formulas
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.ops.families import (
     ANY,
     BITS,
+    FEWEST_FOR_KERNEL,
     INTEGER,
     NUMBER,
     Differentiable,
     check_axes,
     check_kind,
+    is_plain,
     widened,
 )
-from jax._src.ops.long_products import LONGEST_CHAIN
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.options import config
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import is_known_below
 from jax._src.types.dtypes import DType, DTypeLike
-from jax._src.types.reach import require_reach
+from jax._src.types.index_overflow import require_reach
 from jax._src.types.shapes import Axes
 
 # NumPy adds pairwise only along the last axis. Along others, long float32 sums would drift.
 LONGEST_FLOAT32_SUM = 1024
-# XLA cuts each longer axis of a reduction into parts of this length.
-_BOX_SIDE = 32
+
+KERNEL_DTYPES = tuple(dtypes.of_kind(kind, bits) for kind in "fiu" for bits in (32, 64))
+COMBINATIONS: dict[Any, int] = {np.add: 0, np.multiply: 1, np.maximum: 2, np.minimum: 3}
+"""The numbers of `Combination` in jaxlib/cpu/combiners.h."""
+# A kernel repays its call from this many elements on.
+FEWEST_REDUCED = 1 << 10
+
+
+def reduction_kernel(name: str, ufunc: np.ufunc, x: ArrayType, axes: Axes) -> KernelCall | None:
+    """For a large operand whose reduced axes lie together. A compiler would rather fuse it."""
+    if not axes or x.size < FEWEST_REDUCED or x.dtype not in KERNEL_DTYPES:
+        return None
+    if any(x.shape[a] != 1 for a in range(axes[0], axes[-1]) if a not in axes):
+        return None
+    options, is_large = (COMBINATIONS[ufunc], axes[0], axes[-1]), x.size >= FEWEST_FOR_KERNEL
+    return KernelCall(name, options, flops=x.size, when_eager=is_large, when_compiled=False)
 
 
 class Reduction(Differentiable):
     """Narrow floats are combined in float32."""
 
     def __init__(
-        self, name: str, accepts: str, ufunc: np.ufunc, hlo: str, identity: Callable[[DType], Any]
+        self, name: str, accepts: str, ufunc: np.ufunc, identity: Callable[[DType], Any]
     ) -> None:
         super().__init__(name)
-        self.accepts, self.ufunc, self.hlo, self.identity = accepts, ufunc, hlo, identity
+        self.accepts, self.ufunc, self.identity = accepts, ufunc, identity
 
     def apply(self, operand: ArrayLike, axes: Sequence[int]) -> Array:
         x, axes = as_array(operand), tuple(sorted(shapes.integers(axes)))
@@ -60,33 +77,45 @@ class Reduction(Differentiable):
     def working_dtype(self, x: np.ndarray, axes: Axes) -> DType:
         return x.dtype
 
-    def eager(self, x: np.ndarray, *, axes: Axes) -> np.ndarray:
-        wide = widened(x)
-        dtype = self.working_dtype(wide, axes)
-        result = self.ufunc.reduce(wide, axes, dtype, initial=self.identity(x.dtype))
-        return np.asarray(result).astype(x.dtype, copy=False)
+    def native_kernel(self, x: ArrayType, *, axes: Axes) -> KernelCall | None:
+        has_kernel = self.ufunc in (np.add, np.maximum, np.minimum)
+        return reduction_kernel("reduce", self.ufunc, x, axes) if has_kernel else None
+
+    def eager_for(self, result: ArrayType, x: ArrayType, *, axes: Axes) -> Rule:
+        reduce, initial, dtype = self.ufunc.reduce, self.identity(x.dtype), x.dtype
+        if x.size <= LONGEST_FLOAT32_SUM and dtypes.is_native(dtype):
+            return lambda x: reduce(x, axes, dtype, initial=initial)
+
+        def in_working_dtype(x: np.ndarray) -> np.ndarray:
+            wide = widened(x)
+            total = reduce(wide, axes, self.working_dtype(wide, axes), initial=initial)
+            return np.asarray(total).astype(dtype, copy=False)
+
+        return in_working_dtype
+
+    def is_worth_compiling(self, result: ArrayType, *types: ArrayType) -> bool:
+        is_quick = self.ufunc not in (np.multiply, np.bitwise_xor) and is_plain(result.dtype)
+        return not is_quick and types[0].size >= LARGE
 
     def batch(self, axis: Axis, x: Batched, *, axes: Axes, **params: Any) -> Batched:
         return Batched(
             self.bind(x.value, axes=x.physical_axes(axes), **params), x.dim_without(axes)
         )
 
-    def lower(self, out: Builder, x: Value, *, axes: Axes) -> Value:
-        wide = casting.widen(out, x)
-        for stage in self.stages(x.type, axes):
-            wide = out.op(
-                "stablehlo.reduce",
-                wide,
-                out.scalar(self.identity(x.dtype), wide.dtype),
-                type=ArrayType(shapes.without(wide.shape, stage), wide.dtype),
-                regions=[elements.combiner(out, self.hlo, wide.dtype)],
-                dimensions=stage,
-            )
-        return casting.cast(out, wide, x.dtype)
+    def sharding_offers(self, result: ArrayType, x: ArrayType, /, *_: Any, **params: Any) -> Offers:
+        return enumerate(
+            shapes.without(x.spec_axes, params.get("axes", params.get("dimensions", ())))
+        )
 
-    def stages(self, x: ArrayType, axes: Axes) -> list[Axes]:
-        """The axes in groups, the last first, which a compiled program reduces one by one."""
-        return [axes]
+    def lower(self, out: Builder, result: ArrayType, x: Node, *, axes: Axes) -> Node:
+        wide = casting.widen(out, x)
+        start = out.scalar(self.identity(x.dtype), wide.dtype)
+        regions, kept = (
+            [formulas.combiner(out, self.ufunc, wide.dtype)],
+            result.update(dtype=wide.dtype),
+        )
+        reduced = out.op("reduce", wide, start, type=kept, regions=regions, dimensions=axes)
+        return casting.cast(out, reduced, x.dtype)
 
 
 def check_reduction_order(order: Any) -> None:
@@ -132,21 +161,6 @@ class ReduceSum(Reduction):
         sequential = math.prod(x.shape[axis] for axis in axes if axis < pairwise)
         return np.result_type(x.dtype, np.float64) if sequential > LONGEST_FLOAT32_SUM else x.dtype
 
-    def stages(self, x: ArrayType, axes: Axes) -> list[Axes]:
-        """XLA adds a box of some elements along each axis one after another, which can drift."""
-        if not dtypes.is_inexact(x.dtype):
-            return [axes]
-        groups: list[Axes] = [()]
-        terms = 1
-        for axis in sorted(axes, reverse=True):
-            side = x.shape[axis] if is_known_below(x.shape[axis], _BOX_SIDE) else _BOX_SIDE
-            terms *= side
-            if is_known_below(LONGEST_CHAIN, terms):
-                groups.append(())
-                terms = side
-            groups[-1] = (axis, *groups[-1])
-        return groups
-
     def partial(self, index: int, tangent: Array, result: Array, x: Array, *, axes: Axes) -> Array:
         return total(tangent, axes)
 
@@ -154,7 +168,7 @@ class ReduceSum(Reduction):
         return [_spread(cotangent, x.aval.shape, axes)]
 
 
-reduce_sum_p = ReduceSum("reduce_sum", NUMBER, np.add, "stablehlo.add", lambda _: 0)
+reduce_sum_p = ReduceSum("reduce_sum", NUMBER, np.add, lambda _: 0)
 
 
 def reduce_prod(operand: ArrayLike, axes: Sequence[int]) -> Array:
@@ -177,7 +191,7 @@ class ReduceProd(Reduction):
         return total(ops.mul(tangent, ops.mul(before, after)), [last])
 
 
-reduce_prod_p = ReduceProd("reduce_prod", NUMBER, np.multiply, "stablehlo.multiply", lambda _: 1)
+reduce_prod_p = ReduceProd("reduce_prod", NUMBER, np.multiply, lambda _: 1)
 
 
 class ReduceExtreme(Reduction):
@@ -201,7 +215,7 @@ def reduce_max(
     return ops.placed(reduce_max_p.apply(operand, axes), out_sharding)
 
 
-reduce_max_p = ReduceExtreme("reduce_max", ANY, np.maximum, "stablehlo.maximum", dtypes.lowest)
+reduce_max_p = ReduceExtreme("reduce_max", ANY, np.maximum, dtypes.lowest)
 
 
 def reduce_min(operand: ArrayLike, axes: Sequence[int], *, out_sharding: Any = None) -> Array:
@@ -209,7 +223,7 @@ def reduce_min(operand: ArrayLike, axes: Sequence[int], *, out_sharding: Any = N
     return ops.placed(reduce_min_p.apply(operand, axes), out_sharding)
 
 
-reduce_min_p = ReduceExtreme("reduce_min", ANY, np.minimum, "stablehlo.minimum", dtypes.highest)
+reduce_min_p = ReduceExtreme("reduce_min", ANY, np.minimum, dtypes.highest)
 
 
 def reduce_and(operand: ArrayLike, axes: Sequence[int]) -> Array:
@@ -221,7 +235,6 @@ reduce_and_p = Reduction(
     "reduce_and",
     BITS,
     np.bitwise_and,
-    "stablehlo.and",
     lambda dtype: -1 if dtypes.kind(dtype) == "i" else dtypes.highest(dtype),
 )
 
@@ -231,7 +244,7 @@ def reduce_or(operand: ArrayLike, axes: Sequence[int]) -> Array:
     return reduce_or_p.apply(operand, axes)
 
 
-reduce_or_p = Reduction("reduce_or", BITS, np.bitwise_or, "stablehlo.or", lambda _: 0)
+reduce_or_p = Reduction("reduce_or", BITS, np.bitwise_or, lambda _: 0)
 
 
 def reduce_xor(operand: ArrayLike, axes: Sequence[int]) -> Array:
@@ -239,14 +252,14 @@ def reduce_xor(operand: ArrayLike, axes: Sequence[int]) -> Array:
     return reduce_xor_p.apply(operand, axes)
 
 
-reduce_xor_p = Reduction("reduce_xor", BITS, np.bitwise_xor, "stablehlo.xor", lambda _: 0)
+reduce_xor_p = Reduction("reduce_xor", BITS, np.bitwise_xor, lambda _: 0)
 
 
 class ArgExtreme(Differentiable):
     """The first index of the best element. NaN is better than any number."""
 
     def __init__(
-        self, name: str, kernel: Callable[..., Any], better: str, worst: Callable[[DType], Any]
+        self, name: str, kernel: Callable[..., Any], better: np.ufunc, worst: Callable[[DType], Any]
     ) -> None:
         super().__init__(name)
         self.kernel, self.better, self.worst = kernel, better, worst
@@ -268,27 +281,34 @@ class ArgExtreme(Differentiable):
     def eager(self, x: np.ndarray, *, axes: Axes, index_dtype: DType) -> np.ndarray:
         return np.asarray(self.kernel(widened(x), axes[0])).astype(index_dtype)
 
-    batch = Reduction.batch
+    def native_kernel(self, x: ArrayType, *, axes: Axes, index_dtype: DType) -> KernelCall | None:
+        ufunc = np.maximum if self.better is np.greater else np.minimum
+        fits = index_dtype == dtypes.int32 and x.shape[axes[0]] < 2**31
+        return reduction_kernel("arg_extreme", ufunc, x, axes) if fits else None
 
-    def lower(self, out: Builder, x: Value, *, axes: Axes, index_dtype: DType) -> Value:
-        def keep_better(a: Value, i: Value, b: Value, j: Value) -> list[Value]:
-            a_is_nan, b_is_nan = elements.is_nan(out, a), elements.is_nan(out, b)
-            both_are_nan = elements.apply(out, "and", a_is_nan, b_is_nan)
-            tie = elements.apply(out, "or", out.compare("EQ", a, b), both_are_nan)
-            wins = elements.apply(out, "or", elements.compare(out, self.better, a, b), a_is_nan)
-            pick = elements.apply(out, "select", tie, out.compare("LT", i, j), wins)
-            return [elements.apply(out, "select", pick, p, q) for p, q in [(a, b), (i, j)]]
+    batch, sharding_offers = Reduction.batch, Reduction.sharding_offers
+
+    def lower(
+        self, out: Builder, result: ArrayType, x: Node, *, axes: Axes, index_dtype: DType
+    ) -> Node:
+        def keep_better(*nodes: Node) -> list[Node]:
+            numbers: list[Any] = [formulas.Emitted(out, x) for x in nodes]
+            a, i, b, j = numbers
+            is_tie = (a == b) | (a != a) & (b != b)
+            pick = np.where(is_tie, i < j, self.better(a, b) | (a != a))
+            picked: list[Any] = [np.where(pick, a, b), np.where(pick, i, j)]
+            return [x.node for x in picked]
 
         # Positions are compared, so they must not wrap around in a narrow `index_dtype`.
         x = casting.widen(out, x)
         counter = dtypes.int64 if is_known_below(2**31, x.shape[axes[0]]) else dtypes.int32
         _, position = out.multi_op(
-            "stablehlo.reduce",
+            "reduce",
             x,
-            out.op("stablehlo.iota", type=x.type.update(dtype=counter), iota_dimension=axes[0]),
+            out.op("iota", type=x.type.update(dtype=counter), iota_dimension=axes[0]),
             out.scalar(self.worst(x.dtype), x.dtype),
             out.scalar(0, counter),
-            types=[out.result_type.update(dtype=dtype) for dtype in (x.dtype, counter)],
+            types=[result.update(dtype=dtype) for dtype in (x.dtype, counter)],
             regions=[out.region([ArrayType((), x.dtype), ArrayType((), counter)] * 2, keep_better)],
             dimensions=axes,
         )
@@ -300,7 +320,7 @@ def argmax(operand: ArrayLike, axis: int, index_dtype: DTypeLike) -> Array:
     return argmax_p.apply(operand, axis, index_dtype)
 
 
-argmax_p = ArgExtreme("argmax", np.argmax, "GT", dtypes.lowest)
+argmax_p = ArgExtreme("argmax", np.argmax, np.greater, dtypes.lowest)
 
 
 def argmin(operand: ArrayLike, axis: int, index_dtype: DTypeLike) -> Array:
@@ -308,4 +328,4 @@ def argmin(operand: ArrayLike, axis: int, index_dtype: DTypeLike) -> Array:
     return argmin_p.apply(operand, axis, index_dtype)
 
 
-argmin_p = ArgExtreme("argmin", np.argmin, "LT", dtypes.highest)
+argmin_p = ArgExtreme("argmin", np.argmin, np.less, dtypes.highest)

@@ -1,4 +1,4 @@
-"""XLA's own random number generators."""
+"""The random number generators of StableHLO, which take no key."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.primitive import Axis, Batched, Primitive
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.ops import rounds
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.ops import threefry_philox
 from jax._src.ops.families import REAL, check_kind
-from jax._src.stablehlo import syntax
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType, DTypeLike
@@ -78,35 +78,41 @@ class RngBitGenerator(Primitive):
     def expand(
         self, key: Array, *, shape: Shape, dtype: DType, algorithm: RandomAlgorithm
     ) -> list[Array]:
-        state = rounds.words_of(ops.reshape(ops.bitcast_convert_type(key, dtypes.uint32), [4]))
+        state = threefry_philox.words_of(
+            ops.reshape(ops.bitcast_convert_type(key, dtypes.uint32), [4])
+        )
         generate = _threefry_bits if algorithm == RandomAlgorithm.RNG_THREE_FRY else _philox_bits
         bits, blocks = generate(state, shape, dtype == dtypes.uint64)
-        advanced = rounds.plus(state[2:], ops.convert(blocks, dtypes.uint32))
+        advanced = threefry_philox.plus(state[2:], ops.convert(blocks, dtypes.uint32))
         words = ops.concatenate([*state[:2], *advanced], 0)
         if key.dtype == dtypes.uint64:
             words = ops.bitcast_convert_type(ops.reshape(words, (2, 2)), key.dtype)
         return [words, ops.convert(bits, dtype)]
 
 
-def _philox_bits(state: rounds.Words, shape: Shape, is_wide: bool) -> tuple[Array, Dim]:
+def _philox_bits(state: threefry_philox.Words, shape: Shape, is_wide: bool) -> tuple[Array, Dim]:
     """Bits of 32 or 64, and the number of counters that they use."""
     size, per_block = math.prod(shape), 2 if is_wide else 4
     blocks = (size + per_block - 1) // per_block
-    x = rounds.philox(state[:2], rounds.plus([*state[2:], *state[:2]], rounds.positions(blocks)))
+    x = threefry_philox.philox(
+        state[:2], threefry_philox.plus([*state[2:], *state[:2]], threefry_philox.positions(blocks))
+    )
     if is_wide:
-        x = [rounds.joined(x[1], x[0]), rounds.joined(x[3], x[2])]
+        x = [threefry_philox.joined(x[1], x[0]), threefry_philox.joined(x[3], x[2])]
     rows = ops.concatenate([ops.expand_dims(part, [1]) for part in x], 1)
     flat = ops.slice_in_dim(ops.reshape(rows, [rows.size]), 0, size)
     return ops.reshape(flat, shape), blocks
 
 
-def _threefry_bits(state: rounds.Words, shape: Shape, is_wide: bool) -> tuple[Array, Dim]:
+def _threefry_bits(state: threefry_philox.Words, shape: Shape, is_wide: bool) -> tuple[Array, Dim]:
     def encipher(blocks: Dim) -> list[Array]:
-        return rounds.threefry(state[:2], rounds.plus(state[2:], rounds.positions(blocks)))
+        return threefry_philox.threefry(
+            state[:2], threefry_philox.plus(state[2:], threefry_philox.positions(blocks))
+        )
 
     if is_wide:
         low, high = encipher(math.prod(shape))
-        return ops.reshape(rounds.joined(high, low), shape), low.size
+        return ops.reshape(threefry_philox.joined(high, low), shape), low.size
     # The two words of a block are neighbours along the first even axis, or else the longest.
     full = shape or (1,)
     axis = next((i for i, n in enumerate(full) if n % 2 == 0), full.index(max(full)))
@@ -129,13 +135,15 @@ def rng_uniform(a: ArrayLike, b: ArrayLike, shape: Sequence[int]) -> Array:
     wide = dtypes.accumulator(a.dtype)
     if wide == a.dtype:
         return rng_uniform_p.bind(a, b, shape=shape)
-    # XLA would draw only as many bits as a narrow mantissa has, which biases the mean.
+    # Samples with only as many bits as a narrow mantissa has would have a biased mean.
     rng_uniform_p.infer(a.aval, b.aval, shape=shape)
     x = rng_uniform_p.bind(ops.convert(a, wide), ops.convert(b, wide), shape=shape)
     return ops.min(ops.convert(x, a.dtype), ops.nextafter(b, a))
 
 
 class RngUniform(Primitive):
+    quick_eagerly = True
+
     def infer(self, a: ArrayType, b: ArrayType, *, shape: Shape) -> ArrayType:
         if a.dtype != b.dtype or a.shape or b.shape:
             raise ValueError(
@@ -152,10 +160,9 @@ class RngUniform(Primitive):
         x = (float(a) + (float(b) - float(a)) * source.random(shape)).astype(a.dtype)
         return np.where(x == b, a, x)
 
-    def lower(self, out: Builder, a: Value, b: Value, *, shape: Shape) -> Value:
+    def lower(self, out: Builder, result: ArrayType, a: Node, b: Node, *, shape: Shape) -> Node:
         extents = out.integers(shape, ArrayType((len(shape),), dtypes.int64))
-        law = syntax.enum("rng_distribution", "UNIFORM")
-        return out.op("stablehlo.rng", a, b, extents, rng_distribution=law)
+        return out.op("rng", a, b, extents, type=result)
 
 
 rng_uniform_p = RngUniform("rng_uniform")

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
+from jax._src.core.primitive import Rule, Site
 from jax._src.core.values import Array, ArrayLike
-from jax._src.ops import casting, elements
+from jax._src.graph import casting
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
 from jax._src.ops.families import FLOAT, Elementwise
-from jax._src.stablehlo import syntax
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 
@@ -23,7 +24,7 @@ def floor(x: ArrayLike) -> Array:
     return floor_p.bind(x)
 
 
-floor_p = Elementwise("floor", FLOAT, np.floor, "stablehlo.floor")
+floor_p = Elementwise("floor", FLOAT, np.floor, "floor")
 
 
 def ceil(x: ArrayLike) -> Array:
@@ -31,7 +32,7 @@ def ceil(x: ArrayLike) -> Array:
     return ceil_p.bind(x)
 
 
-ceil_p = Elementwise("ceil", FLOAT, np.ceil, "stablehlo.ceil")
+ceil_p = Elementwise("ceil", FLOAT, np.ceil, "ceil")
 
 
 class RoundingMethod(enum.IntEnum):
@@ -54,9 +55,12 @@ def _round(x: np.ndarray, *, rounding_method: RoundingMethod) -> np.ndarray:
 
 
 class Round(Elementwise):
-    def emit(self, out: Builder, x: Value, *, rounding_method: RoundingMethod) -> Value:
-        to_even = rounding_method is RoundingMethod.TO_NEAREST_EVEN
-        return out.op(f"stablehlo.round_nearest_{'even' if to_even else 'afz'}", x)
+    def lower(self, out: Builder, result: ArrayType, *operands: Node, **params: Any) -> Node:
+        to_even = params["rounding_method"] is RoundingMethod.TO_NEAREST_EVEN
+        x = casting.cast(out, operands[0], self.compiled_in(result.dtype))
+        return casting.cast(
+            out, out.op(f"round_nearest_{'even' if to_even else 'afz'}", x), result.dtype
+        )
 
 
 round_p = Round("round", FLOAT, _round, None)
@@ -102,12 +106,10 @@ class ReducePrecision(Elementwise):
     def transpose(self, cotangent: Array, *_: Any, **params: Any) -> list[Any]:
         return [self.bind(cotangent, **params)]
 
-    def emit(self, out: Builder, x: Value, **params: int) -> Value:
-        x = casting.widen(out, x)
-        counts: Any = {name: syntax.int32(min(count, 64)) for name, count in params.items()}
-        rounded = out.op("stablehlo.reduce_precision", x, type=x.type, **counts)
-        # With no mantissa bits, XLA may turn NaN into infinity.
-        return elements.apply(out, "select", elements.is_nan(out, x), x, rounded)
+    def lower(self, out: Builder, result: ArrayType, *operands: Node, **params: Any) -> Node:
+        counts: Any = {name: min(count, 64) for name, count in params.items()}
+        rounded = out.op("reduce_precision", casting.widen(out, operands[0]), **counts)
+        return casting.cast(out, rounded, result.dtype)
 
 
 reduce_precision_p = ReducePrecision("reduce_precision", FLOAT, _reduce_precision, None)
@@ -122,15 +124,13 @@ class NextAfter(Elementwise):
     def eager(self, *operands: np.ndarray, **params: Any) -> np.ndarray:
         return np.nextafter(*operands)
 
-    def prefers_expand(self, *types: ArrayType, **params: Any) -> bool:
-        return dtypes.bits(types[0].dtype) <= 8
+    def decomposition(self, site: Site, *types: ArrayType, **params: Any) -> Rule | None:
+        return self._search if site.is_compiled and dtypes.bits(types[0].dtype) <= 8 else None
 
-    def expand(self, x: Array, y: Array) -> Array:
+    def _search(self, x: Array, y: Array) -> Array:
         """Searches the values of a format that has few."""
         result = self.infer(x.aval, y.aval)
-        if not self.prefers_expand(result):
-            return self.bind(x, y)
-        x, y = (ops.stretch(ops.convert(z, dtypes.float32), result.shape) for z in (x, y))
+        x, y = (ops.broadcast_to(ops.convert(z, dtypes.float32), result.shape) for z in (x, y))
         codes = np.arange(2 ** dtypes.bits(result.dtype), dtype=np.uint8)
         values = codes.view(result.dtype).astype(np.float32)
         every = ops.broadcast(values, x.shape)
@@ -144,4 +144,4 @@ class NextAfter(Elementwise):
         return ops.convert(ops.select(ops.ne(x, x), x, step), result.dtype, result.weak_type)
 
 
-nextafter_p = NextAfter("nextafter", FLOAT, np.nextafter, "chlo.next_after", lambda t, *_: t, None)
+nextafter_p = NextAfter("nextafter", FLOAT, np.nextafter, "next_after", lambda t, *_: t, None)

@@ -9,9 +9,23 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Linear, Primitive, Tangent
+from jax._src.core.primitive import (
+    LARGE,
+    Axis,
+    Batched,
+    Linear,
+    Offers,
+    Primitive,
+    Rule,
+    Site,
+    Tangent,
+)
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.ops import casting, checked, elements
+from jax._src.graph import casting, formulas
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.host.cpu_kernels import KernelCall
+from jax._src.ops import checked, long_sums
 from jax._src.ops.families import ANY, NUMBER, LinearPrimitive, check_kind, check_same_dtype
 from jax._src.ops.indices import (
     GatherDimensionNumbers,
@@ -19,11 +33,10 @@ from jax._src.ops.indices import (
     ScatterDimensionNumbers,
     Windows,
     as_index,
-    lowered_indices,
     with_leading_axis,
 )
-from jax._src.stablehlo import syntax
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.ops.long_products import LONGEST_CHAIN
+from jax._src.ops.reduction import KERNEL_DTYPES
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import is_known_below, min_dim
@@ -32,6 +45,10 @@ from jax._src.types.shapes import Dim, Shape
 
 MOST_FLOAT32_TERMS = 1 << 20
 """Updates meet one after another. More than this many would drift in float32, and then stall."""
+
+_FEWEST_UPDATES = 1 << 14
+# To keep a long sum from drifting, a table is copied that is up to so many times the updates' size.
+_LARGEST_TABLE = 16
 
 
 def scatter_windows(
@@ -54,9 +71,9 @@ def scatter_windows(
 class Scatter(Primitive):
     """Combines windows of the operand with updates. A window that does not fit is dropped."""
 
-    def __init__(self, name: str, accepts: str, ufunc: np.ufunc | None, hlo: str | None) -> None:
+    def __init__(self, name: str, accepts: str, ufunc: np.ufunc | None) -> None:
         super().__init__(name)
-        self.accepts, self.ufunc, self.hlo = accepts, ufunc, hlo
+        self.accepts, self.ufunc = accepts, ufunc
 
     def infer(
         self,
@@ -116,6 +133,9 @@ class Scatter(Primitive):
             self.ufunc.at(result, places, values)
         return result.reshape(x.shape).astype(x.dtype, copy=False)
 
+    def is_worth_compiling(self, result: ArrayType, *types: ArrayType) -> bool:
+        return types[-1].size >= LARGE  # NumPy is slow for each update.
+
     def read(self, x: Array, indices: Array, updates: Any, fill: Any, **params: Any) -> Array:
         """The elements of `x` that each update meets, and `fill` for those that are dropped."""
         windows = scatter_windows(x.shape, updates.aval.shape, params["dimension_numbers"])
@@ -142,44 +162,70 @@ class Scatter(Primitive):
         )
         return Batched(result, 0)
 
+    def sharding_offers(self, result: ArrayType, x: ArrayType, /, *_: Any, **params: Any) -> Offers:
+        return enumerate(x.spec_axes)
+
     def lower(
         self,
         out: Builder,
-        x: Value,
-        indices: Value,
-        updates: Value,
+        result: ArrayType,
+        x: Node,
+        indices: Node,
+        updates: Node,
         *,
         dimension_numbers: ScatterDimensionNumbers,
         unique_indices: bool,
-    ) -> Value:
+    ) -> Node:
         if updates.type.size == 0:
             return x
-        indices = lowered_indices(out, indices, x)
-        fields = dimension_numbers._asdict()
-        fields["input_batching_dims"] = fields.pop("operand_batching_dims")
-        # Where no updates meet, XLA can change half precision in place.
+        # Where no updates meet, half precision can be changed in place.
         is_direct = unique_indices and x.dtype in (dtypes.float16, dtypes.bfloat16)
         dtype = x.dtype if is_direct else self.working_dtype(x.dtype, indices.shape, unique_indices)
-        if self.hlo is None:
-            combine = out.region([ArrayType((), dtype)] * 2, lambda _, update: [update])
-        else:
-            combine = elements.combiner(out, self.hlo, dtype)
-        result = out.op(
-            "stablehlo.scatter",
+        combine = formulas.combiner(out, self.ufunc or (lambda _, update: update), dtype)
+        scattered = out.op(
+            "scatter",
             casting.cast(out, x, dtype),
             indices,
             casting.cast(out, updates, dtype),
             type=x.type.update(dtype=dtype),
             regions=[combine],
-            scatter_dimension_numbers=syntax.record(
-                "scatter", **fields, index_vector_dim=len(indices.shape) - 1
-            ),
+            dimension_numbers=dimension_numbers,
             unique_indices=unique_indices,
         )
-        return casting.cast(out, result, x.dtype)
+        return casting.cast(out, scattered, x.dtype)
 
 
 class ScatterAdd(LinearPrimitive, Scatter):
+    def native_kernel(
+        self, x: ArrayType, indices: ArrayType, updates: ArrayType, **params: Any
+    ) -> KernelCall | None:
+        """For whole rows. It copies the table, so a few updates are better made in place."""
+        batch = indices.shape[:-1]
+        rows = ScatterDimensionNumbers(tuple(range(len(batch), updates.ndim)), (0,), (0,))
+        if self.ufunc is not np.add or params["dimension_numbers"] != rows or x.size == 0:
+            return None
+        is_long = not params["unique_indices"] and math.prod(batch) > LONGEST_CHAIN
+        may_drift = is_long and x.dtype == dtypes.float32
+        suits = (
+            updates.shape == (*batch, *x.shape[1:])
+            and updates.size
+            >= (x.size // _LARGEST_TABLE if may_drift else max(_FEWEST_UPDATES, x.size))
+            and x.dtype in KERNEL_DTYPES
+            and indices.dtype in (dtypes.int32, dtypes.int64)
+        )
+        return KernelCall("add_to_rows") if suits else None
+
+    def decomposition(self, site: Site, *types: ArrayType, **params: Any) -> Rule | None:
+        """The table is converted too, so it must not be much larger than the updates."""
+        x, indices, updates = types
+        terms = 0 if params["unique_indices"] else math.prod(indices.shape[:-1])
+        if not (
+            long_sums.drifts(site, x.dtype, terms) and is_known_below(x.size, 4 * updates.size)
+        ):
+            return None
+        has_kernel = not site.is_partitioned and self.native_kernel(*types, **params)
+        return None if has_kernel else long_sums.in_float64(self)
+
     def transpose(
         self, cotangent: Array, x: Any, indices: Array, updates: Any, **params: Any
     ) -> Any:
@@ -247,12 +293,12 @@ class ScatterExtreme(Scatter):
         return result, ops.convert_like(ops.div(total(*shares), ops.convert(count, dtype)), result)
 
 
-scatter_p = ScatterSet("scatter", ANY + "0X", None, None)
-scatter_add_p = ScatterAdd("scatter-add", ANY, np.add, "stablehlo.add")
-scatter_sub_p = ScatterAdd("scatter-sub", NUMBER, np.subtract, "stablehlo.subtract")
-scatter_mul_p = ScatterMul("scatter-mul", ANY, np.multiply, "stablehlo.multiply")
-scatter_min_p = ScatterExtreme("scatter-min", ANY, np.minimum, "stablehlo.minimum")
-scatter_max_p = ScatterExtreme("scatter-max", ANY, np.maximum, "stablehlo.maximum")
+scatter_p = ScatterSet("scatter", ANY + "0X", None)
+scatter_add_p = ScatterAdd("scatter-add", ANY, np.add)
+scatter_sub_p = ScatterAdd("scatter-sub", NUMBER, np.subtract)
+scatter_mul_p = ScatterMul("scatter-mul", ANY, np.multiply)
+scatter_min_p = ScatterExtreme("scatter-min", ANY, np.minimum)
+scatter_max_p = ScatterExtreme("scatter-max", ANY, np.maximum)
 
 
 def _public_function(primitive: Scatter, summary: str) -> Callable[..., Array]:
@@ -282,8 +328,8 @@ def _public_function(primitive: Scatter, summary: str) -> Callable[..., Array]:
     function.__name__ = function.__qualname__ = primitive.name.replace("-", "_")
     function.__doc__ = f"""{summary}
 
-    This is XLA's general form, and `x.at[...]` is easier to use. The arguments mirror those of
-    `gather`. By default, a window that is out of bounds is dropped.
+    This is StableHLO's general form, and `x.at[...]` is easier to use. The arguments mirror those
+    of `gather`. By default, a window that is out of bounds is dropped.
     """
     return function
 

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import cpu_kernels
 from jax._src.core.primitive import Axis, Batched, Primitive
 from jax._src.core.values import Array
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.ops.families import ANY, check_kind, check_same_dtype, widened
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import is_known_below, is_symbolic_dim
@@ -72,6 +71,8 @@ def _ranks(*arrays: np.ndarray) -> list[np.ndarray]:
 
 
 class Searchsorted(Primitive):
+    quick_eagerly = True
+
     def infer(self, entries: ArrayType, values: ArrayType, *, right: bool) -> ArrayType:
         check_kind(self, entries, ANY)
         check_same_dtype(self, [entries, values])
@@ -82,20 +83,16 @@ class Searchsorted(Primitive):
         return values.update(dtype=dtypes.int32, weak_type=False)
 
     def eager(self, entries: np.ndarray, values: np.ndarray, *, right: bool) -> np.ndarray:
-        if not self.prefers_expand(entries, values):
-            found_type = ArrayType(values.shape, dtypes.int32)
-            return cpu_kernels.run("searchsorted", [entries, values], [found_type], [right])[0]
         if entries.dtype.kind == "c":
             entries, values = _ranks(entries, values)
         found = np.searchsorted(widened(entries), widened(values), "right" if right else "left")
         return found.astype(np.int32)
 
-    def prefers_expand(self, entries: Any, values: Any, **params: Any) -> bool:
+    def native_kernel(self, entries: Any, values: Any, *, right: bool) -> KernelCall | None:
         is_large = entries.size > _LONGEST_COMPARED and values.size >= _FEWEST_FOR_KERNEL
-        return not (is_large and entries.dtype in _KERNEL_DTYPES)
-
-    def lower_cpu(self, out: Builder, entries: Value, values: Value, *, right: bool) -> Value:
-        return cpu_kernels.lower(out, "searchsorted", [entries, values], [right])[0]
+        return (
+            KernelCall(self.name, [right]) if is_large and entries.dtype in _KERNEL_DTYPES else None
+        )
 
     def expand(self, entries: Array, values: Array, *, right: bool) -> Array:
         found = _search_rows(entries, ops.reshape(values, (values.size,)), right)

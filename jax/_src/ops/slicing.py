@@ -12,8 +12,9 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.primitive import Axis, Batched, Linear, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
 from jax._src.ops.families import LinearPrimitive, check_axes, check_one_per_axis
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.shapes import Shape
@@ -96,12 +97,8 @@ class Slice(LinearPrimitive):
         bounds = {name: shapes.inserted(bounds[name], x.dim, whole[name]) for name in bounds}
         return Batched(self.bind(x.value, **bounds), x.dim)
 
-    def lower(self, out: Builder, x: Value, **bounds: Any) -> Value:
-        # XLA's CUDA compiler aborts on an empty slice of a concatenation.
-        if 0 in out.result_type.shape:
-            zero = out.constant(np.zeros((), x.type.physical().dtype), ArrayType((), x.dtype))
-            return out.broadcast(zero, out.result_type.shape)
-        return out.op("stablehlo.slice", x, **bounds)
+    def lower(self, out: Builder, result: ArrayType, x: Node, **bounds: Any) -> Node:
+        return out.op("slice", x, type=result, **bounds)
 
 
 def _slices(start_indices: Shape, limit_indices: Shape, strides: Shape) -> tuple[Any, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array
-from jax._src.ops.joining import dilated, pad_p
+from jax._src.ops.concatenate_pad import dilated, pad_p
 from jax._src.types import shapes
 from jax._src.types.dimensions import max_dim
 from jax._src.types.shapes import Dim, Shape

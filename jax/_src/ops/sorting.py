@@ -8,16 +8,21 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Primitive, Tangent
+from jax._src.core.primitive import Axis, Batched, Primitive, Rule, Site, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.ops import casting, elements
+from jax._src.graph import casting, formulas
+from jax._src.graph.builder import Builder
+from jax._src.graph.nodes import Node
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.ops.families import ANY, FLOAT, ORDERED, check_axes, check_kind, widened
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import as_dim, is_known_below
 
 _SHORTEST_PACKED_SORT = 256
+
+# A compiled sort of fewer elements is as quick without the native kernel.
+_FEWEST_FOR_KERNEL = 32
 
 
 def sort(operand: Any, dimension: int = -1, is_stable: bool = True, num_keys: int = 1) -> Any:
@@ -50,6 +55,22 @@ def _ranks(x: np.ndarray) -> np.ndarray:
     if x.dtype.kind == "f":
         return bits ^ (-(bits >> 8 * x.itemsize - 1) | sign)
     return bits ^ sign if x.dtype.kind == "i" else bits
+
+
+def _precedes(*pairs: Any) -> Any:
+    """The order of `sort`, on the keys of two elements in turn. NaN comes last."""
+
+    def less(x: Any, y: Any) -> Any:
+        return (x < y) | (x == x) & (y != y) if dtypes.kind(x.dtype) == "f" else x < y
+
+    keys = []
+    for x, y in zip(pairs[::2], pairs[1::2], strict=True):
+        is_complex = dtypes.kind(x.dtype) == "c"
+        keys += [(np.real(x), np.real(y)), (np.imag(x), np.imag(y))] if is_complex else [(x, y)]
+    result = less(*keys.pop())
+    for x, y in reversed(keys):
+        result = less(x, y) | ~less(y, x) & result
+    return result
 
 
 def _smallest(ranks: np.ndarray, count: int) -> np.ndarray:
@@ -87,6 +108,7 @@ def _stable_order(keys: Sequence[np.ndarray]) -> np.ndarray:
 
 
 class Sort(Primitive):
+    quick_eagerly = True
     multiple_results = True
 
     def infer(self, *types: ArrayType, dimension: int, num_keys: int) -> list[ArrayType]:
@@ -107,6 +129,18 @@ class Sort(Primitive):
             order = _stable_order([widened(key) for key in rows[:num_keys]])
             rows = [np.take_along_axis(x, order, -1) for x in rows]
         return [x.swapaxes(dimension, -1) for x in rows]
+
+    def native_kernel(self, *types: ArrayType, dimension: int, num_keys: int) -> KernelCall | None:
+        x, last = types[0], types[0].ndim - 1
+        if not (
+            x.size >= _FEWEST_FOR_KERNEL
+            and x.shape[dimension] < 2**32
+            and all(y.dtype.isbuiltin == 1 or y.dtype == dtypes.bfloat16 for y in types)
+            and all(dtypes.kind(key.dtype) != "c" for key in types[:num_keys])
+        ):
+            return None
+        swap = tuple({dimension: last, last: dimension}.get(axis, axis) for axis in range(x.ndim))
+        return KernelCall("sort", [num_keys], None, [swap] * len(types), swap, when_eager=False)
 
     def jvp(
         self,
@@ -131,35 +165,16 @@ class Sort(Primitive):
         results = self.bind(*values, dimension=dimension + (dimension >= dim), num_keys=num_keys)
         return [Batched(result, dim) for result in results]
 
-    def lower(self, out: Builder, *operands: Value, dimension: int, num_keys: int) -> list[Value]:
-        def less(x: Value, y: Value) -> Value:
-            if dtypes.kind(x.dtype) != "f":
-                return out.compare("LT", x, y)
-            only_y_is_nan = elements.apply(
-                out, "and", out.compare("EQ", x, x), out.compare("NE", y, y)
-            )
-            return elements.apply(out, "or", out.compare("LT", x, y), only_y_is_nan)
-
-        def precedes(*pairs: Value) -> list[Value]:
-            parts = [elements.parts(out, casting.widen(out, x)) for x in pairs[: 2 * num_keys]]
-            keys = [
-                pair
-                for first, second in zip(parts[::2], parts[1::2], strict=True)
-                for pair in zip(first, second, strict=True)
-            ]
-            result = less(*keys.pop())
-            for x, y in reversed(keys):
-                not_after = elements.apply(out, "not", less(y, x))
-                result = elements.apply(
-                    out, "or", less(x, y), elements.apply(out, "and", not_after, result)
-                )
-            return [result]
+    def lower(
+        self, out: Builder, result: list[ArrayType], *operands: Node, dimension: int, num_keys: int
+    ) -> list[Node]:
+        def precedes(*pairs: Node) -> list[Node]:
+            keys = [casting.widen(out, x) for x in pairs[: 2 * num_keys]]
+            return [formulas.emit(out, _precedes, *keys)]
 
         scalars = [ArrayType((), x.dtype) for x in operands for _ in range(2)]
-        comparator = out.region(scalars, precedes)
-        return out.multi_op(
-            "stablehlo.sort", *operands, regions=[comparator], dimension=dimension, is_stable=True
-        )
+        regions = [out.region(scalars, precedes)]
+        return out.multi_op("sort", *operands, types=result, regions=regions, dimension=dimension)
 
 
 sort_p = Sort("sort")
@@ -211,18 +226,23 @@ class TopK(Primitive):
     def batch(self, _: Axis, x: Batched, *, k: int, axis: int) -> list[Batched]:
         return [Batched(y, x.dim) for y in self.bind(x.value, k=k, axis=x.physical_axis(axis))]
 
-    def prefers_expand(self, x: ArrayType, *, k: int, axis: int) -> bool:
-        return axis != x.ndim - 1 or dtypes.working(x.dtype) != x.dtype or 0 in (k, x.size)
+    def decomposition(self, site: Site, x: ArrayType, *, k: int, axis: int) -> Rule | None:
+        is_plain = (
+            axis == x.ndim - 1 and dtypes.working(x.dtype) == x.dtype and 0 not in (k, x.size)
+        )
+        return self._along_rows if site.is_compiled and not is_plain else None
 
-    def expand(self, x: Array, *, k: int, axis: int) -> list[Array]:
+    def _along_rows(self, x: Array, *, k: int, axis: int) -> list[Array]:
         if 0 in (k, x.size):
             return [ops.filled(aval, 0) for aval in self.infer(x.aval, k=k, axis=axis)]
         rows = ops.move_axis(ops.convert(x, dtypes.working(x.dtype)), axis, x.ndim - 1)
         values, order = (ops.move_axis(y, x.ndim - 1, axis) for y in top_k(rows, k))
         return [ops.convert_like(values, x), order]
 
-    def lower(self, out: Builder, x: Value, *, k: int, axis: int) -> list[Value]:
-        return out.multi_op("chlo.top_k", x, k=k)
+    def lower(
+        self, out: Builder, result: list[ArrayType], x: Node, *, k: int, axis: int
+    ) -> list[Node]:
+        return out.multi_op("top_k", x, types=result, k=k)
 
 
 top_k_p = TopK("top_k")

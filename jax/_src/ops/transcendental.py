@@ -16,14 +16,13 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.primitive import Tangent
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.ops import elements
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.ops.arithmetic import div, mul, neg, plus, square, sub, times
 from jax._src.ops.creation import constant
-from jax._src.ops.families import FLOAT, INEXACT, Composed, Elementwise
-from jax._src.ops.special.emitted import Emitted, corrected_log1p
-from jax._src.stablehlo import syntax
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.ops.families import FEWEST_FOR_KERNEL, FLOAT, INEXACT, Composed, Elementwise
 from jax._src.types import dtypes
+from jax._src.types.array_type import ArrayType
+from jax._src.types.dimensions import is_known_below
 from jax._src.types.dtypes import DType
 
 _LOG_2 = math.log(2)
@@ -59,7 +58,7 @@ def _computed_in(dtype: DType, accuracy: Accuracy) -> DType:
 
 
 class Transcendental(Elementwise):
-    """XLA lacks some of these for narrow floats, and rounds each inner step of others."""
+    """Narrow floats are computed in float32, and rounded once."""
 
     def apply(self, x: ArrayLike, accuracy: Accuracy) -> Array:
         if accuracy is None or accuracy is AccuracyMode.DEFAULT:
@@ -76,16 +75,22 @@ class Transcendental(Elementwise):
         (x,) = operands
         return super().eager(x.astype(_computed_in(x.dtype, accuracy))).astype(x.dtype)
 
+    def ufunc_for(self, dtype: DType) -> Any:
+        return self.kernel
+
     def partial(self, *arguments: Any, accuracy: Accuracy = None, **params: Any) -> Tangent:
         return super().partial(*arguments, **params)
 
-    def emit(self, out: Builder, *operands: Value, accuracy: Accuracy = None) -> Value:
-        dtype = _computed_in(operands[0].dtype, accuracy)
-        return self.emit_wide(out, *[out.convert(x, dtype) for x in operands])
+    def compiled_in(self, dtype: DType, accuracy: Accuracy = None, **params: Any) -> DType:
+        return _computed_in(dtype, accuracy)
 
-    def emit_wide(self, out: Builder, *operands: Any) -> Value:
-        assert self.hlo is not None
-        return out.op(self.hlo, *operands, type=operands[0].type)
+
+class WithFloat32Kernel(Transcendental):
+    """One that the kernel of its name computes on large arrays. A compiler would rather fuse it."""
+
+    def native_kernel(self, x: ArrayType, accuracy: Accuracy = None) -> KernelCall | None:
+        suits = x.dtype == dtypes.float32 and is_known_below(FEWEST_FOR_KERNEL - 1, x.size)
+        return KernelCall(self.name, when_compiled=False) if suits and accuracy is None else None
 
 
 def _bell(x: Array) -> Array:
@@ -107,7 +112,7 @@ def sqrt(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
 
 
 sqrt_p = Transcendental(
-    "sqrt", INEXACT, np.sqrt, "stablehlo.sqrt", lambda t, y, x: mul(t, div(constant(y, 0.5), y))
+    "sqrt", INEXACT, np.sqrt, "sqrt", lambda t, y, x: mul(t, div(constant(y, 0.5), y))
 )
 
 
@@ -120,7 +125,7 @@ rsqrt_p = Transcendental(
     "rsqrt",
     INEXACT,
     lambda x: 1 / np.sqrt(x),
-    "stablehlo.rsqrt",
+    "rsqrt",
     lambda t, y, x: mul(t, times(-0.5, div(y, x))),
 )
 
@@ -130,20 +135,7 @@ def cbrt(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
     return cbrt_p.apply(x, accuracy)
 
 
-class CubeRoot(Transcendental):
-    def emit_wide(self, out: Builder, x: Value) -> Value:
-        """XLA raises to a rounded third. One step of Newton's method makes perfect cubes exact."""
-        root = super().emit_wide(out, x)
-        quotient = elements.apply(out, "divide", x, elements.apply(out, "multiply", root, root))
-        step = elements.apply(out, "subtract", quotient, root)
-        step = elements.apply(out, "divide", step, elements.splat(out, 3, x))
-        better = elements.apply(out, "add", root, step)
-        return elements.apply(out, "select", elements.is_nan(out, better), root, better)
-
-
-cbrt_p = CubeRoot(
-    "cbrt", FLOAT, np.cbrt, "stablehlo.cbrt", lambda t, y, x: div(t, times(3, square(y)))
-)
+cbrt_p = Transcendental("cbrt", FLOAT, np.cbrt, "cbrt", lambda t, y, x: div(t, times(3, square(y))))
 
 
 def exp(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
@@ -151,7 +143,7 @@ def exp(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
     return exp_p.apply(x, accuracy)
 
 
-exp_p = Transcendental("exp", INEXACT, np.exp, "stablehlo.exponential", lambda t, y, x: mul(t, y))
+exp_p = WithFloat32Kernel("exp", INEXACT, np.exp, "exponential", lambda t, y, x: mul(t, y))
 
 
 def expm1(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
@@ -160,7 +152,7 @@ def expm1(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
 
 
 expm1_p = Transcendental(
-    "expm1", INEXACT, np.expm1, "stablehlo.exponential_minus_one", lambda t, y, x: mul(t, exp(x))
+    "expm1", INEXACT, np.expm1, "exponential_minus_one", lambda t, y, x: mul(t, exp(x))
 )
 
 
@@ -169,12 +161,9 @@ def exp2(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
     return exp2_p.apply(x, accuracy)
 
 
-class Exp2(Transcendental):
-    def emit_wide(self, out: Builder, x: Value) -> Value:
-        return elements.apply(out, "power", elements.splat(out, 2, x), x)
-
-
-exp2_p = Exp2("exp2", INEXACT, np.exp2, None, lambda t, y, x: mul(t, times(_LOG_2, y)))
+exp2_p = Transcendental(
+    "exp2", INEXACT, np.exp2, lambda x: 2.0**x, lambda t, y, x: mul(t, times(_LOG_2, y))
+)
 
 
 def exp2m1(x: ArrayLike) -> Array:
@@ -195,7 +184,7 @@ def log(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
     return log_p.apply(x, accuracy)
 
 
-log_p = Transcendental("log", INEXACT, np.log, "stablehlo.log", lambda t, y, x: div(t, x))
+log_p = WithFloat32Kernel("log", INEXACT, np.log, "log", lambda t, y, x: div(t, x))
 
 
 def log1p(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
@@ -211,15 +200,8 @@ def _log1p(x: np.ndarray) -> np.ndarray:
     return np.where(np.abs(x) < 0.5, real + 1j * np.arctan2(x.imag, 1 + x.real), np.log1p(x))
 
 
-class Log1p(Transcendental):
-    def emit_wide(self, out: Builder, x: Value) -> Value:
-        if dtypes.kind(x.dtype) == "c":
-            return super().emit_wide(out, x)
-        return corrected_log1p(Emitted(out, x, x.dtype)).value
-
-
-log1p_p = Log1p(
-    "log1p", INEXACT, _log1p, "stablehlo.log_plus_one", lambda t, y, x: div(t, plus(1, x))
+log1p_p = Transcendental(
+    "log1p", INEXACT, _log1p, "log_plus_one", lambda t, y, x: div(t, plus(1, x))
 )
 
 
@@ -228,22 +210,17 @@ def log2(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
     return log2_p.apply(x, accuracy)
 
 
-class Log2(Transcendental):
-    def emit_wide(self, out: Builder, x: Value) -> Value:
-        scale = elements.splat(out, 1 / _LOG_2, x)
-        result = elements.apply(out, "multiply", elements.apply(out, "log", x), scale)
-        if dtypes.kind(x.dtype) == "c":
-            return result
-        info = dtypes.finfo(x.dtype)
-        sizes: Any = {"exponent_bits": syntax.int32(info.nexp), "mantissa_bits": syntax.int32(0)}
-        is_power = out.compare(
-            "EQ", x, out.op("stablehlo.reduce_precision", x, type=x.type, **sizes)
-        )
-        whole = elements.apply(out, "round_nearest_even", result)
-        return elements.apply(out, "select", is_power, whole, result)
+def _lower_log2(x: Any) -> Any:
+    result = np.log(x) * (1 / _LOG_2)
+    if dtypes.kind(x.dtype) == "c":
+        return result
+    power = x.op("reduce_precision", exponent_bits=dtypes.finfo(x.dtype).nexp, mantissa_bits=0)
+    return np.where(x == power, np.rint(result), result)
 
 
-log2_p = Log2("log2", INEXACT, np.log2, None, lambda t, y, x: div(t, times(_LOG_2, x)))
+log2_p = Transcendental(
+    "log2", INEXACT, np.log2, _lower_log2, lambda t, y, x: div(t, times(_LOG_2, x))
+)
 
 
 def log2p1(x: ArrayLike) -> Array:
@@ -264,9 +241,7 @@ def erf(x: ArrayLike) -> Array:
     return erf_p.bind(x)
 
 
-erf_p = Transcendental(
-    "erf", FLOAT, _from_scipy("erf"), "chlo.erf", lambda t, y, x: mul(t, _bell(x))
-)
+erf_p = WithFloat32Kernel("erf", FLOAT, _from_scipy("erf"), "erf", lambda t, y, x: mul(t, _bell(x)))
 
 
 def erfc(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
@@ -275,7 +250,7 @@ def erfc(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
 
 
 erfc_p = Transcendental(
-    "erfc", FLOAT, _from_scipy("erfc"), "chlo.erfc", lambda t, y, x: mul(t, neg(_bell(x)))
+    "erfc", FLOAT, _from_scipy("erfc"), "erfc", lambda t, y, x: mul(t, neg(_bell(x)))
 )
 
 
@@ -285,7 +260,7 @@ def erf_inv(x: ArrayLike) -> Array:
 
 
 erf_inv_p = Transcendental(
-    "erf_inv", FLOAT, _from_scipy("erfinv"), "chlo.erf_inv", lambda t, y, x: div(t, _bell(y))
+    "erf_inv", FLOAT, _from_scipy("erfinv"), "erf_inv", lambda t, y, x: div(t, _bell(y))
 )
 
 
@@ -294,11 +269,11 @@ def logistic(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
     return logistic_p.apply(x, accuracy)
 
 
-logistic_p = Transcendental(
+logistic_p = WithFloat32Kernel(
     "logistic",
     INEXACT,
     lambda x: 1 / (1 + np.exp(-x)),
-    "stablehlo.logistic",
+    "logistic",
     lambda t, y, x: mul(t, times(0.25, ops.sech_squared(times(0.5, x)))),
 )
 
@@ -325,11 +300,12 @@ def _power_of_integers(x: Array, y: Array) -> Array:
 
 
 def _base_partial(tangent: Array, result: Array, x: Array, y: Array) -> Array:
-    # In half precision, `y - 1` would be rounded, and the power overflow sooner than the slope.
+    # In half precision, `y - 1` would be rounded, and the power overflow sooner than the
+    # derivative.
     x, y = (ops.convert(z, dtypes.working(z.dtype), z.weak_type) for z in (x, y))
     # x ** 0 is constant, also at x = 0, where x ** -1 is not finite.
     at_origin = ops.bitwise_and(ops.eq(x, constant(x, 0)), ops.eq(y, constant(y, 0)))
-    x = ops.stretch(x, result.shape)
+    x = ops.broadcast_to(x, result.shape)
     base = ops.select(at_origin, ops.full_like(x, 1), x)
     return mul(tangent, ops.convert_like(mul(y, pow(base, sub(y, constant(y, 1)))), result))
 
@@ -339,6 +315,4 @@ def _exponent_partial(tangent: Array, result: Array, x: Array, y: Array) -> Arra
     return mul(tangent, mul(log(base), result))
 
 
-pow_p = Transcendental(
-    "pow", INEXACT, np.power, "stablehlo.power", _base_partial, _exponent_partial
-)
+pow_p = Transcendental("pow", INEXACT, np.power, "power", _base_partial, _exponent_partial)

@@ -9,44 +9,11 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.ops import elements
 from jax._src.ops.arithmetic import add, div, mul, neg, plus, square, sub, times
 from jax._src.ops.creation import constant
 from jax._src.ops.families import INEXACT, Composed
-from jax._src.ops.transcendental import Accuracy, Transcendental, rsqrt
-from jax._src.stablehlo.builder import Builder, Value
+from jax._src.ops.transcendental import Accuracy, Transcendental, WithFloat32Kernel, rsqrt
 from jax._src.types import dtypes
-
-
-class Wave(Transcendental):
-    """A sine or a cosine, circular or hyperbolic.
-
-    XLA subtracts two exponentials for a complex one, and so loses a small part altogether.
-    """
-
-    def emit_wide(self, out: Builder, x: Value) -> Value:
-        if dtypes.kind(x.dtype) != "c":
-            return super().emit_wide(out, x)
-        real, imag = elements.parts(out, x)
-        angle, height = (imag, real) if self.name.endswith("h") else (real, imag)
-        sine, cosine = (elements.apply(out, name, angle) for name in ("sine", "cosine"))
-        odd, even = (out.op(name, height, type=height.type) for name in ("chlo.sinh", "chlo.cosh"))
-        terms = {
-            "sin": [(sine, even), (cosine, odd)],
-            "cos": [(cosine, even), (elements.apply(out, "negate", sine), odd)],
-            "sinh": [(cosine, odd), (sine, even)],
-            "cosh": [(cosine, even), (sine, odd)],
-        }
-
-        def product(wave: Value, growth: Value) -> Value:
-            is_zero = out.compare("EQ", wave, elements.splat(out, 0, wave))
-            return elements.apply(
-                out, "select", is_zero, wave, elements.apply(out, "multiply", wave, growth)
-            )
-
-        return out.op(
-            "stablehlo.complex", *[product(*pair) for pair in terms[self.name]], type=x.type
-        )
 
 
 def sin(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
@@ -54,7 +21,7 @@ def sin(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
     return sin_p.apply(x, accuracy)
 
 
-sin_p = Wave("sin", INEXACT, np.sin, "stablehlo.sine", lambda t, y, x: mul(t, cos(x)))
+sin_p = WithFloat32Kernel("sin", INEXACT, np.sin, "sine", lambda t, y, x: mul(t, cos(x)))
 
 
 def cos(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
@@ -62,7 +29,7 @@ def cos(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
     return cos_p.apply(x, accuracy)
 
 
-cos_p = Wave("cos", INEXACT, np.cos, "stablehlo.cosine", lambda t, y, x: mul(t, neg(sin(x))))
+cos_p = WithFloat32Kernel("cos", INEXACT, np.cos, "cosine", lambda t, y, x: mul(t, neg(sin(x))))
 
 
 def tan(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
@@ -70,9 +37,7 @@ def tan(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
     return tan_p.apply(x, accuracy)
 
 
-tan_p = Transcendental(
-    "tan", INEXACT, np.tan, "stablehlo.tan", lambda t, y, x: mul(t, plus(1, square(y)))
-)
+tan_p = Transcendental("tan", INEXACT, np.tan, "tan", lambda t, y, x: mul(t, plus(1, square(y))))
 
 
 def asin(x: ArrayLike) -> Array:
@@ -80,8 +45,8 @@ def asin(x: ArrayLike) -> Array:
     return asin_p.bind(x)
 
 
-asin_p = Transcendental(
-    "asin", INEXACT, np.arcsin, "chlo.asin", lambda t, y, x: mul(t, rsqrt(ops.one_minus_square(x)))
+asin_p = WithFloat32Kernel(
+    "asin", INEXACT, np.arcsin, "asin", lambda t, y, x: mul(t, rsqrt(ops.one_minus_square(x)))
 )
 
 
@@ -90,11 +55,11 @@ def acos(x: ArrayLike) -> Array:
     return acos_p.bind(x)
 
 
-acos_p = Transcendental(
+acos_p = WithFloat32Kernel(
     "acos",
     INEXACT,
     np.arccos,
-    "chlo.acos",
+    "acos",
     lambda t, y, x: mul(t, neg(rsqrt(ops.one_minus_square(x)))),
 )
 
@@ -108,8 +73,8 @@ atan_p = Transcendental(
     "atan",
     INEXACT,
     np.arctan,
-    "chlo.atan",
-    lambda t, y, x: mul(t, angle_slope_p.bind(constant(x, 1), x)),
+    "atan",
+    lambda t, y, x: mul(t, angle_derivative_p.bind(constant(x, 1), x)),
 )
 
 
@@ -118,7 +83,7 @@ def sinh(x: ArrayLike) -> Array:
     return sinh_p.bind(x)
 
 
-sinh_p = Wave("sinh", INEXACT, np.sinh, "chlo.sinh", lambda t, y, x: mul(t, cosh(x)))
+sinh_p = Transcendental("sinh", INEXACT, np.sinh, "sinh", lambda t, y, x: mul(t, cosh(x)))
 
 
 def cosh(x: ArrayLike) -> Array:
@@ -126,7 +91,7 @@ def cosh(x: ArrayLike) -> Array:
     return cosh_p.bind(x)
 
 
-cosh_p = Wave("cosh", INEXACT, np.cosh, "chlo.cosh", lambda t, y, x: mul(t, sinh(x)))
+cosh_p = Transcendental("cosh", INEXACT, np.cosh, "cosh", lambda t, y, x: mul(t, sinh(x)))
 
 
 def tanh(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
@@ -134,17 +99,17 @@ def tanh(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
     return tanh_p.apply(x, accuracy)
 
 
-tanh_p = Transcendental(
+tanh_p = WithFloat32Kernel(
     "tanh",
     INEXACT,
     np.tanh,
-    "stablehlo.tanh",
+    "tanh",
     lambda t, y, x: mul(t, sech_squared(x)),
 )
 
 
 def sech_squared(x: Array) -> Array:
-    """The slope of `tanh`. As a primitive, it has accurate derivatives near zero too."""
+    """The derivative of `tanh`. As a primitive, it has accurate derivatives near zero too."""
     return sech_squared_p.bind(x)
 
 
@@ -165,40 +130,36 @@ def _shrunk(x: Array, y: Array) -> tuple[Array, Array, Array]:
     size = ops.stop_gradient(ops.max(ops.abs(x), ops.abs(y)))
     reach = dtypes.finfo(size.dtype).maxexp
     limit, factor = 2.0 ** (reach // 3), 2.0 ** (reach * 9 // 16)
-    is_large = ops.gt(size, constant(size, limit))
-    is_small = ops.lt(size, constant(size, 1 / limit))
-
-    def scaled(z: Array) -> Array:
-        # XLA would take a constant out of a product with a selected factor, and square it.
-        z = ops.stretch(z, size.shape)
-        return ops.select(is_large, times(1 / factor, z), ops.select(is_small, times(factor, z), z))
-
-    return scaled(x), scaled(y), scaled(constant(x, 1))
+    scale = ops.full_like(size, 1)
+    scale = ops.select(ops.lt(size, constant(size, 1 / limit)), ops.full_like(size, factor), scale)
+    scale = ops.select(ops.gt(size, constant(size, limit)), ops.full_like(size, 1 / factor), scale)
+    scale = ops.convert_like(scale, x)
+    return mul(x, scale), mul(y, scale), scale
 
 
-def _asinh_slope(x: Array) -> Array:
+def _asinh_derivative(x: Array) -> Array:
     x, one, scale = _shrunk(x, constant(x, 1))
     return mul(rsqrt(add(square(x), square(one))), scale)
 
 
-def _angle_slope(x: Array, y: Array) -> Array:
+def _angle_derivative(x: Array, y: Array) -> Array:
     """`x / (x**2 + y**2)`."""
     x, y, scale = _shrunk(x, y)
     return mul(div(x, add(square(x), square(y))), scale)
 
 
 def _angle_curvature(tangent: Array, result: Array, x: Array, y: Array) -> Array:
-    other = angle_slope_p.bind(y, x)
+    other = angle_derivative_p.bind(y, x)
     return mul(tangent, mul(sub(other, result), add(other, result)))
 
 
-# Its derivatives are products of slopes, so they are in range wherever their values are.
-angle_slope_p: Composed = Composed(
+# Its derivatives are products of derivatives, so they are in range wherever their values are.
+angle_derivative_p: Composed = Composed(
     "angle_slope",
     INEXACT,
-    _angle_slope,
+    _angle_derivative,
     _angle_curvature,
-    lambda t, slope, x, y: mul(t, times(-2, mul(slope, angle_slope_p.bind(y, x)))),
+    lambda t, derivative, x, y: mul(t, times(-2, mul(derivative, angle_derivative_p.bind(y, x)))),
 )
 
 
@@ -208,7 +169,7 @@ def asinh(x: ArrayLike) -> Array:
 
 
 asinh_p = Transcendental(
-    "asinh", INEXACT, np.arcsinh, "chlo.asinh", lambda t, y, x: mul(t, _asinh_slope(x))
+    "asinh", INEXACT, np.arcsinh, "asinh", lambda t, y, x: mul(t, _asinh_derivative(x))
 )
 
 
@@ -221,7 +182,7 @@ acosh_p = Transcendental(
     "acosh",
     INEXACT,
     np.arccosh,
-    "chlo.acosh",
+    "acosh",
     lambda t, y, x: mul(t, mul(rsqrt(plus(-1, x)), rsqrt(plus(1, x)))),
 )
 
@@ -231,8 +192,8 @@ def atanh(x: ArrayLike) -> Array:
     return atanh_p.bind(x)
 
 
-atanh_p = Transcendental(
-    "atanh", INEXACT, np.arctanh, "chlo.atanh", lambda t, y, x: div(t, ops.one_minus_square(x))
+atanh_p = WithFloat32Kernel(
+    "atanh", INEXACT, np.arctanh, "atanh", lambda t, y, x: div(t, ops.one_minus_square(x))
 )
 
 
@@ -251,7 +212,7 @@ atan2_p = Transcendental(
     "atan2",
     INEXACT,
     _atan2,
-    "stablehlo.atan2",
-    lambda t, _, x, y: mul(t, angle_slope_p.bind(y, x)),
-    lambda t, _, x, y: mul(t, neg(angle_slope_p.bind(x, y))),
+    "atan2",
+    lambda t, _, x, y: mul(t, angle_derivative_p.bind(y, x)),
+    lambda t, _, x, y: mul(t, neg(angle_derivative_p.bind(x, y))),
 )

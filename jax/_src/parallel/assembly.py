@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import masks, tree
+from jax._src.base import masks
 from jax._src.core.values import Array, ArrayImpl, as_array
-from jax._src.execute import shards
-from jax._src.execute.placements import placement_of
+from jax._src.devices import shards
+from jax._src.devices.placements import placement_of
+from jax._src.pytrees import tree
 from jax._src.types import dtypes, narrowing, shapes
 from jax._src.types.shardings import Index, Sharding, as_sharding
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax._src import ops
-from jax._src.base import tree
 from jax._src.core.named_axes import named_axes
 from jax._src.core.primitive import Primitive
 from jax._src.core.values import Array, as_array
 from jax._src.ops import collectives
 from jax._src.ops.collectives import Team
+from jax._src.pytrees import tree
 from jax._src.types import dtypes, shapes
 from jax._src.types.meshes import as_names, current_scope
 

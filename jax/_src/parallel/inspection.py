@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jax._src.base import tree
 from jax._src.core.trace import Tracer, concrete
+from jax._src.pytrees import tree
 from jax._src.types.meshes import current_scope
 from jax._src.types.shardings import Sharding
 

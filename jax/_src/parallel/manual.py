@@ -17,18 +17,18 @@ from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.primitive import Axis, Batched, Linear, Primitive, PrunedCall, Tangent
 from jax._src.core.staging import stage
 from jax._src.core.values import Array
-from jax._src.lowering.module import Lowering
+from jax._src.graph.nodes import Node
 from jax._src.ops.collectives import Team, psum_p
-from jax._src.stablehlo.builder import Value
 from jax._src.transforms.batch import batch_jaxpr
 from jax._src.transforms.jvp import jvp_jaxpr
+from jax._src.transforms.lower import Lowering
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.split import SplitTrace, split_jaxpr
 from jax._src.transforms.transpose import linear_mask, transpose_call
 from jax._src.types import meshes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.meshes import AxisNames, AxisType, BaseMesh
-from jax._src.types.partition_spec import Cuts, PartitionSpec
+from jax._src.types.partition_spec import PartitionSpec, SpecAxes
 from jax._src.types.shardings import NamedSharding
 
 
@@ -55,32 +55,36 @@ class Region(NamedTuple):
         )
         return meshes.scope(outer._replace(abstract=self.inner_mesh, unchecked=unchecked))
 
-    def local_type(self, whole: ArrayType, cuts: Cuts) -> ArrayType:
-        shape = NamedSharding(self.mesh, PartitionSpec(*cuts)).shard_shape(whole.shape)
-        rest = [[name for name in names if name not in self.axes] for names in whole.cuts]
+    def local_type(self, whole: ArrayType, spec_axes: SpecAxes) -> ArrayType:
+        shape = NamedSharding(self.mesh, PartitionSpec(*spec_axes)).shard_shape(whole.shape)
+        rest = [[name for name in names if name not in self.axes] for names in whole.spec_axes]
         sharding = NamedSharding(self.inner_mesh, PartitionSpec(*rest)) if any(rest) else None
-        varying = whole.manual_axes.union(*cuts) if self.checked else whole.manual_axes
+        varying = whole.manual_axes.union(*spec_axes) if self.checked else whole.manual_axes
         return whole.update(shape).annotated(sharding, varying)
 
-    def whole_type(self, local: ArrayType, cuts: Cuts) -> ArrayType:
-        cuts = (*cuts, *[()] * (local.ndim - len(cuts)))
-        shape = [n * self.mesh.extent(names) for n, names in zip(local.shape, cuts, strict=True)]
+    def whole_type(self, local: ArrayType, spec_axes: SpecAxes) -> ArrayType:
+        spec_axes = (*spec_axes, *[()] * (local.ndim - len(spec_axes)))
+        shape = [
+            n * self.mesh.extent(names) for n, names in zip(local.shape, spec_axes, strict=True)
+        ]
         spec = PartitionSpec(
-            *(outer + inner for outer, inner in zip(cuts, local.cuts, strict=True))
+            *(outer + inner for outer, inner in zip(spec_axes, local.spec_axes, strict=True))
         )
         varying = local.manual_axes - set(self.axes)
         return local.update(shape).annotated(NamedSharding(self.mesh, spec), varying)
 
-    def left_out(self, cuts: Cuts) -> AxisNames:
+    def left_out(self, spec_axes: SpecAxes) -> AxisNames:
         """The axes along which an array with these cuts is repeated."""
-        return tuple(name for name in self.axes if name not in set(itertools.chain(*cuts)))
+        return tuple(name for name in self.axes if name not in set(itertools.chain(*spec_axes)))
 
     def varying(self, local: ArrayType) -> AxisNames:
         return tuple(name for name in self.axes if name in local.manual_axes or not self.checked)
 
 
 class ShardMap(Primitive):
-    """`in_cuts` and `out_cuts` say how each operand is cut, and how each result is joined."""
+    """`in_specs` and `out_specs` say how each operand is cut, and how each result is joined."""
+
+    holds = "manual"
 
     multiple_results = True
     infers_annotations = True
@@ -90,18 +94,22 @@ class ShardMap(Primitive):
         operands: Sequence[Any],
         jaxpr: Jaxpr,
         region: Region,
-        in_cuts: Iterable[Cuts],
-        out_cuts: Iterable[Cuts],
+        in_specs: Iterable[SpecAxes],
+        out_specs: Iterable[SpecAxes],
     ) -> list[Array]:
         return self.bind(
-            *operands, jaxpr=jaxpr, region=region, in_cuts=tuple(in_cuts), out_cuts=tuple(out_cuts)
+            *operands,
+            jaxpr=jaxpr,
+            region=region,
+            in_specs=tuple(in_specs),
+            out_specs=tuple(out_specs),
         )
 
     def infer(
-        self, *types: Any, jaxpr: Jaxpr, region: Region, in_cuts: Any, out_cuts: Any
+        self, *types: Any, jaxpr: Jaxpr, region: Region, in_specs: Any, out_specs: Any
     ) -> list[ArrayType]:
-        check_operands(self, jaxpr.in_avals, list(map(region.local_type, types, in_cuts)))
-        return list(map(region.whole_type, jaxpr.out_avals, out_cuts))
+        check_operands(self, jaxpr.in_avals, list(map(region.local_type, types, in_specs)))
+        return list(map(region.whole_type, jaxpr.out_avals, out_specs))
 
     def effects(self, *types: Any, jaxpr: Jaxpr, **params: Any) -> effects.Effects:
         return jaxpr.effects
@@ -117,8 +125,8 @@ class ShardMap(Primitive):
         *,
         jaxpr: Jaxpr,
         region: Region,
-        in_cuts: Any,
-        out_cuts: Any,
+        in_specs: Any,
+        out_specs: Any,
     ) -> tuple[list[Array], list[Tangent]]:
         perturbed = masks.present(tangents)
         with region.entered():
@@ -127,8 +135,8 @@ class ShardMap(Primitive):
             [*primals, *masks.drop_none(tangents)],
             derivative,
             region,
-            [*in_cuts, *masks.where(perturbed, in_cuts)],
-            [*out_cuts, *masks.where(nonzero, out_cuts)],
+            [*in_specs, *masks.where(perturbed, in_specs)],
+            [*out_specs, *masks.where(nonzero, out_specs)],
         )
         return separate_tangents(results, nonzero)
 
@@ -140,28 +148,28 @@ class ShardMap(Primitive):
         *,
         jaxpr: Jaxpr,
         region: Region,
-        in_cuts: Any,
-        out_cuts: Any,
+        in_specs: Any,
+        out_specs: Any,
     ) -> list[Array]:
         with region.entered():
             parts = split_jaxpr(jaxpr, unknown)
-            first, second, residual_cuts = _stack_residuals(jaxpr, unknown, region)
-        known, known_cuts = masks.where_not(unknown, operands), masks.where_not(unknown, in_cuts)
-        known_out_cuts = masks.where_not(parts.unknown_outputs, out_cuts) + residual_cuts
+            first, second, residual_specs = _stack_residuals(jaxpr, unknown, region)
+        known, known_specs = masks.where_not(unknown, operands), masks.where_not(unknown, in_specs)
+        known_out_specs = masks.where_not(parts.unknown_outputs, out_specs) + residual_specs
         results = (
             []
             if is_trivial(first)
-            else self.apply(known, first, region, known_cuts, known_out_cuts)
+            else self.apply(known, first, region, known_specs, known_out_specs)
         )
         residuals = parts.residuals(known, results[parts.num_known_outputs :])
         params = {
             "jaxpr": second,
             "region": region,
-            "in_cuts": (
-                *parts.residuals(known_cuts, residual_cuts),
-                *masks.where(unknown, in_cuts),
+            "in_specs": (
+                *parts.residuals(known_specs, residual_specs),
+                *masks.where(unknown, in_specs),
             ),
-            "out_cuts": tuple(masks.where(parts.unknown_outputs, out_cuts)),
+            "out_specs": tuple(masks.where(parts.unknown_outputs, out_specs)),
         }
         later = trace.record(self, residuals + masks.where(unknown, operands), params)
         return masks.merge(parts.unknown_outputs, later, results)
@@ -172,18 +180,18 @@ class ShardMap(Primitive):
         *operands: Any,
         jaxpr: Jaxpr,
         region: Region,
-        in_cuts: Any,
-        out_cuts: Any,
+        in_specs: Any,
+        out_specs: Any,
     ) -> list[Tangent]:
         linear, given = linear_mask(operands), masks.present(cotangents)
         with region.entered():
-            transposed, nonzero = _transpose_body(jaxpr, region, linear, given, in_cuts, out_cuts)
+            transposed, nonzero = _transpose_body(jaxpr, region, linear, given, in_specs, out_specs)
         results = self.apply(
             masks.where_not(linear, operands) + masks.drop_none(cotangents),
             transposed,
             region,
-            masks.where_not(linear, in_cuts) + masks.where(given, out_cuts),
-            masks.where(nonzero, in_cuts),
+            masks.where_not(linear, in_specs) + masks.where(given, out_specs),
+            masks.where(nonzero, in_specs),
         )
         return masks.spread(nonzero, results)
 
@@ -193,11 +201,15 @@ class ShardMap(Primitive):
         *operands: Batched,
         jaxpr: Jaxpr,
         region: Region,
-        in_cuts: Any,
-        out_cuts: Any,
+        in_specs: Any,
+        out_specs: Any,
     ) -> list[Batched]:
-        def widened(cuts: Cuts, dim: int | None) -> Cuts:
-            return cuts if dim is None or dim >= len(cuts) else (*cuts[:dim], (), *cuts[dim:])
+        def widened(spec_axes: SpecAxes, dim: int | None) -> SpecAxes:
+            return (
+                spec_axes
+                if dim is None or dim >= len(spec_axes)
+                else (*spec_axes[:dim], (), *spec_axes[dim:])
+            )
 
         dims = tuple(x.dim for x in operands)
         with region.entered():
@@ -207,39 +219,40 @@ class ShardMap(Primitive):
             values,
             mapped.jaxpr,
             region,
-            map(widened, in_cuts, dims),
-            map(widened, out_cuts, mapped.dims),
+            map(widened, in_specs, dims),
+            map(widened, out_specs, mapped.dims),
         )
         return list(map(Batched, results, mapped.dims))
 
     def prune(
-        self, used: Mask, *, jaxpr: Jaxpr, region: Region, in_cuts: Any, out_cuts: Any
+        self, used: Mask, *, jaxpr: Jaxpr, region: Region, in_specs: Any, out_specs: Any
     ) -> PrunedCall:
         pruned = prune_jaxpr(jaxpr, used)
         params = {
             "jaxpr": pruned.taking(pruned.used_inputs),
             "region": region,
-            "in_cuts": tuple(masks.where(pruned.used_inputs, in_cuts)),
-            "out_cuts": tuple(masks.where(used, out_cuts)),
+            "in_specs": tuple(masks.where(pruned.used_inputs, in_specs)),
+            "out_specs": tuple(masks.where(used, out_specs)),
         }
         return PrunedCall(pruned.used_inputs, used, params)
 
     def lower(
         self,
         out: Lowering,
-        *operands: Value,
+        result: list[Any],
+        *operands: Node,
         jaxpr: Jaxpr,
         region: Region,
-        in_cuts: Any,
-        out_cuts: Any,
-    ) -> list[Value]:
+        in_specs: Any,
+        out_specs: Any,
+    ) -> list[Node]:
         with region.entered():
-            return out.ordered_manual(
-                effects.calls_host(jaxpr.effects),
+            return out.manual(
                 region.mesh,
                 region.axes,
-                list(zip(operands, in_cuts, strict=True)),
-                out_cuts,
+                operands,
+                in_specs,
+                out_specs,
                 lambda *parts: out.walk(jaxpr, parts),
             )
 
@@ -247,7 +260,7 @@ class ShardMap(Primitive):
 @derived
 def _stack_residuals(
     jaxpr: Jaxpr, unknown: Mask, region: Region
-) -> tuple[Jaxpr, Jaxpr, list[Cuts]]:
+) -> tuple[Jaxpr, Jaxpr, list[SpecAxes]]:
     """The parts of a split, whose computed residuals get an axis to join along, and its cuts."""
     parts = split_jaxpr(jaxpr, unknown)
     count = parts.num_known_outputs
@@ -266,8 +279,8 @@ def _stack_residuals(
         x.with_axis(0 if flag else None, 1)
         for x, flag in zip(parts.unknown.in_avals, is_computed, strict=True)
     ]
-    cuts: list[Cuts] = [(region.varying(aval),) for aval in parts.known.out_avals[count:]]
-    return stage(first, parts.known.in_avals), stage(second, types), cuts
+    spec_axes: list[SpecAxes] = [(region.varying(aval),) for aval in parts.known.out_avals[count:]]
+    return stage(first, parts.known.in_avals), stage(second, types), spec_axes
 
 
 @derived
@@ -276,34 +289,42 @@ def _transpose_body(
     region: Region,
     linear: Mask,
     given: Mask,
-    in_cuts: Sequence[Cuts],
-    out_cuts: Sequence[Cuts],
+    in_specs: Sequence[SpecAxes],
+    out_specs: Sequence[SpecAxes],
 ) -> tuple[Jaxpr, Mask]:
     """Where types are checked, they bring about the sums. Elsewhere, the cuts have to."""
     fixed = masks.where_not(linear, jaxpr.in_avals)
     results = list(
-        zip(masks.where(given, jaxpr.out_avals), masks.where(given, out_cuts), strict=True)
+        zip(masks.where(given, jaxpr.out_avals), masks.where(given, out_specs), strict=True)
     )
     nonzero: list[bool] = []
 
-    def share(cotangent: Array, cuts: Cuts) -> Array:
-        copies = 1 if region.checked else region.mesh.extent(region.left_out(cuts))
+    def share(cotangent: Array, spec_axes: SpecAxes) -> Array:
+        copies = 1 if region.checked else region.mesh.extent(region.left_out(spec_axes))
         return cotangent if copies == 1 else ops.div(cotangent, ops.constant(cotangent, copies))
 
-    def total(cotangent: Array, cuts: Cuts) -> Array:
-        axes = () if region.checked else region.left_out(cuts)
+    def total(cotangent: Array, spec_axes: SpecAxes) -> Array:
+        axes = () if region.checked else region.left_out(spec_axes)
         return psum_p.bind(cotangent, team=Team.of_mesh_axes(axes)) if axes else cotangent
 
     def transposed(*inputs: Any) -> list[Array]:
         operands = masks.merge(linear, map(Linear, masks.where(linear, jaxpr.in_avals)), inputs)
         shares = [
-            share(x, cuts) for x, (_, cuts) in zip(inputs[len(fixed) :], results, strict=True)
+            share(x, spec_axes)
+            for x, (_, spec_axes) in zip(inputs[len(fixed) :], results, strict=True)
         ]
         terms = transpose_call(jaxpr, operands, masks.spread(given, shares))
         nonzero.extend(masks.present(terms))
-        return [total(x, cuts) for x, cuts in zip(terms, in_cuts, strict=True) if x is not None]
+        return [
+            total(x, spec_axes)
+            for x, spec_axes in zip(terms, in_specs, strict=True)
+            if x is not None
+        ]
 
-    types = [region.local_type(region.whole_type(aval, cuts), cuts) for aval, cuts in results]
+    types = [
+        region.local_type(region.whole_type(aval, spec_axes), spec_axes)
+        for aval, spec_axes in results
+    ]
     return stage(transposed, fixed + types), tuple(nonzero)
 
 

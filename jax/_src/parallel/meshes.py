@@ -12,10 +12,10 @@ import numpy as np
 
 from jax._src.api import arguments
 from jax._src.api.placement import reshard
-from jax._src.base import tree
 from jax._src.core.trace import is_eager
 from jax._src.core.values import Array
-from jax._src.execute import backends
+from jax._src.devices import backends
+from jax._src.pytrees import tree
 from jax._src.types import meshes
 from jax._src.types.meshes import AbstractMesh, AxisType, Mesh, MeshScope, as_names, current_scope
 from jax._src.types.partition_spec import PartitionSpec
@@ -160,7 +160,7 @@ def _moved_to(mesh: AbstractMesh, values: Any) -> Any:
     def move(x: Any) -> Any:
         if not isinstance(x, Array):
             return x
-        entries = [names or PartitionSpec.UNCONSTRAINED for names in x.aval.cuts]
+        entries = [names or PartitionSpec.UNCONSTRAINED for names in x.aval.spec_axes]
         return reshard(x, NamedSharding(mesh, PartitionSpec(*entries)))
 
     return tree.map(move, values)

@@ -12,16 +12,17 @@ from jax._src.api import arguments
 from jax._src.api.jit import PjitFunction
 from jax._src.api.stages import Compiled
 from jax._src.api.vmap import mapped_size
-from jax._src.base import masks, source, tree
+from jax._src.base import masks, source
 from jax._src.core.functions import CallShape, flatten_result, trace_function
 from jax._src.core.values import Array, ArrayImpl, as_array
-from jax._src.execute import backends, shards
-from jax._src.execute.placements import placement_of
+from jax._src.devices import backends, shards
+from jax._src.devices.placements import placement_of
 from jax._src.parallel.manual import Region, shard_map_p
+from jax._src.pytrees import tree
 from jax._src.types import meshes, shapes
 from jax._src.types.array_type import ShapeDtypeStruct
 from jax._src.types.meshes import Mesh
-from jax._src.types.partition_spec import Cuts, PartitionSpec
+from jax._src.types.partition_spec import PartitionSpec, SpecAxes
 from jax._src.types.shardings import NamedSharding
 
 
@@ -157,7 +158,7 @@ class PmapFunction:
         mesh, call, dims, is_donated, _ = plan
         operands = masks.merge(is_donated, donated, kept)
         region = Region(mesh, mesh.axis_names, False)
-        in_cuts = [_cuts(mesh, dim) for dim in dims]
+        in_specs = [_spec_axes(mesh, dim) for dim in dims]
         out_dims: list[int | None] = []
 
         @arguments.wraps(self._function)
@@ -177,15 +178,18 @@ class PmapFunction:
                 x if dim is None else ops.expand_dims(x, [dim]) for x, dim in pairs
             )
 
-        types = [region.local_type(x.aval, cuts) for x, cuts in zip(operands, in_cuts, strict=True)]
+        types = [
+            region.local_type(x.aval, spec_axes)
+            for x, spec_axes in zip(operands, in_specs, strict=True)
+        ]
         with region.entered():
             traced = trace_function(
                 "pmap", on_one_device, CallShape(tree.structure((tuple(operands), {}))), types
             )
-        whole: list[Cuts] = [()] * len(traced.captured)
-        out_cuts = [_cuts(mesh, dim) for dim in out_dims]
+        whole: list[SpecAxes] = [()] * len(traced.captured)
+        out_specs = [_spec_axes(mesh, dim) for dim in out_dims]
         results = shard_map_p.apply(
-            [*traced.captured, *operands], traced.jaxpr, region, whole + in_cuts, out_cuts
+            [*traced.captured, *operands], traced.jaxpr, region, whole + in_specs, out_specs
         )
         return traced.result_structure.unflatten(results)
 
@@ -225,7 +229,7 @@ def _choose_devices(
     return chosen
 
 
-def _cuts(mesh: Mesh, dim: int | None) -> Cuts:
+def _spec_axes(mesh: Mesh, dim: int | None) -> SpecAxes:
     return () if dim is None else (*[()] * dim, mesh.axis_names)
 
 
@@ -235,7 +239,7 @@ def _array_or_struct(leaf: Any, context: str) -> Any:
 
 def _spread(x: Any, mesh: Mesh, dim: int | None) -> Any:
     """This process's examples, as its part of an array of all examples."""
-    sharding = NamedSharding(mesh, PartitionSpec(*_cuts(mesh, dim)))
+    sharding = NamedSharding(mesh, PartitionSpec(*_spec_axes(mesh, dim)))
     if isinstance(x, ShapeDtypeStruct):
         shape = x.shape if dim is None else shapes.replaced(x.shape, dim, mesh.size)
         return x.update(shape=shape, sharding=sharding)

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from jax._src.api import arguments
-from jax._src.base import source, tree
+from jax._src.base import source
 from jax._src.core.functions import NO_OWNER, CallShape, flatten_call, trace_function
 from jax._src.core.refs import Ref
 from jax._src.core.values import Array
 from jax._src.parallel.manual import Region, shard_map_p
+from jax._src.pytrees import tree
 from jax._src.types.meshes import AxisName, BaseMesh, current_scope
-from jax._src.types.partition_spec import Cuts, PartitionSpec
+from jax._src.types.partition_spec import PartitionSpec, SpecAxes
 from jax._src.types.shardings import NamedSharding
 
 INFER: Any = object()
@@ -75,11 +76,11 @@ def shard_map(
             function, args = _closing_over(f, leaves, structure, specs)
             specs = [spec for spec in specs if spec is not None]
         operands, call = flatten_call(function, args)
-        in_cuts = [
-            _input_cuts(region, x, spec, lambda i=i: call.leaf_name(function, i))
+        in_axes = [
+            _input_specs(region, x, spec, lambda i=i: call.leaf_name(function, i))
             for i, (x, spec) in enumerate(zip(operands, specs, strict=True))
         ]
-        return _run(function, call, operands, region, in_cuts, out_specs)
+        return _run(function, call, operands, region, in_axes, out_specs)
 
     return mapped
 
@@ -89,33 +90,39 @@ def _run(
     call: CallShape,
     operands: Sequence[Array],
     region: Region,
-    in_cuts: list[Cuts],
+    in_axes: list[SpecAxes],
     out_specs: Any,
 ) -> Any:
-    types = [region.local_type(x.aval, cuts) for x, cuts in zip(operands, in_cuts, strict=True)]
+    types = [
+        region.local_type(x.aval, spec_axes) for x, spec_axes in zip(operands, in_axes, strict=True)
+    ]
     with region.entered():
         traced = trace_function("shard_map", function, call, types, NO_OWNER)
     if any(isinstance(x, Ref) for x in traced.captured):
         raise NotImplementedError("shard_map cannot close over a ref. Make the ref inside it.")
     structure = traced.result_structure
     specs = arguments.per_leaf("shard_map out_specs", out_specs, structure)
-    out_cuts = []
+    out_axes = []
     paths = tree.leaf_paths(structure)
     for aval, spec, path in zip(traced.jaxpr.out_avals, specs, paths, strict=True):
         name = f"result{path}"
-        cuts = _checked_cuts(region, spec or PartitionSpec(), aval, f"out_specs for the {name}")
-        if region.checked and (varying := aval.manual_axes.intersection(region.left_out(cuts))):
+        spec_axes = _checked_spec_axes(
+            region, spec or PartitionSpec(), aval, f"out_specs for the {name}"
+        )
+        if region.checked and (
+            varying := aval.manual_axes.intersection(region.left_out(spec_axes))
+        ):
             raise ValueError(
                 f"shard_map of {source.describe_function(function)}: out_specs says {spec} for the "
                 f"{name}, which implies that it is replicated along {set(varying)}, but it may "
                 "vary there. Name the axis in the spec, reduce with lax.psum or lax.pmean, or pass "
                 "check_vma=False if you know that all devices agree."
             )
-        out_cuts.append(cuts)
-    whole: list[Cuts] = [()] * len(traced.captured)
+        out_axes.append(spec_axes)
+    whole: list[SpecAxes] = [()] * len(traced.captured)
     return structure.unflatten(
         shard_map_p.apply(
-            [*traced.captured, *operands], traced.jaxpr, region, whole + in_cuts, out_cuts
+            [*traced.captured, *operands], traced.jaxpr, region, whole + in_axes, out_axes
         )
     )
 
@@ -159,28 +166,28 @@ def _closing_over(
     )
 
 
-def _input_cuts(region: Region, x: Any, spec: Any, name: Callable[..., str]) -> Cuts:
+def _input_specs(region: Region, x: Any, spec: Any, name: Callable[..., str]) -> SpecAxes:
     if isinstance(x, Ref):
         raise NotImplementedError("shard_map cannot take a ref. Pass `ref[...]`.")
     if spec is INFER:
         if not set(region.axes) <= set(region.mesh.explicit_axes):
             raise TypeError("shard_map needs in_specs, unless all of its axes are explicit.")
-        return tuple(tuple(n for n in names if n in region.axes) for names in x.aval.cuts)
+        return tuple(tuple(n for n in names if n in region.axes) for names in x.aval.spec_axes)
     try:
-        cuts = _checked_cuts(region, spec, x.aval, "in_specs")
-        region.local_type(x.aval, cuts)
+        spec_axes = _checked_spec_axes(region, spec, x.aval, "in_specs")
+        region.local_type(x.aval, spec_axes)
     except ValueError as error:
         raise ValueError(f"shard_map cannot cut the argument {name()}. {error}") from None
-    return cuts
+    return spec_axes
 
 
-def _checked_cuts(region: Region, spec: PartitionSpec, aval: Any, holder: str) -> Cuts:
-    cuts = NamedSharding(region.mesh, spec).spec.cuts(aval.ndim)
-    if len(cuts) > aval.ndim:
+def _checked_spec_axes(region: Region, spec: PartitionSpec, aval: Any, holder: str) -> SpecAxes:
+    spec_axes = NamedSharding(region.mesh, spec).spec.spec_axes(aval.ndim)
+    if len(spec_axes) > aval.ndim:
         raise ValueError(f"{holder} says {spec}, which is too long for {aval.str_short()}.")
-    if others := {name for names in cuts for name in names} - set(region.axes):
+    if others := {name for names in spec_axes for name in names} - set(region.axes):
         raise ValueError(f"{holder} names {others}, which this shard_map does not map over.")
-    return cuts
+    return spec_axes
 
 
 def old_shard_map(
@@ -195,8 +202,8 @@ class _TrailingSpec(PartitionSpec):
 
     __slots__ = ()
 
-    def cuts(self, ndim: int = 0) -> Cuts:
-        return (*[()] * (ndim - len(self)), *super().cuts())
+    def spec_axes(self, ndim: int = 0) -> SpecAxes:
+        return (*[()] * (ndim - len(self)), *super().spec_axes())
 
 
 def smap(

@@ -14,7 +14,7 @@ from _javelin import native
 from jax._src import ops
 from jax._src.core.primitive import Axis, Batched
 from jax._src.core.values import Array, ArrayImpl
-from jax._src.execute.backends import Device
+from jax._src.devices.backends import Device
 from jax._src.ops.collectives import Collective, Team, psum_p
 from jax._src.processes.mpi import World
 from jax._src.types.meshes import BaseMesh

@@ -11,23 +11,22 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax._src import ops
-from jax._src.control.callback import io_callback_p
+from jax._src.callbacks.callback import io_callback_p
 from jax._src.core.jaxpr import Jaxpr, JaxprEqn, Literal, Var
 from jax._src.core.staging import stage
 from jax._src.core.values import Array, scalar
 from jax._src.ops import collectives
 from jax._src.ops.collectives import Collective, Team
-from jax._src.ops.families import Elementwise
-from jax._src.ops.placing import sharding_constraint_p
+from jax._src.ops.sharding_constraint import sharding_constraint_p
 from jax._src.parallel.manual import shard_map_p
 from jax._src.processes.exchange import Exchange
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.meshes import BaseMesh
-from jax._src.types.partition_spec import Cuts, PartitionSpec
+from jax._src.types.partition_spec import PartitionSpec, SpecAxes
 from jax._src.types.shardings import NamedSharding
 
-Part = tuple[Array, Cuts]
+Part = tuple[Array, SpecAxes]
 """A device's part of a value, and how the value is cut."""
 
 
@@ -42,23 +41,23 @@ class Localizer:
         self._mesh, self._position, self._exchange = mesh, position, exchange
 
     def localize(
-        self, jaxpr: Jaxpr, inputs: Sequence[Cuts], outputs: Sequence[Cuts | None]
-    ) -> tuple[Jaxpr, list[Cuts]]:
+        self, jaxpr: Jaxpr, inputs: Sequence[SpecAxes], outputs: Sequence[SpecAxes | None]
+    ) -> tuple[Jaxpr, list[SpecAxes]]:
         """The device's program, and how its results are cut. None leaves a result as it comes."""
-        found: list[Cuts] = []
+        found: list[SpecAxes] = []
 
         def run(*operands: Array) -> list[Array]:
             results = self._walk(jaxpr, list(zip(operands, inputs, strict=True)))
             found.extend(
-                own if cuts is None else cuts
-                for (_, own), cuts in zip(results, outputs, strict=True)
+                own if spec_axes is None else spec_axes
+                for (_, own), spec_axes in zip(results, outputs, strict=True)
             )
             return list(map(self._recut, results, found))
 
         return stage(run, list(map(self._part_type, jaxpr.in_avals, inputs))), found
 
-    def _part_type(self, aval: ArrayType, cuts: Cuts) -> ArrayType:
-        shape = NamedSharding(self._mesh, PartitionSpec(*cuts)).shard_shape(aval.shape)
+    def _part_type(self, aval: ArrayType, spec_axes: SpecAxes) -> ArrayType:
+        shape = NamedSharding(self._mesh, PartitionSpec(*spec_axes)).shard_shape(aval.shape)
         return aval.annotated().update(shape)
 
     def _walk(self, jaxpr: Jaxpr, inputs: Sequence[Part]) -> list[Part]:
@@ -76,16 +75,16 @@ class Localizer:
         primitive, params, arrays = eqn.primitive, eqn.params, [x for x, _ in operands]
         if primitive is shard_map_p:
             self._check_mesh(params["region"].mesh)
-            parts = list(map(_whole, map(self._recut, operands, params["in_cuts"])))
+            parts = list(map(_whole, map(self._recut, operands, params["in_specs"])))
             results = [self._recut(x, ()) for x in self._walk(params["jaxpr"], parts)]
             return [
-                (x, PartitionSpec(*cuts).cuts(x.ndim))
-                for x, cuts in zip(results, params["out_cuts"], strict=True)
+                (x, PartitionSpec(*spec_axes).spec_axes(x.ndim))
+                for x, spec_axes in zip(results, params["out_specs"], strict=True)
             ]
         if primitive is sharding_constraint_p and isinstance(params["sharding"], NamedSharding):
             self._check_mesh(params["sharding"].mesh)
-            cuts = params["sharding"].cuts(eqn.invars[0].aval.shape)
-            return [(self._recut(operands[0], cuts), cuts)]
+            spec_axes = params["sharding"].spec_axes(eqn.invars[0].aval.shape)
+            return [(self._recut(operands[0], spec_axes), spec_axes)]
         if primitive in (collectives.pvary_p, sharding_constraint_p):
             return operands
         if primitive is collectives.axis_index_p:
@@ -93,18 +92,16 @@ class Localizer:
         if primitive.transparent and (body := primitive.body(**params)):
             return self._walk(body, operands)
         cut = [
-            cuts
-            for _, cuts in operands
-            if self._mesh.extent(n for names in cuts for n in names) > 1
+            spec_axes
+            for _, spec_axes in operands
+            if self._mesh.extent(n for names in spec_axes for n in names) > 1
         ]
         if not cut and isinstance(primitive, Collective):
             return [_whole(self._communicate(primitive, arrays[0], **params))]
         if not cut:
             inner = {name: self._inside(param) for name, param in params.items()}
             return list(map(_whole, primitive.results(primitive.bind(*arrays, **inner))))
-        is_elementwise = (
-            isinstance(primitive, Elementwise) or primitive.name == "convert_element_type"
-        )
+        is_elementwise = primitive.pointwise
         shape = eqn.outvars[0].aval.shape if eqn.outvars else ()
         if not is_elementwise or any(atom.aval.shape not in ((), shape) for atom in eqn.invars):
             raise NotImplementedError(
@@ -131,11 +128,13 @@ class Localizer:
     def _index(self, axes: Any) -> int:
         return int(self._mesh.positions(axes)[self._position])
 
-    def _recut(self, part: Part, cuts: Cuts) -> Array:
+    def _recut(self, part: Part, spec_axes: SpecAxes) -> Array:
         x, own = part
         changes = [
             c
-            for c in zip(range(x.ndim), own, PartitionSpec(*cuts).cuts(x.ndim), strict=True)
+            for c in zip(
+                range(x.ndim), own, PartitionSpec(*spec_axes).spec_axes(x.ndim), strict=True
+            )
             if c[1] != c[2]
         ]
         for axis, names, _ in changes:

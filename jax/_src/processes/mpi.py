@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from jax._src.base.environment import variables
 from jax._src.base.errors import JaxRuntimeError
+from jax._src.host.environment import variables
 from jax._src.processes import pmi
 from jax._src.processes.coordinator import Client, ProcessFailureError
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import tree
 from jax._src.core.values import ArrayImpl, as_array
-from jax._src.execute import backends, shards
-from jax._src.processes.joining import global_state
+from jax._src.devices import backends, shards
+from jax._src.processes.distributed import global_state
+from jax._src.pytrees import tree
 from jax._src.types.meshes import Mesh
 from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shardings import NamedSharding, replicated

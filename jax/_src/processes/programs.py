@@ -10,15 +10,17 @@ from typing import Any
 
 from _javelin import native
 
-from jax._src.base import config, locks, tree
+from jax._src.base import locks
+from jax._src.compiled.programs import Program, Request, list_structure
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.refs import Ref
-from jax._src.execute import shards
-from jax._src.execute.placements import Target, placement_of, placements_of
-from jax._src.execute.programs import Program, Request, list_structure
+from jax._src.devices import shards
+from jax._src.devices.placements import Target, placement_of, placements_of
+from jax._src.options import config
 from jax._src.processes.exchange import Exchange
 from jax._src.processes.localizing import Localizer
 from jax._src.processes.mpi import World
+from jax._src.pytrees import tree
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.types import meshes
 from jax._src.types.array_type import RefType
@@ -58,11 +60,11 @@ class ProcessProgram:
                     f"{placement.sharding}."
                 )
         inputs = [
-            x.sharding.cuts(aval.shape)
+            x.sharding.spec_axes(aval.shape)
             for x, aval in zip(self.input_placements, jaxpr.in_avals, strict=True)
         ]
         outputs: list[Any] = [
-            sharding and target.concrete(sharding).cuts(aval.shape)
+            sharding and target.concrete(sharding).spec_axes(aval.shape)
             for sharding, aval in zip(
                 request.outputs or [None] * len(jaxpr.outvars), jaxpr.out_avals, strict=True
             )
@@ -72,14 +74,14 @@ class ProcessProgram:
         for position, device in enumerate(target.devices):
             if device.is_addressable:
                 with self._alone():
-                    local, cuts = Localizer(mesh, position, lambda: self._exchange).localize(
+                    local, spec_axes = Localizer(mesh, position, lambda: self._exchange).localize(
                         jaxpr, inputs, outputs
                     )
                     self._programs.append(Program(local, name, Request(flags=request.flags)))
         self.module = self._programs[0].module
         specs = [
-            x.spec if isinstance(x, NamedSharding) else PartitionSpec.of_cuts(c)
-            for x, c in zip(request.outputs or cuts, cuts, strict=True)
+            x.spec if isinstance(x, NamedSharding) else PartitionSpec.of_spec_axes(c)
+            for x, c in zip(request.outputs or spec_axes, spec_axes, strict=True)
         ]
         self.output_placements = [placement_of(NamedSharding(mesh, spec), True) for spec in specs]
 

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg.matrices import check_choice
 from jax._src.numpy.ufuncs import where
-from jax._src.random.drawing import (
+from jax._src.options import config
+from jax._src.random.keys import random_bits, sample_dtype
+from jax._src.random.rounding import rounded_between
+from jax._src.random.sampling import (
     as_fraction,
     between,
     draw,
@@ -21,8 +23,6 @@ from jax._src.random.drawing import (
     positive_fractions,
     signed_fractions,
 )
-from jax._src.random.keys import random_bits, sample_dtype
-from jax._src.random.rounding import rounded_between
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape

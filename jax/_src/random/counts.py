@@ -13,17 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.control.scan import scan
 from jax._src.control.while_loop import while_loop
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg.matrices import check_choice
 from jax._src.numpy.operands import inexact, operand, promote
 from jax._src.numpy.ufuncs import where
+from jax._src.options import config
 from jax._src.random import keys
-from jax._src.random.drawing import fractions, ranked, sample_shape
 from jax._src.random.refining import fine_fractions, fine_waits
+from jax._src.random.sampling import fractions, ranked, sample_shape
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape
@@ -59,7 +59,7 @@ def _exact(function: str, count: ArrayLike) -> Array:
 
 def _for_each(x: Array, shape: Shape, dtype: DType) -> Array:
     """A parameter in `dtype`, for each sample."""
-    return ops.stretch(ranked(ops.convert(ops.stop_gradient(x), dtype), len(shape)), shape)
+    return ops.broadcast_to(ranked(ops.convert(ops.stop_gradient(x), dtype), len(shape)), shape)
 
 
 def _stirling_error(k: Array) -> Array:

@@ -8,18 +8,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg.matrices import check_choice
 from jax._src.numpy import by_value, indexing, manipulation, searching, ufuncs
 from jax._src.numpy.operands import checked, inexact, operand, widened
 from jax._src.numpy.ufuncs import where
+from jax._src.options import config
 from jax._src.random.continuous import gumbel, gumbel_mode
-from jax._src.random.drawing import drawn_dtype, fractions_of, ranked, sample_shape
 from jax._src.random.keys import random_bits, sample_dtype, single_key, split
 from jax._src.random.refining import fine_fractions, fine_waits, last_digits, scattered
+from jax._src.random.sampling import drawn_dtype, fractions_of, ranked, sample_shape
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape
@@ -186,7 +186,7 @@ def choice(
         size = array.shape[axis]
     count = math.prod(shape)
     if count > 0 and size <= 0:
-        raise ValueError("choice: `a` must be greater than 0 unless no samples are taken.")
+        raise ValueError("choice cannot take samples from an empty population.")
     if is_count and size - 1 > dtypes.highest(dtypes.default("i")):
         raise OverflowError(
             f"choice: numbers below {size} do not fit {dtypes.default('i')}. With jax_enable_x64 "
@@ -194,8 +194,7 @@ def choice(
         )
     if not replace and count > max(size, 0):
         raise ValueError(
-            f"Cannot take a larger sample (size {count}) than population (size {size}) when "
-            "'replace=False'."
+            f"choice cannot take {count} samples from {size} elements without replacement."
         )
     weights = None if p is None else inexact("choice", p)
     if weights is not None and weights.shape != (size,):

@@ -11,23 +11,23 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.api.vmap import vmap
-from jax._src.base import config
 from jax._src.control.while_loop import while_loop
 from jax._src.core.primitive import Axis, Batched
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg.matrices import check_choice
 from jax._src.numpy.operands import operand
 from jax._src.numpy.ufuncs import where
 from jax._src.ops import special
 from jax._src.ops.families import FLOAT, Differentiable, check_kind
+from jax._src.options import config
 from jax._src.random import keys
 from jax._src.random.continuous import exponential
 from jax._src.random.discrete import rademacher
-from jax._src.random.drawing import draw, drawn_dtype, fractions, fractions_of, sample_shape
 from jax._src.random.gaussian import normal
 from jax._src.random.refining import refined
+from jax._src.random.sampling import draw, drawn_dtype, fractions, fractions_of, sample_shape
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType, DTypeLike
@@ -134,7 +134,7 @@ def _approximate_loggamma(key: Array, a: Array) -> Array:
 
 
 def _sample(key: Array, a: Array, shape: Shape, log_space: bool, method: str = "exact") -> Array:
-    a = ops.stretch(a, shape)
+    a = ops.broadcast_to(a, shape)
     if method == "exact":
         return random_gamma_p.bind(keys.typed(key), a, log_space=log_space)
     result = _approximate_loggamma(key, a)

@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg.matrices import check_choice
 from jax._src.numpy import manipulation
 from jax._src.numpy.ufuncs import logaddexp, where
-from jax._src.ops.cipher import threefry_normal_p
 from jax._src.ops.special.normal import log_ndtr, ndtri, ndtri_exp
+from jax._src.ops.threefry import threefry_normal_p
+from jax._src.options import config
 from jax._src.random import generators, keys
 from jax._src.random.discrete import rademacher
-from jax._src.random.drawing import (
+from jax._src.random.rounding import rounded_between
+from jax._src.random.sampling import (
     as_fraction,
     between,
     draw,
@@ -28,7 +29,6 @@ from jax._src.random.drawing import (
     positive_fractions,
     signed_fractions,
 )
-from jax._src.random.rounding import rounded_between
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape

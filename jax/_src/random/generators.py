@@ -10,12 +10,12 @@ import math
 from collections.abc import Callable, Sequence
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.core.values import Array
-from jax._src.ops import rounds
-from jax._src.ops.cipher import threefry_bits_p
+from jax._src.ops import threefry_philox
 from jax._src.ops.rng import rng_bit_generator
-from jax._src.ops.rounds import Words, word
+from jax._src.ops.threefry import threefry_bits_p
+from jax._src.ops.threefry_philox import Words, word
+from jax._src.options import config
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType
 from jax._src.types.shapes import Dim, Shape
@@ -64,7 +64,7 @@ def streams_of(block: Words, count: int, shape: Shape, dtype: DType) -> list[Arr
     size = len(block) // (count * (1 + is_wide))
     x = [functools.reduce(ops.bitwise_xor, block[i : i + size]) for i in range(0, len(block), size)]
     if is_wide:
-        x = list(map(rounds.joined, x[::2], x[1::2]))
+        x = list(map(threefry_philox.joined, x[::2], x[1::2]))
     return [ops.reshape(ops.convert(part, dtype), shape) for part in x]
 
 
@@ -78,7 +78,7 @@ class _Threefry(Generator):
         return ops.reshape(self._unpartitionable_words(key, 2 * count), (count, 2))
 
     def fold_in(self, key: Array, data: Array) -> Array:
-        return ops.concatenate(ops.threefry(key, data, 1), 0)
+        return ops.concatenate(ops.threefry2x32(key, data, 1), 0)
 
     def bits(self, key: Array, shape: Shape, dtype: DType) -> Array:
         size, width = math.prod(shape), dtypes.bits(dtype)
@@ -88,20 +88,22 @@ class _Threefry(Generator):
             return ops.reshape(ops.convert(threefry_bits_p.bind(key, length=size), dtype), shape)
         words = self._unpartitionable_words(key, (size * width + 31) // 32)
         if width == 64:
-            return ops.reshape(rounds.joined(*ops.split(words, (size, size))), shape)
+            return ops.reshape(threefry_philox.joined(*ops.split(words, (size, size))), shape)
         parts = ops.bitcast_convert_type(words, dtype)
         return ops.reshape(ops.slice_in_dim(ops.reshape(parts, [parts.size]), 0, size), shape)
 
     def block(self, key: Array, size: Dim) -> Words:
         if config.current().threefry_partitionable:
-            return ops.threefry(key, word(0), size)
+            return ops.threefry2x32(key, word(0), size)
         return [self._unpartitionable_words(part, size) for part in self.split(key, 2)]
 
     def _unpartitionable_words(self, key: Array, size: Dim) -> Array:
         """Each block enciphers a position in the first half with its peer in the second."""
         half = (size + 1) // 2
-        counters = ops.pad(rounds.positions(size), word(0), [(0, size % 2, 0)])
-        block = rounds.threefry(rounds.words_of(key), ops.split(counters, (half, half)))
+        counters = ops.pad(threefry_philox.positions(size), word(0), [(0, size % 2, 0)])
+        block = threefry_philox.threefry(
+            threefry_philox.words_of(key), ops.split(counters, (half, half))
+        )
         return ops.slice_in_dim(ops.concatenate(block, 0), 0, size)
 
 
@@ -126,7 +128,7 @@ class _CounterBased(Generator):
         return ops.concatenate(self._cipher(key[: self._key_size], counter)[: self._key_size], 0)
 
     def split(self, key: Array, count: Dim) -> Array:
-        return _as_keys(self._derive(key, rounds.positions(count)))
+        return _as_keys(self._derive(key, threefry_philox.positions(count)))
 
     def fold_in(self, key: Array, data: Array) -> Array:
         return ops.concatenate(self._derive(key, data), 0)
@@ -135,12 +137,12 @@ class _CounterBased(Generator):
         return streams_of(self.block(key, math.prod(shape)), 1, shape, dtype)[0]
 
     def block(self, key: Array, size: Dim) -> Words:
-        counter = [word(0), rounds.positions(size), *[word(0)] * (self._block_size - 2)]
-        return self._cipher(rounds.words_of(key), counter)
+        counter = [word(0), threefry_philox.positions(size), *[word(0)] * (self._block_size - 2)]
+        return self._cipher(threefry_philox.words_of(key), counter)
 
     def _derive(self, key: Array, last: Array) -> Words:
         counter = [*[word(0)] * (self._block_size - 1), last]
-        return self._cipher(rounds.words_of(key), counter)[: self._key_size]
+        return self._cipher(threefry_philox.words_of(key), counter)[: self._key_size]
 
 
 class _Rbg(Generator):
@@ -176,8 +178,8 @@ class _UnsafeRbg(_Rbg):
 
 
 THREEFRY = _Threefry("threefry2x32", "fry", 2)
-_CounterBased("threefry4x32", "fry4", rounds.threefry, key_size=4, block_size=4)
-_CounterBased("philox2x32", "phx2", rounds.philox, key_size=1, block_size=2)
-_CounterBased("philox4x32", "phx4", rounds.philox, key_size=2, block_size=4)
+_CounterBased("threefry4x32", "fry4", threefry_philox.threefry, key_size=4, block_size=4)
+_CounterBased("philox2x32", "phx2", threefry_philox.philox, key_size=1, block_size=2)
+_CounterBased("philox4x32", "phx4", threefry_philox.philox, key_size=2, block_size=4)
 _Rbg("rbg", "rbg", 4)
 _UnsafeRbg("unsafe_rbg", "urbg", 4)

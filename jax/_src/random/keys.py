@@ -9,9 +9,10 @@ from typing import Any, NewType
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import config, source
+from jax._src.base import source
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
+from jax._src.options import config
 from jax._src.random import generators
 from jax._src.random.generators import Generator
 from jax._src.types import dtypes, narrowing, shapes

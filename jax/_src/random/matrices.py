@@ -8,16 +8,16 @@ from typing import Any
 from jax._src import ops
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg import matrices
 from jax._src.linalg.cholesky import cholesky
 from jax._src.linalg.eigh import eigh
 from jax._src.linalg.qr import qr
 from jax._src.linalg.svd import svd
 from jax._src.numpy import products, ufuncs
-from jax._src.random.drawing import ranked, sample_shape
 from jax._src.random.gaussian import normal
 from jax._src.random.keys import sample_dtype, single_key
+from jax._src.random.sampling import ranked, sample_shape
 from jax._src.types import dtypes, promotion, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape

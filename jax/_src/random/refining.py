@@ -9,11 +9,11 @@ the 23 bits decide it, and no second word has to be enciphered.
 from __future__ import annotations
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.core.values import Array
 from jax._src.numpy.ufuncs import where
-from jax._src.random.drawing import fractions, fractions_of
+from jax._src.options import config
 from jax._src.random.keys import random_bits, words_of
+from jax._src.random.sampling import fractions, fractions_of
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType
 from jax._src.types.shapes import Shape

@@ -11,7 +11,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy.ufuncs import clip, where
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType

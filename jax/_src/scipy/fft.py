@@ -9,8 +9,9 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
-from jax._src.linalg import fourier, matrices
+from jax._src.eager.composite import composite
+from jax._src.fft import fourier
+from jax._src.linalg import matrices
 from jax._src.types import dtypes
 from jax._src.types.shapes import Axes, Shape
 

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import source, tree_nodes
+from jax._src.base import source
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import creation, manipulation, searching, ufuncs
 from jax._src.numpy.operands import inexact, promote
 from jax._src.numpy.ufuncs import where
+from jax._src.pytrees import tree_nodes
 from jax._src.scipy.ndimage import Corner, weighted_corners
 from jax._src.types import dtypes
 

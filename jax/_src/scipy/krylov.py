@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 from jax._src import ops
 from jax._src.api.raveling import ravel_pytree
-from jax._src.base import tree
-from jax._src.control.linear_solve import custom_linear_solve
 from jax._src.control.while_loop import while_loop
 from jax._src.core.values import Array, ArrayLike
+from jax._src.custom_rules.linear_solve import custom_linear_solve
 from jax._src.linalg import matrices
 from jax._src.linalg.triangular import triangular_solve
 from jax._src.numpy import creation, manipulation, products, ranges, ufuncs
 from jax._src.numpy.operands import inexact
 from jax._src.numpy.ufuncs import where
+from jax._src.pytrees import tree
 
 Operator = Callable[[Any], Any]
 

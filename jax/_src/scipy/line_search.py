@@ -10,11 +10,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from jax._src import ops
-from jax._src.base import tree
 from jax._src.control.while_loop import while_loop
 from jax._src.core.values import Array
 from jax._src.numpy import creation, ufuncs
 from jax._src.numpy.ufuncs import where
+from jax._src.pytrees import tree
 from jax._src.types import dtypes
 
 T = TypeVar("T")

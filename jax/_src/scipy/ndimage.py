@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import creation, manipulation, ufuncs
 from jax._src.numpy.operands import promote
 from jax._src.numpy.ufuncs import where

@@ -19,13 +19,14 @@ from jax._src.api.differentiation import vjp
 from jax._src.api.jit import jit
 from jax._src.api.raveling import ravel_pytree
 from jax._src.api.vmap import vmap
-from jax._src.base import masks, tree
+from jax._src.base import masks
 from jax._src.control.scan import scan
 from jax._src.control.while_loop import while_loop
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.numpy import creation, manipulation, ufuncs
 from jax._src.numpy.operands import inexact
 from jax._src.numpy.ufuncs import where
+from jax._src.pytrees import tree
 from jax._src.scipy.line_search import either
 from jax._src.types import dtypes
 

@@ -11,14 +11,14 @@ from jax._src import ops
 from jax._src.api.closures import closure_convert
 from jax._src.api.custom_derivatives import custom_jvp
 from jax._src.api.differentiation import grad, jvp, value_and_grad
-from jax._src.base import tree
 from jax._src.core.values import Array, ArrayLike
 from jax._src.linalg import matrices
 from jax._src.numpy import creation
-from jax._src.scipy.curvature import Dense, Limited, Secant
-from jax._src.scipy.descent import CONVERGED, Limits, descend
+from jax._src.pytrees import tree
+from jax._src.scipy.inverse_hessian import Dense, Limited, Secant
 from jax._src.scipy.krylov import cg
 from jax._src.scipy.line_search import Point
+from jax._src.scipy.quasi_newton import CONVERGED, Limits, descend
 from jax._src.types import dtypes
 
 Objective = Callable[[Array], Array]

@@ -9,9 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from jax._src import ops
-from jax._src.base import tree_nodes
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg import matrices, norms
 from jax._src.linalg.eigh import eigh
 from jax._src.numpy import (
@@ -25,6 +24,7 @@ from jax._src.numpy import (
     ufuncs,
 )
 from jax._src.numpy.ufuncs import where
+from jax._src.pytrees import tree_nodes
 from jax._src.random.gaussian import normal
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DTypeLike

@@ -10,13 +10,10 @@ import numpy as np
 from jax._src import ops
 from jax._src.api.callbacks import pure_callback
 from jax._src.control.cond import cond
-from jax._src.core.primitive import Axis, Batched, Primitive
+from jax._src.core.primitive import Axis, Batched, Primitive, Rule, Site
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array
-from jax._src.lowering.module import Lowering
 from jax._src.sparse.formats import BCOO, replaced
-from jax._src.stablehlo.builder import Value
-from jax._src.transforms.expand import trace_rule
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 
@@ -60,6 +57,8 @@ def _checked(counts: Any, function: str, nse: int) -> Any:
 class CheckCount(Primitive):
     """Passes on counts of entries, and raises if one is above `nse`. An export leaves it out."""
 
+    may_not_return = True
+
     def infer(self, counts: ArrayType, **_: Any) -> ArrayType:
         return counts
 
@@ -78,8 +77,8 @@ class CheckCount(Primitive):
 
         return cond((counts > nse).any(), report, lambda counts: counts, counts)
 
-    def lower(self, out: Lowering, counts: Value, **params: Any) -> Value:
-        return out.walk(trace_rule(self._by_callback, self, [out.result_type], params), [counts])[0]
+    def decomposition(self, site: Site, counts: ArrayType, **_: Any) -> Rule | None:
+        return self._by_callback if site.is_compiled else None
 
 
 check_count_p = CheckCount("check_count")

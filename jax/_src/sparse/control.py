@@ -9,15 +9,16 @@ from jax._src import ops
 from jax._src.api.custom_derivatives import custom_jvp
 from jax._src.api.differentiation import jvp
 from jax._src.api.tracing import eval_shape
-from jax._src.base import masks, tree
+from jax._src.base import masks
 from jax._src.control import cond, scan, while_loop
 from jax._src.control.bodies import Layout
-from jax._src.control.custom_jvp import custom_jvp_call_p
-from jax._src.control.custom_vjp import custom_vjp_call_p
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Primitive
 from jax._src.core.staging import stage
 from jax._src.core.values import Array
+from jax._src.custom_rules.custom_jvp import custom_jvp_call_p
+from jax._src.custom_rules.custom_vjp import custom_vjp_call_p
+from jax._src.pytrees import tree
 from jax._src.sparse import matching, ordering, structure
 from jax._src.sparse.conversion import in_layout, to_dense
 from jax._src.sparse.entries import Entries, as_bcoo, entries_of, padded, read_at

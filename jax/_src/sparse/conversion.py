@@ -11,7 +11,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.base import source
 from jax._src.core.values import Array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy.creation import asarray
 from jax._src.numpy.operands import static_integer
 from jax._src.numpy.ufuncs import where
@@ -154,7 +154,7 @@ def _with_coordinates(mat: Any) -> BCOO:
     dtype = stored_dtype(mat.indices.dtype, [n_lines])
     columns = [ops.convert(x, dtype) for x in (where(lines < 0, n_lines, lines), mat.indices)]
     shape = np.broadcast_shapes(*(x.shape for x in columns))
-    columns = [ops.stretch(x, shape) for x in columns]
+    columns = [ops.broadcast_to(x, shape) for x in columns]
     indices = ops.stack(columns[::-1] if isinstance(mat, CSC) else columns, -1)
     flags = {name: getattr(mat, name, False) for name in ("indices_sorted", "unique_indices")}
     return BCOO((mat.data, indices), shape=mat.shape, **flags)

@@ -8,8 +8,9 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.api import arguments, differentiation, jacobians
-from jax._src.base import source, tree, tree_nodes
+from jax._src.base import source
 from jax._src.core.values import Array
+from jax._src.pytrees import tree, tree_nodes
 from jax._src.sparse.conversion import to_bcoo
 from jax._src.sparse.formats import BatchedSparse, is_sparse, replaced
 

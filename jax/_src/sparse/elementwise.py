@@ -12,7 +12,7 @@ from jax._src import ops
 from jax._src.core.primitive import Primitive
 from jax._src.core.trace import root_trace, using
 from jax._src.core.values import Array, ArrayImpl, scalar
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.ops import arithmetic, complex_parts, conversion, logic
 from jax._src.sparse import matching, ordering, structure
 from jax._src.sparse.conversion import to_dense
@@ -25,7 +25,7 @@ from jax._src.sparse.entries import (
     in_one_layout,
     lowered,
     per_batch,
-    read_stretched,
+    read_broadcast,
     stretched,
     summed,
 )
@@ -36,7 +36,7 @@ from jax._src.types.shapes import Axes, Shape
 
 def refuse_dense(operation: str) -> NoReturn:
     raise NotImplementedError(
-        f"sparse rule for {operation} is not implemented because it would result in dense output. "
+        f"{operation} does not keep zeros, so its result on a sparse array would be dense. "
         "If that is what you want, convert the operand with `sparse.todense` first."
     )
 
@@ -106,7 +106,7 @@ def _scaled(mat: BCOO, factor: Array, *, primitive: Primitive, shape: Shape) -> 
     if mat.shape != shape:
         mat = as_bcoo(*_aligned([mat], shape))
     entries = entries_of(mat)
-    factors = read_stretched(entries, factor, padding=1)
+    factors = read_broadcast(entries, factor, padding=1)
     return replaced(mat, data=primitive.bind(entries.values(), factors))
 
 
@@ -140,7 +140,7 @@ def _on_union(operands: Sequence[Any], *, primitive: Primitive, shape: Shape, pa
         totals = [matching.partner_values(union, x) for x in parts]
     remaining = iter(totals)
     values = [
-        next(remaining) if isinstance(x, BCOO) else read_stretched(union, x, 1) for x in operands
+        next(remaining) if isinstance(x, BCOO) else read_broadcast(union, x, 1) for x in operands
     ]
     result = union.replace(data=primitive.bind(*values, **dict(params)))
     return as_bcoo(result, is_sorted=not is_plain or mats[0].indices_sorted, is_unique=True)

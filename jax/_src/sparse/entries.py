@@ -10,8 +10,8 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.api.vmap import vmap
-from jax._src.base import tree, tree_nodes
 from jax._src.core.values import Array
+from jax._src.pytrees import tree, tree_nodes
 from jax._src.sparse.formats import BCOO
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType
@@ -222,7 +222,9 @@ def chained(operands: Sequence[Entries], axis: int) -> Entries:
 def stretched(entries: Entries, shape: Shape) -> Entries:
     """Broadcasts axes of extent 1. Along a sparse one, each entry is repeated."""
     entries = entries.map_stored(
-        lambda x, axes: ops.stretch(x, tuple(entries.nse if a is None else shape[a] for a in axes))
+        lambda x, axes: ops.broadcast_to(
+            x, tuple(entries.nse if a is None else shape[a] for a in axes)
+        )
     )
     for position, axis in enumerate(entries.sparse_axes):
         if entries.extents[position] != shape[axis]:
@@ -287,7 +289,7 @@ def read_at(entries: Entries, x: Array, *, padding: complex = 0) -> Array:
     if x.size == 0 or entries.nse == 0:
         return ops.filled(x.aval.update(shape), padding)
     if not rank:
-        return entries.replace(data=ops.stretch(x, shape)).values(padding)
+        return entries.replace(data=ops.broadcast_to(x, shape)).values(padding)
     indexed = tuple(range(rank))
     numbers = ops.GatherDimensionNumbers(tuple(range(1, len(shape))), indexed, indexed)
     starts = ops.stack(entries.coordinates, -1)
@@ -295,9 +297,11 @@ def read_at(entries: Entries, x: Array, *, padding: complex = 0) -> Array:
     return entries.replace(data=parts).values(padding)
 
 
-def read_stretched(entries: Entries, x: Array, padding: complex = 0) -> Array:
+def read_broadcast(entries: Entries, x: Array, padding: complex = 0) -> Array:
     """Like `read_at`, for an `x` that broadcasts to the entries' shape. That is never stored."""
     x = ops.expand_dims(x, range(len(entries.shape) - x.ndim))
     shared = [axis for axis in entries.sparse_axes if x.shape[axis] == 1]
     entries = entries.along([i for i, a in enumerate(entries.sparse_axes) if a not in shared])
-    return read_at(entries, ops.stretch(ops.squeeze(x, shared), entries.shape), padding=padding)
+    return read_at(
+        entries, ops.broadcast_to(ops.squeeze(x, shared), entries.shape), padding=padding
+    )

@@ -10,9 +10,9 @@ from typing import Any, ClassVar, NoReturn, Self
 
 from jax._src import ops
 from jax._src.api.shaped_nodes import register_shaped_node
-from jax._src.base import tree_nodes
 from jax._src.core.values import Array, as_array
 from jax._src.numpy.creation import asarray
+from jax._src.pytrees import tree_nodes
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType
 from jax._src.types.shapes import Shape
@@ -187,7 +187,7 @@ class BatchedSparse(JAXSparse):
         """The same array, with each stored array at the full extent of the batch axes."""
         stored, static = self.tree_flatten()
         batch = self.shape[: self.n_batch]
-        full = [ops.stretch(as_array(x), batch + x.shape[len(batch) :]) for x in stored]
+        full = [ops.broadcast_to(as_array(x), batch + x.shape[len(batch) :]) for x in stored]
         return self.tree_unflatten(static, full)
 
     def _entering_vmap(self, axis: int) -> tuple[Self, int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.ops.indices import GatherDimensionNumbers, Windows
 from jax._src.sparse import matching, ordering, structure
 from jax._src.sparse.conversion import in_layout

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 from jax._src import ops
 from jax._src.api.jit import jit
-from jax._src.base import tree_nodes
-from jax._src.control.linear_solve import custom_linear_solve
 from jax._src.control.while_loop import while_loop
 from jax._src.core.values import Array, ArrayLike
+from jax._src.custom_rules.linear_solve import custom_linear_solve
 from jax._src.linalg.decompositions import eigh, qr
 from jax._src.linalg.norms import norm
 from jax._src.numpy.creation import asarray
 from jax._src.numpy.operands import inexact
 from jax._src.numpy.products import matmul
+from jax._src.pytrees import tree_nodes
 from jax._src.sparse.conversion import to_bcoo
 from jax._src.sparse.entries import entries_of
 from jax._src.sparse.formats import CSR, is_sparse

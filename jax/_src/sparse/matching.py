@@ -10,7 +10,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy.ufuncs import where
 from jax._src.ops.searching import searchsorted
 from jax._src.sparse import ordering

@@ -10,17 +10,17 @@ import math
 from typing import Any
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.control.cond import cond
 from jax._src.core.primitive import Axis, Batched, Linear, Tangent
 from jax._src.core.values import Array
-from jax._src.execute import gpu_libraries
+from jax._src.devices import gpu_libraries
 from jax._src.linalg import gpu_kernels
 from jax._src.linalg.families import SUPPORTED_DTYPES
 from jax._src.linalg.matrices import as_column, resized
 from jax._src.ops.arithmetic import known_factor
 from jax._src.ops.families import Differentiable
 from jax._src.ops.products import Roles
+from jax._src.options import config
 from jax._src.sparse import ordering
 from jax._src.sparse.entries import LARGEST_INT32, Entries, densified, entries_of, lowered, read_at
 from jax._src.sparse.formats import BCOO
@@ -115,7 +115,7 @@ class SparseProduct(Differentiable, gpu_kernels.MayUseGpuKernel):
         if x.dim is not None or sides.ndim > 2:
             sides, rank = ops.batched_at(x, 0, axis), stored[0].ndim + 1
             sides = ops.expand_dims(sides, range(1, 1 + rank - sides.ndim))
-            sides = ops.stretch(sides, stored[0].shape[:-1] + sides.shape[-2:])
+            sides = ops.broadcast_to(sides, stored[0].shape[:-1] + sides.shape[-2:])
         return Batched(self.bind(*stored, sides, **params), 0)
 
     def suits_gpu(self, data: ArrayType, *others: ArrayType, shape: Any, **_: Any) -> bool:
@@ -143,7 +143,7 @@ class SparseProduct(Differentiable, gpu_kernels.MayUseGpuKernel):
             # Counting the rows' entries pays once each is used several times.
             is_compressed = width > 1
             # cuSPARSE wants the same batch count in all three operands.
-            each = ops.stretch(x, data.shape[:-1] + x.shape[-2:])
+            each = ops.broadcast_to(x, data.shape[:-1] + x.shape[-2:])
             (product,) = gpu_kernels.call(
                 "sparse_product",
                 ops.zero_unless(valid, data),

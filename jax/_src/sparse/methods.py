@@ -11,7 +11,7 @@ import numpy as np
 from jax._src.base.extension import extends
 from jax._src.base.source import api_boundary
 from jax._src.core.values import Array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy.operands import HOST_TYPES
 from jax._src.sparse import bcoo, conversion
 from jax._src.sparse.formats import (

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import tree
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy.ufuncs import where
+from jax._src.pytrees import tree
 from jax._src.sparse.entries import (
     LARGEST_INT32,
     Entries,

@@ -7,7 +7,7 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.ops.products import DimensionNumbers, Roles
 from jax._src.sparse import matching, matrix_products, ordering, structure
 from jax._src.sparse.entries import (

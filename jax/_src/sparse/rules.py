@@ -10,17 +10,15 @@ from typing import Any, NamedTuple
 from jax._src import ops
 from jax._src.control.call import Call
 from jax._src.core.jaxpr import Jaxpr, JaxprEqn, Literal
-from jax._src.core.primitive import Primitive
 from jax._src.core.trace import root_trace, using
 from jax._src.core.values import Array, ArrayImpl
 from jax._src.ops.barriers import Identity
-from jax._src.ops.families import Elementwise
-from jax._src.ops.lengths import leading_power_p, reduce_norm_p
 from jax._src.ops.means import MEANS
+from jax._src.ops.norms import leading_power_p, reduce_norm_p
 from jax._src.sparse import elementwise, gathering, products, structure
 from jax._src.sparse.conversion import to_dense
 from jax._src.sparse.formats import BCOO, replaced
-from jax._src.transforms.expand import trace_rule
+from jax._src.transforms.decompose import trace_rule
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.shapes import Axes, Shape
@@ -48,7 +46,7 @@ def type_of(mat: BCOO) -> ArrayType:
 
 
 def stored(value: Any) -> Any:
-    return ops.stretch(value.value, value.shape) if isinstance(value, Filled) else value
+    return ops.broadcast_to(value.value, value.shape) if isinstance(value, Filled) else value
 
 
 def _dense_if_scalar(mat: BCOO) -> BCOO | Array:
@@ -110,17 +108,10 @@ RULES: dict[str, Callable[..., Any]] = {
 """`rule(*operands, **params)` by the primitive's name. `control` adds those that hold programs."""
 
 
-def _is_elementwise(primitive: Primitive) -> bool:
-    return isinstance(primitive, Elementwise) or primitive.name in (
-        "convert_element_type",
-        "select_n",
-    )
-
-
 def _run(eqn: JaxprEqn, operands: list[Any]) -> Any:
     primitive, params = eqn.primitive, eqn.params
     has_sparse = any(isinstance(x, BCOO) for x in operands)
-    if _is_elementwise(primitive):
+    if primitive.pointwise:
         shape = eqn.outvars[0].aval.shape
         values = [x.value if isinstance(x, Filled) else x for x in operands]
         if has_sparse:

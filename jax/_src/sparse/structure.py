@@ -7,9 +7,9 @@ import math
 from collections.abc import Sequence
 
 from jax._src import ops
-from jax._src.base import config
 from jax._src.core.values import Array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
+from jax._src.options import config
 from jax._src.sparse import ordering
 from jax._src.sparse.conversion import unraveled
 from jax._src.sparse.entries import (
@@ -70,11 +70,11 @@ def _in_shape(entries: Entries, shape: Shape, n_batch: int, n_dense: int) -> Ent
         for size in sizes:
             products.append(products[-1] * size)
     # Axes are merged only as far as they must be, so that most positions fit in 32 bits.
-    cuts = [
+    spec_axes = [
         (len(old) - 1 - old[::-1].index(size), len(new) - 1 - new[::-1].index(size))
         for size in sorted({*old} & {*new})
     ]
-    for (i, j), (next_i, next_j) in itertools.pairwise([(0, 0), *cuts]):
+    for (i, j), (next_i, next_j) in itertools.pairwise([(0, 0), *spec_axes]):
         coordinates += _regrouped(entries.along(range(i, next_i)), extents[j:next_j])
     return entries.replace(
         data=ops.reshape(entries.data, outer + shape[stop:]),

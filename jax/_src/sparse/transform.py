@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax._src.api import arguments
-from jax._src.base import source, tree
+from jax._src.base import source
 from jax._src.core.functions import flatten_result
 from jax._src.core.primitive import Primitive
 from jax._src.core.staging import stage
 from jax._src.core.trace import Trace, Tracer, using
 from jax._src.core.values import Array, as_array
+from jax._src.pytrees import tree
 from jax._src.sparse.control import call_sparsely
 from jax._src.sparse.conversion import to_bcoo, to_bcsr, to_dense
 from jax._src.sparse.formats import BCOO, BCSR, BatchedSparse, JAXSparse

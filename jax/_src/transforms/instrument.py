@@ -20,13 +20,9 @@ from jax._src.core.scopes import within
 from jax._src.core.staging import stage
 from jax._src.core.values import Array, scalar
 from jax._src.ops.failures import CODE, Failure, Handler, Site, check_p, first_of_stacked
-from jax._src.transforms.expand import trace_rule
-from jax._src.transforms.silence import map_jaxprs, silence_function
+from jax._src.transforms.decompose import general_decomposition
+from jax._src.transforms.strip_effects import map_jaxprs, strip_function_effects
 from jax._src.types import dtypes
-
-# The primitives whose jaxprs all take the last of their operands, and may take refs before those.
-_THREADS_REFS = {"scan", "while", "cond"}
-_CALLS = {"jit", "remat2"}
 
 
 class Step(NamedTuple):
@@ -129,16 +125,16 @@ def _run(eqn: JaxprEqn, operands: list[Any], inspector: Inspector) -> Step:
         )
     if hasattr(primitive, "when_inspected"):
         return Step(eqn, operands, primitive.when_inspected(operands), [])
-    if primitive.name in _THREADS_REFS:
+    if primitive.holds == "control_flow":  # Its jaxprs may take refs before their other inputs.
         return _run_through_refs(eqn, operands, inspector)
-    if primitive.name == "shard_map":
+    if primitive.holds == "manual":
         return _run_on_each_device(eqn, operands, inspector)
-    if primitive.name in _CALLS:
+    if primitive.holds == "call":
         inner = instrument(params["jaxpr"], inspector)
         outputs = primitive.bind(*operands, **params | {"jaxpr": inner.jaxpr})
         results, failure = inner.separate(outputs)
         return Step(eqn, operands, results, [failure] if failure else [])
-    if (body := _stand_in(eqn, inspector)) is not None:
+    if (body := _decomposition(eqn, inspector)) is not None:
         inner = instrument(body, inspector)
         if inner.jaxpr is not body:
             if callable(params.get("rule")):
@@ -150,13 +146,11 @@ def _run(eqn: JaxprEqn, operands: list[Any], inspector: Inspector) -> Step:
     return Step(eqn, operands, results, inspector.inspect(eqn, operands, results))
 
 
-def _stand_in(eqn: JaxprEqn, inspector: Inspector) -> Jaxpr | None:
-    body = eqn.primitive.body(**eqn.params)
-    if body is None and not inspector.handlers.isdisjoint(eqn.effects):
-        if eqn.primitive.expand is None:
-            raise NotImplementedError(f"A check cannot be carried out of {eqn.primitive}.")
-        types = [atom.aval for atom in eqn.invars]
-        return trace_rule(eqn.primitive.expand, eqn.primitive, types, eqn.params)
+def _decomposition(eqn: JaxprEqn, inspector: Inspector) -> Jaxpr | None:
+    if inspector.handlers.isdisjoint(eqn.effects):
+        return eqn.primitive.body(**eqn.params)
+    if (body := general_decomposition(eqn, [atom.aval for atom in eqn.invars])) is None:
+        raise NotImplementedError(f"A check cannot be carried out of {eqn.primitive}.")
     return body
 
 
@@ -172,8 +166,8 @@ def _run_on_each_device(eqn: JaxprEqn, operands: list[Any], inspector: Inspector
             return outputs[:count] + [ops.expand_dims(x, [0]) for x in outputs[count:]]
 
         jaxpr = stage(stacking, inner.jaxpr.in_avals)
-    out_cuts = (*eqn.params["out_cuts"], *[(region.axes,)] * (len(jaxpr.outvars) - count))
-    outputs = eqn.primitive.bind(*operands, **eqn.params | {"jaxpr": jaxpr, "out_cuts": out_cuts})
+    out_specs = (*eqn.params["out_specs"], *[(region.axes,)] * (len(jaxpr.outvars) - count))
+    outputs = eqn.primitive.bind(*operands, **eqn.params | {"jaxpr": jaxpr, "out_specs": out_specs})
     failures = [first_of_stacked(inner.sites, outputs[count:])] if inner.sites else []
     return Step(eqn, operands, outputs[:count], failures)
 
@@ -193,7 +187,7 @@ def _run_custom_call(
     )
     inputs, count = [*results, *operands], len(results)
     primitive: Any = eqn.primitive
-    rule = silence_function(eqn.params["rule"], handlers)
+    rule = strip_function_effects(eqn.params["rule"], handlers)
     params = eqn.params | {
         "call": stage(lambda *xs: xs[:count], [x.aval for x in inputs]),
         "rule": primitive.with_captured(rule, [object() for _ in results], 0),

@@ -21,10 +21,9 @@ from jax._src.core.primitive import Primitive, Tangent
 from jax._src.core.trace import Trace
 from jax._src.core.values import Array
 from jax._src.ops import absorbing
+from jax._src.ops.arithmetic import div_p, mul_p
+from jax._src.ops.products import Bilinear
 from jax._src.types import dtypes
-
-_CONTRACTIONS = {"dot_general", "conv_general_dilated"}
-_SOLVES = {"factored_solve", "triangular_solve", "tridiagonal_solve"}
 
 
 def transpose_safely(eqn: JaxprEqn, cotangent: Any, operands: Sequence[Any]) -> Sequence[Tangent]:
@@ -60,14 +59,14 @@ class _AbsorbingTrace(Trace):
 def _apply(
     primitive: Primitive, operands: Sequence[Any], flags: Mask, params: dict[str, Any]
 ) -> Any:
-    if primitive.name == "mul":
+    if primitive is mul_p:
         return absorbing.mul(operands[0], operands[1], (flags[0], flags[1]))
-    if primitive.name == "div" and flags[0]:
+    if primitive is div_p and flags[0]:
         return absorbing.div(*operands)
-    if primitive.name in _CONTRACTIONS and not all(flags):
+    if isinstance(primitive, Bilinear) and not all(flags):
         return _contract(primitive, operands, flags, params)
     result = primitive.bind(*operands, **params)
-    if primitive.name in _SOLVES and flags[-1]:
+    if primitive.solves and flags[-1]:
         return _solved(result, operands[-1])
     return result
 
@@ -96,7 +95,7 @@ def _solved(solution: Array, right_side: Array) -> Array:
     """Clears the NaN from each system whose right side is all zero."""
     axes = range(solution.ndim - 2, solution.ndim)
     is_used = ops.expand_dims(ops.reduce_or(_is_nonzero(right_side), axes), axes)
-    keep = ops.bitwise_or(ops.stretch(is_used, solution.shape), ops.eq(solution, solution))
+    keep = ops.bitwise_or(ops.broadcast_to(is_used, solution.shape), ops.eq(solution, solution))
     return ops.zero_unless(keep, solution)
 
 

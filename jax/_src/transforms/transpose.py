@@ -8,13 +8,14 @@ from typing import Any
 from _javelin import native
 
 from jax._src import ops
-from jax._src.base import config, masks, source
+from jax._src.base import masks, source
 from jax._src.base.masks import Mask
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Atom, Jaxpr, JaxprEqn, Literal, derived
 from jax._src.core.primitive import Linear, Tangent
 from jax._src.core.scopes import within
 from jax._src.core.staging import StagingTrace
+from jax._src.options import config
 from jax._src.transforms.jvp import Differentiated, nonzero_results
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.safe_gradients import transpose_safely
@@ -73,7 +74,7 @@ _body_has_custom_rules = derived(_has_custom_rules)
 
 def _holds_custom_rule(eqn: JaxprEqn) -> bool:
     if eqn.primitive.prune is None:
-        return eqn.primitive.name == "custom_lin"
+        return eqn.primitive.holds == "transpose_rule"
     return any(map(_body_has_custom_rules, eqn.subjaxprs()))
 
 

@@ -12,7 +12,7 @@ from _javelin import native
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.meshes import current_scope
-from jax._src.types.partition_spec import Cuts, PartitionSpec
+from jax._src.types.partition_spec import PartitionSpec, SpecAxes
 from jax._src.types.shapes import Dim, Shape
 from jax._src.types.shardings import Format, NamedSharding, Sharding, as_sharding
 
@@ -84,9 +84,11 @@ class ArrayType(native.ArrayTypeBase, AbstractValue):
         return self.explicit_sharding or NamedSharding(current_scope().abstract, unsharded)
 
     @property
-    def cuts(self) -> Cuts:
+    def spec_axes(self) -> SpecAxes:
         """For each axis, the explicit mesh axes that cut it."""
-        return self.explicit_sharding.spec.cuts() if self.explicit_sharding else ((),) * self.ndim
+        return (
+            self.explicit_sharding.spec.spec_axes() if self.explicit_sharding else ((),) * self.ndim
+        )
 
     @property
     def vma(self) -> frozenset[Any]:
@@ -116,8 +118,8 @@ class ArrayType(native.ArrayTypeBase, AbstractValue):
         return self if axis is None else self._reshaped(lambda x, _: shapes.without(x, (axis,)), 0)
 
     def _reshaped(self, change: Callable[[Any, Any], Any], extent: Dim) -> ArrayType:
-        sharding = self.explicit_sharding and self.explicit_sharding.with_cuts(
-            change(self.cuts, ())
+        sharding = self.explicit_sharding and self.explicit_sharding.with_spec_axes(
+            change(self.spec_axes, ())
         )
         return self.update(change(self.shape, extent), sharding=sharding)
 
@@ -137,7 +139,7 @@ class ArrayType(native.ArrayTypeBase, AbstractValue):
             f"{extent}@{names[0] if len(names) == 1 else f'({_listed(names)})'}"
             if names
             else extent
-            for extent, names in zip(self.shape, self.cuts, strict=True)
+            for extent, names in zip(self.shape, self.spec_axes, strict=True)
         ]
         varying = f"{{V:{_listed(sorted(map(str, self.manual_axes)))}}}" * bool(self.manual_axes)
         return f"{name}[{_listed(extents)}]{varying}"

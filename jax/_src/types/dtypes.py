@@ -10,7 +10,8 @@ import ml_dtypes
 import numpy as np
 from _javelin import native
 
-from jax._src.base import config, source
+from jax._src.base import source
+from jax._src.options import config
 
 DType: TypeAlias = Any
 """A `np.dtype` or an `ExtendedDType`."""
@@ -241,6 +242,11 @@ PARTS = {bcomplex32: bfloat16, complex32: float16, complex64: float32, complex12
 
 def to_real(dtype: DType) -> DType:
     return PARTS.get(dtype, dtype)
+
+
+def is_native(dtype: DType) -> bool:
+    """Whether NumPy has all its loops for it."""
+    return isinstance(dtype, np.dtype) and dtype.isbuiltin == 1 and working(dtype) is dtype
 
 
 def accumulator(dtype: DType) -> DType:

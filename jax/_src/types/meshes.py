@@ -12,7 +12,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from jax._src.base import config, locks
+from jax._src.base import locks
+from jax._src.options import config
 
 AxisName = Hashable
 AxisNames = tuple[AxisName, ...]

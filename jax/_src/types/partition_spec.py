@@ -8,7 +8,7 @@ from typing import Any
 
 from jax._src.types.meshes import AxisNames, as_names
 
-Cuts = tuple[AxisNames, ...]
+SpecAxes = tuple[AxisNames, ...]
 """A spec in normal form: for each axis of the array, the mesh axes that cut it, coarsest first."""
 
 
@@ -37,12 +37,12 @@ class PartitionSpec:
         self.partitions = tuple(map(_simplified, partitions))
 
     @classmethod
-    def of_cuts(cls, cuts: Sequence[AxisNames]) -> PartitionSpec:
-        """The shortest spec for `cuts`."""
-        length = max((axis + 1 for axis, names in enumerate(cuts) if names), default=0)
-        return cls(*cuts[:length])
+    def of_spec_axes(cls, spec_axes: Sequence[AxisNames]) -> PartitionSpec:
+        """The shortest spec for `spec_axes`."""
+        length = max((axis + 1 for axis, names in enumerate(spec_axes) if names), default=0)
+        return cls(*spec_axes[:length])
 
-    def cuts(self, ndim: int = 0) -> Cuts:
+    def spec_axes(self, ndim: int = 0) -> SpecAxes:
         """The normal form, for an array of at least `ndim` axes."""
         given = [() if x is None or x is self.UNCONSTRAINED else as_names(x) for x in self]
         return (*given, *[()] * (ndim - len(given)))

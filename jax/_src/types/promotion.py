@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jax._src.base import config
 from jax._src.base.errors import TypePromotionError
+from jax._src.options import config
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType
 

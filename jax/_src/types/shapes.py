@@ -37,7 +37,7 @@ def as_shape(shape: Any) -> Shape:
     try:
         return integers(shape if is_sequence else [shape])
     except TypeError as error:
-        message = f"Shapes must be 1D sequences of concrete values of integer type, got {shape!r}."
+        message = f"A shape is a sequence of integers whose values are known, got {shape!r}."
         if isinstance(error, errors.JAXTypeError):
             message += " Compute shapes from `x.shape` or with NumPy, or make the argument static."
         raise TypeError(message) from None

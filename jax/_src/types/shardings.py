@@ -9,7 +9,7 @@ from typing import Any
 
 from jax._src.base import locks
 from jax._src.types.meshes import AxisName, AxisNames, BaseMesh, Mesh, current_scope
-from jax._src.types.partition_spec import Cuts, PartitionSpec
+from jax._src.types.partition_spec import PartitionSpec, SpecAxes
 
 Index = tuple[slice, ...]
 
@@ -146,7 +146,7 @@ class NamedSharding(Sharding):
                 f"NamedSharding needs a mesh and a PartitionSpec, got {mesh!r}, {spec!r}."
             )
         self.mesh, self.spec = mesh, spec
-        self._names = [name for names in spec.cuts() for name in names]
+        self._names = [name for names in spec.spec_axes() for name in names]
         mesh.check_names(self._names, spec)
         if len(set(self._names)) != len(self._names):
             raise ValueError(
@@ -171,25 +171,25 @@ class NamedSharding(Sharding):
     def replicated_axes(self) -> frozenset[AxisName]:
         return frozenset(self.mesh.axis_names) - set(self._names)
 
-    def cuts(self, shape: Sequence[Any]) -> Cuts:
+    def spec_axes(self, shape: Sequence[Any]) -> SpecAxes:
         """The spec's normal form for an array of this shape, which it must divide."""
-        cuts = self.spec.cuts(len(shape))
-        if any(cuts[len(shape) :]):
+        spec_axes = self.spec.spec_axes(len(shape))
+        if any(spec_axes[len(shape) :]):
             raise ValueError(f"{self.spec} is too long for an array of shape {tuple(shape)}.")
-        for axis, (extent, names) in enumerate(zip(shape, cuts, strict=False)):
+        for axis, (extent, names) in enumerate(zip(shape, spec_axes, strict=False)):
             if names and extent % self.mesh.extent(names) != 0:
                 raise ValueError(
                     f"{self.spec} cuts axis {axis} of an array of shape {tuple(shape)} into "
                     f"{self.mesh.extent(names)} parts, but {extent} is not divisible by that."
                 )
-        return cuts[: len(shape)]
+        return spec_axes[: len(shape)]
 
     def tiles(self, ndim: int) -> tuple[tuple[int, ...], ...]:
-        cuts = self.spec.cuts(ndim)[:ndim]
-        return tuple(tuple(self.mesh.positions(names).tolist()) for names in cuts)
+        spec_axes = self.spec.spec_axes(ndim)[:ndim]
+        return tuple(tuple(self.mesh.positions(names).tolist()) for names in spec_axes)
 
     def shard_shape(self, global_shape: Sequence[int]) -> tuple[int, ...]:
-        pairs = zip(global_shape, self.cuts(global_shape), strict=True)
+        pairs = zip(global_shape, self.spec_axes(global_shape), strict=True)
         return tuple(extent // self.mesh.extent(names) for extent, names in pairs)
 
     def update(self, **changes: Any) -> NamedSharding:
@@ -198,8 +198,8 @@ class NamedSharding(Sharding):
             changes.pop("mesh", self.mesh), changes.pop("spec", self.spec), **changes
         )
 
-    def with_cuts(self, cuts: Sequence[AxisNames]) -> NamedSharding:
-        return NamedSharding(self.mesh, PartitionSpec(*cuts))
+    def with_spec_axes(self, spec_axes: Sequence[AxisNames]) -> NamedSharding:
+        return NamedSharding(self.mesh, PartitionSpec(*spec_axes))
 
     def in_type(self, shape: Sequence[Any]) -> NamedSharding | None:
         return _explicit_part(self, tuple(shape)) if self.mesh.explicit_axes else None
@@ -223,8 +223,10 @@ class NamedSharding(Sharding):
 @functools.lru_cache(4096)
 def _explicit_part(sharding: NamedSharding, shape: tuple[Any, ...]) -> NamedSharding | None:
     mesh = sharding.mesh.abstract_mesh
-    cuts = [[n for n in names if n in mesh.explicit_axes] for names in sharding.cuts(shape)]
-    return NamedSharding(mesh, PartitionSpec(*cuts)) if any(cuts) else None
+    spec_axes = [
+        [n for n in names if n in mesh.explicit_axes] for names in sharding.spec_axes(shape)
+    ]
+    return NamedSharding(mesh, PartitionSpec(*spec_axes)) if any(spec_axes) else None
 
 
 def replicated(mesh: BaseMesh) -> NamedSharding:

@@ -5,7 +5,6 @@
 
 #include "jaxlib/cpu/blas.h"
 #include "jaxlib/cpu/kernel.h"
-#include "jaxlib/cpu/matmul.h"
 #include "jaxlib/cpu/threads.h"
 #include "jaxlib/python/bindings.h"
 
@@ -62,7 +61,7 @@ int64_t WorkspaceBytes(std::string_view name, const Arrays& operands, const Arra
 }
 
 py::dict CustomCalls() {
-  py::dict handlers(py::arg("javelin_matmul") = py::capsule(Slot(MatmulHandler())));
+  py::dict handlers;
   for (const auto& [name, kernel] : Kernel::All())
     handlers[py::str("javelin_" + name)] = py::capsule(Slot(Kernel::Handler()));
   return handlers;

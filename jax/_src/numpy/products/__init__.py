@@ -3,7 +3,7 @@
 # ruff: noqa: F401
 
 from jax._src.numpy.products.convolution import convolve, correlate
-from jax._src.numpy.products.einstein import einsum, einsum_path
+from jax._src.numpy.products.einsum import einsum, einsum_path
 from jax._src.numpy.products.matrices import (
     cross,
     dot,

@@ -6,7 +6,7 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import planned
+from jax._src.eager.composite import planned
 from jax._src.numpy import ufuncs
 from jax._src.numpy.operands import promote
 from jax._src.types import dtypes

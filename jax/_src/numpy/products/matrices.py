@@ -9,7 +9,7 @@ from typing import Any
 from jax._src import ops
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy import creation, manipulation, reductions, ufuncs
 from jax._src.numpy.operands import operand, promote, refuse_out, static_integer, widened
 from jax._src.numpy.products.contraction import Labelled, Multiply, contract, multiplier

@@ -6,15 +6,7 @@ from jax._src.numpy.reductions.common import Axis
 from jax._src.numpy.reductions.equality import allclose, array_equal, array_equiv
 from jax._src.numpy.reductions.extremes import argmax, argmin, max, min, minmax, ptp
 from jax._src.numpy.reductions.moments import average, mean, std, var
-from jax._src.numpy.reductions.quantiles import (
-    median,
-    nanmedian,
-    nanpercentile,
-    nanquantile,
-    percentile,
-    quantile,
-)
-from jax._src.numpy.reductions.skipping_nan import (
+from jax._src.numpy.reductions.nan_reductions import (
     nanargmax,
     nanargmin,
     nancumprod,
@@ -26,6 +18,14 @@ from jax._src.numpy.reductions.skipping_nan import (
     nanstd,
     nansum,
     nanvar,
+)
+from jax._src.numpy.reductions.quantiles import (
+    median,
+    nanmedian,
+    nanpercentile,
+    nanquantile,
+    percentile,
+    quantile,
 )
 from jax._src.numpy.reductions.totals import (
     all,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import planned
+from jax._src.eager.composite import planned
 from jax._src.numpy import by_value, creation, ufuncs
 from jax._src.numpy.reductions import totals
 from jax._src.types import dtypes, shapes
@@ -40,4 +40,4 @@ def array_equiv(a1: ArrayLike, a2: ArrayLike) -> Array:
     shape = shapes.try_broadcast([x.shape, y.shape])
     if shape is None:
         return ops.full((), False)
-    return array_equal(ops.stretch(x, shape), ops.stretch(y, shape))
+    return array_equal(ops.broadcast_to(x, shape), ops.broadcast_to(y, shape))

@@ -11,7 +11,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy import manipulation
 from jax._src.numpy.operands import checked, inexact, operand, promote, refuse_out, widened
 from jax._src.numpy.reductions import totals
@@ -26,8 +26,8 @@ from jax._src.numpy.reductions.common import (
     weights_for,
 )
 from jax._src.numpy.ufuncs.selection import choose
-from jax._src.ops.lengths import normalized
 from jax._src.ops.means import reduce_mean, reduce_mean_square
+from jax._src.ops.norms import normalized
 from jax._src.types import dtypes, shapes
 from jax._src.types.dimensions import is_known_below, is_symbolic_dim
 from jax._src.types.dtypes import DType, DTypeLike

@@ -9,7 +9,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy import manipulation
 from jax._src.numpy.interpolation import between
 from jax._src.numpy.operands import (
@@ -40,12 +40,12 @@ from jax._src.types.shapes import Axes
 
 
 def _interpolated(rows: Array, places: Places) -> Array:
-    ranks = ops.stretch(places.ranks, (*rows.shape[:-1], places.ranks.shape[-1]))
+    ranks = ops.broadcast_to(places.ranks, (*rows.shape[:-1], places.ranks.shape[-1]))
     found = order_statistics(rows, ranks)
     if places.fractions is None:
         return found
     low, high = manipulation.split(found, 2, -1)
-    return between(low, high, ops.stretch(places.fractions, low.shape))
+    return between(low, high, ops.broadcast_to(places.fractions, low.shape))
 
 
 def _weighted(x: Array, q: Shares, weights: Array) -> Array:

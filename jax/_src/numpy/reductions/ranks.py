@@ -14,7 +14,6 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.values import Array
 from jax._src.numpy import manipulation, ufuncs
-from jax._src.numpy.operands import divided
 from jax._src.numpy.ufuncs.selection import choose
 from jax._src.types import dtypes
 from jax._src.types.dimensions import is_known_below
@@ -98,12 +97,12 @@ def as_shares(q: Array, whole: int, terms: Array | None) -> Shares:
     if terms is not None:
         return Shares(q, terms, is_rounded=False)
     q = choose(q < 0, 0, choose(q > whole, whole, q))
-    return Shares(divided(q, whole), terms_of(manipulation.ravel(q), whole), is_rounded=True)
+    return Shares(q / whole, terms_of(manipulation.ravel(q), whole), is_rounded=True)
 
 
 def _product(q: Shares, n: Array) -> tuple[Array, Array]:
     """`q * n` as an even int32 plus a small float32. The last axis of `n` has the extent 1."""
-    masks = ops.stretch(ops.convert(_COUNT_MASKS, dtypes.int32), (*n.shape[:-1], 3))
+    masks = ops.broadcast_to(ops.convert(_COUNT_MASKS, dtypes.int32), (*n.shape[:-1], 3))
     parts = ops.convert(n & masks, dtypes.float32)[..., None, None, :]
     products = parts * ops.expand_dims(q.terms, [*range(n.ndim - 1), n.ndim + 1])
     wholes, summed = ufuncs.rint(products), [n.ndim, n.ndim + 1]

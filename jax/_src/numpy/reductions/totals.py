@@ -9,7 +9,7 @@ from typing import Any
 from jax._src import ops
 from jax._src.control.scan import scan
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy import manipulation, ufuncs
 from jax._src.numpy.operands import operand, refuse_out, to_number
 from jax._src.numpy.reductions.common import (
@@ -24,7 +24,7 @@ from jax._src.numpy.reductions.common import (
 from jax._src.ops.conversion import narrow_integers
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
-from jax._src.types.reach import require_reach
+from jax._src.types.index_overflow import require_reach
 from jax._src.types.shapes import Axes
 
 

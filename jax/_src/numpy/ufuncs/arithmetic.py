@@ -10,7 +10,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.api.custom_derivatives import custom_jvp
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import by_value
 from jax._src.numpy.operands import (
     elementwise,
@@ -25,7 +25,7 @@ from jax._src.numpy.operands import (
 )
 from jax._src.numpy.ufuncs.selection import choose
 from jax._src.numpy.ufuncs.shortcuts import like_numpy
-from jax._src.ops.lengths import rescaling
+from jax._src.ops.norms import rescaling
 from jax._src.types import dtypes, promotion
 
 # The error of repeated multiplication grows with the exponent.
@@ -166,7 +166,7 @@ def _per_length(value: Array, length: Array) -> Array:
 
 @custom_jvp
 def _cosine(side: Array, other: Array, length: Array) -> Array:
-    """The slope of `_length` by one side. `length` must be that of the two."""
+    """The derivative of `_length` by one side. `length` must be that of the two."""
     return _per_length(side, length)
 
 

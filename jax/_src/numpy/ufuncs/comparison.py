@@ -5,7 +5,7 @@ from __future__ import annotations
 from jax._src import ops
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy import by_value
 from jax._src.numpy.operands import operand, promote, same_rank, widened
 from jax._src.numpy.ufuncs.floats import isfinite, isnan
@@ -17,7 +17,7 @@ def _equal_elements(x: Array, y: Array) -> Array:
     if not isinstance(x.dtype, dtypes.ExtendedDType):
         return ops.eq(x, y)
     shape = shapes.broadcast_shapes(x.shape, y.shape)
-    same = ops.eq(*[ops.to_physical(ops.stretch(array, shape)) for array in (x, y)])
+    same = ops.eq(*[ops.to_physical(ops.broadcast_to(array, shape)) for array in (x, y)])
     return ops.reduce_and(same, range(len(shape), same.ndim))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.control.while_loop import while_loop
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy import by_value
 from jax._src.numpy.operands import elementwise, to_number
 from jax._src.numpy.ufuncs.floats import copysign
@@ -127,7 +127,7 @@ def _euclid(x: Array, y: Array) -> Array:
         return choose(is_done, *pair), ops.rem(pair[0], choose(is_done, 1, pair[1]))
 
     shape = shapes.broadcast_shapes(x.shape, y.shape)
-    return while_loop(goes_on, step, (ops.stretch(x, shape), ops.stretch(y, shape)))[0]
+    return while_loop(goes_on, step, (ops.broadcast_to(x, shape), ops.broadcast_to(y, shape)))[0]
 
 
 def _magnitudes(function: str, x1: ArrayLike, x2: ArrayLike) -> tuple[Array, Array, Any]:

@@ -9,12 +9,12 @@ from typing import Any
 from jax._src import ops
 from jax._src.api.custom_derivatives import custom_jvp
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import by_value
 from jax._src.numpy.operands import elementwise, inexact, strong, widened
 from jax._src.numpy.ufuncs.selection import choose
 from jax._src.numpy.ufuncs.shortcuts import like_numpy
-from jax._src.ops import decimal_logarithm
+from jax._src.ops.log10 import log10_p
 from jax._src.types import dtypes
 
 
@@ -54,7 +54,7 @@ def log2(x: ArrayLike, /) -> Array:
 
 def log10(x: ArrayLike, /) -> Array:
     """The logarithm to base 10, which is exact for powers of 10."""
-    return decimal_logarithm.log10(strong(inexact("log10", x)))
+    return log10_p.bind(strong(inexact("log10", x)))
 
 
 def _gap(x: Array, y: Array, unit: float) -> Array:

@@ -8,9 +8,8 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite, planned
+from jax._src.eager.composite import composite, planned
 from jax._src.numpy.operands import (
-    divided,
     floating,
     inexact,
     operand,
@@ -71,7 +70,7 @@ def _to_even(x: Array) -> Array:
 
 @composite
 def _round_floats(x: Array, scale: Array, *, enlarge: bool) -> Array:
-    there, back = (ops.mul, divided) if enlarge else (divided, ops.mul)
+    there, back = (ops.mul, ops.div) if enlarge else (ops.div, ops.mul)
     scaled = _to_even(there(widened(x), scale))
     rounded = choose(ops.eq(scaled, ops.constant(scaled, 0)), scaled, back(scaled, scale))
     # What overflows when it is scaled has no digits that far down.

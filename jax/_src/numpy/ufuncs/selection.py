@@ -9,7 +9,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import by_value
 from jax._src.numpy.operands import (
     checked,
@@ -32,8 +32,8 @@ def choose(condition: Array, x: Array | complex, y: Array | complex) -> Array:
         y = ops.constant(x, y)
     shape = shapes.broadcast_shapes(condition.shape, x.shape, y.shape)
     if condition.shape:
-        condition = ops.stretch(condition, shape)
-    return ops.select(condition, ops.stretch(x, shape), ops.stretch(y, shape))
+        condition = ops.broadcast_to(condition, shape)
+    return ops.select(condition, ops.broadcast_to(x, shape), ops.broadcast_to(y, shape))
 
 
 def where(

@@ -8,7 +8,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy.operands import elementwise, inexact, refuse_complex, strong, widened
 from jax._src.numpy.ufuncs.selection import choose
 from jax._src.numpy.ufuncs.shortcuts import like_numpy

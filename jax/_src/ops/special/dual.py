@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jax._src.ops.special.emitted import Number
+from jax._src.graph.formulas import Number
 
 Real = Any
 """What a formula computes with: a NumPy array, a Python number, or a `Number`."""

@@ -27,8 +27,8 @@ def cospi(x: Real) -> Real:
     return signed(is_odd(nearest), rest * fits.SINPI(rest * rest))
 
 
-sinpi.define_slopes(lambda x: PI * cospi(x))
-cospi.define_slopes(lambda x: -PI * sinpi(x))
+sinpi.define_derivatives(lambda x: PI * cospi(x))
+cospi.define_derivatives(lambda x: -PI * sinpi(x))
 
 
 @formula(single=True)
@@ -37,7 +37,7 @@ def quotient(x: Real, y: Real) -> Real:
     return x / np.where((x == 0) & (y == 0), 1.0, y)
 
 
-quotient.define_slopes(lambda x, y: 1 / y, lambda x, y: -quotient(quotient(x, y), y))
+quotient.define_derivatives(lambda x, y: 1 / y, lambda x, y: -quotient(quotient(x, y), y))
 
 
 @formula(single=True, scipy="xlogy")
@@ -50,8 +50,8 @@ def xlog1py(x: Real, y: Real) -> Real:
     return np.where((x == 0) & (y == y), 0.0, x * np.log1p(y))
 
 
-xlogy.define_slopes(lambda x, y: np.log(y), quotient)
-xlog1py.define_slopes(lambda x, y: np.log1p(y), lambda x, y: quotient(x, 1 + y))
+xlogy.define_derivatives(lambda x, y: np.log(y), quotient)
+xlog1py.define_derivatives(lambda x, y: np.log1p(y), lambda x, y: quotient(x, 1 + y))
 
 
 @formula(single=True)
@@ -60,7 +60,7 @@ def log1mexp(x: Real) -> Real:
     return np.where(x > -math.log(2), np.log(-np.expm1(x)), np.log1p(-np.exp(x)))
 
 
-log1mexp.define_slopes(lambda x: np.exp(x) / np.expm1(x))
+log1mexp.define_derivatives(lambda x: np.exp(x) / np.expm1(x))
 
 
 def log_ratio(x: Real, y: Real) -> Real:

@@ -1,6 +1,6 @@
 """Elementwise functions that are written once, for both engines and all their derivatives.
 
-A formula is a function of NumPy arrays. Given `Emitted` numbers it writes StableHLO instead, and
+A formula is a function of NumPy arrays. Given `Emitted` numbers it builds a graph instead, and
 given `Dual` numbers it computes a derivative. Each derivative is again one elementwise primitive,
 so reverse mode never meets a loop, or a NaN in a branch that was not taken.
 """
@@ -15,14 +15,16 @@ import numpy as np
 from jax._src import ops
 from jax._src.base import locks
 from jax._src.core.values import Array, ArrayLike
-from jax._src.ops import casting
+from jax._src.graph import casting
+from jax._src.graph.builder import Builder
+from jax._src.graph.formulas import Emitted
+from jax._src.graph.nodes import Node
 from jax._src.ops.families import FLOAT, INEXACT, Elementwise
 from jax._src.ops.special import dual
 from jax._src.ops.special.dual import Dual, Real
-from jax._src.ops.special.emitted import Emitted
 from jax._src.ops.special.language import is_single
-from jax._src.stablehlo.builder import Builder, Value
 from jax._src.types import dtypes
+from jax._src.types.array_type import ArrayType
 
 Function = Callable[..., Real]
 
@@ -48,38 +50,38 @@ class Formula:
     ) -> None:
         self.function, self.name, self.single = function, name, single
         self._fitted, self._scipy, self._doubt = fitted, scipy, doubt
-        self._slopes: dict[int, Formula] = {}
+        self._derivatives: dict[int, Formula] = {}
         self._derived: dict[int, Formula] = {}
         self._discrete: dict[int, str] = {}
 
     def __repr__(self) -> str:
         return self.name
 
-    def define_slopes(self, *slopes: Function | None) -> None:
+    def define_derivatives(self, *derivatives: Function | None) -> None:
         """Gives partial derivatives in closed form. Any others come from dual numbers."""
-        for index, slope in enumerate(slopes):
-            if isinstance(slope, Formula):
-                self._slopes[index] = slope
-            elif slope is not None:
-                self._slopes[index] = Formula(slope, f"{self}_d{index}", self.single)
+        for index, derivative in enumerate(derivatives):
+            if isinstance(derivative, Formula):
+                self._derivatives[index] = derivative
+            elif derivative is not None:
+                self._derivatives[index] = Formula(derivative, f"{self}_d{index}", self.single)
 
-    def refuse_slope(self, index: int, operand: str) -> None:
+    def refuse_derivative(self, index: int, operand: str) -> None:
         """Makes it an error to differentiate by an operand that only takes whole numbers."""
         self._discrete[index] = operand
 
-    def slope(self, index: int) -> Formula:
+    def derivative(self, index: int) -> Formula:
         """The partial derivative by the operand at `index`."""
         if index in self._discrete:
             raise NotImplementedError(
                 f"{self} has no derivative by {self._discrete[index]}. Keep that operand out of "
                 "the differentiation, for example with `lax.stop_gradient`."
             )
-        if index not in self._slopes and index not in self._derived:
+        if index not in self._derivatives and index not in self._derived:
             derivative = dual.differentiate(self.function, index)
             self._derived[index] = Formula(
                 derivative, f"{self}_d{index}", self.single and not self._fitted
             )
-        return self._slopes.get(index) or self._derived[index]
+        return self._derivatives.get(index) or self._derived[index]
 
     def bind(self, *operands: ArrayLike) -> Array:
         """Applies it to arrays, as a primitive."""
@@ -103,10 +105,10 @@ class Formula:
     def _on_duals(self, level: int, operands: tuple[Real, ...]) -> Real:
         moved = [i for i, x in enumerate(operands) if dual.level_of(x) == level]
         is_coarse = self._fitted and any(map(is_single, operands))
-        if not (is_coarse or all(i in self._slopes for i in moved)):
+        if not (is_coarse or all(i in self._derivatives for i in moved)):
             return self.function(*operands)
         values = [dual.value_at(level, x) for x in operands]
-        terms = [self.slope(i)(*values) * operands[i].tangent for i in moved]
+        terms = [self.derivative(i)(*values) * operands[i].tangent for i in moved]
         return Dual(level, self(*values), sum(terms[1:], terms[0]))
 
     @locks.cached_property
@@ -151,14 +153,12 @@ class SpecialFunction(Elementwise):
     def partial(
         self, index: int, tangent: Array, result: Array, *operands: Array, **params: Formula
     ) -> Array:
-        return ops.mul(tangent, params.get("formula", self._own).slope(index).bind(*operands))
+        return ops.mul(tangent, params.get("formula", self._own).derivative(index).bind(*operands))
 
-    def lower(self, out: Builder, *operands: Value, **params: Formula) -> Value:
-        wanted = out.result_type
-        precision = dtypes.to_real(dtypes.working(wanted.dtype))
-        numbers = [Emitted(out, casting.widen(out, x), precision) for x in operands]
-        result = numbers[0].embed(params.get("formula", self._own)(*numbers))
-        return out.broadcast(casting.cast(out, result, wanted.dtype), wanted.shape)
+    def lower(self, out: Builder, result: ArrayType, *operands: Node, **params: Formula) -> Node:
+        numbers = [Emitted(out, casting.widen(out, x)) for x in operands]
+        value = numbers[0].embed(params.get("formula", self._own)(*numbers))
+        return out.broadcast(casting.cast(out, value, result.dtype), result.shape)
 
 
 _NAMED: dict[Formula, SpecialFunction] = {}

@@ -76,7 +76,6 @@ def digamma(x: Real) -> Real:
     moved = np.where(size < 1, 1 + size, size)
     root = float(np.float32(_DIGAMMA_ROOT)) if is_single(x) else _DIGAMMA_ROOT
     ratio = fits.DIGAMMA(moved)
-    # XLA would add up the two parts of the root, if they were subtracted in turn.
     near = (moved - root) * ratio - (_DIGAMMA_ROOT - root + _DIGAMMA_ROOT_ERROR) * ratio
     value = np.where(size < LARGE, near, np.log(size) - digamma_remainder(size))
     value = value - np.where((size < 1) ^ (x < 0), 1 / x, 0.0)
@@ -93,18 +92,18 @@ def trigamma(x: Real) -> Real:
     return pole * pole + np.where(x < 0, -shifted, shifted)
 
 
-lgamma.define_slopes(digamma)
-digamma.define_slopes(trigamma)
+lgamma.define_derivatives(digamma)
+digamma.define_derivatives(trigamma)
 
 
 def _stirling_change(z: Real, m: Real) -> Real:
     """`stirling_remainder(z + m) - stirling_remainder(z)`, as a divided difference."""
     before, after = 1 / z, 1 / (z + m)
-    value = slope = 0.0
+    value = derivative = 0.0
     for coefficient in reversed(fits.STIRLING_REMAINDER.double[0]):
-        slope = slope * (before * before) + value
+        derivative = derivative * (before * before) + value
         value = value * (after * after) + coefficient
-    return -m * before * after * (value + before * (before + after) * slope)
+    return -m * before * after * (value + before * (before + after) * derivative)
 
 
 def _power_change(z: Real, m: Real) -> Real:
@@ -139,7 +138,7 @@ def digamma_change(z: Real, m: Real) -> Real:
     return np.where((z >= LARGE) & (z + m >= LARGE), far, digamma(z + m) - digamma(z))
 
 
-log_rising.define_slopes(digamma_change, lambda z, m: digamma(z + m))
+log_rising.define_derivatives(digamma_change, lambda z, m: digamma(z + m))
 
 
 @formula(single=True, scipy="betaln", doubt=lambda y, a, b: ~(abs(a) + abs(b) < 170) | (y == INF))
@@ -161,7 +160,7 @@ def betaln(a: Real, b: Real) -> Real:
     )
 
 
-betaln.define_slopes(lambda a, b: -digamma_change(a, b), lambda a, b: -digamma_change(b, a))
+betaln.define_derivatives(lambda a, b: -digamma_change(a, b), lambda a, b: -digamma_change(b, a))
 
 
 def _log_saddle(k: Real, mean: Real) -> Real:
@@ -194,8 +193,8 @@ def _relative_excess(k: Real, mean: Real) -> Real:
     return np.where((mean == 0) | (mean == INF), quotient(k, mean) - 1, (k - mean) / mean)
 
 
-log_poisson.define_slopes(lambda k, mean: _log_minus_digamma(mean, k + 1), _relative_excess)
-log_gamma_density.define_slopes(
+log_poisson.define_derivatives(lambda k, mean: _log_minus_digamma(mean, k + 1), _relative_excess)
+log_gamma_density.define_derivatives(
     lambda a, x: _log_minus_digamma(x, a), lambda a, x: _relative_excess(a - 1, x)
 )
 
@@ -221,7 +220,7 @@ def log_beta_density(a: Real, b: Real, x: Real) -> Real:
     return when((a >= LARGE + 1) & (b >= LARGE + 1), saddle, direct)
 
 
-log_beta_density.define_slopes(
+log_beta_density.define_derivatives(
     lambda a, b, x: np.log(x) + digamma_change(a, b),
     lambda a, b, x: np.log1p(-x) + digamma_change(b, a),
     lambda a, b, x: quotient(a - 1, x) - quotient(b - 1, 1 - x),

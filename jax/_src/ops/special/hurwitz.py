@@ -67,7 +67,7 @@ def zeta(s: Real, q: Real) -> Real:
     return _hurwitz(s, q, 1.0)
 
 
-zeta.define_slopes(None, lambda s, q: -s * zeta(s + 1, q))
+zeta.define_derivatives(None, lambda s, q: -s * zeta(s + 1, q))
 
 
 @formula()
@@ -80,5 +80,5 @@ def polygamma(n: Real, x: Real) -> Real:
     return np.where((n >= 0) & is_integer(n), value, NAN)
 
 
-polygamma.define_slopes(None, lambda n, x: polygamma(n + 1, x))
-polygamma.refuse_slope(0, "the order")
+polygamma.define_derivatives(None, lambda n, x: polygamma(n + 1, x))
+polygamma.refuse_derivative(0, "the order")

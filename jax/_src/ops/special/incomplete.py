@@ -77,7 +77,7 @@ def _uniform_expansion(a: Real, x: Real) -> Real:
 
 
 def _off_zero(a: Real) -> Real:
-    """A tail is constant in `x` where a shape is zero, but has a slope by that shape."""
+    """A tail is constant in `x` where a shape is zero, but has a derivative by that shape."""
     return np.where(a == 0, a + 1e-100, a) if dual.level_of(a) else a
 
 
@@ -142,9 +142,9 @@ def random_gamma_grad(a: Real, x: Real) -> Real:
     return np.where((x == 0) & (a > 0), 0.0, signed(~tail.is_upper, change))
 
 
-igamma_grad_a = igamma.slope(0)
-igamma.define_slopes(igamma_grad_a, gamma_density)
-igammac.define_slopes(lambda a, x: -igamma_grad_a(a, x), lambda a, x: -gamma_density(a, x))
+igamma_grad_a = igamma.derivative(0)
+igamma.define_derivatives(igamma_grad_a, gamma_density)
+igammac.define_derivatives(lambda a, x: -igamma_grad_a(a, x), lambda a, x: -gamma_density(a, x))
 
 
 def beta_tail(a: Real, b: Real, x: Real) -> Tail:
@@ -203,4 +203,4 @@ def beta_density(a: Real, b: Real, x: Real) -> Real:
     return when((x == 0) | (x == 1), at_an_end, np.exp(log_beta_density(a, b, x)))
 
 
-betainc.define_slopes(None, None, beta_density)
+betainc.define_derivatives(None, None, beta_density)

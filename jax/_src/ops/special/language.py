@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jax._src.graph.formulas import Emitted, Number
 from jax._src.ops.special import dual
 from jax._src.ops.special.dual import Real
-from jax._src.ops.special.emitted import Emitted, Number
 from jax._src.types import dtypes
 
 INF, NAN, PI = math.inf, math.nan, math.pi

@@ -56,4 +56,4 @@ def i1(x: Real) -> Real:
     return _unscaled(1, x)
 
 
-i0.define_slopes(i1)
+i0.define_derivatives(i1)

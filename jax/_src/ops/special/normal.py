@@ -43,8 +43,8 @@ def _density_over_cdf(x: Real) -> Real:
     return np.where(x > 0, bell / (1 - bell * scaled), 1 / scaled) * (1 / math.sqrt(2 * PI))
 
 
-ndtr.define_slopes(density)
-log_ndtr.define_slopes(_density_over_cdf)
+ndtr.define_derivatives(density)
+log_ndtr.define_derivatives(_density_over_cdf)
 
 
 @formula(single=True, scipy="erf")
@@ -53,7 +53,7 @@ def erf(x: Real) -> Real:
     return np.where(np.abs(x) < 1, x * fits.ERF(x * x), far)
 
 
-erf.define_slopes(lambda x: np.exp(-x * x) * (2 / math.sqrt(PI)))
+erf.define_derivatives(lambda x: np.exp(-x * x) * (2 / math.sqrt(PI)))
 
 
 def _quantile(offset: Real, log_tail: Real) -> Real:
@@ -91,7 +91,7 @@ def ndtri_exp(y: Real) -> Real:
     return when(y < -750, beyond_the_fit, value)
 
 
-ndtri.define_slopes(lambda p: np.exp(0.5 * ndtri(p) ** 2 + LOG_ROOT_TWO_PI))
-erfinv.define_slopes(lambda y: 0.5 * math.sqrt(PI) * np.exp(erfinv(y) ** 2))
-erfcinv.define_slopes(lambda y: -0.5 * math.sqrt(PI) * np.exp(erfcinv(y) ** 2))
-ndtri_exp.define_slopes(lambda y: 1 / _density_over_cdf(ndtri_exp(y)))
+ndtri.define_derivatives(lambda p: np.exp(0.5 * ndtri(p) ** 2 + LOG_ROOT_TWO_PI))
+erfinv.define_derivatives(lambda y: 0.5 * math.sqrt(PI) * np.exp(erfinv(y) ** 2))
+erfcinv.define_derivatives(lambda y: -0.5 * math.sqrt(PI) * np.exp(erfcinv(y) ** 2))
+ndtri_exp.define_derivatives(lambda y: 1 / _density_over_cdf(ndtri_exp(y)))

@@ -6,7 +6,7 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg import decompositions, determinants, matrices, polar as polar_factors
 from jax._src.linalg.lu import lu as packed_lu
 from jax._src.linalg.matrices import adjoint, check_choice, product
@@ -222,5 +222,5 @@ def _polar(a: Array, *, on_left: bool, eps: float | None, most: int | None) -> t
         return polar_factors.qdwh(tall, eps=eps, max_iterations=most)[0]
 
     u = isometry(a) if a.shape[-2] >= a.shape[-1] else adjoint(isometry(adjoint(a)))
-    stretch = product(a, adjoint(u)) if on_left else product(adjoint(u), a)
-    return u, matrices.hermitian_part(stretch)
+    broadcast_to = product(a, adjoint(u)) if on_left else product(adjoint(u), a)
+    return u, matrices.hermitian_part(broadcast_to)

@@ -14,12 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import tree
 from jax._src.control.scan import scan
 from jax._src.control.while_loop import while_loop
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg import matrices
 from jax._src.linalg.matrices import (
     adjoint,
@@ -33,6 +32,7 @@ from jax._src.linalg.matrices import (
     product,
 )
 from jax._src.linalg.schur import complex_schur
+from jax._src.pytrees import tree
 from jax._src.scipy.linalg.functions import triangular_function_p
 
 _GOOD = 256
@@ -109,7 +109,7 @@ def _spiral(counts: Array) -> Array:
 
 def _phases(t: Array) -> Array:
     """A direction for each eigenvalue."""
-    return ops.stretch(_spiral(like(matrices.positions(diagonal(t), -1), t)), t.shape[:-1])
+    return ops.broadcast_to(_spiral(like(matrices.positions(diagonal(t), -1), t)), t.shape[:-1])
 
 
 def _is_poor(estimate: _Estimate) -> Array:

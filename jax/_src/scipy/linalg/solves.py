@@ -8,9 +8,9 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.base import source
-from jax._src.control.linear_solve import custom_linear_solve
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.custom_rules.linear_solve import custom_linear_solve
+from jax._src.eager.composite import composite
 from jax._src.linalg import lu, matrices, solving
 from jax._src.linalg.cholesky import cholesky
 from jax._src.linalg.solving import solve_broadcasting

@@ -6,7 +6,7 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg import matrices
 from jax._src.linalg.cholesky import cholesky
 from jax._src.linalg.eigh import decompose, eigh_tridiagonal_p, index_range

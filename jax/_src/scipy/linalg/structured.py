@@ -12,7 +12,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg import matrices
 from jax._src.linalg.matrices import as_column, as_row, check_choice, choose
 from jax._src.numpy import operands

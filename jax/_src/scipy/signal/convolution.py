@@ -8,8 +8,9 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
-from jax._src.linalg import fourier, matrices
+from jax._src.eager.composite import composite
+from jax._src.fft import fourier
+from jax._src.linalg import matrices
 from jax._src.numpy import manipulation, padding
 from jax._src.types import dtypes, shapes
 from jax._src.types.shapes import Axes, Shape

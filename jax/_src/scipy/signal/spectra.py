@@ -11,7 +11,8 @@ import numpy as np
 from jax._src import ops
 from jax._src.base import source
 from jax._src.core.values import Array, ArrayLike
-from jax._src.linalg import fourier, matrices
+from jax._src.fft import fourier
+from jax._src.linalg import matrices
 from jax._src.numpy import creation, manipulation, padding, reductions
 from jax._src.numpy.ufuncs import where
 from jax._src.scipy.signal.trends import detrend

@@ -234,7 +234,7 @@ for _function, _below, _above in [
     (_modified_first_kind, 0.5, 0.5),
     (_modified_second_kind, -0.5, -0.5),
 ]:
-    _function.refuse_slope(0, "the order")
-    _function.define_slopes(
+    _function.refuse_derivative(0, "the order")
+    _function.define_derivatives(
         None, lambda n, x, f=_function, a=_below, b=_above: a * f(n - 1, x) + b * f(n + 1, x)
     )

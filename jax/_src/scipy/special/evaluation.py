@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy.operands import checked, elementwise
 from jax._src.ops.special.formula import Formula
 from jax._src.types import dtypes, promotion

@@ -117,5 +117,5 @@ def _fresnel_cosine(x: Real) -> Real:
     return _fresnel(x, is_sine=False)
 
 
-_fresnel_sine.define_slopes(lambda x: sinpi(_half_square(x)))
-_fresnel_cosine.define_slopes(lambda x: cospi(_half_square(x)))
+_fresnel_sine.define_derivatives(lambda x: sinpi(_half_square(x)))
+_fresnel_cosine.define_derivatives(lambda x: cospi(_half_square(x)))

@@ -99,7 +99,7 @@ def _gamma(x: Real) -> Real:
     return np.where(x <= -0.5, reflected, value)
 
 
-_gamma.define_slopes(lambda x: _gamma(x) * logarithmic.digamma(x))
+_gamma.define_derivatives(lambda x: _gamma(x) * logarithmic.digamma(x))
 
 
 def loggamma(x: ArrayLike) -> Array:
@@ -177,7 +177,7 @@ def _beta(a: Real, b: Real) -> Real:
     other = np.where(is_pole(a), b, a)
 
     def reflected() -> Real:
-        """Keeps digits and slopes where `1 / gamma(a + b)` passes through zero."""
+        """Keeps digits and derivatives where `1 / gamma(a + b)` passes through zero."""
         rest = np.exp(lgamma(a) + lgamma(b) + lgamma(1 - (a + b)))
         return gamma_sign(a) * gamma_sign(b) * rest * _sine_of_sum(a, b) / PI
 

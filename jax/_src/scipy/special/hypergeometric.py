@@ -181,14 +181,14 @@ class Equation(NamedTuple):
             p, q, radius = (w, c - w, w) if b is None else (w * v, c - drift * w, lesser(w, v))
             return p, q, radius, plain(np.abs(q / p) + np.sqrt(np.abs(weight / p)) + 1 / radius)
 
-        def strength(w: Real, v: Real, y: Real, slope: Real, scale: Real) -> tuple[Real, Real]:
+        def strength(w: Real, v: Real, y: Real, derivative: Real, scale: Real) -> tuple[Real, Real]:
             rate = local(w, v)[3]
-            amplitude = plain(np.abs(y) + np.abs(slope) / rate)
+            amplitude = plain(np.abs(y) + np.abs(derivative) / rate)
             wronskian = (w if b is None else (c - drift) * np.log(v)) - c * np.log(w)
             return amplitude, plain(2 * (np.log(amplitude) + scale) + np.log(rate) - wronskian)
 
         def step(_: Real, moving: Real, *state: Real) -> tuple[Real, Sequence[Real]]:
-            w, v, y, slope, scale, best, loss = state
+            w, v, y, derivative, scale, best, loss = state
             p, q, radius, rate = local(w, v)
             remaining = x - w if b is None else np.where(w < 0.5, x - w, v - rest)
             reach = lesser(0.4 * plain(radius), 2.5 / rate)
@@ -205,11 +205,13 @@ class Equation(NamedTuple):
                 return done, (h * last, new, total + h * new, change + (k + 1) * new)
 
             # All terms but `before` are held over `h`.
-            *_, y, slope = iterate(term, [y, slope, y + h * slope, slope], moving > 0, 400)
-            amplitude, now = strength(w + h, v - h, y, slope, scale)
+            *_, y, derivative = iterate(
+                term, [y, derivative, y + h * derivative, derivative], moving > 0, 400
+            )
+            amplitude, now = strength(w + h, v - h, y, derivative, scale)
             factor, taken = _shrinkage(amplitude)
             done = ~(remaining > reach) | ~(loss < 40)
-            moved = w + h, v - h, y * factor, slope * factor, scale + taken
+            moved = w + h, v - h, y * factor, derivative * factor, scale + taken
             return done, (
                 np.where(done, 0.0, moving),
                 *moved,
@@ -351,10 +353,10 @@ def _hyp2f1(a: Real, b: Real, c: Real, x: Real) -> Real:
     )
 
 
-_hyp1f1.define_slopes(
+_hyp1f1.define_derivatives(
     None, None, lambda a, b, x: np.where(a == 0, 0.0, a / b * _hyp1f1(a + 1, b + 1, x))
 )
-_hyp2f1.define_slopes(
+_hyp2f1.define_derivatives(
     None,
     None,
     None,

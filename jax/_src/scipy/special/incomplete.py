@@ -77,11 +77,11 @@ def _upper_quantile(a: Real, y: Real) -> Real:
     return _quantile(a, lesser(y, 1 - y), y <= 0.5)
 
 
-_lower_quantile.define_slopes(
+_lower_quantile.define_derivatives(
     lambda a, y: random_gamma_grad(a, _lower_quantile(a, y)),
     lambda a, y: 1 / gamma_density(a, _lower_quantile(a, y)),
 )
-_upper_quantile.define_slopes(
+_upper_quantile.define_derivatives(
     lambda a, y: random_gamma_grad(a, _upper_quantile(a, y)),
     lambda a, y: -1 / gamma_density(a, _upper_quantile(a, y)),
 )

@@ -37,7 +37,7 @@ def _entr(x: Real) -> Real:
     return np.where(x < 0, -INF, 0.0 - elementary.xlogy(x, x))
 
 
-_entr.define_slopes(lambda x: np.where(x < 0, 0.0, -1 - np.log(x)))
+_entr.define_derivatives(lambda x: np.where(x < 0, 0.0, -1 - np.log(x)))
 
 
 def rel_entr(p: ArrayLike, q: ArrayLike) -> Array:
@@ -69,12 +69,13 @@ def _kl_div(p: Real, q: Real) -> Real:
     return _by_domain(p, q, deviance(p, q, q - p), q, INF)
 
 
-# Where `p` is zero its slope counts as zero, so that a masked probability leaves gradients finite.
-_rel_entr.define_slopes(
+# Where `p` is zero its derivative counts as zero, so that a masked probability leaves gradients
+# finite.
+_rel_entr.define_derivatives(
     lambda p, q: _by_domain(p, q, log_ratio(p, q) + 1, 0.0, 0.0),
     lambda p, q: _by_domain(p, q, -quotient(p, q), 0.0, 0.0),
 )
-_kl_div.define_slopes(
+_kl_div.define_derivatives(
     lambda p, q: _by_domain(p, q, log_ratio(p, q), -1.0, 0.0),
     lambda p, q: _by_domain(p, q, (q - p) / q, 1.0, 0.0),
 )
@@ -100,7 +101,7 @@ def _complex_log_odds(p: Real) -> Real:
     return np.log(p / (1 - p))
 
 
-log_odds.define_slopes(lambda p: 1 / (p * (1 - p)))
+log_odds.define_derivatives(lambda p: 1 / (p * (1 - p)))
 
 
 def boxcox(x: ArrayLike, lmbda: ArrayLike) -> Array:
@@ -130,5 +131,5 @@ def _boxcox1p(x: Real, power: Real) -> Real:
     return _boxcox_of_log(np.log1p(x), power)
 
 
-_boxcox.define_slopes(lambda x, power: np.power(x, power - 1))
-_boxcox1p.define_slopes(lambda x, power: np.power(1 + x, power - 1))
+_boxcox.define_derivatives(lambda x, power: np.power(x, power - 1))
+_boxcox1p.define_derivatives(lambda x, power: np.power(1 + x, power - 1))

@@ -59,8 +59,8 @@ def _expn(n: Real, x: Real) -> Real:
     )
 
 
-_expn.refuse_slope(0, "the order")
-_expn.define_slopes(
+_expn.refuse_derivative(0, "the order")
+_expn.define_derivatives(
     None, lambda n, x: -np.where(n == 0, np.exp(-x) / x * (1 + 1 / x), _expn(n - 1, x))
 )
 
@@ -75,7 +75,7 @@ def _exp1(x: Real) -> Real:
     return _expn(1.0, x)
 
 
-_exp1.define_slopes(lambda x: np.where(x < 0, NAN, -np.exp(-x) / x))
+_exp1.define_derivatives(lambda x: np.where(x < 0, NAN, -np.exp(-x) / x))
 
 
 def expi(x: ArrayLike) -> Array:
@@ -104,7 +104,7 @@ def _expi(x: Real) -> Real:
     return first_of((x <= 0, -_exp1(-x)), (x < 45, series), otherwise=far)
 
 
-_expi.define_slopes(lambda x: _times_exp(x, 1 / x))
+_expi.define_derivatives(lambda x: _times_exp(x, 1 / x))
 
 
 def sici(x: ArrayLike) -> tuple[Array, Array]:

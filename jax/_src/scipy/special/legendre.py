@@ -109,4 +109,4 @@ def lpmn_values(m: int, n: int, z: ArrayLike, is_normalized: bool) -> Array:
 
 def lpmn(m: int, n: int, z: ArrayLike) -> tuple[Array, Array]:
     """The unnormalized `lpmn_values`, and their derivatives by `z`."""
-    return _table("lpmn", _legendre, m, n, z), _table("lpmn", _legendre.slope(2), m, n, z)
+    return _table("lpmn", _legendre, m, n, z), _table("lpmn", _legendre.derivative(2), m, n, z)

@@ -73,11 +73,13 @@ def _half_of_a_gauss_rule(count: int) -> list[tuple[float, float]]:
 
 @formula(scipy="owens_t", doubt=lambda y, h, a: abs(a) < 1e-3)
 def _owens_t(h: Real, a: Real) -> Real:
-    height, slope = np.abs(h), np.abs(a)
-    product = np.where((height == 0) | (slope == 0), 0.0, height * slope)
-    is_steep = slope > 1  # Owen's identity then exchanges the roles of the two variables.
+    height, derivative = np.abs(h), np.abs(a)
+    product = np.where((height == 0) | (derivative == 0), 0.0, height * derivative)
+    is_steep = derivative > 1  # Owen's identity then exchanges the roles of the two variables.
     depth = np.where(is_steep, product, height)
-    end = lesser(np.where(is_steep, 1 / slope, slope), 8.8 / depth)  # The rest is below 1e-17.
+    end = lesser(
+        np.where(is_steep, 1 / derivative, derivative), 8.8 / depth
+    )  # The rest is below 1e-17.
     total = 0.0
     for node, weight in _half_of_a_gauss_rule(28):
         secant_squared = 1 + (end * node) ** 2
@@ -88,7 +90,7 @@ def _owens_t(h: Real, a: Real) -> Real:
     return signed(a < 0, np.where(is_steep, exchanged, integral))
 
 
-_owens_t.define_slopes(
+_owens_t.define_derivatives(
     lambda h, a: -0.5 * normal.density(h) * normal.erf(a * h * normal.ROOT_HALF),
     lambda h, a: np.exp(-0.5 * h * h * (1 + a * a)) / (2 * PI * (1 + a * a)),
 )

@@ -21,7 +21,7 @@ def _piecewise(inside: Function, below: float, above: float, *arguments: Real) -
 
 def _chance(inside: Function, below: float, above: float, *arguments: Real) -> Real:
     def with_ends(a: Real, b: Real, z: Real) -> Real:
-        """An infinite density at an end would make the slope by `scale` NaN there."""
+        """An infinite density at an end would make the derivative by `scale` NaN there."""
         ends = ((z == 0) & (a < 1), below), ((z == 1) & (b < 1), above)
         return first_of(*ends, otherwise=inside(a, b, z))
 
@@ -33,7 +33,7 @@ def _upper_tail(a: Real, b: Real, z: Real) -> Real:
     return beta_tail(a, b, z).side(upper=True)
 
 
-_upper_tail.define_slopes(None, None, lambda a, b, z: -beta_density(a, b, z))
+_upper_tail.define_derivatives(None, None, lambda a, b, z: -beta_density(a, b, z))
 
 
 @function

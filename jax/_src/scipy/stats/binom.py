@@ -27,7 +27,7 @@ def pmf(k: Real, n: Real, p: Real, loc: Real = 0) -> Real:
     count, chance = k - loc, np.exp(logpmf.formula(k, n, p, loc))
 
     def from_powers() -> Real:
-        """Zero too, and with the slopes that the logarithm lacks."""
+        """Zero too, and with the derivatives that the logarithm lacks."""
         log_ways = -betaln(count + 1, n - count + 1) - np.log1p(n)
         return np.power(p, count) * np.power(1 - p, n - count) * np.exp(lesser(log_ways, 80.0))
 

@@ -24,7 +24,7 @@ def pdf(x: Real, a: Real, loc: Real = 0, scale: Real = 1) -> Real:
 
 
 def _is_before(a: Real, z: Real) -> Real:
-    """An infinite density at the start would make the slope by `scale` NaN there."""
+    """An infinite density at the start would make the derivative by `scale` NaN there."""
     return (z < 0) | ((z == 0) & (a < 1))
 
 

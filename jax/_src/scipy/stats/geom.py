@@ -19,5 +19,5 @@ def logpmf(k: Real, p: Real, loc: Real = 0) -> Real:
 @function
 def pmf(k: Real, p: Real, loc: Real = 0) -> Real:
     failures, chance = k - loc - 1, np.exp(logpmf.formula(k, p, loc))
-    # Zero too, and with the slopes that the logarithm lacks.
+    # Zero too, and with the derivatives that the logarithm lacks.
     return when((p == 1) & is_count(failures - 1), lambda: p * np.power(1 - p, failures), chance)

@@ -30,7 +30,7 @@ def logcdf(x: Real, loc: Real = 0, scale: Real = 1) -> Real:
 
 
 def _bounded_logcdf(x: Real, loc: Real, scale: Real) -> Real:
-    """Its exponential has underflowed by -7. Further left, its slope would overflow."""
+    """Its exponential has underflowed by -7. Further left, its derivative would overflow."""
     return -np.exp(-greater(standardized(x, loc, scale), -7.0))
 
 

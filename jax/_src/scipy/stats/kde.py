@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import tree_nodes
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg.decompositions import cholesky
 from jax._src.linalg.solving import inv
 from jax._src.nn.categorical import logsumexp
 from jax._src.numpy import creation, reductions, stacking
 from jax._src.numpy.covariance import cov
 from jax._src.numpy.operands import inexact, promote
+from jax._src.pytrees import tree_nodes
 from jax._src.random import discrete, keys, matrices
 from jax._src.scipy.special.normal import ndtr
 from jax._src.scipy.stats.multivariate_normal import log_peak, whiten

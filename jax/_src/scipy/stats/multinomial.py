@@ -6,7 +6,7 @@ import math
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import reductions, ufuncs
 from jax._src.numpy.operands import inexact, promote, same_rank
 from jax._src.ops.special.dual import Real

@@ -6,7 +6,7 @@ import math
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.linalg.decompositions import cholesky
 from jax._src.linalg.triangular import triangular_solve
 from jax._src.numpy import manipulation, reductions

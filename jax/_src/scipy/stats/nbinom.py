@@ -23,7 +23,7 @@ def pmf(k: Real, n: Real, p: Real, loc: Real = 0) -> Real:
     count, chance = k - loc, np.exp(logpmf.formula(k, n, p, loc))
 
     def from_powers() -> Real:
-        """Zero too, and with the slopes that the logarithm lacks."""
+        """Zero too, and with the derivatives that the logarithm lacks."""
         log_ways = -betaln(n, count + 1) - np.log(n + count)
         return np.power(p, n) * np.power(1 - p, count) * np.exp(lesser(log_ways, 80.0))
 

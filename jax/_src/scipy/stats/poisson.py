@@ -30,7 +30,7 @@ def logpmf(k: Real, mu: Real, loc: Real = 0) -> Real:
 def pmf(k: Real, mu: Real, loc: Real = 0) -> Real:
     count = k - loc
     chance = np.exp(logpmf.formula(k, mu, loc))
-    # Zero too, and with the slopes that the logarithm lacks.
+    # Zero too, and with the derivatives that the logarithm lacks.
     return when(
         (mu == 0) & is_count(count - 1),
         lambda: np.power(mu, count) * np.exp(-mu - lgamma(count + 1)),

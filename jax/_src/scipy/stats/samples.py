@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.execute.composite import composite
+from jax._src.eager.composite import composite
 from jax._src.numpy import indexing, manipulation, reductions, sorting, ufuncs
 from jax._src.numpy.operands import inexact, operand
 from jax._src.types import dtypes, shapes

@@ -8,7 +8,7 @@ from jax._src.types import dtypes
 
 
 def excess_over_one(total: Array, count: int) -> Array:
-    """`total - 1` for a sum of `count` shares. Mere rounding is dropped, but not its slope.
+    """`total - 1` for a sum of `count` shares. Mere rounding is dropped, but not its derivative.
 
     A large count would otherwise multiply the rounding error.
     """

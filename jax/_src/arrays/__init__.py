@@ -1,0 +1,1 @@
+"""What a concrete array can do: show its contents, and share them with other libraries."""

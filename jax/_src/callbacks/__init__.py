@@ -1,0 +1,1 @@
+"""The primitives through which a program calls Python or a foreign handler."""

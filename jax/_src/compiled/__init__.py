@@ -1,0 +1,1 @@
+"""The compiled engine: from a jaxpr to an executable, and launching that."""

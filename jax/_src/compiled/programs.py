@@ -1,0 +1,358 @@
+"""The compiled engine: from a jaxpr to the plan that launches it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from _javelin import native
+from _javelin.native import Placement
+
+from jax._src.base import locks, masks, monitoring, source
+from jax._src.base.errors import JaxRuntimeError
+from jax._src.base.masks import Mask
+from jax._src.compiled import durations, launches, passthrough
+from jax._src.core.jaxpr import Jaxpr, derived
+from jax._src.core.mentions import mentioned_in
+from jax._src.core.refs import Ref, store
+from jax._src.devices import shards
+from jax._src.devices.placements import (
+    Placements,
+    Target,
+    committed_shardings,
+    find_target,
+    placement_of,
+    placements_of,
+    sharding_of,
+)
+from jax._src.host import memory
+from jax._src.pytrees import tree
+from jax._src.transforms.discharge import discharge_jaxpr, written_inputs
+from jax._src.transforms.prune import prune_jaxpr
+from jax._src.types.array_type import ArrayType, RefType
+from jax._src.types.meshes import BaseMesh
+from jax._src.types.partition_spec import PartitionSpec
+from jax._src.types.shardings import NamedSharding, Sharding, replicated
+from jax._src.xla import compiler, optimized
+from jax._src.xla.module import Boundary, lower_jaxpr
+from jax._src.xla.passes.host_calls import TOKEN_TYPE
+
+# A longer program starts on a thread of its own, so that Ctrl-C is heard. That takes microseconds.
+_MOST_SECONDS_UNINTERRUPTED = 0.25
+# Of launches that need more memory, only two are queued at a time.
+_MOST_BYTES_UNTHROTTLED = 1 << 23
+
+
+def list_structure(length: int) -> tree.PyTreeDef:
+    return tree.structure([0] * length)
+
+
+class Request(NamedTuple):
+    """How a jaxpr is to be compiled. Each tuple has an entry for each input or output, or none.
+
+    Attributes:
+      inputs: where the arguments are.
+      outputs: where results are to be. None leaves that open.
+      platform: replaces that of the devices, for a module that is only read.
+      cautious: whether to keep slices and their kin from the partitioner.
+    """
+
+    inputs: Placements = ()
+    outputs: tuple[Sharding | None, ...] = ()
+    donated: Mask = ()
+    keep_unused: bool = False
+    flags: compiler.Flags = ()
+    platform: str | None = None
+    cautious: bool = False
+
+
+_PLAIN = Request()
+
+
+@derived
+def target_of(jaxpr: Jaxpr, name: str, request: Request) -> Target:
+    """The devices of closed-over arrays are only preferred, since those can be moved once."""
+    required = committed_shardings(request.inputs) + masks.drop_none(request.outputs)
+    required += [replicated(mesh) for mesh in mentioned_in(jaxpr) if isinstance(mesh, BaseMesh)]
+    preferred = committed_shardings(placements_of(jaxpr.consts))
+    return find_target(name, required, [x for x in preferred if x.num_devices > 1])
+
+
+class Program:
+    """A jaxpr, lowered. It is compiled when it is first needed.
+
+    Refs are discharged here: the program takes their values, and overwrites those that it changes.
+    """
+
+    def __init__(self, jaxpr: Jaxpr, name: str, request: Request) -> None:
+        self._source, self._name, self._request = jaxpr, name, request
+        self.target = target_of(jaxpr, name, request)
+        self._given = list(request.inputs or [None] * len(jaxpr.invars))
+        jaxpr, self._captured = jaxpr.open(lambda value: isinstance(value, Ref))
+        count = len(self._captured)
+        jaxpr = jaxpr.replace(invars=jaxpr.invars[count:] + jaxpr.invars[:count])
+        operands = [self._wanted(x) for x in (*self._given, *placements_of(self._captured))]
+
+        is_ref = tuple(isinstance(aval, RefType) for aval in jaxpr.in_avals)
+        written = written_inputs([jaxpr], is_ref)
+        self._written = masks.where(written, range(len(written)))
+        self._num_results = len(jaxpr.outvars)
+        aliases = {operand: i for i, operand in enumerate(self._written, self._num_results)}
+        if any(is_ref):
+            jaxpr = discharge_jaxpr(jaxpr, is_ref, written)
+        self._output_types = jaxpr.out_avals
+        self._outputs = [
+            *map(self._settled, request.outputs or [None] * self._num_results, jaxpr.out_avals),
+            *(sharding_of(operands[i]) if operands[i] else None for i in self._written),
+        ]
+
+        pruned = prune_jaxpr(jaxpr)
+        self._pruned = pruned.jaxpr
+        used = (True,) * len(is_ref) if request.keep_unused else pruned.used_inputs
+        kept = masks.where(used, range(len(used)))
+        donated = masks.where(request.donated, range(len(request.donated)))
+        donors = [i for i in donated if used[i] and not is_ref[i]]
+        matches = _match_donations(donors, jaxpr.in_avals, jaxpr.out_avals[: self._num_results])
+        boundary = None
+        if self.target.is_partitioned:
+            boundary = Boundary(
+                self.target.meshes[0],
+                [self.target.concrete(sharding_of(operands[i])) for i in kept],
+                [
+                    self.target.concrete(sharding) if sharding else None
+                    for sharding in self._outputs
+                ],
+                lambda x: self.target.concrete(sharding_of(self._wanted(x._placement))),
+                [position for position, i in enumerate(kept) if i in matches],
+                request.cautious,
+            )
+        else:
+            aliases |= matches
+        positions = {i: aliases[operand] for i, operand in enumerate(kept) if operand in aliases}
+        platform = request.platform or self.target.platform
+        with monitoring.timed(monitoring.LOWERING, name):
+            self.module = lower_jaxpr(pruned.taking(used), name, platform, positions, boundary)
+
+        self.input_placements = operands[: len(self._given)]
+        self._inputs = [(i, i in aliases or i in matches, operands[i]) for i in kept]
+        constants = enumerate(self.module.constants, len(used))
+        self._inputs += [(i, False, self._wanted(x._placement)) for i, x in constants]
+
+    def _wanted(self, placement: Placement | None) -> Placement | None:
+        """Where the program needs an operand that is at `placement` now."""
+        if self.target.is_partitioned:
+            is_there = placement and placement.sharding._device_assignment == self.target.devices
+            return placement if is_there else self.target.whole
+        return None
+
+    def _settled(self, sharding: Sharding | None, aval: ArrayType) -> Sharding | None:
+        """A result's sharding, if the request or its type leaves the compiler no choice."""
+        if not self.target.meshes:
+            return None
+        mesh = self.target.meshes[0]
+        if sharding is None and not (self.target.is_partitioned and mesh.auto_axes):
+            typed = aval.explicit_sharding
+            is_here = typed is not None and typed.mesh.shape_tuple == mesh.shape_tuple
+            return NamedSharding(mesh, typed.spec) if is_here else replicated(mesh)
+        if not isinstance(sharding, NamedSharding):
+            return sharding
+        sharding.shard_shape(aval.shape)
+        return (
+            None if PartitionSpec.UNCONSTRAINED in sharding.spec else self.target.concrete(sharding)
+        )
+
+    @locks.cached_property
+    def _compiled(self) -> tuple[Program, native.Executable, list[Sharding | None]]:
+        if client := self.target.devices[0].client.handle:
+            client.check_not_forked()  # Before any lock or import that a lost thread may hold.
+        if self.module.host_calls and self.target.devices[0].client.name != "cpu":
+            launches.prepare(self.target.devices[0].client)
+        is_open = [x is None for x in self._outputs] + [False] * bool(self.module.host_calls)
+        try:
+            executable = compiler.compile_module(
+                self.module.text, self._name, self.target.devices, self._request.flags, is_open
+            )
+        except JaxRuntimeError as error:
+            if self._request.cautious or "Failed after spmd-partitioning" not in str(error):
+                raise
+            source.warn(
+                f"XLA failed to partition {self._name}, so each device now does the whole of its "
+                "slices, pads and gathers. A sharding constraint on their operands may avoid that."
+            )
+            return Program(
+                self._source, self._name, self._request._replace(cautious=True)
+            )._compiled
+        if not self.target.is_partitioned or not any(is_open):
+            return self, executable, self._outputs
+        ranks = [aval.ndim for aval in self._output_types]
+        chosen = optimized.output_tiles(executable, ranks, len(self.target.devices))
+        preferred = list(dict.fromkeys(committed_shardings(self._given)))
+        named = {tiles: self._named(tiles, preferred) for tiles in set(chosen)}
+        outputs = [x or named[tiles] for x, tiles in zip(self._outputs, chosen, strict=True)]
+        if all(outputs):
+            return self, executable, outputs
+        # XLA cut a result in a way that no spec describes.
+        whole = replicated(self.target.meshes[0])
+        settled = tuple(x or whole for x in outputs[: self._num_results])
+        return Program(self._source, self._name, self._request._replace(outputs=settled))._compiled
+
+    def _named(self, tiles: optimized.Tiles, preferred: Sequence[Sharding]) -> Sharding | None:
+        """An argument's own sharding is preferred, so that a result fed back compiles nothing."""
+        for sharding in preferred:
+            spec = getattr(sharding, "spec", ())
+            if len(spec) <= len(tiles) and sharding.tiles(len(tiles)) == tiles:
+                return sharding
+        return next(
+            filter(None, (optimized.name_tiles(tiles, m) for m in self.target.meshes)), None
+        )
+
+    @property
+    def executable(self) -> native.Executable:
+        return self._compiled[1]
+
+    @property
+    def output_placements(self) -> list[Placement | None]:
+        return [placement_of(x, True) if x else self.target.whole for x in self._compiled[2]]
+
+    @locks.cached_property
+    def _host_bytes(self) -> int:
+        """What a launch allocates for the results and the scratch space of this process's CPUs."""
+        if self.target.platform != "cpu":
+            return 0
+        sizes = self.executable.memory_statistics()
+        each = sizes["output_size_in_bytes"] + sizes["temp_size_in_bytes"]
+        return each * sum(device.is_addressable for device in self.target.devices)
+
+    def _passed_inputs(self) -> list[int | None]:
+        """For each result, the donated input that it is, if that lies where the result is to be."""
+        donors = {
+            var: i
+            for i, var in masks.where(self._request.donated, enumerate(self._source.invars))
+            if not isinstance(var.aval, RefType)
+        }
+
+        def source(result: Any, sharding: Sharding | None) -> int | None:
+            if (i := donors.get(result)) is None:
+                return None
+            place = placement_of(sharding, True) if sharding else self.input_placements[i]
+            return i if self._given[i] is (place or self.target.whole) else None
+
+        return list(map(source, self._source.outvars, self._outputs))
+
+    def _plan_without(self, sources: Sequence[int | None]) -> native.Plan:
+        """The plan that lists the other results. It does not consume the inputs in `sources`."""
+        stays, passed = tuple(i is None for i in sources), set(sources)
+        request = self._request._replace(
+            outputs=self._request.outputs and tuple(masks.where(stays, self._request.outputs)),
+            donated=tuple(x and i not in passed for i, x in enumerate(self._request.donated)),
+        )
+        jaxpr = self._source.replace(outvars=masks.where(stays, self._source.outvars))
+        if not jaxpr.outvars and not jaxpr.effects:
+            return native.Plan.of_launcher(lambda _: [])
+        return Program(jaxpr, self._name, request).plan(list_structure(len(jaxpr.outvars)))
+
+    def plan(self, result_structure: tree.PyTreeDef) -> native.Plan:
+        if sum(self._request.donated) >= passthrough.FEWEST_WORTHWHILE:
+            sources = self._passed_inputs()
+            if len(sources) - sources.count(None) >= passthrough.FEWEST_WORTHWHILE:
+                return passthrough.plan_around(
+                    self._plan_without(sources), sources, result_structure
+                )
+        if self._compiled[0] is not self:
+            return self._compiled[0].plan(result_structure)
+        if (size := self._host_bytes) > memory.limit():  # It can still be compiled and analysed.
+            return native.Plan.of_launcher(functools.partial(_refuse, self._name, size))
+        outputs: list[Any] = [
+            (aval.annotated(x.sharding), shards.shard_type(aval, x.sharding), x)
+            if x
+            else (aval.annotated(), aval.annotated(), None)
+            for aval, x in zip(self._output_types, self.output_placements, strict=True)
+        ]
+        if not (calls := self.module.host_calls):
+            return self._native_plan(self._inputs, outputs, self._written, result_structure)
+        whole = self._wanted(None)
+        # The launch's number is the first operand and the last input.
+        inputs = [(i + 1, *rest) for i, *rest in self._inputs] + [(0, False, whole)]
+        outputs.append((TOKEN_TYPE, TOKEN_TYPE, whole))
+        plan = self._native_plan(inputs, outputs, [], list_structure(len(outputs)))
+
+        def launch(operands: list[Any]) -> Any:
+            refs = [*operands, *self._captured]
+            old_values = [refs[i]._value for i in self._written]  # Held, since a callback may fail.
+            results = launches.run(plan, operands, calls, self.target.is_partitioned)
+            del old_values
+            for i, value in zip(self._written, results[self._num_results :], strict=True):
+                store(refs[i], value)
+            return result_structure.unflatten(results[: self._num_results])
+
+        return native.Plan.of_launcher(launch)
+
+    def _native_plan(
+        self, inputs: Any, outputs: Any, written: list[int], structure: tree.PyTreeDef
+    ) -> native.Plan:
+        constants = [
+            x if wanted is None else shards.move(x, wanted)
+            for x in self.module.constants
+            for wanted in [self._wanted(x._placement)]
+        ]
+        return native.Plan(
+            program=self.executable,
+            constants=self._captured + constants,
+            inputs=inputs,
+            outputs=outputs,
+            written_refs=written,
+            result_structure=structure,
+            may_run_long=durations.most_seconds(self._pruned) > _MOST_SECONDS_UNINTERRUPTED,
+            calls_python=bool(self.module.host_calls),
+            takes_much_memory=self._host_bytes > _MOST_BYTES_UNTHROTTLED,
+        )
+
+
+def _refuse(name: str, size: int, _operands: list[Any]) -> NoReturn:
+    raise native.OutOfMemoryError(
+        f"RESOURCE_EXHAUSTED: Out of memory. {name} needs {size / 1e9:.1f} GB for its results and "
+        f"scratch space, and the memory is {memory.limit() / 1e9:.1f} GB."
+    )
+
+
+def _match_donations(
+    donors: Sequence[int], inputs: Sequence[Any], outputs: Sequence[Any]
+) -> dict[int, int]:
+    """Gives each donated input the first free output that is stored in the same way."""
+    free: dict[Any, list[int]] = {}
+    for position, aval in reversed(list(enumerate(outputs))):
+        free.setdefault(aval.physical(), []).append(position)
+    matches = {}
+    for donor in donors:
+        if candidates := free.get(inputs[donor].physical()):
+            matches[donor] = candidates.pop()
+    if unusable := [inputs[donor].str_short() for donor in donors if donor not in matches]:
+        source.warn(
+            f"Some donated buffers were not usable: {', '.join(unusable)}. A donated argument "
+            "needs a result of the same shape and dtype."
+        )
+    return matches
+
+
+@derived
+def program_of(jaxpr: Jaxpr, name: str, request: Request = _PLAIN) -> Program:
+    target = target_of(jaxpr, name, request)
+    if target.whole is None or target.whole.sharding.is_fully_addressable:
+        return Program(jaxpr, name, request)
+    if not target.meshes or not target.whole.sharding.local_devices:
+        raise ValueError(
+            f"{name} is to run on {list(target.devices)}, none of which belongs to this process."
+        )
+    make = target.devices[0].client.program_across_processes  # A GPU plugin needs no help.
+    return make(jaxpr, name, request, target) if make else Program(jaxpr, name, request)
+
+
+@derived
+def _compiled_plan(jaxpr: Jaxpr, name: str, placements: Placements) -> native.Plan:
+    return program_of(jaxpr, name, Request(placements)).plan(list_structure(len(jaxpr.outvars)))
+
+
+def run_compiled(jaxpr: Jaxpr, name: str, operands: Sequence[Any]) -> list[Any]:
+    """Runs `jaxpr` on XLA, where its operands are."""
+    return _compiled_plan(jaxpr, name, placements_of(operands)).launch(list(operands))

@@ -1,7 +1,0 @@
-"""A private path of JAX. It is the very module that compiles, since libraries patch it."""
-
-import sys
-
-from jax._src.execute import compiler
-
-sys.modules[__name__] = compiler

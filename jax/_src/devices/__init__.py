@@ -1,0 +1,1 @@
+"""Back ends and their devices, and which of them an array lies on."""

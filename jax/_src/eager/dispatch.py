@@ -1,0 +1,35 @@
+"""Which kernel the eager engine runs an operation on."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from jax._src.core.primitive import Primitive, Site
+from jax._src.transforms.decompose import moves_extended_elements
+
+SITE = Site("cpu", is_compiled=False)
+
+EAGER_RULE: Any = object()
+"""Stands for `primitive.eager`, which must get each call's own parameters: 0.0 equals -0.0."""
+
+_PROCESS = os.getpid()
+
+
+def kernel_for(
+    primitive: Primitive, types: Sequence[Any], result: Any, params: dict[str, Any]
+) -> Callable[..., Any] | None:
+    """A function of NumPy arrays, or None if the operation is to be decomposed or compiled."""
+    if moves_extended_elements(primitive, types) or primitive.decomposition(SITE, *types, **params):
+        return None
+    call = primitive.native_kernel and primitive.native_kernel(*types, **params)
+    if call and call.when_eager:
+        run = functools.partial(call.run, primitive.results(result))
+        return run if primitive.multiple_results else lambda *operands: run(*operands)[0]
+    # XLA's threads do not come with a forked child.
+    if primitive.is_worth_compiling(result, *types) and os.getpid() == _PROCESS:
+        return None
+    prepared = primitive.eager_for and primitive.eager_for(result, *types, **params)
+    return prepared or (primitive.eager and EAGER_RULE)

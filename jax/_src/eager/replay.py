@@ -1,0 +1,153 @@
+"""Running a small jaxpr on the eager kernels, without a compiler and without `bind`."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from _javelin import native
+
+from jax._src import ops
+from jax._src.compiled.programs import Request, program_of, target_of
+from jax._src.core.jaxpr import Jaxpr, JaxprEqn
+from jax._src.core.primitive import Site
+from jax._src.core.values import ArrayImpl
+from jax._src.devices import shards
+from jax._src.devices.placements import Placements, Target
+from jax._src.eager import dispatch
+from jax._src.ops.rng import rng_uniform_p
+from jax._src.options import config
+from jax._src.pytrees import tree
+from jax._src.transforms.decompose import Decomposer
+from jax._src.transforms.prune import prune_jaxpr
+from jax._src.types import meshes
+
+# Beyond this many elements in one intermediate, fusion is worth the wait for the compiler.
+_LARGEST_REPLAYED_ARRAY = 1 << 20
+# What follows from constants alone is computed once and kept, up to this many elements.
+_LARGEST_KEPT_ARRAY = 256
+
+
+class _Step(NamedTuple):
+    kernel: Callable[..., Any]
+    operands: Callable[[list[Any]], Sequence[np.ndarray]]
+    results: int | slice
+
+
+def _reader(indices: Sequence[int]) -> Callable[[list[Any]], Sequence[np.ndarray]]:
+    if len(indices) > 1:
+        return operator.itemgetter(*indices)
+    return operator.itemgetter(slice(indices[0], indices[0] + 1) if indices else slice(0))
+
+
+def _run(steps: Sequence[_Step], slots: list[Any]) -> None:
+    as_array = np.asarray  # NumPy gives scalars in place of arrays of rank 0.
+    for kernel, operands, results in steps:
+        if type(results) is int:
+            slots[results] = as_array(kernel(*operands(slots)))
+        else:
+            slots[results] = map(as_array, kernel(*operands(slots)))
+
+
+def _kernel_of(eqn: JaxprEqn) -> Callable[..., Any] | None:
+    """None if the operation is better compiled."""
+    primitive: Any = eqn.primitive
+    types, results = ([atom.aval for atom in atoms] for atoms in (eqn.invars, eqn.outvars))
+    kernel = dispatch.EAGER_RULE
+    if primitive is not ops.transpose_p:  # The next step can read a strided view.
+        result = results if primitive.multiple_results else results[0]
+        kernel = dispatch.kernel_for(primitive, types, result, eqn.params)
+    is_own = kernel is dispatch.EAGER_RULE
+    return functools.partial(primitive.eager, **eqn.params) if is_own else kernel
+
+
+class _Replay(Decomposer[int]):
+    """A list of kernel calls on numbered slots. The first slots are the inputs."""
+
+    def __init__(self, jaxpr: Jaxpr) -> None:
+        self.is_suitable = True
+        self._slots: list[Any] = [None] * len(jaxpr.invars)
+        self._steps: list[_Step] = []
+        self._outputs = self.walk(jaxpr, range(len(jaxpr.invars)))
+
+    @property
+    def site(self) -> Site:
+        return dispatch.SITE
+
+    def supports(self, eqn: JaxprEqn, types: Sequence[Any] = ()) -> bool:
+        return eqn.primitive.has_eager_rule
+
+    def embed(self, array: ArrayImpl) -> int:
+        self._slots.append(native.view(array))
+        return len(self._slots) - 1
+
+    def apply(self, eqn: JaxprEqn, operands: list[int]) -> Sequence[int]:
+        first = len(self._slots)
+        self._slots += [None] * len(eqn.outvars)
+        results = range(first, len(self._slots))
+        primitive = eqn.primitive
+        largest = max([a.aval.size for a in (*eqn.invars, *eqn.outvars)], default=0)
+        self.is_suitable &= self.supports(eqn) and largest <= _LARGEST_REPLAYED_ARRAY
+        if not self.is_suitable:
+            return results
+        kernel = _kernel_of(eqn)
+        if kernel is None:
+            self.is_suitable = False
+            return results
+        step = _Step(
+            kernel,
+            _reader(operands),
+            slice(first, results.stop) if primitive.multiple_results else first,
+        )
+        is_pure = not eqn.effects and primitive is not rng_uniform_p
+        is_constant = is_pure and all(self._slots[i] is not None for i in operands)
+        if is_constant and largest <= _LARGEST_KEPT_ARRAY:
+            with np.errstate(all="ignore"):
+                _run([step], self._slots)
+        else:
+            self._steps.append(step)
+        return results
+
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        slots = self._slots.copy()
+        slots[: len(inputs)] = inputs
+        _run(self._steps, slots)
+        return [slots[i] for i in self._outputs]
+
+
+def quickest_plan(
+    jaxpr: Jaxpr, name: str, result_structure: tree.PyTreeDef, placements: Placements = ()
+) -> native.Plan:
+    """Replays `jaxpr` if eager kernels can, on small arrays on the CPU, else compiles it."""
+    request = Request(placements)
+    target = target_of(jaxpr, name, request)
+    is_whole = all(x is None or x.sharding.is_fully_replicated for x in placements)
+    if target.platform == "cpu" and is_whole:
+        replay = _Replay(prune_jaxpr(jaxpr).jaxpr)
+        if replay.is_suitable and target.meshes:
+            return native.Plan.of_launcher(
+                functools.partial(_replicate, replay, jaxpr, target, result_structure)
+            )
+        if replay.is_suitable:
+            return native.Plan(
+                program=replay,
+                constants=[],
+                inputs=[(i, False, None) for i in range(len(jaxpr.invars))],
+                outputs=[(aval.annotated(), aval.annotated(), None) for aval in jaxpr.out_avals],
+                written_refs=[],
+                result_structure=result_structure,
+            )
+    return program_of(jaxpr, name, request).plan(result_structure)
+
+
+def _replicate(
+    kernel: _Replay, jaxpr: Jaxpr, target: Target, structure: tree.PyTreeDef, operands: list[Any]
+) -> Any:
+    """Computes once what all of a mesh's devices would, and lets them share the result."""
+    with meshes.scope(meshes.MeshScope()), config.default_device("cpu"):
+        types = [aval.annotated() for aval in jaxpr.out_avals]
+        results = native.run_kernel(kernel, list(map(shards.gather, operands)), {}, types)
+    return structure.unflatten([shards.move(result, target.whole) for result in results])

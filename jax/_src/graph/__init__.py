@@ -1,0 +1,1 @@
+"""The graph that `lower` rules build, and that compilers read. It knows nothing of jaxprs."""

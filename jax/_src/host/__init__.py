@@ -1,0 +1,1 @@
+"""The machine that the process runs on: its memory, threads, disk cache and native kernels."""

@@ -1,1 +1,0 @@
-"""From a jaxpr to a StableHLO module, for a platform that need not be present."""

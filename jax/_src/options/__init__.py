@@ -1,0 +1,1 @@
+"""The options of `jax.config`, and the ways to set them."""

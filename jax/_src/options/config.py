@@ -1,0 +1,227 @@
+"""The options that there are. `options.py` says how they work."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jax._src.options.settings import (
+    Config,
+    Context as Context,
+    ObjectOption,
+    Option,
+    State as State,
+    current as current,
+    differences as differences,
+    ignored,
+    make_user_context as make_user_context,
+)
+
+
+class _DisableJit(Option):
+    def __call__(self, new_val: Any = True, *, disable: Any = None) -> Any:
+        """JAX calls this one's argument `disable`."""
+        return super().__call__(new_val if disable is None else disable)
+
+
+config = Config()
+
+enable_x64 = Option(
+    "jax_enable_x64",
+    False,
+    "Allows 64-bit dtypes. Otherwise they are narrowed to 32 bits.",
+    affects_tracing=True,
+)
+disable_jit = _DisableJit(
+    "jax_disable_jit",
+    False,
+    "Runs jitted functions and control flow as plain Python, for debugging.",
+    affects_tracing=True,
+)
+numpy_dtype_promotion = Option(
+    "jax_numpy_dtype_promotion",
+    "standard",
+    "With 'strict', only Python scalars and other weak types are promoted implicitly.",
+    choices=("standard", "strict"),
+    affects_tracing=True,
+)
+numpy_rank_promotion = Option(
+    "jax_numpy_rank_promotion",
+    "allow",
+    "What happens when arrays of different ranks are broadcast together.",
+    choices=("allow", "warn", "raise"),
+    affects_tracing=True,
+)
+default_matmul_precision = Option(
+    "jax_default_matmul_precision",
+    None,
+    "The precision of matrix products that name none. The CPU always uses the highest.",
+    choices=(
+        *("default", "high", "highest", "bfloat16", "tensorfloat32", "float32", "DEFAULT"),
+        *(f"ANY_F8_ANY_F8_{x}{speed}" for x in ("F32", "ANY") for speed in ("", "_FAST_ACCUM")),
+        *("F16_F16_F16", "F16_F16_F32", "BF16_BF16_BF16", "F32_F32_F32", "F64_F64_F64"),
+        *(f"BF16_BF16_F32{passes}" for passes in ("", "_X3", "_X6", "_X9")),
+        *(f"F8E4M3FN_F8E4M3FN_F32_X{passes}" for passes in (3, 4)),
+        *("TF32_TF32_F32", "TF32_TF32_F32_X3"),
+    ),
+    affects_tracing=True,
+)
+allow_f16_reductions = Option(
+    "jax_allow_f16_reductions",
+    True,
+    "Whether a sum or product may be asked for in half precision.",
+    affects_tracing=True,
+)
+default_prng_impl = Option(
+    "jax_default_prng_impl",
+    "threefry2x32",
+    "The generator of keys that name none.",
+    choices=("threefry2x32", "threefry4x32", "philox2x32", "philox4x32", "rbg", "unsafe_rbg"),
+    affects_tracing=True,
+)
+threefry_partitionable = Option(
+    "jax_threefry_partitionable",
+    True,
+    "Without it, threefry gives the streams that JAX gave before 0.5.",
+    affects_tracing=True,
+)
+legacy_prng_key = Option(
+    "jax_legacy_prng_key",
+    "allow",
+    "What happens when a raw uint32 array is used as a key.",
+    choices=("allow", "warn", "error"),
+    affects_tracing=True,
+)
+enable_custom_prng = Option(
+    "jax_enable_custom_prng",
+    False,
+    "Makes `jax.random.PRNGKey` give a typed key, as `jax.random.key` does.",
+    affects_tracing=True,
+)
+random_normal_mode = Option(
+    "jax_random_normal_mode",
+    "low",
+    "How many random bits go into a normal sample, which decides how far its tails reach.",
+    choices=("low", "high", "highest"),
+    affects_tracing=True,
+)
+high_dynamic_range_gumbel = Option(
+    "jax_high_dynamic_range_gumbel",
+    False,
+    "Lets Gumbel samples that name no mode use twice the random bits.",
+    affects_tracing=True,
+)
+random_seed_offset = Option(
+    "jax_random_seed_offset", 0, "Is added to every seed.", affects_tracing=True
+)
+softmax_custom_jvp = Option(
+    "jax_softmax_custom_jvp",
+    True,
+    "Differentiates softmax by a rule of its own, which saves memory.",
+    affects_tracing=True,
+)
+safe_gradients = Option(
+    "jax_safe_gradients",
+    False,
+    "Lets an exactly zero cotangent contribute exactly zero, also against NaN and infinity.",
+    affects_tracing=True,
+)
+checked = Option(
+    "jax_checked",
+    False,
+    "Raises on an index out of bounds, an integer division by zero and a lossy narrowing.",
+    affects_tracing=True,
+)
+debug_nans = Option(
+    "jax_debug_nans", False, "Raises at the operation that first gives NaN.", affects_tracing=True
+)
+debug_infs = Option(
+    "jax_debug_infs", False, "Raises at the operation that first gives inf.", affects_tracing=True
+)
+check_tracer_leaks = Option(
+    "jax_check_tracer_leaks",
+    False,
+    "Raises when a tracer outlives its transformation.",
+    affects_tracing=True,
+)
+explain_cache_misses = Option(
+    "jax_explain_cache_misses", False, "Logs why a jitted function is traced."
+)
+enable_checks = Option("jax_enable_checks", False, "Checks the types in each traced program.")
+fast_paths = Option(
+    "jax_fast_paths", True, "Lets native code bypass Python. Results do not depend on it."
+)
+log_compiles = Option("jax_log_compiles", False, "Logs a warning for each XLA compilation.")
+traceback_filtering = Option(
+    "jax_traceback_filtering",
+    "auto",
+    "With 'off', tracebacks show Javelin's own frames. Every other value hides them.",
+    choices=("auto", "off", "tracebackhide", "remove_frames", "quiet_remove_frames"),
+)
+platforms = Option(
+    "jax_platforms", None, "The platforms to use, separated by commas. The first is the default."
+)
+platform_name = Option("jax_platform_name", None, "The default platform.")
+default_device = ObjectOption(
+    "jax_default_device",
+    None,
+    "The device, or the platform's name, for arrays that are not committed to one.",
+    affects_tracing=True,
+)
+num_cpu_devices = Option(
+    "jax_num_cpu_devices",
+    0,
+    "How many devices the CPU counts as. 0 leaves it to XLA_FLAGS, or is 1.",
+)
+num_threads = Option(
+    "jax_num_threads",
+    0,
+    "The most threads for XLA, BLAS and FFT. 0 follows CPU affinity and cgroup limits.",
+)
+no_tracing = Option("jax_no_tracing", False, "Makes it an error to trace a jitted function.")
+enable_compilation_cache = Option(
+    "jax_enable_compilation_cache", True, "Keeps compiled programs on disk, for later processes."
+)
+compilation_cache_dir = Option(
+    "jax_compilation_cache_dir", None, "Where. By default, in the user's cache folder."
+)
+compilation_cache_max_size = Option(
+    "jax_compilation_cache_max_size", 1 << 30, "The most bytes to keep. -1 sets no limit.", least=-1
+)
+persistent_cache_min_compile_time_secs = Option(
+    "jax_persistent_cache_min_compile_time_secs", 0.0, "A program that compiles faster is not kept."
+)
+persistent_cache_min_entry_size_bytes = Option(
+    "jax_persistent_cache_min_entry_size_bytes", 0, "A smaller program is not kept.", least=-1
+)
+persistent_cache_enable_xla_caches = Option(
+    "jax_persistent_cache_enable_xla_caches", None, "Ignored. Whole executables are what is kept."
+)
+raise_persistent_cache_errors = Option(
+    "jax_raise_persistent_cache_errors", False, "Raises where the cache would just be passed over."
+)
+cpu_retained_memory_mb = Option(
+    "jax_cpu_retained_memory_mb",
+    1024,
+    "How much of the memory that arrays and kernels have freed is kept for reuse.",
+)
+
+profiled = State("profiled", False, affects_tracing=False)
+
+# These tune JAX's own compiler, runtime and diagnostics. None of them changes a result.
+ignored.update(
+    jax_captured_constants_warn_bytes=2_000_000_000,
+    jax_compilation_cache_include_metadata_in_key=False,
+    jax_compiler_enable_remat_pass=True,
+    jax_cpu_collectives_implementation="mpi",
+    jax_cpu_enable_async_dispatch=True,
+    jax_debug_log_modules="",
+    jax_disable_most_optimizations=False,
+    jax_enable_pgle=False,
+    jax_include_full_tracebacks_in_locations=True,
+    jax_logging_level="NOTSET",
+    jax_memory_fitting_level="O2",
+    jax_optimization_level="UNKNOWN",
+    jax_pprint_use_color=True,
+    jax_traceback_in_locations_limit=100,
+    jax_use_shardy_partitioner=True,
+)

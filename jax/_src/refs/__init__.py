@@ -1,0 +1,1 @@
+"""Mutable arrays: `jax.ref`."""

@@ -1,0 +1,1 @@
+"""Rematerialization: recomputing in the backward pass what would otherwise be saved."""

@@ -1,0 +1,1 @@
+"""All that is particular to XLA: passes over the graph, StableHLO text, and compile options."""

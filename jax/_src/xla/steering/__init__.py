@@ -1,0 +1,1 @@
+"""Choices that make XLA compile quicker code for one CPU device."""
