@@ -8,6 +8,8 @@ def _settings(backend, tags):
     is_alone = "multiaccelerator" not in tags
     if backend == "cpu":
         return {"JAX_PLATFORMS": "cpu"}, [], []
+    if backend == "xla":
+        return {"JAX_PLATFORMS": "cpu", "JAX_CPU_COMPILER": "xla"}, [], []
     if backend == "gpu":
         platform = (GPUS + ["cuda"])[0]
         return (
@@ -36,7 +38,8 @@ def jax_test(name, srcs = None, backends = ["cpu", "gpu"], deps = [], shard_coun
     Args:
       name: the stem of the targets' names.
       srcs: the test files. The default is NAME.py.
-      backends: the back ends to make targets for: "cpu", "gpu", "cuda_stand_in", "rocm_stand_in".
+      backends: the back ends to make targets for: "cpu", "gpu", "cuda_stand_in", "rocm_stand_in",
+        and "xla", which is the CPU without our own compiler.
       deps: libraries beyond jax, pytest and the shared test code.
       shard_count: how many processes share the test cases.
       tags: beyond the name of the back end.

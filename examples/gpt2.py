@@ -27,6 +27,7 @@ import tokenizers
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 # What `forward` assumes. A configuration that leaves one of these out means the same.
 SETTINGS = {
@@ -104,7 +105,7 @@ def new_cache(config: Config, length: int) -> Cache:
 
 
 def forward(
-    config: Config, params: Params, cache: Cache, tokens: jax.typing.ArrayLike, start: jax.Array
+    config: Config, params: Params, cache: Cache, tokens: ArrayLike, start: ArrayLike
 ) -> tuple[jax.Array, Cache]:
     """The logits after each of `tokens`, which follow the first `start` positions of the cache."""
 

@@ -153,9 +153,9 @@ def byte_entropy(text: np.ndarray) -> float:
     return float(np.sum(shares * np.log2(1 / shares)))
 
 
-def draw_windows(text: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def draw_windows(text: np.ndarray, count: int, rng: np.random.Generator) -> jax.Array:
     starts = rng.integers(0, len(text) - CONTEXT, (count, 1))
-    return text[starts + np.arange(CONTEXT + 1)].astype(np.int32)
+    return jnp.asarray(text[starts + np.arange(CONTEXT + 1)], jnp.int32)
 
 
 def main() -> None:

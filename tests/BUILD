@@ -46,17 +46,28 @@ CPU_ONLY = [
     "devices/plugins_test",
     "layers_test",
     "linalg/portable_test",
-    "xla/blas_dots_test",
     "ops/cpu_kernels_test",
-    "xla/few_draws_test",
     "ops/large_operations_test",
-    "xla/short_orders_test",
-    "xla/short_vectors_test",
     "numpy/shortcuts_test",
     "parallel/callbacks_test",
     "parallel/coordinator_test",
     "parallel/processes_test",
-] + [file.removesuffix(".py") for file in glob(["stress/*_test.py"])]
+] + [file.removesuffix(".py") for file in glob([
+    "cpu/*_test.py",
+    "stress/*_test.py",
+])]
+
+# These run a second time with XLA as the compiler of one CPU device, since it compiles for meshes
+# and GPUs.
+ALSO_ON_XLA = [
+    "callbacks/callbacks_test",
+    "lax_test",
+    "random_operations_test",
+    "refs/refs_test",
+] + [file.removesuffix(".py") for file in glob([
+    "control/*_test.py",
+    "xla/*_test.py",
+])]
 
 # The tests that exercise our C++, to be run with `--config=asan`.
 test_suite(
@@ -81,7 +92,7 @@ test_suite(
         "linalg/matrix_functions_test",
         "linalg/norms_test",
         "linalg/solving_test",
-        "xla/blas_dots_test",
+        "cpu/products_test",
         "ops/cpu_kernels_test",
         "ops/large_operations_test",
         "ops/long_sorts_test",
@@ -106,7 +117,7 @@ NAMES = [file.removesuffix(".py") for file in glob(["**/*_test.py"])]
 [
     jax_test(
         name = name,
-        timeout = "long" if backend == "cpu" else "eternal",
+        timeout = "long" if backend in ("cpu", "xla") else "eternal",
         backends = [backend],
         data = ["//examples:sources"] + (["//:manual"] if name in READ_THE_MANUAL else []),
         env = {"CXX": GCC + "/bin/x86_64-conda-linux-gnu-g++"},
@@ -115,7 +126,7 @@ NAMES = [file.removesuffix(".py") for file in glob(["**/*_test.py"])]
                (["manual"] if "stand_in" in backend else []),
     )
     for name in NAMES
-    for backend in ["cpu"] + ([] if name in CPU_ONLY else [
+    for backend in ["cpu"] + (["xla"] if name in ALSO_ON_XLA else []) + ([] if name in CPU_ONLY else [
         "gpu",
         "cuda_stand_in",
     ])

@@ -179,7 +179,7 @@ def test_foreign_primitive_with_only_jvp_and_transpose_rules():
     )
     with pytest.raises(NotImplementedError, match="Batching rule for 'multiply_add'"):
         jax.vmap(primitive.bind)(*[doubles(2)] * 3)
-    with pytest.raises(NotImplementedError, match="'multiply_add' not found for platform"):
+    with pytest.raises(NotImplementedError, match="'multiply_add' cannot be compiled for cpu"):
         jax.jit(primitive.bind)(1.0, 2.0, 3.0)
 
 

@@ -25,6 +25,7 @@ LAYERS = [
     "devices",
     "arrays",
     "xla",
+    "cpu",
     "compiled",
     "eager",
     "control",

@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax._src.ops import convolution_kernels, reduction, scattering
-from jax._src.xla.steering import depthwise, lowering, reductions, storing, tiny_dots
 from tests.random_programs import formulas
 from tests.random_programs.chains import (
     Setting,
@@ -23,21 +22,14 @@ from tests.support import assert_close, each_seed, looped, random_array
 
 @pytest.fixture
 def thresholds(seed, monkeypatch):
-    """Every third program takes the kernels and rewrites that are meant for large arrays."""
+    """Every third program takes the kernels that are meant for large arrays."""
     if seed % 3 == 0:
         for module, name, value in [
             (reduction, "FEWEST_FOR_KERNEL", 1),
             (reduction, "FEWEST_REDUCED", 1),
-            (reductions, "_FEWEST_IN_LOOP", 1),
-            (reductions, "_LONGEST_FUSED", 2),
-            (reductions, "_MOST_STORED", 8),
             (convolution_kernels, "_FEWEST_FEATURES", 1),
             (convolution_kernels, "_LEAST_WORK", 1),
-            (depthwise, "_FEWEST_GROUPS", 2),
-            (lowering, "_FEWEST_FOR_FORMULA", 1),
             (scattering, "_FEWEST_UPDATES", 1),
-            (storing, "_FEWEST_ELEMENTS", 1),
-            (tiny_dots, "_FEWEST_PRODUCTS", 1),
         ]:
             monkeypatch.setattr(module, name, value)
     jax.clear_caches()

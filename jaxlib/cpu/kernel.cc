@@ -65,7 +65,7 @@ Kernel::Kernel(const char* name, void (*function)(const Call&)) : function_(func
 
 void Kernel::Run(const Call& call) const {
   WorkInFlight work;
-  KeepingSubnormals mode;
+  const SubnormalMode mode(false);
   try {
     function_(call);
   } catch (const std::bad_alloc&) {

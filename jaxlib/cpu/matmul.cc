@@ -1,11 +1,10 @@
-// Batches of matrix products, on real or complex numbers of single or double precision.
+// Batches of matrix products, on real numbers of single or double precision.
 //
 // The kernel maps (x, y) to a dense result, [batch..., m, n]. Its options are the extents
 // (batch..., m, n, k), and then for each operand its steps, in elements, along (batch..., its free
-// axis, k). One of the last two steps must be 1.
+// axis, k). None of the extents is zero.
 
 #include <algorithm>
-#include <complex>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -18,110 +17,105 @@
 namespace javelin {
 namespace {
 
-// Less work than this, in multiplications, is not worth waking another thread for.
-constexpr int64_t kWorkPerTask = 1 << 20;
-// Up to this much in one product, BLAS takes longer to copy the operands than its kernels save.
-constexpr int64_t kMostWorkOfSmall = 1 << 19;
-// Tiles start at multiples of the widest register block.
-constexpr int64_t kTileAlignment = 16;
+// Less work than this, in multiplications, is not worth another thread.
+constexpr int64_t kWorkPerTask = 1 << 16;
+// With a shorter side, BLAS takes longer to copy the operands than its kernels save.
+constexpr int64_t kShortestSideForBlas = 384;
+// Tiles start at multiples of every register block.
+constexpr int64_t kRowAlignment = 12, kColumnAlignment = 32;
 
 using Integers = std::span<const int64_t>;
 
+// Calls `body` with the offsets 0, step, 2 step and so on. Few of them need no allocation.
+template <typename Body>
+void WithOffsets(int64_t count, int64_t step, Body body) {
+  constexpr int64_t kFew = 256;
+  if (count > kFew) return body(EvenOffsets(count, step));
+  int64_t offsets[kFew];
+  for (int64_t i = 0; i < count; ++i) offsets[i] = i * step;
+  body(Integers(offsets, count));
+}
+
 template <typename T>
-struct Products {
+class Products {
+ public:
   explicit Products(const Call& call)
-      : x(call.operands[0].As<T>()),
-        y(call.operands[1].As<T>()),
-        out(call.results[0].As<T>()),
-        rank((call.options.size() - 7) / 3),
-        extents(call.options.first(rank + 3)),
-        x_strides(call.options.subspan(rank + 3, rank + 2)),
-        y_strides(call.options.last(rank + 2)),
-        m(extents[rank]),
-        n(extents[rank + 1]),
-        k(extents[rank + 2]) {}
+      : x_(call.operands[0].As<T>()),
+        y_(call.operands[1].As<T>()),
+        out_(call.results[0].As<T>()),
+        rank_((call.options.size() - 7) / 3),
+        extents_(call.options.first(rank_ + 3)),
+        x_steps_(call.options.subspan(rank_ + 3, rank_ + 2)),
+        y_steps_(call.options.last(rank_ + 2)),
+        m_(extents_[rank_]),
+        n_(extents_[rank_ + 1]),
+        k_(extents_[rank_ + 2]) {}
 
-  std::pair<const T*, const T*> Operands(int64_t product) const {
-    const T *left = x, *right = y;
-    for (size_t axis = rank; axis-- > 0; product /= extents[axis]) {
-      left += product % extents[axis] * x_strides[axis];
-      right += product % extents[axis] * y_strides[axis];
-    }
-    return {left, right};
-  }
-
-  // Each product is cut into `tiles` along the longer side of its result.
-  void MultiplyTiles(Gemm<T> gemm, int64_t tiles, int64_t begin, int64_t end) const {
-    BlasUse use(BlasUse::kOneThread);
-    const bool cuts_rows = m >= n;
-    auto edge = [&](int64_t i) {
-      int64_t side = cuts_rows ? m : n;
-      return i == tiles ? side : side * i / tiles / kTileAlignment * kTileAlignment;
+  void Multiply() const {
+    int64_t count = 1;
+    for (size_t axis = 0; axis < rank_; ++axis) count *= extents_[axis];
+    const bool is_blas = std::min({m_, n_, k_}) >= kShortestSideForBlas &&
+                         SuitsBlas(x_steps_.last(2), m_) && SuitsBlas(y_steps_.last(2), n_);
+    const int64_t threads = std::min<int64_t>(ThreadCount(), kMostBlasCalls);
+    const int64_t tasks = std::clamp<double>(1.0 * count * m_ * n_ * k_ / kWorkPerTask, 1, threads);
+    // BLAS's rounding may depend on where a tile ends, so there the shape alone decides that.
+    const int64_t tiles = is_blas              ? std::max(m_, n_) / kShortestSideForBlas * 2
+                          : count >= 4 * tasks ? 1
+                                               : tasks;
+    auto multiply = [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) MultiplyTile(is_blas, i / tiles, i % tiles, tiles);
     };
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t product = i / tiles, start = edge(i % tiles),
-                    size = edge(i % tiles + 1) - start;
-      if (size == 0) continue;
-      const auto [left, right] = Operands(product);
-      gemm(x_strides[rank + 1] == 1 ? kAsItIs : kTransposed,
-           y_strides[rank] == 1 ? kAsItIs : kTransposed, cuts_rows ? size : m, cuts_rows ? n : size,
-           k, left + (cuts_rows ? start * x_strides[rank] : 0),
-           std::max(x_strides[rank], x_strides[rank + 1]),
-           right + (cuts_rows ? 0 : start * y_strides[rank]),
-           std::max(y_strides[rank], y_strides[rank + 1]),
-           out + product * m * n + (cuts_rows ? start * n : start), n);
-    }
+    if (tasks == 1) return multiply(0, count * tiles);
+    InParallelRanges(count * tiles, count * tiles / tasks, multiply);
   }
 
-  void MultiplySmall(int64_t begin, int64_t end) const {
-    const std::vector<int64_t> rows = EvenOffsets(m, x_strides[rank]);
-    const std::vector<int64_t> columns = EvenOffsets(k, x_strides[rank + 1]);
-    Panels<T> panels(k, n);
-    for (int64_t product = begin; product < end; ++product) {
-      const auto [left, right] = Operands(product);
-      panels.Fill(right, k, n, y_strides[rank + 1], y_strides[rank]);
-      panels.Multiply({left, rows, columns}, out + product * m * n, n, false);
-    }
+ private:
+  bool SuitsBlas(Integers steps, int64_t side) const {
+    return (steps[1] == 1 && steps[0] >= k_) || (steps[0] == 1 && steps[1] >= side);
   }
 
-  const T *x, *y;
-  T* out;
-  size_t rank;
-  Integers extents, x_strides, y_strides;
-  int64_t m, n, k;
+  // A product is cut into `tiles` along the longer side of its result.
+  void MultiplyTile(bool is_blas, int64_t product, int64_t tile, int64_t tiles) const {
+    const T *x = x_, *y = y_;
+    T* out = out_ + product * m_ * n_;
+    for (size_t axis = rank_; axis-- > 0; product /= extents_[axis]) {
+      x += product % extents_[axis] * x_steps_[axis];
+      y += product % extents_[axis] * y_steps_[axis];
+    }
+    const bool cuts_rows = m_ >= n_;
+    const int64_t side = cuts_rows ? m_ : n_, unit = cuts_rows ? kRowAlignment : kColumnAlignment;
+    auto edge = [&](int64_t i) { return std::min(side, (side * i / tiles + unit / 2) / unit * unit); };
+    const int64_t start = edge(tile), size = (tile + 1 == tiles ? side : edge(tile + 1)) - start;
+    if (size == 0) return;
+    const int64_t m = cuts_rows ? size : m_, n = cuts_rows ? n_ : size;
+    const int64_t x_m = x_steps_[rank_], x_k = x_steps_[rank_ + 1];
+    const int64_t y_n = y_steps_[rank_], y_k = y_steps_[rank_ + 1];
+    (cuts_rows ? x : y) += start * (cuts_rows ? x_m : y_n);
+    out += cuts_rows ? start * n_ : start;
+    if (is_blas) {
+      const Gemm<T> gemm;
+      const BlasUse use(BlasUse::kOneThread);
+      return gemm(x_k == 1 ? kAsItIs : kTransposed, y_n == 1 ? kAsItIs : kTransposed, m, n, k_, x,
+                  std::max(x_m, x_k), y, std::max(y_n, y_k), out, n_);
+    }
+    WithOffsets(m, x_m, [&](Integers rows) {
+      WithOffsets(k_, x_k, [&](Integers columns) {
+        MultiplyMatrices<T>({x, rows, columns}, y, n, y_k, y_n, out, n_);
+      });
+    });
+  }
+
+  const T *const x_, *const y_;
+  T* const out_;
+  const size_t rank_;
+  const Integers extents_, x_steps_, y_steps_;
+  const int64_t m_, n_, k_;
 };
 
-template <typename T>
-void Multiply(const Call& call) {
-  const Products<T> products(call);
-  int64_t count = 1;
-  for (size_t axis = 0; axis < products.rank; ++axis) count *= products.extents[axis];
-  const double work = 1.0 * products.m * products.n * products.k;
-  const int64_t threads = std::min<int64_t>(ThreadCount(), kMostBlasCalls);
-  const int64_t tasks = std::clamp<double>(count * work / kWorkPerTask, 1, threads);
-  if constexpr (kIsReal<T>) {
-    if (work <= kMostWorkOfSmall) {
-      return InParallelRanges(count, count / tasks, [&](int64_t begin, int64_t end) {
-        products.MultiplySmall(begin, end);
-      });
-    }
-  }
-  const Gemm<T> gemm;
-  const int64_t tiles = count >= 4 * tasks ? 1 : tasks;
-  InParallelRanges(count * tiles, count * tiles / tasks, [&](int64_t begin, int64_t end) {
-    products.MultiplyTiles(gemm, tiles, begin, end);
-  });
-}
-
-void Matmul(const Call& call) {
-  const XLA_FFI_DataType type = call.results[0].type;
-  if (type == XLA_FFI_DataType_F32) return Multiply<float>(call);
-  if (type == XLA_FFI_DataType_F64) return Multiply<double>(call);
-  if (type == XLA_FFI_DataType_C64) return Multiply<std::complex<float>>(call);
-  Multiply<std::complex<double>>(call);
-}
-
-const Kernel kMatmul("matmul", Matmul);
+const Kernel kMatmul("matmul", [](const Call& call) {
+  if (call.results[0].type == XLA_FFI_DataType_F32) return Products<float>(call).Multiply();
+  Products<double>(call).Multiply();
+});
 
 }  // namespace
 }  // namespace javelin

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace javelin {
 namespace {
@@ -9,79 +10,77 @@ namespace {
 // Twelve accumulators, two pieces of a strip and a factor fill sixteen registers.
 constexpr int kTileRows = 6;
 // So much of a strip stays in the first cache, and so many rows of the left operand in the second.
-constexpr int64_t kDepth = 256, kBlockRows = 16 * kTileRows;
-constexpr int64_t kAlignment = 64;
+constexpr int64_t kDepth = 256, kBlockRows = 32 * kTileRows;
+constexpr int64_t kAlignment = 64, kWidestStrip = 128;
+// Fewer rows of the left operand do not repay the copy of a strip.
+constexpr int64_t kFewestRowsForCopy = 25;
 
+// One strip of the right operand, and the rows of the left one that meet it.
 template <typename T>
 struct Work {
   Scattered<T> x;
-  const T* strips;
-  int64_t columns;
+  const T* strip;
+  int64_t strip_step, width;
   T* out;
   int64_t step;
   bool adds;
 };
 
-template <typename T, int kBytes>
-[[gnu::always_inline]] inline void MultiplyTile(Scattered<T> x, const T* strip, int64_t width,
-                                                T* out, int64_t step, bool adds) {
+template <typename T, int kBytes, int kRows, int kVectors>
+[[gnu::always_inline]] inline void MultiplyTile(const Work<T>& work, int64_t first) {
   using Vector [[gnu::vector_size(kBytes), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
   constexpr int kLanes = kBytes / sizeof(T);
-  const int64_t height = x.rows.size();
-  const T* rows[kTileRows];
-  Vector sums[kTileRows][2];
+  const int64_t height = work.x.rows.size() - first, strip_step = work.strip_step;
+  const T *rows[kRows], *strip = work.strip;
+  Vector sums[kRows][kVectors] = {};
 #pragma GCC unroll 6
-  for (int i = 0; i < kTileRows; ++i) {
-    rows[i] = x.data + x.rows[std::min<int64_t>(i, height - 1)];
-    sums[i][0] = sums[i][1] = Vector{};
-  }
-  for (const int64_t column : x.columns) {
+  for (int i = 0; i < kRows; ++i)
+    rows[i] = work.x.data + work.x.rows[first + std::min<int64_t>(i, height - 1)];
+#pragma GCC unroll 2
+  for (const int64_t column : work.x.columns) {
     const Vector left = *reinterpret_cast<const Vector*>(strip);
-    const Vector right = *reinterpret_cast<const Vector*>(strip + kLanes);
-    strip += 2 * kLanes;
+    const Vector right = *reinterpret_cast<const Vector*>(strip + (kVectors - 1) * kLanes);
+    strip += strip_step;
 #pragma GCC unroll 6
-    for (int i = 0; i < kTileRows; ++i) {
+    for (int i = 0; i < kRows; ++i) {
       sums[i][0] += rows[i][column] * left;
-      sums[i][1] += rows[i][column] * right;
+      if constexpr (kVectors == 2) sums[i][1] += rows[i][column] * right;
     }
   }
 #pragma GCC unroll 6
-  for (int i = 0; i < kTileRows; ++i) {
+  for (int i = 0; i < kRows; ++i) {
     if (i >= height) break;
-    T* row = out + i * step;
-    if (width == 2 * kLanes) {
-      Vector *left = reinterpret_cast<Vector*>(row),
-             *right = reinterpret_cast<Vector*>(row + kLanes);
-      *left = adds ? *left + sums[i][0] : sums[i][0];
-      *right = adds ? *right + sums[i][1] : sums[i][1];
-    } else {
-      T whole[2 * kLanes];
-      *reinterpret_cast<Vector*>(whole) = sums[i][0];
-      *reinterpret_cast<Vector*>(whole + kLanes) = sums[i][1];
-      for (int j = 0; j < width; ++j) row[j] = adds ? row[j] + whole[j] : whole[j];
-    }
-  }
-}
-
-template <typename T, int kBytes>
-[[gnu::always_inline]] inline void MultiplyAll(const Work<T>& work) {
-  constexpr int64_t kWidth = 2 * kBytes / sizeof(T);
-  const int64_t m = work.x.rows.size(), k = work.x.columns.size(), n = work.columns;
-  // Equal parts, so that the last is not too short to pay for its stores.
-  const int64_t parts = (k + kDepth - 1) / kDepth, depth = (k + parts - 1) / parts;
-  for (int64_t block = 0; block < m; block += kBlockRows) {
-    for (int64_t l = 0; l < k; l += depth) {
-      const auto columns = work.x.columns.subspan(l, std::min(depth, k - l));
-      for (int64_t j = 0; j < n; j += kWidth) {
-        for (int64_t i = block; i < std::min(block + kBlockRows, m); i += kTileRows) {
-          const auto rows = work.x.rows.subspan(i, std::min<int64_t>(kTileRows, m - i));
-          MultiplyTile<T, kBytes>({work.x.data, rows, columns}, work.strips + j * k + l * kWidth,
-                                  std::min(kWidth, n - j), work.out + i * work.step + j, work.step,
-                                  work.adds || l > 0);
+    T* row = work.out + (first + i) * work.step;
+#pragma GCC unroll 2
+    for (int v = 0; v < kVectors; ++v, row += kLanes) {
+      const Vector sum = sums[i][v];
+      if (const int64_t left = work.width - v * kLanes; left >= kLanes) {
+        Vector& whole = *reinterpret_cast<Vector*>(row);
+        whole = work.adds ? whole + sum : sum;
+      } else {
+        T lanes[kLanes];
+        std::memcpy(lanes, &sum, sizeof sum);
+        for (int j = 0; j < kLanes; ++j) {
+          if (j < left) row[j] = work.adds ? row[j] + lanes[j] : lanes[j];
         }
       }
     }
   }
+}
+
+template <typename T, int kBytes, int kVectors>
+[[gnu::always_inline]] inline void MultiplyRows(const Work<T>& work) {
+  int64_t i = 0;
+  const int64_t m = work.x.rows.size();
+  for (; m - i > 4 && m - i != 7 && m - i != 8; i += kTileRows)
+    MultiplyTile<T, kBytes, kTileRows, kVectors>(work, i);
+  for (; i < m; i += 4) MultiplyTile<T, kBytes, 4, kVectors>(work, i);
+}
+
+template <typename T, int kBytes>
+[[gnu::always_inline]] inline void MultiplyAll(const Work<T>& work) {
+  if (work.width * sizeof(T) > kBytes) return MultiplyRows<T, kBytes, 2>(work);
+  MultiplyRows<T, kBytes, 1>(work);
 }
 
 template <typename T>
@@ -130,6 +129,38 @@ void FillStrip(const T* __restrict data, int64_t rows, int64_t columns, int64_t 
   }
 }
 
+// Where the strip lies that starts at row `l` and column `j`, and the step between its rows.
+template <typename T>
+using Strip = std::pair<const T*, int64_t>;
+
+template <typename T, typename FindStrip>
+void MultiplyByStrips(Scattered<T> x, int64_t n, T* out, int64_t step, bool adds, FindStrip find) {
+  const int bytes = VectorBytes();
+  const int64_t m = x.rows.size(), k = x.columns.size(), width = StripWidth<T>();
+  // Equal parts, so that the last is not too short to pay for its stores.
+  const int64_t parts = (k + kDepth - 1) / kDepth, depth = (k + parts - 1) / parts;
+  const int64_t blocks = (m + kBlockRows - 1) / kBlockRows;
+  const int64_t height = (m + blocks * kTileRows - 1) / (blocks * kTileRows) * kTileRows;
+  for (int64_t i = 0; i < m; i += height) {
+    for (int64_t l = 0; l < k; l += depth) {
+      const Scattered<T> part{x.data, x.rows.subspan(i, std::min(height, m - i)),
+                              x.columns.subspan(l, std::min(depth, k - l))};
+      for (int64_t j = 0; j < n; j += width) {
+        const auto [strip, strip_step] = find(l, std::ssize(part.columns), j);
+        const Work<T> work{part, strip,        strip_step, std::min(width, n - j), out + i * step + j,
+                           step, adds || l > 0};
+        if (bytes == 64) {
+          MultiplyWithAvx512(work);
+        } else if (bytes == 32) {
+          MultiplyWithAvx2(work);
+        } else {
+          MultiplyAll<T, 16>(work);
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<int64_t> EvenOffsets(int64_t count, int64_t step) {
@@ -158,13 +189,33 @@ void Panels<T>::Fill(const T* data, int64_t rows, int64_t columns, int64_t row_s
 
 template <typename T>
 void Panels<T>::Multiply(Scattered<T> x, T* out, int64_t step, bool adds) const {
-  const Work<T> work{x, strips_, columns_, out, step, adds};
-  const int bytes = VectorBytes();
-  if (bytes == 64) return MultiplyWithAvx512(work);
-  if (bytes == 32) return MultiplyWithAvx2(work);
-  MultiplyAll<T, 16>(work);
+  if (x.rows.empty()) return;
+  const int64_t k = x.columns.size(), width = StripWidth<T>();
+  MultiplyByStrips(x, columns_, out, step, adds, [&](int64_t l, int64_t, int64_t j) {
+    return Strip<T>{strips_ + j * k + l * width, width};
+  });
 }
 
+template <typename T>
+void MultiplyMatrices(Scattered<T> x, const T* y, int64_t columns, int64_t row_step,
+                      int64_t column_step, T* out, int64_t step) {
+  alignas(kAlignment) T copy[kDepth * kWidestStrip / sizeof(T)];
+  const int64_t width = StripWidth<T>();
+  const bool is_shared = std::ssize(x.rows) >= kFewestRowsForCopy && row_step > 2 * width;
+  MultiplyByStrips(x, columns, out, step, false, [&](int64_t l, int64_t depth, int64_t j) {
+    const T* strip = y + l * row_step + j * column_step;
+    const int64_t used = std::min(width, columns - j);
+    if (column_step == 1 && !is_shared && (used == width || 2 * used == width))
+      return Strip<T>{strip, row_step};
+    FillStrip(strip, depth, used, row_step, column_step, width, copy);
+    return Strip<T>{copy, width};
+  });
+}
+
+template void MultiplyMatrices(Scattered<float>, const float*, int64_t, int64_t, int64_t, float*,
+                               int64_t);
+template void MultiplyMatrices(Scattered<double>, const double*, int64_t, int64_t, int64_t, double*,
+                               int64_t);
 template class Panels<float>;
 template class Panels<double>;
 

@@ -40,4 +40,10 @@ class Panels {
   T* strips_;
 };
 
+// Writes `x @ y` to `out`, whose rows are `step` apart. It copies only those strips of `y` that are
+// not contiguous, or that many rows of `x` share.
+template <typename T>
+void MultiplyMatrices(Scattered<T> x, const T* y, int64_t columns, int64_t row_step,
+                      int64_t column_step, T* out, int64_t step);
+
 }  // namespace javelin

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <memory>
@@ -28,7 +29,7 @@ class Job {
       } catch (...) {
         if (!has_failed_.exchange(true)) error_ = std::current_exception();
       }
-      if (++finished_ == count_) finished_.notify_one();
+      if (++finished_ == count_ && is_awaited_) finished_.notify_one();
     }
   }
 
@@ -36,17 +37,18 @@ class Job {
     RunUnclaimedTasks();
     // The others are usually about to finish, and sleeping would take longer than that.
     for (int spins = 0; spins < kSpins && finished_ != count_; ++spins) _mm_pause();
+    is_awaited_ = true;
     for (int64_t seen; (seen = finished_) != count_;) finished_.wait(seen);
     if (error_) std::rethrow_exception(error_);
   }
 
  private:
-  static constexpr int kSpins = 2000;
+  static constexpr int kSpins = 8000;
 
   const int64_t count_;
   const std::function<void(int64_t)>& task_;
   std::atomic<int64_t> begun_ = 0, finished_ = 0;
-  std::atomic<bool> has_failed_ = false;
+  std::atomic<bool> has_failed_ = false, is_awaited_ = false;
   std::exception_ptr error_;
 };
 
@@ -58,6 +60,8 @@ class Pool {
     StartWorkers(helpers);
     helpers = std::min(helpers, workers_);
     waiting_.insert(waiting_.end(), helpers, job);
+    has_waiting_ = helpers > 0;
+    helpers -= spinning_;
     lock.unlock();
     while (helpers-- > 0) job_opened_.notify_one();
   }
@@ -72,17 +76,39 @@ class Pool {
   }
 
   void Work() {
-    const KeepingSubnormals mode;
+    const SubnormalMode mode(false);
     for (;;) {
-      std::unique_lock lock(mutex_);
-      job_opened_.wait(lock, [&] { return !waiting_.empty(); });
+      std::unique_lock lock = AwaitJob();
       const std::shared_ptr<Job> job = std::move(waiting_.front());
       waiting_.pop_front();
+      has_waiting_ = !waiting_.empty();
       lock.unlock();
       job->RunUnclaimedTasks();
     }
   }
 
+  // The steps of a compiled loop follow each other more quickly than a thread can be woken.
+  std::unique_lock<std::mutex> AwaitJob() {
+    std::unique_lock lock(mutex_, std::defer_lock);
+    ++spinning_;
+    const auto end = std::chrono::steady_clock::now() + kSpinTime;
+    for (int spins = 1; spins % 64 || std::chrono::steady_clock::now() < end; ++spins) {
+      if (has_waiting_ && lock.try_lock()) {
+        if (!waiting_.empty()) break;
+        lock.unlock();
+      }
+      _mm_pause();
+    }
+    if (!lock) lock.lock();
+    --spinning_;
+    job_opened_.wait(lock, [&] { return !waiting_.empty(); });
+    return lock;
+  }
+
+  static constexpr std::chrono::microseconds kSpinTime{150};
+
+  std::atomic<bool> has_waiting_ = false;
+  std::atomic<int64_t> spinning_ = 0;
   std::mutex mutex_;
   std::condition_variable job_opened_;
   std::deque<std::shared_ptr<Job>> waiting_;
@@ -116,14 +142,16 @@ BorrowedThreads::BorrowedThreads(Schedule schedule)
 BorrowedThreads::~BorrowedThreads() { borrowed = outer_; }
 
 void InParallel(int64_t count, const std::function<void(int64_t)>& task) {
-  if (count == 1) task(0);
-  if (count <= 1) return;
+  if (count <= 1 || ThreadCount() == 1) {
+    for (int64_t i = 0; i < count; ++i) task(i);
+    return;
+  }
   const auto job = std::make_shared<Job>(count, task);
   const int64_t helpers = std::min(count, ThreadCount()) - 1;
   if (!borrowed) pool->Help(job, helpers);
   for (int64_t i = 0; borrowed && i < helpers; ++i) {
     (*borrowed)([job] {
-      const KeepingSubnormals mode;
+      const SubnormalMode mode(false);
       job->RunUnclaimedTasks();
     });
   }

@@ -15,16 +15,21 @@ int64_t ThreadCount();
 // Caps the threads of kernels, and of OpenBLAS in them. Zero lifts the cap.
 void SetThreadLimit(int64_t limit);
 
-// XLA's threads flush subnormals to zero. Ours do not, and a result must not depend on which of
-// them computed it.
-class KeepingSubnormals {
+// While one exists, its thread keeps subnormal numbers, or flushes them to zero. XLA's threads
+// flush, and a result must not depend on which thread computed it.
+class SubnormalMode {
  public:
-  KeepingSubnormals() { _mm_setcsr(saved_ & ~kFlushingBits); }
-  ~KeepingSubnormals() { _mm_setcsr(saved_); }
+  explicit SubnormalMode(bool flushes) : changes_((saved_ & kBits) != (flushes ? kBits : 0)) {
+    if (changes_) _mm_setcsr(flushes ? saved_ | kBits : saved_ & ~kBits);
+  }
+  ~SubnormalMode() {
+    if (changes_) _mm_setcsr(saved_);
+  }
 
  private:
-  static constexpr unsigned kFlushingBits = 0x8040;
+  static constexpr unsigned kBits = 0x8040;
   const unsigned saved_ = _mm_getcsr();
+  const bool changes_;
 };
 
 // While one exists, the thread that made it gets its help from `schedule`, and not from our own

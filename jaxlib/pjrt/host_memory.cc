@@ -50,6 +50,12 @@ std::shared_ptr<void> ShareBlock(void* block) {
   return {block, ReleaseBlock};
 }
 
+bool IsSoleOwner(const std::shared_ptr<const void>& memory) {
+  const auto* deleter = std::get_deleter<decltype(&ReleaseBlock)>(memory);
+  return deleter && *deleter == ReleaseBlock && memory.use_count() == 1 &&
+         HeaderOf(memory.get())->references == 1;
+}
+
 std::shared_ptr<void> AllocateHostMemory(size_t bytes) {
   void* block = AllocateBlock(bytes);
   if (block == nullptr) throw std::bad_alloc();

@@ -22,6 +22,9 @@ void SetLargestBlock(size_t bytes);
 // Adds an owner to a block.
 std::shared_ptr<void> ShareBlock(void* block);
 
+// Whether `memory` is a block that nothing else can see.
+bool IsSoleOwner(const std::shared_ptr<const void>& memory);
+
 // Throws std::bad_alloc when memory is exhausted.
 std::shared_ptr<void> AllocateHostMemory(size_t bytes);
 

@@ -28,6 +28,7 @@ cc_library(
     ],
     deps = [
         ":support",
+        "//jaxlib/cpu",
         "//jaxlib/cpu:arithmetic",
         "//jaxlib/pjrt",
     ],

@@ -52,6 +52,7 @@ PYBIND11_MODULE(native, module) {
   BindCallback(module);
   BindLoopExits(module);
   BindDLPack(module);
+  BindSchedule(module);
   BindPlan(module);
   BindFunction(module);
   BindKernels(module);

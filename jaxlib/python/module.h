@@ -36,6 +36,7 @@ void BindNumpyBridge(py::module_& module);
 void BindPlan(py::module_& module);
 void BindPyTree(py::module_& module);
 void BindRuntime(py::module_& module);
+void BindSchedule(py::module_& module);
 void BindThreadState(py::module_& module);
 
 }  // namespace javelin

@@ -3,8 +3,11 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <cstring>
 
+#include "jaxlib/pjrt/host_memory.h"
 #include "jaxlib/python/numpy_bridge.h"
+#include "jaxlib/python/schedule.h"
 #include "jaxlib/python/scheduling.h"
 #include "jaxlib/python/waiting.h"
 
@@ -118,6 +121,36 @@ std::vector<py::object> Execute(const Plan& plan, const std::vector<py::object>&
   return results;
 }
 
+std::vector<py::object> RunSchedule(const Plan& plan, const std::vector<py::object>& operands) {
+  auto& schedule = py::cast<CompiledSchedule&>(plan.schedule);
+  std::vector<std::shared_ptr<const void>> inputs;
+  inputs.reserve(plan.inputs.size());
+  for (const Plan::Input& input : plan.inputs)
+    inputs.push_back(HostMemoryOf(AsArray(ValueOf(operands.at(input.operand)))));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!plan.inputs[i].consumed) continue;
+    const py::object &operand = operands[plan.inputs[i].operand], value = ValueOf(operand);
+    // A ref's old value lives on if anyone else holds it, or if a callback could fail.
+    if (!IsRef(operand) || (value.ref_count() <= 2 && schedule.call_host.is_none()))
+      DropShards(AsArray(value));
+  }
+  for (const auto [bytes, donor] : schedule.outputs) {
+    if (donor < 0 || IsSoleOwner(inputs[donor])) continue;
+    const std::shared_ptr<void> copy = AllocateHostMemory(bytes);
+    std::memcpy(copy.get(), inputs[donor].get(), bytes);
+    inputs[donor] = copy;
+  }
+  std::vector<py::object> results;
+  results.reserve(plan.outputs.size());
+  for (std::shared_ptr<void>& memory : schedule.Run(std::move(inputs))) {
+    const size_t i = results.size();
+    results.push_back(MakeArray(AsArrayType(PyList_GET_ITEM(plan.output_types.ptr(), i)),
+                                std::make_shared<Buffer>(std::move(memory)),
+                                NullIfNone(plan.outputs.at(i).placement)));
+  }
+  return results;
+}
+
 std::vector<py::object> Replay(const Plan& plan, const std::vector<py::object>& operands) {
   std::vector<py::object> values, results;
   for (const Plan::Input& input : plan.inputs)
@@ -149,6 +182,8 @@ Plan MakePlan(py::object program, std::vector<py::object> constants,
   }
   if (py::isinstance<Executable>(program)) {
     plan.executable = program.cast<std::shared_ptr<Executable>>();
+  } else if (py::isinstance<CompiledSchedule>(program)) {
+    plan.schedule = std::move(program);
   } else {
     plan.kernel = std::move(program);
   }
@@ -172,7 +207,7 @@ py::object Plan::Launch(std::vector<py::object> operands) const {
   if (launcher) return Own(CallPython(launcher, py::make_tuple(std::move(operands))));
   operands.insert(operands.end(), constants.begin(), constants.end());
   CheckRefsAreDistinct(operands);
-  std::vector<py::object> results = executable ? Execute(*this, operands) : Replay(*this, operands);
+  std::vector<py::object> results = (schedule ? RunSchedule : executable ? Execute : Replay)(*this, operands);
   for (auto ref = written_refs.rbegin(); ref != written_refs.rend(); ++ref) {
     operands.at(*ref).attr("_value") = results.back();
     results.pop_back();
@@ -181,6 +216,7 @@ py::object Plan::Launch(std::vector<py::object> operands) const {
 }
 
 int Plan::Traverse(visitproc visit, void* arg) const {
+  Py_VISIT(schedule.ptr());
   Py_VISIT(kernel.ptr());
   Py_VISIT(launcher.ptr());
   for (const py::object& constant : constants) Py_VISIT(constant.ptr());

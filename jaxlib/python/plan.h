@@ -24,10 +24,11 @@ struct Plan {
     py::object placement;
   };
 
-  // Either a compiled program or an eager kernel.
+  // A program of XLA's, a `CompiledSchedule`, or an eager kernel.
   std::shared_ptr<Executable> executable;
+  py::object schedule;
   py::object kernel;
-  // Or neither: a Python function that takes the operands, and returns the whole result.
+  // Or else a Python function that takes the operands, and returns the whole result.
   py::object launcher;
   // Whether the program may run for long, which XLA may choose to do on the calling thread.
   bool may_run_long = false;

@@ -60,8 +60,8 @@ def test_sequential_vmap_loops_at_each_depth():
     [
         (None, AttributeError, "No batching rule"),
         (lambda n, b, x: x, TypeError, "must return a pair"),
-        (lambda n, b, x: (x, b), ValueError, "batching specification"),
-        (lambda n, b, x: ([x], b), ValueError, "does not match"),
+        (lambda n, b, x: (x, b), ValueError, "whether it is batched"),
+        (lambda n, b, x: ([x], b), ValueError, "where sin itself returns"),
         (lambda n, b, x: (x, False), ValueError, r"float32\[\] is needed"),
     ],
 )

@@ -132,7 +132,7 @@ def test_variables_are_found_one_after_another():
         even.call(X)
     with pytest.raises(ValueError, match=r"Cannot solve .*\['a'\]"):
         reloaded(jnp.sin, spec("a * a"))
-    with pytest.raises(ValueError, match="'c' that is not appearing"):
+    with pytest.raises(ValueError, match="a value to the dimension variable 'c'"):
         reloaded(lambda: jnp.ones(export.symbolic_shape("c")))
     with pytest.raises(ValueError, match="mixing of symbolic scopes"):
         reloaded(lambda x, y: (x, y), spec("a"), spec("b"))

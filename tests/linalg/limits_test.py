@@ -23,7 +23,8 @@ def workspace_bytes(primitive, shape, dtype, **params):
     arrays = [np.broadcast_to(np.zeros((), x.dtype), x.shape) for x in results]
     cpu_kernels.locate_blas()
     operand = np.broadcast_to(np.zeros((), dtype), shape)
-    return kernels.workspace_bytes(primitive.name, [operand], arrays, primitive.options(params))
+    options = primitive.native_kernel(**params).options
+    return kernels.workspace_bytes(primitive.name, [operand], arrays, options)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])

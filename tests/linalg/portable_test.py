@@ -6,7 +6,7 @@ import pytest
 import jax
 import jax.numpy as jnp
 import jax.scipy.linalg
-from jax._src.fft.primitive import symmetrized
+from jax._src.xla.passes.products import symmetrized
 from jax.lax import linalg
 from tests.linalg.support import (
     adjoint,

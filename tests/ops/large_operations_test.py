@@ -12,7 +12,6 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax._src.ops import convolution_kernels
-from jax._src.xla.steering import storing
 from tests.support import each_engine, random_array, random_window, run_python
 
 FUNCTIONS = {
@@ -315,18 +314,6 @@ def residual_network(weights, x):
     for w in weights:
         x = x + (x * lax.rsqrt((x * x).mean(1, keepdims=True))) @ w
     return x.sum()
-
-
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-def test_stored_sums_change_no_result(monkeypatch, dtype):
-    weights = [random_array((64, 64), dtype, seed) / 16 for seed in range(4)]
-    x = random_array((32, 64), dtype)
-    got = jax.jit(jax.grad(residual_network))(weights, x)
-    monkeypatch.setattr(storing, "worth_storing", lambda jaxpr: set())
-    want = jax.jit(jax.grad(residual_network))(weights, x)
-    for a, b in zip(got, want, strict=True):
-        a, b = a.astype("float32"), b.astype("float32")
-        assert abs(a - b).max() <= 8 * float(jnp.finfo(dtype).eps) * abs(b).max()
 
 
 def test_the_gradient_of_a_residual_network_reads_memory_in_proportion_to_its_depth():

@@ -76,7 +76,7 @@ def test_the_compilers_choice_of_sharding_is_read_back(spec):
     x = put(counting(8, 8), mesh_of(x=2, y=4), *spec)
     same, flipped, total = jax.jit(lambda x: (x + 1, x.T, x.sum()))(x)
     assert same.sharding == x.sharding
-    assert flipped.sharding.spec.cuts(2) == P(*spec).cuts(2)[::-1]
+    assert flipped.sharding.spec.spec_axes(2) == P(*spec).spec_axes(2)[::-1]
     assert total.sharding.spec == P()
     assert_array_equal(flipped, counting(8, 8).T)
 

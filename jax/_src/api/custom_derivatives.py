@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from jax._src import ops
 from jax._src.api.custom_calls import CustomFunction, FlatCustomCall, P, R, pair
@@ -77,7 +77,7 @@ class custom_jvp(CustomFunction[P, R]):  # noqa: N801
             raise TypeError("defjvps cannot be used with nondiff_argnums.")
 
         def jvp(primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
-            result = self(*primals)
+            result = cast(Callable[..., Any], self)(*primals)
             terms = [
                 rule(t, result, *primals) for rule, t in zip(jvps, tangents, strict=True) if rule
             ]

@@ -255,7 +255,7 @@ def grad(
     >>> jax.grad(lambda x: x**3)(2.0)
     Array(12., dtype=float32, weak_type=True)
     """
-    both = value_and_grad(
+    both: Any = value_and_grad(
         fun, argnums, has_aux, holomorphic, allow_int, reduce_axes, with_logs=with_logs
     )
 

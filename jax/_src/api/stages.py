@@ -224,15 +224,19 @@ class Compiled(Stage):
         return tree.map(lambda sharding: Format(None, sharding), self.output_shardings)
 
     def as_text(self) -> str:
-        """The instructions that XLA made, after partitioning and fusion, with few attributes."""
-        return optimized.listing(self._program.executable)
+        """Our compiler's schedule and loop nests, or else XLA's instructions after fusion."""
+        executable = self._program.executable
+        is_of_xla = isinstance(executable, native.Executable)
+        return optimized.listing(executable) if is_of_xla else executable.as_text()
 
-    def runtime_executable(self) -> native.Executable:
+    def runtime_executable(self) -> Any:
         return self._program.executable
 
     def cost_analysis(self) -> dict[str, float]:
-        """XLA's estimates, such as 'flops' and 'bytes accessed'."""
+        """The compiler's estimates, such as 'flops' and 'bytes accessed'."""
         costs = self._program.executable.cost_analysis()
+        if not isinstance(self._program.executable, native.Executable):
+            return costs
         flops = max(costs.get("flops", 0.0), 0.0) + self._program.module.kernel_flops
         return costs | {"flops": flops}
 

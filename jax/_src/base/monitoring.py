@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from jax._src.options import config
+
 Listener = Callable[..., None]
 
 TRACING = "/jax/core/compile/jaxpr_trace_duration"
@@ -58,6 +60,21 @@ def timed(event: str, fun_name: str) -> Iterator[None]:
     end = time.time()
     record_event_duration_secs(event, end - start, fun_name=fun_name)
     record_event_time_span(event, start, end, fun_name=fun_name)
+
+
+@contextlib.contextmanager
+def compiling(fun_name: str) -> Iterator[None]:
+    """Reports a block that compiles a function, also to the log under `jax_log_compiles`."""
+    start = time.perf_counter()
+    with timed(COMPILING, fun_name):
+        yield
+    if config.current().log_compiles:
+        import logging  # Slow to import.
+
+        seconds = time.perf_counter() - start
+        logging.getLogger("jax").warning(
+            "Finished compilation of %s in %.3f sec", fun_name, seconds
+        )
 
 
 def register_event_listener(callback: Listener) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from _javelin import native
 from _javelin.native import Placement
@@ -27,6 +27,7 @@ from jax._src.devices.placements import (
     sharding_of,
 )
 from jax._src.host import memory
+from jax._src.options import config
 from jax._src.pytrees import tree
 from jax._src.transforms.discharge import discharge_jaxpr, written_inputs
 from jax._src.transforms.prune import prune_jaxpr
@@ -35,8 +36,11 @@ from jax._src.types.meshes import BaseMesh
 from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shardings import NamedSharding, Sharding, replicated
 from jax._src.xla import compiler, optimized
-from jax._src.xla.module import Boundary, lower_jaxpr
+from jax._src.xla.module import Boundary, Module, lower_jaxpr
 from jax._src.xla.passes.host_calls import TOKEN_TYPE
+
+if TYPE_CHECKING:
+    from jax._src.cpu.executable import Executable, Translated
 
 # A longer program starts on a thread of its own, so that Ctrl-C is heard. That takes microseconds.
 _MOST_SECONDS_UNINTERRUPTED = 0.25
@@ -131,13 +135,24 @@ class Program:
             aliases |= matches
         positions = {i: aliases[operand] for i, operand in enumerate(kept) if operand in aliases}
         platform = request.platform or self.target.platform
+        taken = pruned.taking(used)
+        self._lower_for_xla = functools.partial(
+            lower_jaxpr, taken, name, platform, positions, boundary
+        )
+        is_for_us = platform == self.target.platform == "cpu" and not boundary and not request.flags
         with monitoring.timed(monitoring.LOWERING, name):
-            self.module = lower_jaxpr(pruned.taking(used), name, platform, positions, boundary)
+            self._own = _lower_for_cpu(taken, positions) if is_for_us else None
+            self._constants = (self._own or self.module).constants
 
         self.input_placements = operands[: len(self._given)]
         self._inputs = [(i, i in aliases or i in matches, operands[i]) for i in kept]
-        constants = enumerate(self.module.constants, len(used))
+        constants = enumerate(self._constants, len(used))
         self._inputs += [(i, False, self._wanted(x._placement)) for i, x in constants]
+
+    @locks.cached_property
+    def module(self) -> Module:
+        """What XLA is given, or would be if it compiled the program."""
+        return self._lower_for_xla()
 
     def _wanted(self, placement: Placement | None) -> Placement | None:
         """Where the program needs an operand that is at `placement` now."""
@@ -163,7 +178,10 @@ class Program:
         )
 
     @locks.cached_property
-    def _compiled(self) -> tuple[Program, native.Executable, list[Sharding | None]]:
+    def _compiled(self) -> tuple[Program, Any, list[Sharding | None]]:
+        if self._own:
+            with monitoring.compiling(self._name):
+                return self, self._own.compile(), self._outputs
         if client := self.target.devices[0].client.handle:
             client.check_not_forked()  # Before any lock or import that a lost thread may hold.
         if self.module.host_calls and self.target.devices[0].client.name != "cpu":
@@ -208,7 +226,7 @@ class Program:
         )
 
     @property
-    def executable(self) -> native.Executable:
+    def executable(self) -> native.Executable | Executable:
         return self._compiled[1]
 
     @property
@@ -222,7 +240,7 @@ class Program:
             return 0
         sizes = self.executable.memory_statistics()
         each = sizes["output_size_in_bytes"] + sizes["temp_size_in_bytes"]
-        return each * sum(device.is_addressable for device in self.target.devices)
+        return each * (1 if self._own else sum(x.is_addressable for x in self.target.devices))
 
     def _passed_inputs(self) -> list[int | None]:
         """For each result, the donated input that it is, if that lies where the result is to be."""
@@ -269,7 +287,7 @@ class Program:
             else (aval.annotated(), aval.annotated(), None)
             for aval, x in zip(self._output_types, self.output_placements, strict=True)
         ]
-        if not (calls := self.module.host_calls):
+        if self._own or not (calls := self.module.host_calls):
             return self._native_plan(self._inputs, outputs, self._written, result_structure)
         whole = self._wanted(None)
         # The launch's number is the first operand and the last input.
@@ -293,20 +311,28 @@ class Program:
     ) -> native.Plan:
         constants = [
             x if wanted is None else shards.move(x, wanted)
-            for x in self.module.constants
+            for x in self._constants
             for wanted in [self._wanted(x._placement)]
         ]
+        form = self._captured + constants, inputs, outputs, written, structure
+        if not isinstance(self.executable, native.Executable):
+            return native.Plan(self.executable.schedule, *form)
         return native.Plan(
-            program=self.executable,
-            constants=self._captured + constants,
-            inputs=inputs,
-            outputs=outputs,
-            written_refs=written,
-            result_structure=structure,
+            self.executable,
+            *form,
             may_run_long=durations.most_seconds(self._pruned) > _MOST_SECONDS_UNINTERRUPTED,
             calls_python=bool(self.module.host_calls),
             takes_much_memory=self._host_bytes > _MOST_BYTES_UNTHROTTLED,
         )
+
+
+def _lower_for_cpu(jaxpr: Jaxpr, aliases: dict[int, int]) -> Translated | None:
+    """None if it is left to XLA."""
+    if config.current().cpu_compiler == "xla":
+        return None
+    from jax._src.cpu import executable  # LLVM is slow to load.
+
+    return executable.translated(jaxpr, aliases)
 
 
 def _refuse(name: str, size: int, _operands: list[Any]) -> NoReturn:
@@ -354,5 +380,5 @@ def _compiled_plan(jaxpr: Jaxpr, name: str, placements: Placements) -> native.Pl
 
 
 def run_compiled(jaxpr: Jaxpr, name: str, operands: Sequence[Any]) -> list[Any]:
-    """Runs `jaxpr` on XLA, where its operands are."""
+    """Compiles and runs `jaxpr`, where its operands are."""
     return _compiled_plan(jaxpr, name, placements_of(operands)).launch(list(operands))

@@ -239,7 +239,12 @@ class Reduce(Primitive):
     ) -> Any:
         regions = [out.region(jaxpr.in_avals, lambda *scalars: out.walk(jaxpr, scalars))]
         return out.multi_op(
-            "reduce", *operands, types=result, regions=regions, dimensions=dimensions
+            "reduce",
+            *operands,
+            types=result,
+            regions=regions,
+            dimensions=dimensions,
+            is_ordered=True,
         )
 
 

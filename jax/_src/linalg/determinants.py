@@ -209,7 +209,7 @@ def _cofactors_tangent(a: Array, da: Array) -> Array:
 def _cofactors_tangent_jvp(primals: Sequence[Array], tangents: Sequence[Any]) -> tuple[Array, Any]:
     """Singular vectors have no derivative at equal values, so higher orders take another way."""
     (a, da), (change, second) = primals, tangents
-    terms = [] if isinstance(second, SymbolicZero) else [_cofactors_tangent(a, second)]
+    terms: list[Any] = [] if isinstance(second, SymbolicZero) else [_cofactors_tangent(a, second)]
     if not isinstance(change, SymbolicZero):
         terms += jvp_call(lambda x: [_tangent_from_neighbours(x, da)], [a], [change])[1]
     return _cofactors_tangent(a, da), functools.reduce(ops.add, terms)

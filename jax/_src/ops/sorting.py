@@ -107,6 +107,11 @@ def _stable_order(keys: Sequence[np.ndarray]) -> np.ndarray:
     return _smallest(_ranks(x), x.shape[-1])
 
 
+def _is_plain_key(x: ArrayType) -> bool:
+    """Whether the native kernel can compare it."""
+    return x.dtype == dtypes.bfloat16 or (x.dtype.isbuiltin == 1 and x.dtype.kind != "c")
+
+
 class Sort(Primitive):
     quick_eagerly = True
     multiple_results = True
@@ -130,13 +135,34 @@ class Sort(Primitive):
             rows = [np.take_along_axis(x, order, -1) for x in rows]
         return [x.swapaxes(dimension, -1) for x in rows]
 
+    def decomposition(
+        self, site: Site, *types: ArrayType, dimension: int, num_keys: int
+    ) -> Rule | None:
+        is_for_kernel = site.is_compiled and site.platform == "cpu" and not site.is_partitioned
+        return (
+            self._by_plain_keys
+            if is_for_kernel and not all(map(_is_plain_key, types[:num_keys]))
+            else None
+        )
+
+    def _by_plain_keys(self, *operands: Array, dimension: int, num_keys: int) -> list[Array]:
+        keys = []
+        for x in operands[:num_keys]:
+            is_complex = dtypes.kind(x.dtype) == "c"
+            keys += (
+                [ops.real(x), ops.imag(x)]
+                if is_complex
+                else [ops.convert(x, dtypes.working(x.dtype))]
+            )
+        return self.bind(*keys, *operands, dimension=dimension, num_keys=len(keys))[len(keys) :]
+
     def native_kernel(self, *types: ArrayType, dimension: int, num_keys: int) -> KernelCall | None:
         x, last = types[0], types[0].ndim - 1
         if not (
             x.size >= _FEWEST_FOR_KERNEL
             and x.shape[dimension] < 2**32
             and all(y.dtype.isbuiltin == 1 or y.dtype == dtypes.bfloat16 for y in types)
-            and all(dtypes.kind(key.dtype) != "c" for key in types[:num_keys])
+            and all(map(_is_plain_key, types[:num_keys]))
         ):
             return None
         swap = tuple({dimension: last, last: dimension}.get(axis, axis) for axis in range(x.ndim))
@@ -174,7 +200,8 @@ class Sort(Primitive):
 
         scalars = [ArrayType((), x.dtype) for x in operands for _ in range(2)]
         regions = [out.region(scalars, precedes)]
-        return out.multi_op("sort", *operands, types=result, regions=regions, dimension=dimension)
+        form = {"dimension": dimension, "num_keys": num_keys}
+        return out.multi_op("sort", *operands, types=result, regions=regions, **form)
 
 
 sort_p = Sort("sort")

@@ -150,7 +150,7 @@ enable_checks = Option("jax_enable_checks", False, "Checks the types in each tra
 fast_paths = Option(
     "jax_fast_paths", True, "Lets native code bypass Python. Results do not depend on it."
 )
-log_compiles = Option("jax_log_compiles", False, "Logs a warning for each XLA compilation.")
+log_compiles = Option("jax_log_compiles", False, "Logs a warning for each compilation.")
 traceback_filtering = Option(
     "jax_traceback_filtering",
     "auto",
@@ -175,7 +175,7 @@ num_cpu_devices = Option(
 num_threads = Option(
     "jax_num_threads",
     0,
-    "The most threads for XLA, BLAS and FFT. 0 follows CPU affinity and cgroup limits.",
+    "The most threads for compiled code, BLAS and FFT. 0 follows CPU affinity and cgroup limits.",
 )
 no_tracing = Option("jax_no_tracing", False, "Makes it an error to trace a jitted function.")
 enable_compilation_cache = Option(
@@ -198,6 +198,19 @@ persistent_cache_enable_xla_caches = Option(
 )
 raise_persistent_cache_errors = Option(
     "jax_raise_persistent_cache_errors", False, "Raises where the cache would just be passed over."
+)
+cpu_compiler = Option(
+    "jax_cpu_compiler",
+    "javelin",
+    "What compiles the programs of one CPU device.",
+    choices=("javelin", "xla"),
+    affects_tracing=True,
+)
+cpu_flush_subnormals = Option(
+    "jax_cpu_flush_subnormals",
+    False,
+    "Lets compiled programs take subnormal floats as zero, which some processors do more quickly.",
+    affects_tracing=True,
 )
 cpu_retained_memory_mb = Option(
     "jax_cpu_retained_memory_mb",

@@ -26,6 +26,7 @@ from jax._src.types import meshes
 from jax._src.types.array_type import RefType
 from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shardings import NamedSharding
+from jax._src.xla.module import Module
 
 # Processes must run their collectives in one order.
 _launching = threading.Lock()
@@ -78,7 +79,6 @@ class ProcessProgram:
                         jaxpr, inputs, outputs
                     )
                     self._programs.append(Program(local, name, Request(flags=request.flags)))
-        self.module = self._programs[0].module
         specs = [
             x.spec if isinstance(x, NamedSharding) else PartitionSpec.of_spec_axes(c)
             for x, c in zip(request.outputs or spec_axes, spec_axes, strict=True)
@@ -86,7 +86,11 @@ class ProcessProgram:
         self.output_placements = [placement_of(NamedSharding(mesh, spec), True) for spec in specs]
 
     @property
-    def executable(self) -> native.Executable:
+    def module(self) -> Module:
+        return self._programs[0].module
+
+    @property
+    def executable(self) -> Any:
         return self._programs[0].executable
 
     @staticmethod

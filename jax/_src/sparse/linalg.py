@@ -119,7 +119,7 @@ def lobpcg_standard(
 
 @jit
 def _lobpcg(
-    multiply: Callable[[Array], Array], start: Array, most_steps: Array, bound: Array
+    multiply: Callable[[Array], Array], start: Array, most_steps: ArrayLike, bound: ArrayLike
 ) -> tuple[Array, Array, Array]:
     count = start.shape[1]
 

@@ -61,7 +61,9 @@ def spelled(node: Node) -> dict[str, Any]:
             numbers = _index_numbers("scatter", node, given.pop("dimension_numbers"))
             given["scatter_dimension_numbers"] = numbers
         case "sort":
-            given["is_stable"] = True
+            return {"dimension": given["dimension"], "is_stable": True}
+        case "reduce":
+            return {"dimensions": given["dimensions"]}
         case "reduce_precision":
             return {name: syntax.int32(count) for name, count in given.items()}
         case "fft":

@@ -151,15 +151,7 @@ def compile_module(
     key = (text, options, backend)
     if executable := _executables.get(key):
         return executable
-    start = time.perf_counter()
-    with monitoring.timed(monitoring.COMPILING, name), foreign_handlers.explaining_errors():
+    with monitoring.compiling(name), foreign_handlers.explaining_errors():
         executable = backend_compile_and_load(backend, text, devices, options)
-    if config.current().log_compiles:
-        import logging  # Slow to import.
-
-        seconds = time.perf_counter() - start
-        logging.getLogger("jax").warning(
-            "Finished XLA compilation of %s in %.3f sec", name, seconds
-        )
     _executables.put(key, executable)
     return executable

@@ -14,7 +14,6 @@ from jax._src.xla import passes, syntax
 from jax._src.xla.passes import host_calls, manual_regions, partitioner
 from jax._src.xla.passes.host_calls import HostCall
 from jax._src.xla.printer import Printer
-from jax._src.xla.steering.lowering import SteeringLowering
 
 
 class Module(NamedTuple):
@@ -58,9 +57,7 @@ def lower_jaxpr(
     boundary: Boundary | None = None,
 ) -> Module:
     """Lowers a jaxpr without refs. `aliases` maps an input to the output that may overwrite it."""
-    out = (SteeringLowering if platform == "cpu" else Lowering)(
-        platform, boundary and boundary.mesh
-    )
+    out = Lowering(platform, boundary and boundary.mesh)
     graph = out.graph_of(jaxpr)
     passes.cure(out, graph)
     if boundary and boundary.cautious:

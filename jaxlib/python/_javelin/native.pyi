@@ -158,7 +158,7 @@ def set_memory_limit(size: int, /) -> None: ...
 class Plan:
     def __init__(
         self,
-        program: Executable | Callable[..., Any],
+        program: Executable | Schedule | Callable[..., Any],
         constants: Sequence[Any],
         inputs: Sequence[tuple[int, bool, Placement | None]],
         outputs: Sequence[tuple[ArrayTypeBase, ArrayTypeBase, Placement | None]],
@@ -181,6 +181,29 @@ class PlannedFunction:
     def _cache_size(self) -> int: ...
     def _anchored_entries(self) -> list[tuple[Any, Plan]]: ...
     def _discard(self, key: Any, /) -> None: ...
+
+# schedule.cc
+
+class Schedule:
+    def __init__(
+        self,
+        *,
+        words: Sequence[int],
+        kernels: Sequence[str],
+        functions: Sequence[int],
+        constants: bytes,
+        scratch_bytes: int,
+        num_slots: int,
+        outputs: Sequence[tuple[int, int]],
+        has_long_step: bool,
+        flushes_subnormals: bool,
+        code: object,
+        call_host: Callable[[int, list[memoryview], list[memoryview]], None] | None,
+    ) -> None: ...
+    def set_functions(self, addresses: Sequence[int], /) -> None: ...
+    def when_hot(self, seconds: float, function: Callable[[], None], /) -> None: ...
+
+def elementary_functions() -> dict[str, int]: ...
 
 # reachability.cc
 

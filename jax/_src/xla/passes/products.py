@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from jax._src import ops
 from jax._src.core.values import Array
 from jax._src.graph.nodes import Node
@@ -81,14 +83,8 @@ def keep_features_apart(out: Lowering, node: Node) -> None:
         node.operands = tuple(_padded(out, x, {spec[1]: (0, 1, 1)}) for x, spec in pairs)
 
 
-@for_each("fft")
-def symmetrize_spectra(out: Lowering, node: Node) -> None:
-    """Removes the part of half a spectrum that no real array's transform has.
-
-    The inverse transform is to ignore that part, as NumPy's does, and the transpose of `RFFT`
-    relies on it. For cuFFT and rocFFT it makes the result undefined.
-    """
-    lengths = node.attributes["fft_length"]
+def symmetrized(half: Array, lengths: Sequence[int]) -> Array:
+    """Half a spectrum, without the part that no real array's transform has."""
 
     def with_own_twins(plane: Array) -> Array:
         twins = ops.conj(plane)
@@ -97,10 +93,17 @@ def symmetrize_spectra(out: Lowering, node: Node) -> None:
             twins = ops.concatenate([first, ops.rev(rest, [axis])], axis)
         return plane * 0.5 + twins * 0.5
 
-    def symmetrized(half: Array) -> Array:
-        stop = (lengths[-1] + 1) // 2
-        first, middle, last = half[..., :1], half[..., 1:stop], half[..., stop:]
-        return ops.concatenate([with_own_twins(first), middle, with_own_twins(last)], half.ndim - 1)
+    stop = (lengths[-1] + 1) // 2
+    first, middle, last = half[..., :1], half[..., 1:stop], half[..., stop:]
+    return ops.concatenate([with_own_twins(first), middle, with_own_twins(last)], half.ndim - 1)
 
+
+@for_each("fft")
+def symmetrize_spectra(out: Lowering, node: Node) -> None:
+    """The inverse transform is to ignore the other part, as NumPy's does.
+
+    The transpose of `RFFT` relies on that. For cuFFT and rocFFT it makes the result undefined.
+    """
     if node.attributes["fft_type"] == "IRFFT" and node.operands[0].type.size:
-        node.operands = (out.call(symmetrized, *node.operands),)
+        lengths = node.attributes["fft_length"]
+        node.operands = (out.call(symmetrized, *node.operands, lengths=lengths),)

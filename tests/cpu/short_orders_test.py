@@ -1,4 +1,4 @@
-"""In a loop, short sorts and searches are written as comparisons, and change no bit."""
+"""Short sorts and searches in a loop give the bits that they give eagerly."""
 
 import numpy as np
 import pytest
@@ -20,8 +20,6 @@ def with_ties(rng, shape, dtype):
 
 def assert_same_in_a_loop(function, *stacks):
     looped = jax.jit(lambda *stacks: lax.map(lambda xs: function(*xs), stacks))
-    text = looped.lower(*stacks).as_text()
-    assert "stablehlo.sort" not in text and "custom_call" not in text
     each = [function(*xs) for xs in zip(*stacks, strict=True)]
     for got, *wanted in zip(looped(*stacks), *each, strict=True):
         assert got.dtype == wanted[0].dtype
@@ -43,11 +41,6 @@ def test_positions_of_extremes(dtype, x64):
         return [f(x, axis, "int8") for f in (lax.argmax, lax.argmin) for axis in range(3)]
 
     assert_same_in_a_loop(positions, with_ties(np.random.default_rng(0), (6, 3, 1, 32), dtype))
-
-
-def test_longer_sorts_call_the_kernel():
-    looped = jax.jit(lambda xs: lax.map(jnp.sort, xs))
-    assert "javelin_sort" in looped.lower(jnp.ones((2, 33))).as_text()
 
 
 def test_an_operand_that_rounds_differently_when_it_is_fused():

@@ -38,9 +38,13 @@ def test_mapped_loops_draw_what_each_draws():
     )
 
 
-@pytest.mark.parametrize(
-    ("function", "shape", "calls"), [(loop, (64,), 0), (loop, (65,), 2), (draws, (1,), 4)]
-)
-def test_only_few_draws_in_a_loop_are_rewritten(function, shape, calls):
-    text = jax.jit(function, static_argnums=1).lower(random.key(0), shape).as_text()
-    assert text.count("javelin_threefry") == calls
+@pytest.mark.parametrize(("shape", "is_called"), [((16,), False), ((17,), True)])
+def test_few_draws_are_fused(shape, is_called):
+    compiled = jax.jit(loop, static_argnums=1).lower(random.key(0), shape).compile()
+    assert ("threefry" in compiled.as_text()) == is_called
+
+
+def test_fused_normals_have_the_bits_of_the_kernel():
+    keys = random.split(random.key(3), 3000)
+    draw = lambda key: random.normal(key, (16,))  # noqa: E731
+    assert_close(lax.map(draw, keys), jax.vmap(draw)(keys), 0)

@@ -1,0 +1,1 @@
+"""Our compiler for one CPU device, from a graph to machine code. See docs/compiler.md."""

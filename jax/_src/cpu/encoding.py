@@ -1,0 +1,191 @@
+"""A schedule as the words of jaxlib/cpu/schedule.h, and as text for people."""
+
+from __future__ import annotations
+
+import collections
+import enum
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from jax._src.cpu import loops
+from jax._src.cpu.contractions import Tensor
+from jax._src.cpu.loops import Loops
+from jax._src.cpu.nests import NONE, Nest
+from jax._src.cpu.schedule import (
+    CONSTANTS,
+    SCRATCH,
+    Branch,
+    Buffer,
+    Copy,
+    Host,
+    Native,
+    Repeat,
+    Run,
+)
+from jax._src.cpu.translation import HostCall
+
+# How many steps a loop is taken to have where that is not known.
+_USUAL_STEPS = 32
+# After a step that may take longer than this, the runtime looks for Ctrl-C.
+_LONG_SECONDS = 1e-4
+_SECONDS_PER_FLOP, _SECONDS_PER_BYTE, _SECONDS_PER_FACTORIZATION_STEP = 5e-11, 2e-9, 2e-8
+
+
+class _Operation(enum.IntEnum):
+    NEST, KERNEL, COPY, POINT, LOOP, CASE, HOST, GROUP = range(8)
+
+
+def _address(buffer: Buffer, more: int = 0) -> tuple[int, int]:
+    actual = buffer.actual
+    return actual.slot, actual.offset + more
+
+
+def _counted(words: Sequence[int]) -> list[int]:
+    return [len(words), *words]
+
+
+class Encoder:
+    """Attributes:
+    nests: the distinct ones, each with the number of its function and its loops.
+    seconds: for each function, a guess at all the time that a launch spends in it.
+    longest_step: a pessimistic guess at the seconds of the longest step.
+    """
+
+    def __init__(self, vector_bytes: int, num_slots: int) -> None:
+        self.nests: dict[Nest, tuple[int, Loops]] = {}
+        self.seconds: dict[int, float] = collections.defaultdict(float)
+        self.kernels: dict[str, int] = {}
+        self.host_calls: list[HostCall] = []
+        self.num_slots, self.longest_step = num_slots, 0.0
+        self._vector_bytes = vector_bytes
+
+    def words(self, steps: Sequence[Any], repeats: int = 1) -> list[int]:
+        words: list[int] = []
+        for step in steps:
+            match step:
+                case Run():
+                    words += self._nest(step, repeats)
+                case Native():
+                    words += self._native(step)
+                case Copy(target, source):
+                    words += [_Operation.COPY, *_address(target), *_address(source), target.nbytes]
+                case Host(call, operands, results):
+                    words += [_Operation.HOST, len(self.host_calls)]
+                    self.host_calls.append(call)
+                    for side in (operands, results):
+                        words += [len(side), *(n for x in side for n in (*_address(x), x.nbytes))]
+                case Repeat(count, control, swaps, body):
+                    words += [
+                        _Operation.LOOP,
+                        -1 if count is None else count,
+                        *_address(control),
+                        len(swaps),
+                    ]
+                    for carry, following, home, spare in swaps:
+                        words += [
+                            carry.slot,
+                            following.slot,
+                            *_address(home),
+                            *_address(spare),
+                            home.nbytes,
+                        ]
+                    words += _counted(
+                        self.words(body, repeats * (_USUAL_STEPS if count is None else count))
+                    )
+                case Branch(index, branches):
+                    words += [_Operation.CASE, *_address(index), len(branches)]
+                    for branch in branches:
+                        words += _counted(self.words(branch, repeats))
+        return words
+
+    def _nest(self, step: Run, repeats: int) -> list[int]:
+        if (known := self.nests.get(step.nest)) is None:
+            known = self.nests[step.nest] = (
+                len(self.nests),
+                loops.choose(step.nest, self._vector_bytes),
+            )
+        number, chosen = known
+        self.seconds[number] += repeats * chosen.seconds
+        self.longest_step = max(self.longest_step, 4 * chosen.seconds)
+        extent = chosen.steps(step.nest, chosen.order[0]) if chosen.tasks > 1 else 1
+        tasks = max(chosen.tasks, 1 + (chosen.seconds > _LONG_SECONDS))
+        addresses = itertools.chain.from_iterable(map(_address, step.arrays))
+        return [_Operation.NEST, number, extent, tasks, len(step.arrays), *addresses]
+
+    def _native(self, step: Native) -> list[int]:
+        call = step.call
+        before: list[int] = []
+        words = [_Operation.KERNEL, self.kernels.setdefault(call.name, len(self.kernels))]
+        words += [*_counted(call.options), len(call.operands)]
+
+        def described(tensor: Tensor) -> list[int]:
+            return [tensor.code, tensor.nbytes, *_counted(tensor.shape)]
+
+        for tensor, (buffer, itemsize, shift) in zip(call.operands, step.operands, strict=True):
+            address = _address(buffer, tensor.offset * itemsize)
+            if shift is not None:
+                before += [_Operation.POINT, self.num_slots, *address, *_address(shift), itemsize]
+                address, self.num_slots = (self.num_slots, 0), self.num_slots + 1
+            words += [*address, *described(tensor)]
+        words.append(len(call.results))
+        for tensor, buffer in zip(call.results, step.results, strict=True):
+            words += [*_address(buffer), *described(tensor)]
+
+        largest = max((*call.operands, *call.results), key=lambda x: x.nbytes)
+        seconds = _SECONDS_PER_FLOP * call.flops + _SECONDS_PER_BYTE * largest.nbytes
+        if (
+            not call.flops and len(largest.shape) > 1
+        ):  # It may visit each element once for each row.
+            seconds += (
+                _SECONDS_PER_FACTORIZATION_STEP * largest.nbytes / 16 * min(largest.shape[-2:])
+            )
+        self.longest_step = max(self.longest_step, seconds)
+        return before + words
+
+    def listing(self, steps: Sequence[Any], indent: str = "") -> Iterator[str]:
+        """A line for each step, in which a buffer is `slot+offset`."""
+
+        def named(*buffers: Buffer) -> str:
+            names = {CONSTANTS: "constants", SCRATCH: "scratch"}
+            return ", ".join(
+                f"{names.get(slot, f'slot{slot}')}+{offset}"
+                for slot, offset in map(_address, buffers)
+            )
+
+        for step in steps:
+            match step:
+                case Run(nest, arrays):
+                    yield f"{indent}nest{self.nests[nest][0]}({named(*arrays)})"
+                case Native(call, operands, results):
+                    shapes = ", ".join(str(list(x.shape)) for x in call.results)
+                    yield f"{indent}{named(*results)} = {call.name}({named(*[x[0] for x in operands])}) {shapes}"
+                case Host(_, operands, results):
+                    yield f"{indent}{named(*results)} = callback({named(*operands)})"
+                case Copy(target, source):
+                    yield f"{indent}{named(target)} = copy({named(source)}) {target.nbytes} bytes"
+                case Repeat(count, control, swaps, body):
+                    swapped = "".join(f", swapping {named(x.carry, x.following)}" for x in swaps)
+                    yield (
+                        indent
+                        + (f"while {named(control)}" if count is None else f"repeat {count}")
+                        + f"{swapped}:"
+                    )
+                    yield from self.listing(body, indent + "  ")
+                case Branch(index, branches):
+                    for i, branch in enumerate(branches):
+                        yield f"{indent}if {named(index)} is {i}:"
+                        yield from self.listing(branch, indent + "  ")
+
+
+def describe(nest: Nest, chosen: Loops) -> str:
+    """Its loops from the outermost on, and what it computes."""
+    extents = [
+        f"{nest.extents[i]} {nest.roles[i]}"
+        + f" in vectors of {chosen.lanes}" * (i == chosen.vector != NONE)
+        for i in chosen.order
+    ]
+    counts = collections.Counter(x.op for x in nest.instructions if x.op != "const")
+    counts["store"], counts["accumulator"] = len(nest.stores), len(nest.accumulators)
+    work = ", ".join(f"{count} {op}" for op, count in counts.items() if count)
+    return f"[{', '.join(extents)}]{' on threads' * (chosen.tasks > 1)}: {work}"

@@ -1,0 +1,187 @@
+"""A program for one CPU device, compiled."""
+
+from __future__ import annotations
+
+import functools
+import math
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from _javelin import native
+
+from jax._src.base import caches
+from jax._src.core.jaxpr import Jaxpr
+from jax._src.core.values import ArrayImpl
+from jax._src.cpu import arena, emitter, encoding, llvm, schedule
+from jax._src.cpu.machine_code import MachineCode
+from jax._src.cpu.nests import PARTS, Nest
+from jax._src.cpu.schedule import Branch, Copy, Native, Repeat, Run
+from jax._src.cpu.translation import HostCall, translate
+from jax._src.cpu.values import Block, UnsupportedError
+from jax._src.host import cpu_kernels
+from jax._src.options import config
+from jax._src.transforms.lower import Lowering
+from jax._src.types import meshes
+from jax._src.types.array_type import ArrayType
+
+# A program with a longer step starts on a thread of its own, so that Ctrl-C is heard.
+_MOST_SECONDS_UNINTERRUPTED = 0.25
+# A program is optimized once it has run for this share of the time that optimizing takes.
+_HOT_SHARE = 0.02
+
+_emit = caches.memoize(4096)(emitter.emit)
+_machine_code: caches.RecentlyUsed[MachineCode] = caches.RecentlyUsed(128)
+caches.register(_machine_code)
+
+
+class Translated(NamedTuple):
+    """A program that takes the inputs of a jaxpr, and then `constants`.
+
+    Attributes:
+      aliases: maps an input to the output that may overwrite it.
+    """
+
+    program: Block
+    constants: list[ArrayImpl]
+    aliases: Mapping[int, int]
+
+    def compile(self) -> Executable:
+        return Executable(self.program, self.aliases)
+
+
+def translated(jaxpr: Jaxpr, aliases: Mapping[int, int]) -> Translated | None:
+    """For a jaxpr without refs. None if it has an operation that only XLA can compile."""
+    out = Lowering("cpu")
+    graph = out.graph_of(jaxpr)
+    graph.arguments += [node for _, node in out.hoisted.values()]
+    try:
+        return Translated(translate(graph), [array for array, _ in out.hoisted.values()], aliases)
+    except UnsupportedError:
+        return None
+
+
+class Executable:
+    """Its `schedule` is what a `native.Plan` launches."""
+
+    def __init__(
+        self, program: Block, aliases: Mapping[int, int], processor: llvm.Processor | None = None
+    ) -> None:
+        processor = processor or llvm.this_processor()
+        self._input_bytes = sum(x.nbytes for x in program.params)
+        self._plan = plan = schedule.plan(program, aliases)
+        self._scratch_bytes = arena.lay_out(plan.scratch)
+        self._encoder = encoder = encoding.Encoder(processor.vector_bytes, plan.num_slots)
+        words = encoder.words(plan.steps)
+
+        functions = tuple(
+            [_emit(nest, loops, processor.has_fma) for nest, (_, loops) in encoder.nests.items()]
+        )
+        if (code := _machine_code.get((functions, processor))) is None:
+            code = MachineCode(functions, list(encoder.seconds.values()), processor)
+            _machine_code.put((functions, processor), code)
+        if encoder.kernels:
+            cpu_kernels.locate_blas()
+        calls = encoder.host_calls
+        self.schedule = native.Schedule(
+            words=words,
+            kernels=list(encoder.kernels),
+            functions=code.addresses,
+            constants=plan.constants,
+            scratch_bytes=self._scratch_bytes,
+            num_slots=encoder.num_slots,
+            outputs=plan.outputs,
+            has_long_step=encoder.longest_step > _MOST_SECONDS_UNINTERRUPTED,
+            flushes_subnormals=config.current().cpu_flush_subnormals,
+            code=code,
+            call_host=functools.partial(_call_host, calls) if calls else None,
+        )
+        if seconds := code.seconds_to_optimize:
+            install = functools.partial(_install, weakref.ref(self.schedule))
+            self.schedule.when_hot(
+                _HOT_SHARE * seconds, functools.partial(code.optimize_in_background, install)
+            )
+
+    def as_text(self) -> str:
+        nests = [
+            f"nest{i} {encoding.describe(nest, loops)}"
+            for nest, (i, loops) in self._encoder.nests.items()
+        ]
+        return "\n".join([*self._encoder.listing(self._plan.steps), "", *nests, ""])
+
+    def memory_statistics(self) -> dict[str, int]:
+        outputs = self._plan.outputs
+        return {
+            "generated_code_size_in_bytes": 0,
+            "argument_size_in_bytes": self._input_bytes,
+            "output_size_in_bytes": sum(size for size, _ in outputs),
+            "alias_size_in_bytes": sum(size for size, donor in outputs if donor >= 0),
+            "temp_size_in_bytes": self._scratch_bytes,
+        }
+
+    def cost_analysis(self) -> dict[str, float]:
+        """As in JAX, the body of a loop counts once."""
+        costs = {"flops": 0.0, "transcendentals": 0.0, "bytes accessed": 0.0}
+        for step in _all_steps(self._plan.steps):
+            match step:
+                case Run(nest, arrays):
+                    flops, transcendentals = _operations(nest)
+                    costs["flops"] += flops
+                    costs["transcendentals"] += transcendentals
+                    costs["bytes accessed"] += sum(x.nbytes for x in arrays)
+                case Native(call, operands, results):
+                    costs["flops"] += call.flops
+                    costs["bytes accessed"] += sum(
+                        x.nbytes for x in (*[x[0] for x in operands], *results)
+                    )
+                case Copy(target, _):
+                    costs["bytes accessed"] += 2 * target.nbytes
+        return costs
+
+
+def _install(schedule: weakref.ref[native.Schedule], addresses: list[int]) -> None:
+    if (alive := schedule()) is not None:
+        alive.set_functions(addresses)
+
+
+def _all_steps(steps: Sequence[Any]) -> Iterator[Any]:
+    for step in steps:
+        yield step
+        bodies = (
+            [step.body]
+            if isinstance(step, Repeat)
+            else step.branches
+            if isinstance(step, Branch)
+            else []
+        )
+        for body in bodies:
+            yield from _all_steps(body)
+
+
+def _operations(nest: Nest) -> tuple[int, int]:
+    """How many operations on floats it does, and how many functions it applies to them."""
+    size = math.prod(n for n, role in zip(nest.extents, nest.roles, strict=True) if role != PARTS)
+    ops = [x.op for x in nest.instructions if x.op not in ("const", "load", "index", "bitcast")]
+    terms = sum(len(x.terms) * (1 + (x.combiner == "dot")) for x in nest.accumulators)
+    return size * (len(ops) + ops.count("fma") - ops.count("apply") + terms), size * ops.count(
+        "apply"
+    )
+
+
+def _over(memory: memoryview, aval: ArrayType) -> np.ndarray:
+    stored = aval.physical()
+    return np.frombuffer(memory, stored.dtype).reshape(stored.shape)
+
+
+def _call_host(
+    calls: Sequence[HostCall], index: int, inputs: list[memoryview], outputs: list[memoryview]
+) -> None:
+    call = calls[index]
+    with meshes.scope(meshes.MeshScope()):
+        pairs = zip(inputs, call.operands, strict=True)
+        results = call.function(
+            *[native.copy_as(_over(x, aval), aval.annotated()) for x, aval in pairs]
+        )
+    for output, result, aval in zip(outputs, results, call.results, strict=True):
+        _over(output, aval)[...] = native.view(result)

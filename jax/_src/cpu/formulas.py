@@ -1,0 +1,379 @@
+"""The elementwise operations that no instruction computes, as formulas of those that do.
+
+A formula here gets a complex operand as its two parts, and gives one as a pair.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from jax._src.ops.special import elementary_functions, fits
+from jax._src.ops.special.dual import Real
+from jax._src.ops.special.elementary import erfcx
+from jax._src.ops.special.language import INF, NAN, first_of, is_single
+from jax._src.types import dtypes
+from jax._src.types.dtypes import DType
+
+_HALF_PI = Fraction("1.57079632679489661923132169163975144209858469968755291048747229615")
+_LOG_2 = Fraction("0.693147180559945309417232121458176568075500134360255254120680009493")
+# Beyond this, a multiple of pi / 2 is no longer subtracted exactly.
+_LARGEST_ANGLE = 2.0**20
+
+
+def _in_pieces(number: Fraction, bits: int, count: int) -> list[float]:
+    """Terms that add up to it. All but the last have so few bits that their multiples are exact."""
+    pieces = []
+    for _ in range(count - 1):
+        unit = Fraction(2) ** (math.frexp(number)[1] - bits)
+        pieces.append(float(round(number / unit) * unit))
+        number -= Fraction(pieces[-1])
+    return [*pieces, float(number)]
+
+
+def _fma(x: Real, y: Real, z: Real) -> Real:
+    """`x * y + z`, rounded once where the processor can."""
+    return x.op("fma", *[x.like(x.embed(each)) for each in (y, z)])
+
+
+def _horner(x: Real, coefficients: Sequence[float]) -> Real:
+    return functools.reduce(lambda total, c: _fma(x, total, c), reversed(coefficients))
+
+
+def _bits(x: Real) -> Real:
+    return x.view(dtypes.of_kind("i", dtypes.bits(x.dtype)))
+
+
+def _copysign(size: Real, x: Real) -> Real:
+    """`size`, which is not negative, with the sign of `x`."""
+    bits = _bits(x)
+    return (_bits(size) | bits & dtypes.lowest(bits.dtype)).view(x.dtype)
+
+
+def _library(name: str, *operands: Real, output: int = 0, is_complex: bool = False) -> Real:
+    """A function of jaxlib/cpu/elementary.cc, which is called for each element."""
+    bits = dtypes.bits(operands[0].dtype)
+    symbol = f"{name}_c{2 * bits}" if is_complex else f"{name}_f{bits}"
+    return operands[0].op("library", *operands[1:], attr=(symbol, output))
+
+
+def _unless(is_rare: Real, usual: Real, library: Real) -> Real:
+    """`usual`, but where `is_rare` the result of `_library`, which only then is called."""
+    call = library.node
+    operands = [usual.like(x) for x in call.operands]
+    return is_rare.op("library_if", usual, *operands, **call.attributes)
+
+
+def _nearest(x: Real, factor: float) -> tuple[Real, Real]:
+    """The integer nearest to `x * factor`, as a float and as an integer. It must be small."""
+    shifter = x.dtype.type(1.5 * 2.0 ** dtypes.finfo(x.dtype).nmant)
+    shifted = _fma(x, factor, shifter)
+    bits = _bits(shifted)
+    return shifted - shifter, bits - int(shifter.view(bits.dtype))
+
+
+def _power_of_two(n: Real, dtype: DType) -> Real:
+    info = dtypes.finfo(dtype)
+    return (n + (info.maxexp - 1) << info.nmant).view(dtype)
+
+
+def _reduced_expm1(x: Real) -> tuple[Real, Real]:
+    """`e` and an integer `n`, such that `exp(x)` is `(1 + e) * 2**n` and `abs(e)` is below 0.42."""
+    whole, n = _nearest(x, 1 / math.log(2))
+    for piece in _in_pieces(_LOG_2, 15 if is_single(x) else 40, 2):
+        x = _fma(whole, -piece, x)
+    taylor = [1 / math.factorial(k) for k in range(2, 8 if is_single(x) else 14)]
+    return _fma(x * x, _horner(x, taylor), x), n
+
+
+def _exp(x: Real) -> Real:
+    # A result that underflows would take the processor long, and masked scores make many.
+    vanishes, most = (x < -104, 89) if is_single(x) else (x < -746, 710)
+    excess, n = _reduced_expm1(np.minimum(np.where(vanishes, 0, x), most))
+    half = n >> 1
+    value = (1 + excess) * _power_of_two(half, x.dtype) * _power_of_two(n - half, x.dtype)
+    return np.where(vanishes, 0, value)
+
+
+def _expm1(x: Real) -> Real:
+    excess, n = _reduced_expm1(np.minimum(np.maximum(x, -40), 89 if is_single(x) else 710))
+    half = _power_of_two(n - 1, x.dtype)
+    return np.where(np.abs(x) < 2.0**-60, x, 2 * _fma(half, excess, half - 0.5))
+
+
+def _tanh(x: Real) -> Real:
+    size = np.abs(x)
+    excess, n = _reduced_expm1(np.minimum(size + size, 40))
+    power = _power_of_two(n, x.dtype)
+    grown = _fma(power, excess, power - 1)
+    return _copysign(grown / (grown + 2), x)
+
+
+def _positive_log(x: Real, more: Real | None = None) -> Real:
+    """For a normal `x`. `more` is added to its exponent."""
+    info, bits = dtypes.finfo(x.dtype), _bits(x)
+    root_of_half = int(x.dtype.type(math.sqrt(0.5)).view(bits.dtype))
+    shifted = bits - root_of_half
+    # Processors convert only 32-bit integers several at a time.
+    top = (
+        shifted
+        if is_single(x)
+        else shifted.op("shift_right_logical", shifted.like(shifted.embed(32)))
+    )
+    exponent = (top.astype(dtypes.int32) >> info.nmant % 32).astype(x.dtype)
+    exponent = exponent if more is None else exponent + more
+    excess = ((shifted & 2**info.nmant - 1) + root_of_half).view(x.dtype) - 1
+    # With s = excess / (2 + excess), log1p(excess) is 2 atanh(s), and 2 s is excess - s excess.
+    s = excess / (2 + excess)
+    square = s * s
+    series = _horner(
+        square, (fits.ATANH_REMAINDER.single if is_single(x) else fits.ATANH_REMAINDER.double)[0]
+    )
+    return _fma(exponent, math.log(2), _fma(s, _fma(square + square, series, -excess), excess))
+
+
+def _log(x: Real) -> Real:
+    is_subnormal = x < float(dtypes.finfo(x.dtype).tiny)
+    value = _positive_log(np.where(is_subnormal, x * 2.0**64, x), np.where(is_subnormal, -64, 0))
+    return first_of(((x > 0) & (x < INF), value), (x == 0, -INF), (x < 0, NAN), otherwise=x)
+
+
+def _quarter_turns(x: Real) -> tuple[Real, Real, Real]:
+    """The sine and cosine of what `x` is beyond its nearest multiple of pi / 2, and that multiple."""
+    wide = x.astype(dtypes.float64)
+    whole, n = _nearest(wide, 2 / math.pi)
+    for piece in _in_pieces(_HALF_PI, 33, 2 if is_single(x) else 4):
+        wide = _fma(whole, -piece, wide)
+    rest, last = wide.astype(x.dtype), 11 if is_single(x) else 19
+    square = rest * rest
+    odd, even = (
+        [(-1) ** (k // 2) / math.factorial(k) for k in range(first, last, 2)] for first in (3, 2)
+    )
+    sine = _fma(rest * square, _horner(square, odd), rest)
+    return sine, _fma(square, _horner(square, even), 1), n.astype(_bits(x).dtype)
+
+
+def _wave(name: str, x: Real) -> Real:
+    sine, cosine, n = _quarter_turns(x)
+    n = n + 1 if name == "cosine" else n
+    is_odd = n & 1 == 1
+    if name == "tan":
+        value = np.where(is_odd, -cosine, sine) / np.where(is_odd, sine, cosine)
+    else:
+        sign = n << dtypes.bits(x.dtype) - 2 & dtypes.lowest(n.dtype)
+        value = (_bits(np.where(is_odd, cosine, sine)) ^ sign).view(x.dtype)
+    value = value if name == "cosine" else np.where(x == 0, x, value)
+    return _unless(np.abs(x) > _LARGEST_ANGLE, value, _library(name, x))
+
+
+def _power(x: Real, y: Real) -> Real:
+    if not is_single(x):
+        return _library("power", x, y)
+    size = np.abs(x)
+    exponent = y.astype(dtypes.float64) * _positive_log(size.astype(dtypes.float64))
+    excess, n = _reduced_expm1(np.minimum(np.maximum(exponent, -200), 200))
+    value = ((1 + excess) * _power_of_two(n, dtypes.float64)).astype(x.dtype)
+    value = np.where(x < 0, np.where(np.rint(0.5 * y) == 0.5 * y, value, -value), value)
+    is_usual = (size > 0) & (size < INF) & (np.abs(y) < INF) & ((x > 0) | (np.rint(y) == y))
+    return _unless(~is_usual, value, _library("power", x, y))
+
+
+def _erfc(x: Real) -> Real:
+    if not is_single(x):
+        return _library("erfc", x)
+    size = np.minimum(np.abs(x), 11)
+    # The square of the leading bits is exact, and the exponential would magnify its rounding.
+    head = (_bits(size) & -(1 << 12)).view(x.dtype)
+    tail = erfcx(size) * np.exp((head - size) * (head + size)) * np.exp(-head * head)
+    return np.where(x < 0, 2 - tail, tail)
+
+
+def _erf(x: Real) -> Real:
+    size = np.minimum(np.abs(x), 6)
+    inverse = 1 / size
+    scaled = fits.ERFCX_NEAR(size)
+    if not is_single(x):
+        scaled = np.where(size < 4, scaled, inverse * fits.ERFCX_FAR(inverse * inverse))
+    far = _copysign(1 - np.exp(-size * size) * scaled, x)
+    return np.where(size < 1, x * fits.ERF(x * x), far)
+
+
+def _round_away(x: Real) -> Real:
+    size = np.abs(x)
+    whole = np.floor(size)
+    return _copysign(np.where(size - whole >= 0.5, whole + 1, whole), x)
+
+
+def _sign(x: Real) -> Real:
+    return first_of((x > 0, 1), (x < 0, -1), otherwise=x)
+
+
+def _next_after(x: Real, y: Real, bits: Real, goal: Real) -> Real:
+    """`bits` and `goal` are those of `x` and `y` in their own format, as signed integers."""
+    step = np.where((x < y) ^ (x < 0), bits + 1, bits - 1)
+    from_zero = goal & dtypes.lowest(bits.dtype) | 1
+    return first_of(
+        (x != x, bits), ((y != y) | (x == y), goal), (x == 0, from_zero), otherwise=step
+    )
+
+
+def next_after(dtype: DType, x: Real, y: Real) -> Real:
+    """Half precision comes as its bits."""
+    values = (x, y) if dtypes.working(dtype) == dtype else [decode(dtype, z) for z in (x, y)]
+    return _next_after(*values, _bits(x), _bits(y)).view(x.dtype)
+
+
+def _reduce_precision(x: Real, exponent_bits: int, mantissa_bits: int) -> Real:
+    info, size = dtypes.finfo(x.dtype), np.abs(x)
+    if (dropped := info.nmant - mantissa_bits) > 0:
+        size = (_rounded_off(_bits(size), dropped) << dropped).view(x.dtype)
+    if exponent_bits < info.nexp:
+        bias = 2 ** (exponent_bits - 1) - 1
+        size = first_of(
+            (size < 2.0 ** (1 - bias), 0), (size >= 2.0 ** (bias + 1), INF), otherwise=size
+        )
+    return np.where(x != x, x, _copysign(size, x))
+
+
+def _rounded_off(bits: Real, count: int) -> Real:
+    """Without the lowest `count` bits. Ties go to even."""
+    return bits + (bits >> count & 1) + ((1 << count - 1) - 1) >> count
+
+
+def saturating_cast(dtype: DType, x: Real) -> Real:
+    low, high = dtypes.lowest(dtype), dtypes.highest(dtype)
+    whole = x.out.op(
+        "truncate", np.maximum(x, float(low)).node, type=x.node.type.update(dtype=dtype)
+    )
+    inside = type(x)(x.out, whole)
+    return np.where(x != x, 0, np.where(x >= float(high + 1), high, inside))
+
+
+def _code_of(number: float, dtype: DType) -> int:
+    with np.errstate(all="ignore"):
+        return int(np.float32(number).astype(dtype).view(f"u{dtype.itemsize}"))
+
+
+def encode(dtype: DType, x: Real) -> Real:
+    """The bits of `x`, rounded to a narrow float."""
+    info, wide, size = dtypes.finfo(dtype), dtypes.finfo(x.dtype), np.abs(x)
+    word, sign = dtypes.of_kind("u", info.bits), 1 << info.bits - 1
+    dropped, nan = wide.nmant - info.nmant, _code_of(NAN, dtype)
+    if dtype == dtypes.bfloat16:
+        return np.where(x != x, nan, _rounded_off(x.view(dtypes.uint32), dropped)).astype(word)
+    rebias = (info.minexp - wide.minexp) << info.nmant
+    if float(info.min) > 0:  # It has only powers of two, and its ties go up.
+        code = np.maximum((_bits(size) + (1 << dropped - 1) >> dropped) - rebias + 1, 0)
+        return np.where((x > 0) & (code < nan), code, nan).astype(word)
+    # Added to this, a subnormal's steps are the lowest bits.
+    shifter = x.dtype.type(2.0 ** (info.minexp + dropped))
+    steps = _bits(size + shifter) - int(shifter.view(_bits(x).dtype))
+    code = np.where(size < float(info.tiny), steps, _rounded_off(_bits(size), dropped) - rebias)
+    code = np.where(code > _code_of(float(info.max), dtype), _code_of(INF, dtype), code)
+    is_negative = _bits(x) < 0 if _code_of(-0.0, dtype) else (x < 0) & (code != 0)
+    return np.where(x != x, nan, np.where(is_negative, code | sign, code)).astype(word)
+
+
+def decode(dtype: DType, code: Real) -> Real:
+    """A narrow float's bits as a float32."""
+    info, code = dtypes.finfo(dtype), code.astype(dtypes.int32)
+    dropped, sign, nan = 23 - info.nmant, 1 << info.bits - 1, _code_of(NAN, dtype)
+    if dtype == dtypes.bfloat16:
+        return (code << dropped).view(dtypes.float32)
+    if float(info.min) > 0:
+        power = np.maximum(code << 23, 1 << 22).view(dtypes.float32)
+        return np.where(code == nan, NAN, power)
+    steps = code & sign - 1
+    normal = ((steps << dropped) + (info.minexp + 126 << 23)).view(dtypes.float32)
+    subnormal = steps.astype(dtypes.float32) * 2.0 ** (info.minexp - info.nmant)
+    size = np.where(steps < 1 << info.nmant, subnormal, normal)
+    size = np.where((steps > _code_of(float(info.max), dtype)) | (code == nan), NAN, size)
+    if _code_of(INF, dtype) != nan:
+        size = np.where(steps == _code_of(INF, dtype), INF, size)
+    return np.where(code >= sign, -size, size)
+
+
+REAL: dict[str, Callable[..., Real]] = elementary_functions.FORMULAS | {
+    "exponential": _exp,
+    "exponential_minus_one": _expm1,
+    "log": _log,
+    "log_plus_one": elementary_functions.corrected_log1p,
+    "tanh": _tanh,
+    "logistic": lambda x: 1 / (1 + np.exp(-x)),
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "power": _power,
+    "erf": _erf,
+    "erfc": _erfc,
+    "round_nearest_afz": _round_away,
+    "is_finite": lambda x: np.abs(x) < INF,
+    "sign": _sign,
+    "reduce_precision": _reduce_precision,
+    **{name: functools.partial(_wave, name) for name in ("sine", "cosine", "tan")},
+    **{name: functools.partial(_library, name) for name in ("cbrt", "remainder")},
+}
+"""For float32 and float64, by the graph's operation."""
+
+
+def _hypot(a: Real, b: Real) -> Real:
+    if is_single(a):
+        x, y = a.astype(dtypes.float64), b.astype(dtypes.float64)
+        size = np.sqrt(x * x + y * y).astype(a.dtype)
+    else:
+        larger = np.maximum(np.abs(a), np.abs(b))
+        scale = first_of(
+            (larger > 2.0**500, 2.0**-600), (larger < 2.0**-500, 2.0**600), otherwise=1
+        )
+        x, y = a * scale, b * scale
+        size = np.sqrt(_fma(x, x, y * y)) / scale
+    return np.where((np.abs(a) == INF) | (np.abs(b) == INF), INF, size)
+
+
+def _complex_quotient(a: Real, b: Real, c: Real, d: Real) -> tuple[Real, Real]:
+    """After Smith, which keeps the steps in range."""
+    is_flat, is_zero = np.abs(c) >= np.abs(d), (c == 0) & (d == 0)
+    large, small = np.where(is_flat, c, d), np.where(is_flat, d, c)
+    ratio = np.where(is_zero, 0, small / large)
+    divisor = np.where(is_zero, 0, large + small * ratio)
+    real = np.where(is_flat, a + b * ratio, a * ratio + b)
+    imag = np.where(is_flat, b - a * ratio, b * ratio - a)
+    return np.where(is_zero, a, real) / divisor, np.where(is_zero, b, imag) / divisor
+
+
+def _complex_exp(a: Real, b: Real) -> list[Real]:
+    size, is_rare = np.exp(a), ~((np.abs(a) < 80) & (np.abs(b) < INF))
+    exact = in_library("exponential", a, b)
+    return list(map(_unless, [is_rare] * 2, (size * np.cos(b), size * np.sin(b)), exact))
+
+
+def _complex_sign(a: Real, b: Real) -> list[Real]:
+    size = _hypot(a, b)
+    return [np.where(size == 0, part, part / size) for part in (a, b)]
+
+
+def _complex_logistic(a: Real, b: Real) -> tuple[Real, Real]:
+    real, imag = _complex_exp(-a, -b)
+    return _complex_inverse(1 + real, imag)
+
+
+def _complex_inverse(a: Real, b: Real) -> tuple[Real, Real]:
+    return _complex_quotient(a.like(a.embed(1)), a.like(a.embed(0)), a, b)
+
+
+def in_library(name: str, *parts: Real) -> list[Real]:
+    return [_library(name, *parts, output=output, is_complex=True) for output in (0, 1)]
+
+
+COMPLEX: dict[str, Callable[..., Any]] = {
+    "abs": _hypot,
+    "divide": _complex_quotient,
+    "exponential": _complex_exp,
+    "sign": _complex_sign,
+    "logistic": _complex_logistic,
+    "rsqrt": lambda a, b: _complex_inverse(*in_library("sqrt", a, b)),
+}
+"""The other functions of complex numbers are `in_library`."""

@@ -1,0 +1,173 @@
+"""How a nest's loops run: their order, which one is a vector, and which one threads share."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from jax._src.cpu.nests import KEPT, NONE, PARTS, REDUCED, Affine, Nest, all_stores
+from jax._src.cpu.values import ITEM_SIZES, Instruction
+
+LONGEST_INTERLEAVING = 4
+"""Up to this stride, a vector is picked out of contiguous memory by a shuffle."""
+
+_COSTS = {"const": 0, "bitcast": 0, "divide": 5, "remainder": 8, "sqrt": 6, "library": 60}
+_SECONDS_PER_COST = 1.5e-10
+# A thread's share must take longer than it takes to hand it over.
+_SECONDS_PER_TASK = 4e-6
+# Enough steps of the shared loop for the threads to have even shares.
+_ENOUGH_STEPS = 8
+
+
+class Loops(NamedTuple):
+    """Attributes:
+    order: the loops from the outermost on. Threads share the first, if there are several `tasks`.
+    vector: the loop whose steps are taken `lanes` at a time, or NONE.
+    seconds: a guess at the time on one thread.
+    """
+
+    order: tuple[int, ...]
+    vector: int
+    lanes: int
+    tasks: int
+    seconds: float
+
+    def steps(self, nest: Nest, loop: int) -> int:
+        """Not counting one more for the elements that fill no vector."""
+        return nest.extents[loop] // (self.lanes if loop == self.vector else 1)
+
+
+def _mask(affine: Affine) -> int:
+    return sum(1 << loop for loop, factor in enumerate(affine[1:]) if factor)
+
+
+def _cost(x: Instruction) -> int:
+    if x.op == "apply":
+        return sum(_cost(y) for y in x.attr[0].instructions if y.op != "param") // len(
+            x.attr[0].results
+        )
+    return _COSTS.get(x.op, 1)
+
+
+class _Access(NamedTuple):
+    address: Affine
+    shift: int
+    """The loops that its shift depends on, as bits."""
+    is_guarded: bool
+    is_store: bool
+
+    def cost(self, loop: int, lanes: int) -> float:
+        stride = abs(self.address[loop + 1])
+        if self.shift >> loop & 1 or (self.is_guarded and stride > 1):
+            return 3 * lanes
+        if stride <= 1:
+            return stride * (1 + self.is_store + self.is_guarded)
+        return (2 + self.is_store) * (stride if stride <= LONGEST_INTERLEAVING else lanes)
+
+
+def choose(nest: Nest, vector_bytes: int) -> Loops:
+    extents, roles = nest.extents, nest.roles
+    masks: list[int] = []  # For each instruction, the loops that it depends on.
+    accesses, work, widest = [], len(nest.accumulators), 1
+    for x in nest.instructions:
+        mask = 0
+        for arg in x.args:
+            mask |= masks[arg] if arg != NONE else 0
+        if x.op == "load":
+            shift = masks[x.args[0]] if x.args[0] != NONE else 0
+            accesses.append(_Access(x.attr[1], shift, x.args[1] != NONE, False))
+            mask |= _mask(x.attr[1])
+        elif x.op == "index":
+            mask = _mask(x.attr)
+        elif mask or not extents:
+            work += _cost(x)
+        masks.append(mask)
+        widest = max(widest, ITEM_SIZES[x.dtype] if mask else 1)
+    shifted = 0
+    for store in nest.stores:
+        shift = masks[store.shift] if store.shift != NONE else 0
+        accesses += [_Access(store.address, shift, False, True)] * (2 if store.combiner else 1)
+        shifted |= shift
+    native = vector_bytes // widest
+
+    def lanes_for(loop: int) -> int:
+        return min(native, 1 << extents[loop].bit_length() - 1)
+
+    def cost_per_element(loop: int) -> float:
+        if loop == NONE:
+            return work + len(accesses) + 2
+        lanes, extent = lanes_for(loop), extents[loop]
+        cost = (work + 1 + sum(x.cost(loop, lanes) for x in accesses)) * -(-extent // lanes)
+        return (cost + 2 + 6 * len(nest.accumulators) * (roles[loop] == REDUCED)) / extent
+
+    candidates = [
+        loop
+        for loop, role in reversed(list(enumerate(roles)))
+        if role == KEPT or (role == REDUCED and not nest.is_ordered)
+    ]
+    if nest.is_ordered and not nest.accumulators:
+        candidates = [
+            i
+            for i in candidates[:1]
+            if not shifted >> i & 1 and all(x.address[i + 1] for x in nest.stores)
+        ]
+    vector = min([*candidates, NONE], key=cost_per_element)
+    size = math.prod(n for n, role in zip(extents, roles, strict=True) if role != PARTS)
+    seconds = _SECONDS_PER_COST * (size * cost_per_element(vector) + 20)
+
+    lanes = 1
+    if vector != NONE:
+        lanes, is_dense = lanes_for(vector), all(x.cost(vector, native) <= 3 for x in accesses)
+        # Several registers at a time hide the latency of a chain, and the cost of the loop.
+        most = (
+            4
+            if nest.accumulators and work + len(nest.accumulators) * 4 <= 24
+            else 2
+            if work <= 64
+            else 1
+        )
+        while is_dense and lanes < most * native and _fills(extents[vector], 2 * lanes):
+            lanes *= 2
+
+    order = list(range(len(extents)))
+    if not nest.is_ordered or nest.accumulators:
+        order = _order(nest, accesses, vector)
+    loops = Loops(tuple(order), vector, lanes, 1, seconds)
+    is_serial = nest.is_ordered and not nest.accumulators
+    shared = [] if is_serial else [loop for loop in order if roles[loop] != REDUCED]
+    if not shared or seconds < 2 * _SECONDS_PER_TASK:
+        return loops
+    first = max(shared, key=lambda loop: min(loops.steps(nest, loop), _ENOUGH_STEPS))
+    tasks = min(loops.steps(nest, first), int(seconds / _SECONDS_PER_TASK))
+    return loops._replace(order=(first, *(loop for loop in order if loop != first)), tasks=tasks)
+
+
+def _fills(extent: int, lanes: int) -> bool:
+    """Whether little is wasted by the last vector, which overlaps the one before."""
+    return extent >= lanes and -extent % lanes <= extent // 8
+
+
+def _order(nest: Nest, accesses: list[_Access], vector: int) -> list[int]:
+    """Loops with long strides go outside, and the reduced ones inside all others."""
+    addresses = [x.address for x in accesses] + [x.address for x in all_stores(nest)]
+
+    def reach(loop: int) -> int:
+        return sum(abs(address[loop + 1]) for address in addresses)
+
+    kept = sorted(
+        [i for i, role in enumerate(nest.roles) if role == KEPT and i != vector],
+        key=reach,
+        reverse=True,
+    )
+    reduced = [i for i, role in enumerate(nest.roles) if role == REDUCED and i != vector]
+    parts = [i for i, role in enumerate(nest.roles) if role == PARTS]
+    if vector == NONE or nest.roles[vector] == REDUCED:
+        return parts + kept + reduced + [vector] * (vector != NONE)
+    # Where the lanes lie in different cache lines, the loop that goes along those comes inside.
+    strided = [x.address for x in accesses if abs(x.address[vector + 1]) >= 16]
+    along = [
+        loop
+        for loop in kept
+        if not reduced and any(abs(address[loop + 1]) == 1 for address in strided)
+    ][-1:]
+    return parts + [loop for loop in kept if loop not in along] + [vector] + along + reduced

@@ -1,0 +1,113 @@
+"""The machine code of a program's nests: made quickly at first, and optimized once it is hot."""
+
+from __future__ import annotations
+
+import contextlib
+import marshal
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from jax._src.base import monitoring
+from jax._src.cpu import llvm
+from jax._src.cpu.emitter import Code
+from jax._src.host import disk_cache
+from jax._src.options import config
+
+# What optimizing a function takes, and the share of its running time that this then saves.
+_SECONDS_PER_FUNCTION, _SECONDS_PER_LINE, _GAIN = 1e-3, 1.2e-5, 0.5
+# A function with less than this share of a program's time is never optimized.
+_LEAST_SHARE = 1e-4
+# Other compilations must wait for as long as LLVM works on one batch.
+_SECONDS_PER_BATCH = 0.02
+
+
+def _seconds_to_optimize(code: Code) -> float:
+    return _SECONDS_PER_FUNCTION + _SECONDS_PER_LINE * code.text.count("\n")
+
+
+class MachineCode:
+    """Args:
+    seconds: for each function, a guess at the time that one launch spends in it.
+    """
+
+    def __init__(
+        self, functions: Sequence[Code], seconds: Sequence[float], processor: llvm.Processor
+    ) -> None:
+        self._functions, self._processor = functions, processor
+        self._libraries: list[llvm.Library] = []
+        self._files: list[tuple[bytes, list[int], bool]] = []
+        self._place = disk_cache.folder() if functions else None
+        self._least_seconds = config.current().persistent_cache_min_compile_time_secs
+        self._spent = 0.0
+        self.addresses = [0] * len(functions)
+
+        if not self._read():
+            costs = map(_seconds_to_optimize, functions)
+            pays = [_GAIN * time > cost for time, cost in zip(seconds, costs, strict=True)]
+            for optimizes in (False, True):
+                self._compile([i for i, each in enumerate(pays) if each == optimizes], optimizes)
+            self._write()
+        done = {i for _, numbers, is_optimized in self._files if is_optimized for i in numbers}
+        least = _LEAST_SHARE * sum(seconds)
+        self._waiting = [i for i in range(len(functions)) if i not in done and seconds[i] >= least]
+        self._waiting.sort(key=seconds.__getitem__)
+
+    @property
+    def seconds_to_optimize(self) -> float:
+        return sum(_seconds_to_optimize(self._functions[i]) for i in self._waiting)
+
+    def _compile(self, numbers: list[int], optimizes: bool) -> None:
+        if numbers:
+            start = time.perf_counter()
+            functions = {i: self._functions[i] for i in numbers}
+            self._load(
+                llvm.compile_functions(functions, self._processor, optimizes), numbers, optimizes
+            )
+            self._spent += time.perf_counter() - start
+
+    def _load(self, file: bytes, numbers: list[int], is_optimized: bool) -> None:
+        self._files.append((file if self._place else b"", numbers, is_optimized))
+        self._libraries.append(llvm.Library([file], numbers))
+        for number, address in self._libraries[-1].addresses.items():
+            self.addresses[number] = address
+
+    def _key(self) -> str:
+        return disk_cache.key_of(
+            llvm.version(), *self._processor, *[x.text for x in self._functions]
+        )
+
+    def _read(self) -> bool:
+        if self._place is None:
+            return False
+        with disk_cache.forgiving():
+            if (entry := disk_cache.read(self._place, self._key())) is not None:
+                for file in marshal.loads(entry):
+                    self._load(*file)
+                monitoring.record_event("/jax/compilation_cache/cache_hits")
+                return True
+        self._files.clear()
+        monitoring.record_event("/jax/compilation_cache/cache_misses")
+        return False
+
+    def _write(self) -> None:
+        if self._place is not None and self._spent >= self._least_seconds:
+            with disk_cache.forgiving():
+                disk_cache.write(self._place, self._key(), marshal.dumps(self._files))
+
+    def optimize_in_background(self, install: Callable[[list[int]], None]) -> None:
+        """Calls `install` with the addresses whenever there are new ones. The hottest come first."""
+
+        def optimize() -> None:
+            # Python waits for this thread at exit, so it stops once the main one has.
+            while self._waiting and threading.main_thread().is_alive():
+                batch, seconds = [], 0.0
+                while self._waiting and seconds < _SECONDS_PER_BATCH:
+                    batch.append(self._waiting.pop())
+                    seconds += _seconds_to_optimize(self._functions[batch[-1]])
+                self._compile(batch, optimizes=True)
+                install(self.addresses)
+            self._write()
+
+        with contextlib.suppress(RuntimeError):  # At exit, or at the limit on threads.
+            threading.Thread(target=optimize, name="javelin-optimizer", daemon=False).start()

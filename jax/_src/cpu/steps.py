@@ -1,0 +1,107 @@
+"""Each block as a sequence of nests and calls."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from jax._src.cpu import nests
+from jax._src.cpu.fusion import CALLS, Fusion, Step, inner_blocks
+from jax._src.cpu.nests import MustStoreError, Nest
+from jax._src.cpu.values import Block, Value
+
+# With fewer rows, no vector goes along them.
+_FEWEST_ROWS_FOR_PLANES = 8
+
+
+class Task(NamedTuple):
+    """A nest or a call.
+
+    Attributes:
+      writes: the values that a nest stores, or else the call.
+      arrays: the arguments of the nest.
+    """
+
+    reads: set[Value]
+    writes: list[Value]
+    nest: Nest | None = None
+    arrays: list[Value] = []  # noqa: RUF012
+
+
+def tasks_of(program: Block) -> tuple[dict[Block, list[Task]], Fusion]:
+    """For the program, and for each block in it."""
+    fusion = Fusion(program)
+    tasks: dict[Block, list[Task]] = {}
+
+    def visit(block: Block) -> set[Value]:
+        """Gives the values from outside that the block needs in memory."""
+        outer_reads = {
+            x: set().union(*map(visit, inner_blocks(x)))
+            for x in fusion.live[block]
+            if x.op in ("while", "case")
+        }
+        while (built := _build(block, fusion, outer_reads)) is None:
+            pass
+        tasks[block] = built
+        needed = set(block.results).union(*[task.reads for task in built])
+        return {x for x in needed if x.block is not block}
+
+    visit(program)
+    return tasks, fusion
+
+
+def _build(block: Block, fusion: Fusion, outer_reads: dict[Value, set[Value]]) -> list[Task] | None:
+    """None if some values turned out to need storing, or another layout. They now have that."""
+    steps = fusion.steps(block, outer_reads)
+    fusion.dense.update(*outer_reads.values())
+    needed = set(block.results).union(*[step.reads for step in steps])
+    planar: set[Value] = set()
+    tasks, is_complete = [], True
+    for step in steps:
+        if step.roots[0].op in CALLS:
+            tasks.append(Task(set(step.reads), step.roots))
+            continue
+        if not (outputs := [x for x in step.roots if x in needed]):
+            continue
+        _choose_unrolling(step, planar)
+        if step.unrolls:
+            has_rows = [x for x in outputs if x.size > x.rows >= _FEWEST_ROWS_FOR_PLANES]
+            planar.update(x for x in has_rows if x not in fusion.dense and x.op != "reduce")
+        try:
+            tasks.append(_task(step, outputs, fusion, planar))
+        except MustStoreError as error:
+            marked = fusion.dense if error.dense else fusion.stored
+            if is_complete and error.value in marked:
+                raise AssertionError(
+                    f"A {error.value.op} can be neither fused nor stored."
+                ) from None
+            marked.add(error.value)
+            is_complete = False
+    return tasks if is_complete else None
+
+
+def _choose_unrolling(step: Step, planar: set[Value]) -> None:
+    root = step.roots[0]
+    shapes, reduced = ({row[i] for row in step.rows} - {None} for i in (0, 1))
+    reads_planes = any(is_local and x in planar for x, is_local in step.reads.items())
+    is_running = root.op == "reduce" and root.attr.is_running
+    step.unrolls |= len(shapes) > 1 or len(reduced) > 1 or (reads_planes and not is_running)
+
+
+def _task(step: Step, outputs: list[Value], fusion: Fusion, planar: set[Value]) -> Task:
+    nest, arrays = nests.build(step, outputs, fusion.stored, planar)
+    reads = {x for x in arrays if x not in step.roots}
+    for x in step.roots:
+        if x.op != "scatter":
+            continue
+        target, shift, updates = x.args
+        if target in reads:
+            if x.attr.may_drop or not nests.may_overwrite(
+                nest, arrays.index(target), arrays.index(x)
+            ):
+                fused = [y for y in (updates, shift) if y not in fusion.stored and y.op != "const"]
+                if fused:
+                    raise MustStoreError(fused[0])
+            else:
+                nest = nest._replace(in_place=True)
+        reads.add(target)
+    return Task(reads, [x for x in step.roots if x in arrays], nest, arrays)

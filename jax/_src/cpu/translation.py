@@ -1,0 +1,540 @@
+"""From a graph to the compiler's values."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from _javelin import native
+
+from jax._src.cpu import contractions, elementwise, movement
+from jax._src.cpu.contractions import Tensor
+from jax._src.cpu.elementwise import Parts, is_pair, part_type
+from jax._src.cpu.values import (
+    Block,
+    Function,
+    Layout,
+    Reduction,
+    Shape,
+    UnsupportedError,
+    Value,
+    Values,
+    dense_strides,
+)
+from jax._src.graph.nodes import Node, Region, source
+from jax._src.ops.indices import Windows
+from jax._src.ops.rng import rng_uniform_p
+from jax._src.ops.scattering import scatter_windows
+from jax._src.types import dtypes, shapes
+from jax._src.types.array_type import ArrayType
+
+
+class Loop(NamedTuple):
+    """The `attr` of a `while`, whose arguments are the first values of its body's parameters.
+
+    Attributes:
+      steps: if known, their number, and the body's last parameter counts them. Otherwise the loop
+        goes on while its first parameter is true.
+    """
+
+    body: Block
+    steps: int | None
+
+
+class HostCall(NamedTuple):
+    """The `attr` of a `host`. `function` maps arrays to a sequence of arrays."""
+
+    function: Callable[..., Sequence[Any]]
+    operands: tuple[ArrayType, ...]
+    results: tuple[ArrayType, ...]
+
+
+def translate(graph: Region) -> Block:
+    """The block whose parameters and results are the memory of the graph's."""
+    translator = _Translator()
+    values, block = translator.values, translator.values.root
+    for x in graph.arguments:
+        block.params.append(values.pinned("param", (), *_memory_type(x.type)))
+        translator.known[x] = translator.from_memory(block.params[-1], x.type)
+    results = translator.run(graph)
+    block.results = [values.in_memory(translator.as_memory(x)) for x in results]
+    return block
+
+
+@functools.lru_cache(4096)
+def _stored_shape(aval: ArrayType) -> Shape:
+    return aval.physical().shape
+
+
+def _memory_type(aval: ArrayType) -> tuple[Shape, str]:
+    return _stored_shape(aval) + (2,) * is_pair(aval.dtype), part_type(aval.dtype)
+
+
+def _tensor(aval: ArrayType) -> Tensor:
+    stored = aval.physical()
+    code = dtypes.describe(stored.dtype).pjrt_code
+    return Tensor(
+        _FFI_CODES.get(stored.dtype, code), stored.shape, stored.size * stored.dtype.itemsize
+    )
+
+
+# XLA's FFI numbers the other dtypes that kernels tell apart as PJRT does.
+_FFI_CODES = {dtypes.bfloat16: 16, dtypes.complex64: 15, dtypes.complex128: 18}
+
+
+def _combiner(region: Region) -> str | Function | None:
+    """An instruction, if that is all that it is, or None if it takes its second argument."""
+    function = elementwise.function_of(region)
+    *params, last = function.instructions
+    count = len(function.results)
+    if [function.instructions[i][::3] for i in function.results] == [
+        ("param", count + i) for i in range(count)
+    ]:
+        return None
+    if count == 1 and [x[::3] for x in params] == [("param", 0), ("param", 1)]:
+        return last.op if last.args == (0, 1) and last.attr is None else function
+    return function
+
+
+class _Translator:
+    """It has a method for each operation that is not elementwise, by its name."""
+
+    def __init__(self) -> None:
+        self.values = Values()
+        self.known: dict[Node, Any] = {}
+        self._tags = itertools.count(1)
+
+    def run(self, region: Region) -> list[Parts]:
+        known = self.known
+        for node in region.nodes:
+            operands = [known[x] for x in node.operands]
+            if type(node.type) is not tuple and 0 in node.type.shape:
+                known[node] = self._empty(node.type)
+            elif rule := _RULES.get(node.operation):
+                known[node] = rule(self, node, *operands, **node.attributes)
+            elif rule := _RULES_FOR_PARTS.get(node.operation):
+                shape, each = _stored_shape(node.type), zip(*operands, strict=True)
+                known[node] = tuple(
+                    [rule(self.values, shape, *xs, **node.attributes) for xs in each]
+                )
+            elif type(node.type) is tuple or not operands:
+                raise UnsupportedError(node.attributes.get("target", node.operation))
+            else:
+                known[node] = elementwise.translate(self.values, node, operands)
+        return [known[x] for x in region.results]
+
+    def _empty(self, aval: ArrayType) -> Parts:
+        empty = self.values.pinned("empty", (), _stored_shape(aval), part_type(aval.dtype))
+        return (empty,) * (1 + is_pair(aval.dtype))
+
+    def from_memory(self, memory: Value, aval: ArrayType) -> Parts:
+        return (
+            movement.separated(self.values, memory, aval.shape)
+            if is_pair(aval.dtype)
+            else (memory,)
+        )
+
+    def as_memory(self, parts: Parts) -> Value:
+        return movement.interleaved(self.values, parts) if parts[0].size else parts[0]
+
+    def on_constant(self, node: Node, value: np.ndarray) -> Parts:
+        flat, shape = np.ascontiguousarray(value).reshape(-1), _stored_shape(node.type)
+        if flat.size == 1 or flat.tobytes() == flat[:1].tobytes() * flat.size:
+            return tuple(
+                [self.values.broadcast(x, shape) for x in elementwise.scalar(self.values, flat)]
+            )
+        parts = (flat.real, flat.imag) if is_pair(node.dtype) else (flat,)
+        return tuple(
+            [self.values.make("data", (), shape, part_type(node.dtype), x.tobytes()) for x in parts]
+        )
+
+    def on_iota(self, node: Node, iota_dimension: int) -> Parts:
+        extent = node.shape[iota_dimension]
+        counter = dtypes.int32 if extent < 2**31 else dtypes.int64
+        counts = self.values.make("iota", (), (extent,), part_type(counter))
+        spread = self.values.broadcast(counts, node.shape, [iota_dimension])
+        return elementwise.convert(self.values, (spread,), counter, node.dtype)
+
+    def on_relabel(self, node: Node, x: Parts) -> Parts:
+        return x
+
+    def on_result(self, node: Node, results: Sequence[Parts], index: int) -> Parts:
+        return results[index]
+
+    def on_optimization_barrier(self, node: Node, *operands: Parts) -> Any:
+        """A tag keeps what is computed from a value apart from what was computed before."""
+
+        def tagged(x: Value) -> Value:
+            layout = Layout(0, dense_strides(x.shape), next(self._tags))
+            return self.values.pinned("view", (x,), x.shape, x.dtype, layout) if x.size else x
+
+        results = [tuple(map(tagged, parts)) for parts in operands]
+        return results if type(node.type) is tuple else results[0]
+
+    def on_bitcast_convert(self, node: Node, x: Parts) -> Parts:
+        if node.shape == node.operands[0].shape:
+            return elementwise.translate(self.values, node, [x])
+        op, const = self.values.elementwise, self.values.const
+        (bits,), new = x, part_type(node.dtype)
+        old_word, new_word = f"u{bits.dtype[1:]}", f"u{new[1:]}"
+        bits = op("bitcast", bits, dtype=old_word)
+        is_split = len(node.shape) > len(bits.shape)
+        shape, word = (node.shape, old_word) if is_split else (bits.shape, new_word)
+        places = self.values.convert(self.values.make("iota", (), shape[-1:], "i32"), word)
+        places = op("multiply", places, const(int(word[1:]) // shape[-1], word))
+        places = self.values.broadcast(places, shape, [len(shape) - 1])
+        if is_split:
+            bits = op("shift_right_logical", self.values.broadcast(bits, shape), places)
+        else:
+            terms, how = (
+                op("shift_left", self.values.convert(bits, word), places),
+                Reduction((len(shape) - 1,), "or"),
+            )
+            (bits,) = contractions.reduce(self.values, [terms], [const(0, word)], how)
+        return (op("bitcast", self.values.convert(bits, new_word), dtype=new),)
+
+    def on_dynamic_slice(self, node: Node, x: Parts, *starts: Parts, slice_sizes: Shape) -> Parts:
+        indices = [start for (start,) in starts]
+        return tuple([movement.dynamic_slice(self.values, part, indices, node.shape) for part in x])
+
+    def on_dynamic_update_slice(self, node: Node, x: Parts, update: Parts, *starts: Parts) -> Parts:
+        indices = [start for (start,) in starts]
+        pairs = zip(x, update, strict=True)
+        return tuple([movement.dynamic_update(self.values, *pair, indices) for pair in pairs])
+
+    def on_gather(self, node: Node, x: Parts, indices: Parts, **params: Any) -> Parts:
+        windows = Windows(x[0].shape, params["slice_sizes"], params["dimension_numbers"])
+        return tuple([movement.gather(self.values, part, indices[0], windows) for part in x])
+
+    def on_scatter(
+        self, node: Node, x: Parts, indices: Parts, updates: Parts, **params: Any
+    ) -> Parts:
+        windows = scatter_windows(node.shape, updates[0].shape, params["dimension_numbers"])
+        combiner = _combiner(node.regions[0])
+        if len(x) == 2 and combiner is not None:
+            combiner = source(node.regions[0].results[0]).operation
+            if combiner not in ("add", "subtract"):
+                raise UnsupportedError("a scatter that multiplies or compares complex numbers")
+        return tuple(
+            movement.scatter(self.values, part, indices[0], update, windows, combiner)
+            for part, update in zip(x, updates, strict=True)
+        )
+
+    def _reduced(self, node: Node, operands: Sequence[Parts], how: Reduction) -> list[Parts]:
+        half = len(operands) // 2
+        arrays, initial = (list(itertools.chain(*xs)) for xs in (operands[:half], operands[half:]))
+        return _regrouped(contractions.reduce(self.values, arrays, initial, how), operands[:half])
+
+    def _reducer(self, node: Node) -> str | Function:
+        return _combiner(node.regions[0]) or elementwise.function_of(node.regions[0])
+
+    def on_reduce(
+        self, node: Node, *operands: Parts, dimensions: Shape, is_ordered: bool = False
+    ) -> Any:
+        if 0 in node.result_types[0].shape:
+            return list(map(self._empty, node.type))
+        how = Reduction(tuple(sorted(dimensions)), self._reducer(node), is_ordered=is_ordered)
+        results = self._reduced(node, operands, how)
+        return results if type(node.type) is tuple else results[0]
+
+    def on_reduce_window(self, node: Node, x: Parts, initial: Parts, **window: Any) -> Parts:
+        padding, rank = [(*pair, 0) for pair in window["padding"]], len(node.shape)
+        form = (
+            window[name] for name in ("window_dimensions", "window_strides", "window_dilations")
+        )
+        windows_of = functools.partial(_padded_windows, self.values, padding, node.shape, *form)
+        how = Reduction(tuple(range(rank, 2 * rank)), self._reducer(node))
+        return self._reduced(node, [tuple(map(windows_of, x, initial)), initial], how)[0]
+
+    def on_cumulative(
+        self, node: Node, x: Parts, initial: Parts, axis: int, reverse: bool
+    ) -> Parts:
+        return tuple(
+            contractions.accumulate(self.values, x, initial, self._reducer(node), axis, reverse)
+        )
+
+    def _bilinear(self, node: Node, x: Parts, y: Parts, product: Callable[..., Value]) -> Parts:
+        op = self.values.elementwise
+        if len(x) == 1:
+            return (product(x[0], y[0]),)
+        (a, b), (c, d) = x, y
+        return op("subtract", product(a, c), product(b, d)), op("add", product(a, d), product(b, c))
+
+    def on_dot_general(self, node: Node, x: Parts, y: Parts, **params: Any) -> Parts:
+        product = functools.partial(
+            contractions.dot, self.values, numbers=params["dimension_numbers"]
+        )
+        return self._bilinear(node, x, y, product)
+
+    def on_convolution(self, node: Node, x: Parts, y: Parts, **params: Any) -> Parts:
+        product = functools.partial(
+            contractions.convolve, self.values, shape=node.shape, params=params
+        )
+        return self._bilinear(node, x, y, product)
+
+    def on_top_k(self, node: Node, x: Parts, k: int) -> list[Parts]:
+        return [(each,) for each in contractions.top_k(self.values, x[0], k)]
+
+    def _call_native(
+        self,
+        name: str,
+        options: Shape,
+        operands: Sequence[Parts],
+        types: Sequence[ArrayType],
+        results: Sequence[ArrayType],
+        flops: int,
+    ) -> list[Parts]:
+        given = [
+            (self.as_memory(x), _tensor(aval)) for x, aval in zip(operands, types, strict=True)
+        ]
+        wanted = [(*_memory_type(aval), _tensor(aval)) for aval in results]
+        outputs = contractions.call_native(self.values, name, options, given, wanted, flops)
+        return list(map(self.from_memory, outputs, results))
+
+    def on_kernel(self, node: Node, *operands: Parts, name: str, options: Shape, flops: int) -> Any:
+        types = [x.type for x in node.operands]
+        return self._call_native(name, options, operands, types, node.type, flops)
+
+    def on_sort(self, node: Node, *operands: Parts, dimension: int, num_keys: int) -> list[Parts]:
+        """Lowering leaves only sorts that are too short for XLA to call the kernel, or too long."""
+        shape = node.type[0].shape
+        if 0 in shape or shape[dimension] >= 2**32:
+            if 0 in shape:
+                return list(operands)
+            raise UnsupportedError("a sort of 2**32 elements or more")
+        swap = shapes.replaced(
+            shapes.replaced(range(len(shape)), dimension, len(shape) - 1), len(shape) - 1, dimension
+        )
+
+        def swapped(arrays: Iterable[Parts]) -> list[Parts]:
+            return [tuple([self.values.transpose(x, swap) for x in parts]) for parts in arrays]
+
+        types = [aval.update(shapes.take(shape, swap)) for aval in node.type]
+        return swapped(self._call_native("sort", (num_keys,), swapped(operands), types, types, 0))
+
+    def _call_host(
+        self, attr: HostCall, operands: Sequence[Parts], has_effect: bool
+    ) -> list[Parts]:
+        args = [self.values.in_memory(self.as_memory(x)) for x in operands]
+        call = self.values.pinned("host", args, (), "bool", attr)
+        self.values.block.effects += [call] * has_effect
+        memories = self._results(call, map(_memory_type, attr.results))
+        return list(map(self.from_memory, memories, attr.results))
+
+    def on_host_call(self, node: Node, *operands: Parts, function: Any, has_effect: bool) -> Any:
+        attr = HostCall(function, tuple([x.type for x in node.operands]), node.type)
+        return self._call_host(attr, operands, has_effect)
+
+    def on_rng(self, node: Node, low: Parts, high: Parts, _: Parts) -> Parts:
+        def draw(*ends: Any) -> list[Any]:
+            return [native.copy_as(rng_uniform_p.eager(*map(native.view, ends), shape=shape), aval)]
+
+        shape, aval = node.shape, node.type.annotated()
+        attr = HostCall(draw, tuple([x.type for x in node.operands[:2]]), (node.type,))
+        return self._call_host(attr, [low, high], False)[0]
+
+    def _results(self, step: Value, types: Iterable[tuple[Shape, str]]) -> list[Value]:
+        return [self.values.pinned("result", (step,), *each, i) for i, each in enumerate(types)]
+
+    def _enter(self, is_loop: bool) -> Block:
+        self.values.block = Block(self.values.block, is_loop)
+        return self.values.block
+
+    def on_case(self, node: Node, index: Parts) -> list[Parts]:
+        values, outer, branches = self.values, self.values.block, []
+        if index[0].op == "const":
+            return self.run(node.regions[min(index[0].attr % 2**32, len(node.regions) - 1)])
+        for region in node.regions:
+            branches.append(self._enter(is_loop=False))
+            results = self.run(region)
+            branches[-1].results = [values.in_memory(x) for parts in results for x in parts]
+            values.block = outer
+        step = values.pinned("case", [values.in_memory(index[0])], (), "bool", tuple(branches))
+        outer.effects += [step] * any(branch.effects for branch in branches)
+        return _regrouped(
+            self._results(step, [(x.shape, x.dtype) for parts in results for x in parts]), results
+        )
+
+    def _applied(self, region: Region, inputs: Sequence[Parts]) -> list[Parts]:
+        self.known.update(zip(region.arguments, inputs, strict=True))
+        return self.run(region)
+
+    def on_while(self, node: Node, *initial: Parts) -> list[Parts]:
+        values, outer, (cond, body) = self.values, self.values.block, node.regions
+        state, counter = list(initial), _counter(cond, body, initial)
+        if counter and counter.steps == 0:
+            return state
+        carried = [
+            i
+            for i, (old, new) in enumerate(zip(body.arguments, body.results, strict=True))
+            if source(new) is not old
+            and state[i][0].size
+            and not (counter and i == counter.position)
+        ]
+        firsts = [] if counter else list(self._applied(cond, state)[0])
+        unwritten = _filled_by(body, counter) if counter else ()
+        for i in carried:
+            firsts += self._empty(node.type[i]) if i in unwritten else state[i]
+        args = list(map(values.in_memory, firsts))
+
+        block = self._enter(is_loop=True)
+        block.params = [values.pinned("param", (), x.shape, x.dtype) for x in firsts]
+        for i, parts in zip(
+            carried,
+            _regrouped(block.params[not counter :], [state[i] for i in carried]),
+            strict=True,
+        ):
+            state[i] = parts
+        if counter:
+            block.params.append(values.pinned("param", (), (), "i64"))
+            count = values.convert(block.params[-1], initial[counter.position][0].dtype)
+            state[counter.position] = (
+                values.elementwise("add", count, initial[counter.position][0]),
+            )
+        following = self._applied(body, state)
+        going = [] if counter else list(self._applied(cond, following)[0])
+        block.results = list(
+            map(values.in_memory, [*going, *(x for i in carried for x in following[i])])
+        )
+        values.block = outer
+
+        step = values.pinned("while", args, (), "bool", Loop(block, counter and counter.steps))
+        outer.effects += [step] * bool(block.effects)
+        lasts = self._results(step, [(x.shape, x.dtype) for x in firsts])
+        for i, parts in zip(
+            carried, _regrouped(lasts[not counter :], [state[i] for i in carried]), strict=True
+        ):
+            state[i] = parts
+        if counter:
+            (start,) = initial[counter.position]
+            state[counter.position] = (values.const(start.attr + counter.steps, start.dtype),)
+        return state
+
+
+def _padded_windows(
+    values: Values,
+    padding: Any,
+    counts: Shape,
+    sizes: Shape,
+    steps: Shape,
+    gaps: Shape,
+    x: Value,
+    filler: Value,
+) -> Value:
+    return movement.windows_of(
+        values, movement.pad(values, x, filler, padding), counts, sizes, steps, gaps
+    )
+
+
+def _regrouped(parts: Iterable[Value], like: Sequence[Parts]) -> list[Parts]:
+    rest = iter(parts)
+    return [tuple(itertools.islice(rest, len(each))) for each in like]
+
+
+class _Counter(NamedTuple):
+    """A carry that goes up by one from the constant `start` to a constant bound."""
+
+    position: int
+    start: int
+    steps: int
+
+
+def _integer(node: Node) -> int | None:
+    node = source(node)
+    is_integer = node.operation == "constant" and dtypes.is_integer(node.dtype) and not node.shape
+    return int(node.attributes["value"]) if is_integer else None
+
+
+def _counter(cond: Region, body: Region, initial: Sequence[Parts]) -> _Counter | None:
+    test = source(cond.results[0])
+    has_only_test = all(x is test or x.operation == "constant" for x in cond.nodes)
+    if (
+        not has_only_test
+        or test.attributes.get("direction") != "LT"
+        or test.operands[0] not in cond.arguments
+    ):
+        return None
+    position = cond.arguments.index(test.operands[0])
+    start, step, end = (
+        initial[position][0],
+        source(body.results[position]),
+        _integer(test.operands[1]),
+    )
+    if test.operands[1] in cond.arguments:
+        limit = cond.arguments.index(test.operands[1])
+        is_fixed = (
+            source(body.results[limit]) is body.arguments[limit] and initial[limit][0].op == "const"
+        )
+        end = (
+            initial[limit][0].attr
+            if is_fixed and dtypes.is_integer(test.operands[1].dtype)
+            else None
+        )
+    is_increment = step.operation == "add" and step.operands[0] is body.arguments[position]
+    if end is None or start.op != "const" or not is_increment or _integer(step.operands[1]) != 1:
+        return None
+    return (
+        _Counter(position, start.attr, max(end - start.attr, 0))
+        if end - start.attr < 2**62
+        else None
+    )
+
+
+def _filled_by(body: Region, counter: _Counter) -> set[int]:
+    """The carries whose first value is never seen, since each step replaces one row, and no more."""
+    uses = collections.Counter(x for node in body.walk() for x in node.operands)
+    uses.update(x for node in body.walk() for region in node.regions for x in region.results)
+    uses.update(body.results)
+    count = body.arguments[counter.position]
+
+    def is_filled(old: Node, new: Node) -> bool:
+        if new.operation != "dynamic_update_slice" or new.operands[0] is not old or not old.shape:
+            return False
+        _, update, row, *_ = new.operands
+        is_last_first = row.operation == "subtract" and row.operands[1] is count
+        is_each_row = row is count or (
+            is_last_first and _integer(row.operands[0]) == counter.steps - 1
+        )
+        is_whole = old.shape == (counter.steps, *update.shape[1:]) and update.shape[0] == 1
+        return counter.start == 0 and is_each_row and is_whole and uses[old] == uses[new] == 1
+
+    return {
+        i
+        for i, pair in enumerate(zip(body.arguments, body.results, strict=True))
+        if is_filled(*pair)
+    }
+
+
+def _pad(values: Values, shape: Shape, x: Value, filler: Value, padding_config: Any) -> Value:
+    return (
+        movement.pad(values, x, filler, padding_config)
+        if x.size
+        else values.broadcast(filler, shape)
+    )
+
+
+_RULES: dict[str, Callable[..., Any]] = {
+    name.removeprefix("on_"): rule
+    for name, rule in vars(_Translator).items()
+    if name.startswith("on_")
+}
+_RULES_FOR_PARTS: dict[str, Callable[..., Value]] = {
+    "broadcast_in_dim": lambda values, shape, x, broadcast_dimensions: values.broadcast(
+        x, shape, broadcast_dimensions
+    ),
+    "reshape": lambda values, shape, x: values.reshape(x, shape),
+    "transpose": lambda values, _, x, permutation: values.transpose(x, permutation),
+    "reverse": lambda values, _, x, dimensions: movement.flipped(values, x, dimensions),
+    "slice": lambda values, shape, x, start_indices, strides, **_: movement.sliced(
+        values, x, shape, start_indices, strides
+    ),
+    "concatenate": lambda values, _, *parts, dimension: movement.concatenate(
+        values, parts, dimension
+    ),
+    "pad": _pad,
+}
+"""Operations that only move elements, and so treat each part of a complex array by itself."""

@@ -1,1 +1,0 @@
-"""Choices that make XLA compile quicker code for one CPU device."""

@@ -1,0 +1,59 @@
+// Runs the schedules that jax/_src/cpu/schedule.py writes: calls of generated code and of native
+// kernels, with the loops and branches around them.
+//
+// A schedule is a sequence of 64-bit words. A step starts with its `Operation`. An address is two
+// words: the number of a slot, which holds a pointer, and an offset in bytes from that.
+
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "jaxlib/cpu/kernel.h"
+
+namespace javelin {
+
+// Each is followed by the words that its comment lists. "n x" is a count and that many x.
+enum class Operation : int64_t {
+  kNest,    // function, extent, most tasks, n address
+  kKernel,  // kernel, n option, n tensor, n tensor; a tensor is address, type, bytes, n extent
+  kCopy,    // destination address, source address, bytes
+  kPoint,   // slot, address, address of an int64 index, bytes for each unit of that
+  kLoop,    // steps or -1, address of the int64 counter or else of the flag, n swap, n word
+            // a swap is two slots, the two addresses that they start at, and bytes
+  kCase,    // address of an int32 index, n (n word)
+  kHost,    // function, n (address, bytes), n (address, bytes)
+  kGroup,   // n (n word): sequences of steps that may run side by side
+};
+
+// Generated code. It runs the iterations from `begin` to `end` of its outermost loop.
+using NestFunction = void (*)(char* const* arguments, int64_t begin, int64_t end);
+
+// What a running schedule needs of its caller. Each method may throw, which ends the run.
+class Host {
+ public:
+  using Regions = std::span<const std::span<char>>;
+
+  virtual void Call(int64_t function, Regions operands, Regions results) = 0;
+  // Comes about every 50 ms.
+  virtual void Poll() = 0;
+};
+
+struct Schedule {
+  // The most addresses that a nest may have.
+  static constexpr int64_t kMostArguments = 256;
+
+  // `slots` starts with the pointers to the constants, the scratch space, inputs and outputs.
+  void Run(std::span<char*> slots, Host& host) const;
+
+  std::vector<int64_t> words;
+  std::vector<const Kernel*> kernels;
+  // Quicker code for the same results may be put in while the schedule runs.
+  std::vector<std::atomic<NestFunction>> functions;
+  bool flushes_subnormals = false;
+};
+
+}  // namespace javelin

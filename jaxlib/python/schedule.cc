@@ -1,0 +1,181 @@
+#include "jaxlib/python/schedule.h"
+
+#include <pybind11/stl.h>
+
+#include <chrono>
+#include <cstring>
+
+#include "jaxlib/cpu/elementary.h"
+#include "jaxlib/pjrt/host_memory.h"
+#include "jaxlib/python/module.h"
+#include "jaxlib/python/waiting.h"
+
+namespace javelin {
+namespace {
+
+// Lets a thread that has released the GIL run Python for a while.
+template <typename Body>
+void WithGil(Body body) {
+  std::exception_ptr error;
+  const PyGILState_STATE gil = PyGILState_Ensure();
+  try {
+    body();
+  } catch (...) {
+    error = std::current_exception();
+  }
+  PyGILState_Release(gil);
+  if (error) std::rethrow_exception(error);
+}
+
+py::list Views(Host::Regions regions, int flags) {
+  py::list views;
+  for (std::span<char> region : regions)
+    views.append(Own(PyMemoryView_FromMemory(region.data(), region.size(), flags)));
+  return views;
+}
+
+// For a run on the thread that launched it.
+class CallingThread : public Host {
+ public:
+  explicit CallingThread(py::handle call_host) : call_host_(call_host) {}
+
+  void Call(int64_t function, Regions operands, Regions results) override {
+    WithGil([&] {
+      Own(CallPython(call_host_, py::make_tuple(function, Views(operands, PyBUF_READ),
+                                                Views(results, PyBUF_WRITE))));
+    });
+  }
+
+  void Poll() override {
+    WithGil([] {
+      if (PyErr_CheckSignals() < 0) throw py::error_already_set();
+    });
+  }
+
+ private:
+  const py::handle call_host_;
+};
+
+// For a run on another thread, which may outlive its launch. It owns all that the run uses.
+struct Background : Host {
+  void Call(int64_t, Regions, Regions) override {}
+  void Poll() override {
+    if (is_abandoned) throw std::runtime_error("The launch was interrupted.");
+  }
+
+  std::atomic<bool> is_abandoned = false;
+  std::shared_ptr<Schedule> schedule;
+  std::vector<std::shared_ptr<const void>> memory;
+  std::vector<char*> slots;
+};
+
+char* Pointer(const std::shared_ptr<const void>& memory) {
+  return static_cast<char*>(const_cast<void*>(memory.get()));
+}
+
+void SetFunctions(CompiledSchedule& self, const std::vector<uintptr_t>& addresses) {
+  for (size_t i = 0; i < addresses.size(); ++i)
+    self.schedule->functions.at(i) = reinterpret_cast<NestFunction>(addresses[i]);
+}
+
+CompiledSchedule Make(std::vector<int64_t> words, const std::vector<std::string>& kernels,
+                      const std::vector<uintptr_t>& functions, std::string_view constants,
+                      size_t scratch_bytes, size_t num_slots,
+                      const std::vector<std::pair<size_t, int64_t>>& outputs, bool has_long_step,
+                      bool flushes_subnormals, py::object code, py::object call_host) {
+  CompiledSchedule self{.schedule = std::make_shared<Schedule>(),
+                        .constants = AllocateHostMemory(constants.size()),
+                        .scratch_bytes = scratch_bytes,
+                        .num_slots = num_slots,
+                        .has_long_step = has_long_step,
+                        .code = std::move(code),
+                        .call_host = std::move(call_host)};
+  std::memcpy(self.constants.get(), constants.data(), constants.size());
+  for (auto [bytes, donor] : outputs) self.outputs.push_back({bytes, donor});
+  self.schedule->words = std::move(words);
+  self.schedule->flushes_subnormals = flushes_subnormals;
+  for (const std::string& name : kernels) self.schedule->kernels.push_back(&Kernel::Named(name));
+  self.schedule->functions = std::vector<std::atomic<NestFunction>>(functions.size());
+  SetFunctions(self, functions);
+  return self;
+}
+
+py::dict ElementaryAddresses() {
+  py::dict addresses;
+  for (const auto& [name, function] : ElementaryFunctions())
+    addresses[py::str(name)] = reinterpret_cast<uintptr_t>(function);
+  return addresses;
+}
+
+}  // namespace
+
+std::vector<std::shared_ptr<void>> CompiledSchedule::Run(
+    std::vector<std::shared_ptr<const void>> inputs) {
+  std::vector<std::shared_ptr<void>> results;
+  results.reserve(outputs.size());
+  const std::shared_ptr<void> scratch = scratch_bytes ? AllocateHostMemory(scratch_bytes) : nullptr;
+  std::vector<char*> slots;
+  slots.reserve(num_slots);
+  slots.insert(slots.end(), {Pointer(constants), Pointer(scratch)});
+  for (const auto& input : inputs) slots.push_back(Pointer(input));
+  for (const auto [bytes, donor] : outputs) {
+    results.push_back(donor < 0 ? AllocateHostMemory(bytes)
+                                : std::const_pointer_cast<void>(inputs.at(donor)));
+    slots.push_back(static_cast<char*>(results.back().get()));
+  }
+  slots.resize(num_slots);
+
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = when_hot ? Clock::now() : Clock::time_point();
+  try {
+    if (has_long_step && call_host.is_none()) {
+      const auto run = std::make_shared<Background>();
+      run->schedule = schedule;
+      run->memory = std::move(inputs);
+      run->memory.insert(run->memory.end(), results.begin(), results.end());
+      run->memory.insert(run->memory.end(), {constants, scratch});
+      run->slots = std::move(slots);
+      try {
+        RunInterruptibly([run] { run->schedule->Run(run->slots, *run); });
+      } catch (const py::error_already_set&) {
+        run->is_abandoned = true;
+        code.inc_ref();  // Nothing tells when the step has ended, so its code stays.
+        throw;
+      }
+    } else {
+      CallingThread host(call_host);
+      WithoutGil([&] { schedule->Run(slots, host); });
+    }
+  } catch (const OutOfMemory& error) {
+    Raise(out_of_memory_class, "RESOURCE_EXHAUSTED: %s", error.what());
+  }
+  if (when_hot && start != Clock::time_point()) {
+    seconds_until_hot -= std::chrono::duration<double>(Clock::now() - start).count();
+    if (seconds_until_hot < 0) Own(CallPython(std::exchange(when_hot, {}), py::tuple()));
+  }
+  return results;
+}
+
+int CompiledSchedule::Traverse(visitproc visit, void* arg) const {
+  Py_VISIT(code.ptr());
+  Py_VISIT(call_host.ptr());
+  Py_VISIT(when_hot.ptr());
+  return 0;
+}
+
+void BindSchedule(py::module_& module) {
+  py::class_<CompiledSchedule>(module, "Schedule", py::module_local(),
+                               py::custom_type_setup(MakeCollectable<CompiledSchedule>))
+      .def(py::init(&Make), py::arg("words"), py::arg("kernels"), py::arg("functions"),
+           py::arg("constants"), py::arg("scratch_bytes"), py::arg("num_slots"), py::arg("outputs"),
+           py::arg("has_long_step"), py::arg("flushes_subnormals"), py::arg("code"),
+           py::arg("call_host"))
+      .def("set_functions", SetFunctions)
+      .def("when_hot", [](CompiledSchedule& self, double seconds, py::object function) {
+        self.seconds_until_hot = seconds;
+        self.when_hot = std::move(function);
+      });
+  module.def("elementary_functions", ElementaryAddresses);
+}
+
+}  // namespace javelin
