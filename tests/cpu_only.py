@@ -26,10 +26,10 @@ _TESTS = {
         "test_small_eager_operations_never_compile": _EAGER,
         "test_large_composites_are_compiled_and_agree": _EAGER,
         "test_native_operators_match_the_python_ones": _EAGER,
-        "test_dots_over_several_axes_are_lowered_as_matrices": _LOWERING,
+        "test_dots_over_several_axes_are_one_product_of_matrices": _LOWERING,
     },
     "api/jit_test.py": {
-        "test_dispatch_is_asynchronous": "a GPU's loop may be driven by the caller"
+        "test_dispatch_to_xla_is_asynchronous": "a GPU's loop may be driven by the caller"
     },
     "linalg/factorizations_test.py": {"test_work_that_is_spread_over_threads": _THREADS},
     "fft/fft_test.py": {"test_the_code_for_processors_without_avx2": _EAGER},

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <optional>
 
@@ -21,6 +22,10 @@ int64_t CoarseNanoseconds() {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
+double EpochSeconds() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 using Words = std::span<const int64_t>;
 
 Words Counted(const int64_t*& next) {
@@ -31,14 +36,15 @@ Words Counted(const int64_t*& next) {
 
 class Runner {
  public:
-  // Without a host, it runs steps of a group, which neither call Python nor loop.
-  Runner(const Schedule& schedule, char** slots, Host* host)
+  Runner(const Schedule& schedule, char** slots, Host& host)
       : schedule_(schedule), slots_(slots), host_(host) {}
 
   void Run(Words steps) {
     for (const int64_t *next = steps.data(), *end = next + steps.size(); next != end;) {
       const auto operation = static_cast<Operation>(*next++);
-      if (operation == Operation::kNest) [[likely]] {
+      if (host_.is_profiled && operation <= Operation::kCopy) [[unlikely]] {
+        RunTimed(operation, next);
+      } else if (operation == Operation::kNest) [[likely]] {
         RunNest(next);
       } else {
         RunOther(operation, next);
@@ -76,6 +82,13 @@ class Runner {
     Poll();
   }
 
+  void RunTimed(Operation operation, const int64_t*& next) {
+    Span span{operation, *next, EpochSeconds()};
+    RunOther(operation, next);
+    span.end = EpochSeconds();
+    if (host_.spans.size() < Host::kMostSpans) host_.spans.push_back(span);
+  }
+
   void RunOther(Operation operation, const int64_t*& next) {
     switch (operation) {
       case Operation::kKernel:
@@ -105,10 +118,8 @@ class Runner {
       }
       case Operation::kHost:
         return CallHost(next);
-      case Operation::kGroup:
-        return RunGroup(next);
       case Operation::kNest:
-        break;
+        return RunNest(next);
     }
   }
 
@@ -163,16 +174,6 @@ class Runner {
       Copy(slots_[swaps[i + 1]], slots_[swaps[i]], swaps[i + 6]);
   }
 
-  void RunGroup(const int64_t*& next) {
-    std::vector<Words> sequences(*next++);
-    for (Words& sequence : sequences) sequence = Counted(next);
-    InParallel(sequences.size(), [&](int64_t i) {
-      const SubnormalMode mode(schedule_.flushes_subnormals);
-      Runner(schedule_, slots_, nullptr).Run(sequences[i]);
-    });
-    Poll();
-  }
-
   void CallHost(const int64_t*& next) {
     const int64_t function = *next++;
     std::vector<std::span<char>> regions[2];
@@ -183,23 +184,22 @@ class Runner {
       }
     }
     const SubnormalMode mode(false);
-    host_->Call(function, regions[0], regions[1]);
+    host_.Call(function, regions[0], regions[1]);
   }
 
   void Poll() {
     unpolled_steps_ = 0;
-    if (host_ == nullptr) return;
     const int64_t now = CoarseNanoseconds();
     if (!last_poll_) last_poll_ = now;
     if (now - *last_poll_ < kPollNanoseconds) return;
     last_poll_ = now;
     const SubnormalMode mode(false);
-    host_->Poll();
+    host_.Poll();
   }
 
   const Schedule& schedule_;
   char** const slots_;
-  Host* const host_;
+  Host& host_;
   int64_t unpolled_steps_ = 0;
   std::optional<int64_t> last_poll_;
   Call call_;
@@ -210,7 +210,7 @@ class Runner {
 
 void Schedule::Run(std::span<char*> slots, Host& host) const {
   const SubnormalMode mode(flushes_subnormals);
-  Runner(*this, slots.data(), &host).Run(words);
+  Runner(*this, slots.data(), host).Run(words);
 }
 
 }  // namespace javelin

@@ -26,11 +26,17 @@ enum class Operation : int64_t {
             // a swap is two slots, the two addresses that they start at, and bytes
   kCase,    // address of an int32 index, n (n word)
   kHost,    // function, n (address, bytes), n (address, bytes)
-  kGroup,   // n (n word): sequences of steps that may run side by side
 };
 
 // Generated code. It runs the iterations from `begin` to `end` of its outermost loop.
 using NestFunction = void (*)(char* const* arguments, int64_t begin, int64_t end);
+
+// When a nest or a kernel ran, in seconds since the epoch.
+struct Span {
+  Operation operation;
+  int64_t number;
+  double start, end;
+};
 
 // What a running schedule needs of its caller. Each method may throw, which ends the run.
 class Host {
@@ -40,6 +46,11 @@ class Host {
   virtual void Call(int64_t function, Regions operands, Regions results) = 0;
   // Comes about every 50 ms.
   virtual void Poll() = 0;
+
+  // If so, the first `kMostSpans` steps are added to `spans`.
+  bool is_profiled = false;
+  std::vector<Span> spans;
+  static constexpr size_t kMostSpans = 100'000;
 };
 
 struct Schedule {

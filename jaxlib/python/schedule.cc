@@ -13,6 +13,8 @@
 namespace javelin {
 namespace {
 
+std::atomic<bool> is_profiled = false;
+
 // Lets a thread that has released the GIL run Python for a while.
 template <typename Body>
 void WithGil(Body body) {
@@ -82,14 +84,15 @@ CompiledSchedule Make(std::vector<int64_t> words, const std::vector<std::string>
                       const std::vector<uintptr_t>& functions, std::string_view constants,
                       size_t scratch_bytes, size_t num_slots,
                       const std::vector<std::pair<size_t, int64_t>>& outputs, bool has_long_step,
-                      bool flushes_subnormals, py::object code, py::object call_host) {
+                      bool flushes_subnormals, py::object code, py::object call_host, py::object report) {
   CompiledSchedule self{.schedule = std::make_shared<Schedule>(),
                         .constants = AllocateHostMemory(constants.size()),
                         .scratch_bytes = scratch_bytes,
                         .num_slots = num_slots,
                         .has_long_step = has_long_step,
                         .code = std::move(code),
-                        .call_host = std::move(call_host)};
+                        .call_host = std::move(call_host),
+ .report = std::move(report)};
   std::memcpy(self.constants.get(), constants.data(), constants.size());
   for (auto [bytes, donor] : outputs) self.outputs.push_back({bytes, donor});
   self.schedule->words = std::move(words);
@@ -128,7 +131,7 @@ std::vector<std::shared_ptr<void>> CompiledSchedule::Run(
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = when_hot ? Clock::now() : Clock::time_point();
   try {
-    if (has_long_step && call_host.is_none()) {
+    if (has_long_step && call_host.is_none() && !is_profiled) {
       const auto run = std::make_shared<Background>();
       run->schedule = schedule;
       run->memory = std::move(inputs);
@@ -144,7 +147,10 @@ std::vector<std::shared_ptr<void>> CompiledSchedule::Run(
       }
     } else {
       CallingThread host(call_host);
+      host.is_profiled = is_profiled;
       WithoutGil([&] { schedule->Run(slots, host); });
+      for (const auto& [operation, number, begin, end] : host.spans)
+        Own(CallPython(report, py::make_tuple(static_cast<int>(operation), number, begin, end)));
     }
   } catch (const OutOfMemory& error) {
     Raise(out_of_memory_class, "RESOURCE_EXHAUSTED: %s", error.what());
@@ -159,6 +165,7 @@ std::vector<std::shared_ptr<void>> CompiledSchedule::Run(
 int CompiledSchedule::Traverse(visitproc visit, void* arg) const {
   Py_VISIT(code.ptr());
   Py_VISIT(call_host.ptr());
+  Py_VISIT(report.ptr());
   Py_VISIT(when_hot.ptr());
   return 0;
 }
@@ -169,12 +176,13 @@ void BindSchedule(py::module_& module) {
       .def(py::init(&Make), py::arg("words"), py::arg("kernels"), py::arg("functions"),
            py::arg("constants"), py::arg("scratch_bytes"), py::arg("num_slots"), py::arg("outputs"),
            py::arg("has_long_step"), py::arg("flushes_subnormals"), py::arg("code"),
-           py::arg("call_host"))
+           py::arg("call_host"), py::arg("report"))
       .def("set_functions", SetFunctions)
       .def("when_hot", [](CompiledSchedule& self, double seconds, py::object function) {
         self.seconds_until_hot = seconds;
         self.when_hot = std::move(function);
       });
+  module.def("profile_schedules", [](bool is_on) { is_profiled = is_on; });
   module.def("elementary_functions", ElementaryAddresses);
 }
 

@@ -33,6 +33,8 @@ struct CompiledSchedule {
   py::object code;
   // `call_host(function, operands, results)`, with a memoryview of each. None if it has no calls.
   py::object call_host;
+  // While schedules are profiled, it is called with the fields of each `Span`.
+  py::object report;
   // It is called once, when the runs so far have taken `seconds_until_hot`.
   py::object when_hot;
   double seconds_until_hot;

@@ -133,7 +133,8 @@ def test_donation_edge_cases():
     assert not kept.is_deleted()
 
 
-def test_dispatch_is_asynchronous():
+@config.cpu_compiler("xla")
+def test_dispatch_to_xla_is_asynchronous():
     slow = jax.jit(lambda x, n: lax.fori_loop(0, n, lambda _, x: jnp.tanh(x @ x), x))
     x = jnp.eye(256)
     slow(x, 1).block_until_ready()
@@ -297,7 +298,7 @@ def test_named_scopes_label_the_operations(name):
     assert [line.endswith('/inner/sin")') for line in lines if "stablehlo.sine" in line] == [True]
     assert ["loc(" in line for line in lines if "stablehlo.cosine" in line] == [False]
     assert "loc(" not in lowered.as_text()
-    assert name != "layer" or 'op_name="layer/inner/sin"' in lowered.compile().as_text()
+    assert name != "layer" or "layer/inner/sin" in lowered.compile().as_text()
     np.testing.assert_allclose(lowered.compile()(x), np.cos(np.sin(x)), rtol=1e-6)
 
 

@@ -198,14 +198,14 @@ def test_large_composites_are_compiled_and_agree():
     assert_close(whole[:3], jax.nn.softmax(x[:3]))
 
 
-@pytest.mark.parametrize("shapes", [[(2, 3, 4), (4, 5)], [(2, 3, 4), (2, 3, 5)]])
-def test_dots_over_several_axes_are_lowered_as_matrices(shapes):
+@pytest.mark.parametrize("shapes", [[(2, 3, 8), (8, 16)], [(2, 6, 8), (2, 6, 16)]])
+def test_dots_over_several_axes_are_one_product_of_matrices(shapes):
     x, y = map(random_array, shapes)
     axes = 1 if y.ndim == 2 else [(0, 1), (0, 1)]
     product = jax.jit(lambda x, y: jnp.tensordot(x, y, axes))
-    (line,) = [line for line in product.lower(x, y).as_text().splitlines() if "dot_general" in line]
-    assert "tensor<6x4xf32>" in line
     assert_close(product(x, y), np.tensordot(x, y, axes))
+    (step,) = product.lower(x, y).compile().as_text().strip().splitlines()
+    assert "matmul" in step
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "uint32", "int64", "bfloat16"])

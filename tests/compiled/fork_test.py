@@ -20,7 +20,8 @@ def in_child(work):
 """
 
 
-def test_a_forked_child_works_or_is_told_the_cure():
+@pytest.mark.parametrize("compiler", ["javelin", "xla"])
+def test_a_forked_child_works_or_is_told_the_cure(compiler):
     code = """
 double = jax.jit(jax.vmap(jax.grad(lambda x: x * x)))
 jnp.linalg.inv(jnp.ones((64, 50, 50)) + jnp.eye(50))
@@ -31,14 +32,17 @@ in_child(lambda: jnp.linalg.inv(jnp.broadcast_to(jnp.eye(50), (64, 50, 50))).sum
 lax.sign(jnp.ones(10**6)).block_until_ready()
 in_child(lambda: int(lax.sign(jnp.ones(10**6)).sum()))
 in_child(lambda: double(x))
-in_child(lambda: jax.jit(jnp.cos)(x))
+in_child(lambda: jax.jit(jnp.sign)(x))
 slow = jax.jit(lambda x: lax.fori_loop(0, 30, lambda _, y: jnp.sin(y @ y), x))
 pending = slow(jnp.ones((900, 900)))
 in_child(lambda: pending.sum().size == 1)
 print(double(x))
 """
-    lines = run_python(PRELUDE + code, PYTHONWARNINGS="ignore").splitlines()
-    assert lines == ["[2. 2.]", "[6. 6.]", "3200.0", "1000000", "True", "True", "True", "[4. 4.]"]
+    lines = run_python(
+        PRELUDE + code, PYTHONWARNINGS="ignore", JAX_CPU_COMPILER=compiler
+    ).splitlines()
+    compiled = ["True", "True"] if compiler == "xla" else ["[4. 4.]", "[1. 1.]"]
+    assert lines == ["[2. 2.]", "[6. 6.]", "3200.0", "1000000", *compiled, "True", "[4. 4.]"]
 
 
 BUSY = {

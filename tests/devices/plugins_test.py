@@ -138,6 +138,8 @@ def test_a_gpu_package_without_the_cpu_plugin(tmp_path):
         fails(RuntimeError, "Unknown backend 'rocm'", jax.devices, "rocm")
         on_cpu = jax.device_put(x, cpu) + 1
         assert on_cpu.device == cpu and jax.device_put(on_cpu, gpu).sum() == 27
+        assert jax.jit(jnp.sum)(on_cpu) == 27
+        jax.config.update("jax_cpu_compiler", "xla")
         fails(RuntimeError, "CPU plugin is missing", jax.jit(jnp.sin), on_cpu)
 
         # The stand-in's device memory happens to be readable.

@@ -10,24 +10,41 @@ from _javelin import native
 
 import jax
 import jax.numpy as jnp
+from jax._src.cpu import llvm
 from jax._src.host import disk_cache
 from jax._src.options import config
 from jax.experimental.compilation_cache import compilation_cache
 from tests.support import run_python
 
 
-@pytest.fixture
-def folder(tmp_path):
-    with config.enable_compilation_cache(True), config.compilation_cache_dir(tmp_path / "cache"):
+@pytest.fixture(params=["javelin", "xla"])
+def folder(tmp_path, request):
+    with (
+        config.enable_compilation_cache(True),
+        config.compilation_cache_dir(tmp_path / "cache"),
+        config.cpu_compiler(request.param),
+    ):
         yield tmp_path / "cache"
 
 
 @pytest.fixture
-def loads(monkeypatch):
+def loads():
     """Gains an entry for each executable that is read from disk."""
-    seen, load = [], native.Executable.deserialize
-    monkeypatch.setattr(native.Executable, "deserialize", lambda *a: seen.append(1) or load(*a))
-    return seen
+    seen = []
+
+    def hear(event):
+        seen.extend([1] * event.endswith("/cache_hits"))
+
+    jax.monitoring.register_event_listener(hear)
+    yield seen
+    jax.monitoring.unregister_event_listener(hear)
+
+
+def test_a_hit_calls_no_compiler(folder, monkeypatch):
+    fresh(double, 1)
+    monkeypatch.setattr(llvm, "compile_functions", None)
+    monkeypatch.setattr(native.Executable, "__init__", None)
+    assert fresh(double, 2) == 4
 
 
 def fresh(function, *args):
@@ -56,7 +73,7 @@ def test_a_loaded_program_can_be_analysed(folder, loads):
             compiled.cost_analysis()["flops"],
             memory.temp_size_in_bytes,
             memory.output_size_in_bytes,
-            "tanh" in compiled.as_text(),
+            compiled.as_text(),
         )
 
     assert analysis() == analysis()

@@ -55,7 +55,8 @@ def test_a_bad_count_is_refused(value):
 
 @pytest.mark.skipif(not HAS_SEVERAL, reason="With one processor there is nothing to limit.")
 @pytest.mark.parametrize("way", ["variable", "update"])
-def test_one_thread_does_all_the_work(way):
+@pytest.mark.parametrize("compiler", ["javelin", "xla"])
+def test_one_thread_does_all_the_work(way, compiler):
     code = """
         import os, sys, numpy as np, jax, jax.numpy as jnp
         if sys.argv[1] == "update":
@@ -72,7 +73,7 @@ def test_one_thread_does_all_the_work(way):
             return sum(time > sum(spent) / 5 for time in spent)
 
         a = jnp.asarray(np.random.default_rng(0).random((1024, 1024), np.float32))
-        z, compiled = a + 1j, jax.jit(lambda x: jnp.sort(x.ravel()))
+        z, compiled = a + 1j, jax.jit(lambda x: jnp.sort(x.ravel()).reshape(x.shape) @ jnp.exp(x))
         actions = [lambda: jax.scipy.linalg.lu_factor(a), lambda: jnp.fft.fft2(z), lambda: a @ a]
         print(*map(workers, [*actions, lambda: compiled(a)]))
         names = [open(f"/proc/self/task/{x}/comm").read() for x in os.listdir("/proc/self/task")]
@@ -80,8 +81,13 @@ def test_one_thread_does_all_the_work(way):
         try:
             jax.config.update("jax_num_threads", 2)
         except RuntimeError as error:
-            print("before the first jit" in str(error), jax.config.jax_num_threads)
+            print("before XLA starts" in str(error))
+        print(jax.config.jax_num_threads)
     """
     # Idle threads of OpenBLAS would spin for a while after it loads.
     settings = {"OPENBLAS_THREAD_TIMEOUT": "4", "JAX_NUM_THREADS": "1" * (way == "variable")}
-    assert run_python(code, way, **settings).split("\n") == ["1 1 1 1", "1 False", "True 1"]
+    lines = run_python(code, way, JAX_CPU_COMPILER=compiler, **settings).split("\n")
+    assert lines == [
+        "1 1 1 1",
+        *(["1 False", "True", "1"] if compiler == "xla" else ["0 False", "2"]),
+    ]

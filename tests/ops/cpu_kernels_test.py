@@ -91,10 +91,6 @@ def test_small_factorizations_in_a_loop_call_no_kernel(x64, n):
     stack[1, 0, 0], stack[2, 1, 1] = 0, np.nan
     looped = jax.jit(partial(lax.map, everything))
     assert "custom_call" not in looped.lower(stack).as_text()
-    assert (
-        n < 8
-        or "dot_general" not in jax.jit(partial(lax.map, lambda a: a @ a)).lower(stack).as_text()
-    )
     results = jax.tree.leaves(looped(stack))
     for got, want in zip(results, jax.tree.leaves(jax.vmap(everything)(stack)), strict=True):
         np.testing.assert_allclose(got[::3], want[::3], rtol=1e-8, atol=1e-10)

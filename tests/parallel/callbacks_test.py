@@ -134,6 +134,6 @@ def test_a_callback_may_wait_for_a_thread_that_runs_a_program(outer, inner):
 def test_a_device_may_be_late_for_a_collective(tmp_path):
     """The wait that would show it takes a minute, so this reads the options that XLA has."""
     code = "import jax; jax.jit(lambda x: x + 1)(1)"
-    run_python(code, XLA_FLAGS=f"--xla_dump_to={tmp_path}")
+    run_python(code, JAX_CPU_COMPILER="xla", XLA_FLAGS=f"--xla_dump_to={tmp_path}")
     dumped = "".join(path.read_text() for path in tmp_path.glob("*debug_options*"))
     assert "xla_cpu_collective_call_terminate_timeout_seconds: 2147483647" in dumped

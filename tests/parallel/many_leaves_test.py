@@ -7,6 +7,7 @@ import pytest
 
 import jax
 import jax.numpy as jnp
+from jax._src.options import config
 from jax._src.xla import compiler
 
 
@@ -50,6 +51,7 @@ def test_ten_times_the_leaves_take_ten_times_the_calls(is_on_mesh, donated):
 
 @on_mesh_or_not
 @pytest.mark.parametrize("prints", [False, True])
+@config.cpu_compiler("xla")
 def test_donated_leaves_that_come_back_unchanged_do_not_reach_xla(is_on_mesh, prints, monkeypatch):
     texts, seen, compile_module = [], [], compiler.compile_module
     monkeypatch.setattr(

@@ -225,7 +225,7 @@ def test_a_damaged_cache_entry_never_reaches_xla(entry, seed):
 
 
 @each_seed(2)
-def test_an_entry_that_xla_cannot_read_is_compiled_again(entry, seed):
+def test_an_entry_that_cannot_be_read_is_compiled_again(entry, seed):
     """With the right checksum. Changed machine code is beyond this: only its owner can write it."""
     rng, good = random.Random(seed), disk_cache.read(str(entry.parent), entry.stem)
     for payload in [b"", rng.randbytes(99), *(good[: rng.randrange(len(good))] for _ in range(6))]:

@@ -15,6 +15,7 @@ TRACING = "/jax/core/compile/jaxpr_trace_duration"
 LOWERING = "/jax/core/compile/jaxpr_to_mlir_module_duration"
 COMPILING = "/jax/core/compile/backend_compile_duration"
 RUNNING = "/jax/core/execute/run_duration"
+RUNNING_KERNEL = "/jax/core/execute/kernel_duration"
 
 _listeners: dict[str, list[Listener]] = {
     kind: [] for kind in ("event", "duration", "span", "scalar")

@@ -40,7 +40,7 @@ from jax._src.xla.module import Boundary, Module, lower_jaxpr
 from jax._src.xla.passes.host_calls import TOKEN_TYPE
 
 if TYPE_CHECKING:
-    from jax._src.cpu.executable import Executable, Translated
+    from jax._src.cpu.executable import Executable, Lowered
 
 # A longer program starts on a thread of its own, so that Ctrl-C is heard. That takes microseconds.
 _MOST_SECONDS_UNINTERRUPTED = 0.25
@@ -180,8 +180,7 @@ class Program:
     @locks.cached_property
     def _compiled(self) -> tuple[Program, Any, list[Sharding | None]]:
         if self._own:
-            with monitoring.compiling(self._name):
-                return self, self._own.compile(), self._outputs
+            return self, self._own.compile(self._name), self._outputs
         if client := self.target.devices[0].client.handle:
             client.check_not_forked()  # Before any lock or import that a lost thread may hold.
         if self.module.host_calls and self.target.devices[0].client.name != "cpu":
@@ -326,13 +325,13 @@ class Program:
         )
 
 
-def _lower_for_cpu(jaxpr: Jaxpr, aliases: dict[int, int]) -> Translated | None:
+def _lower_for_cpu(jaxpr: Jaxpr, aliases: dict[int, int]) -> Lowered | None:
     """None if it is left to XLA."""
     if config.current().cpu_compiler == "xla":
         return None
     from jax._src.cpu import executable  # LLVM is slow to load.
 
-    return executable.translated(jaxpr, aliases)
+    return executable.lower(jaxpr, aliases)
 
 
 def _refuse(name: str, size: int, _operands: list[Any]) -> NoReturn:

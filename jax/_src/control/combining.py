@@ -13,6 +13,7 @@ from jax._src.core.evaluation import evaluate
 from jax._src.core.functions import flatten_call, trace_function
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Axis, Batched, Primitive, Rule, Site, Tangent
+from jax._src.core.staging import stage
 from jax._src.core.values import Array, ArrayImpl, ArrayLike, as_array, typeof
 from jax._src.graph.nodes import Node
 from jax._src.ops import pooling, reduction
@@ -238,6 +239,9 @@ class Reduce(Primitive):
         self, out: Lowering, result: Any, *operands: Node, jaxpr: Jaxpr, dimensions: Axes
     ) -> Any:
         regions = [out.region(jaxpr.in_avals, lambda *scalars: out.walk(jaxpr, scalars))]
+        if any(node.regions for node in regions[0].nodes):  # A special function's series.
+            expand = functools.partial(self.expand, jaxpr=jaxpr, dimensions=dimensions)
+            return out.walk(stage(expand, [x.type for x in operands]), operands)
         return out.multi_op(
             "reduce",
             *operands,

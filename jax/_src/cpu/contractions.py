@@ -28,8 +28,8 @@ _FEWEST_FOR_PARTS, _ROWS_PER_PART, _TERMS_PER_PART = 1 << 14, 128, 1 << 13
 
 # The kernel for products works on tiles, which a thinner or smaller one would not fill.
 _FEWEST_ROWS, _FEWEST_COLUMNS, _LEAST_WORK = 3, 6, 1 << 9
-# The kernel adds up its blocks of terms one after another, which would drift beyond this.
-_MOST_TERMS = 1 << 18
+# The kernel would drift on a longer sum, so it gets blocks of so many terms. Threads share those.
+_TERMS_PER_BLOCK, _TERMS_PER_WIDE_BLOCK, _MOST_NARROW_RESULTS = 1 << 13, 1 << 16, 1 << 16
 
 
 class Tensor(NamedTuple):
@@ -157,17 +157,9 @@ def _matmul(values: Values, x: Value, y: Value) -> Value:
     """[batch..., m, k] times [batch..., n, k]."""
     *batch, m, k = x.shape
     n, rank = y.shape[-2], len(batch)
-    if k > _MOST_TERMS:
-        halves = [
-            [
-                movement.sliced(
-                    values, z, (*z.shape[:-1], size), (*[0] * (rank + 1), start), (1,) * (rank + 2)
-                )
-                for z in (x, y)
-            ]
-            for start, size in [(0, k // 2), (k // 2, k - k // 2)]
-        ]
-        return values.elementwise("add", *[_matmul(values, *half) for half in halves])
+    block = _TERMS_PER_BLOCK if m * n <= _MOST_NARROW_RESULTS else _TERMS_PER_WIDE_BLOCK
+    if k >= 2 * block:
+        return _in_blocks(values, x, y, block)
     if y.block is not values.block and values.layout(y)[1].strides[-2] != 1:
         # The kernel would transpose it in each step of the loop.
         swap = (*range(rank), rank + 1, rank)
@@ -177,6 +169,21 @@ def _matmul(values: Values, x: Value, y: Value) -> Value:
     operands, shape = [(z, tensor((), z.dtype)) for z in (x, y)], (*batch, m, n)
     result, flops = (shape, x.dtype, tensor(shape, x.dtype)), 2 * math.prod(shape) * k
     return call_native(values, "matmul", (*shape, k, *steps), operands, [result], flops, True)[0]
+
+
+def _in_blocks(values: Values, x: Value, y: Value, block: int) -> Value:
+    count, rest = divmod(x.shape[-1], block)
+    blocks = [
+        values.restrided(z, (count, *z.shape[:-1], block), lambda s: (s[-1] * block, *s))
+        for z in (x, y)
+    ]
+    zero = values.const(0, x.dtype)
+    (total,) = reduce(values, [_matmul(values, *blocks)], [zero], Reduction((0,), "add"))
+    if rest == 0:
+        return total
+    first = (*[0] * (len(x.shape) - 1), count * block)
+    rests = [values.restrided(z, (*z.shape[:-1], rest), tuple, first) for z in (x, y)]
+    return values.elementwise("add", total, _matmul(values, *rests))
 
 
 def convolve(

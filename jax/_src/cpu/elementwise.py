@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from jax._src.cpu import formulas
-from jax._src.cpu.values import Function, Instruction, UnsupportedError, Value, Values
+from jax._src.cpu.values import Function, Instruction, Value, Values
 from jax._src.graph.builder import Builder
 from jax._src.graph.formulas import Emitted
 from jax._src.graph.nodes import Node, Region
@@ -99,8 +99,6 @@ def _on_reals(
         return args[0]
     if operation == "imag":
         return values.broadcast(values.const(0, dtype), args[0].shape)
-    if operation not in formulas.REAL:
-        raise UnsupportedError(operation)
     return _call(values, formulas.REAL[operation], (), args, tuple(attributes.items()))[0]
 
 
@@ -185,8 +183,6 @@ def function_of(region: Region, order: Sequence[int] | None = None) -> Function:
         known[x] = tuple([values.pinned("param", (), (), part_type(x.dtype)) for _ in range(count)])
         params += known[x]
     for node in region.nodes:
-        if not all(x in known for x in node.operands) or node.regions:
-            raise UnsupportedError("a reduction whose function has loops or large constants")
         if node.operation == "constant":
             known[node] = scalar(values, node.attributes["value"])
         elif node.operation == "relabel":

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jax._src.cpu.instructions import Operand, Writer, constant, constants, type_of
 from jax._src.cpu.loops import LONGEST_INTERLEAVING, Loops
@@ -16,8 +16,8 @@ from jax._src.cpu.memory_access import Memory
 from jax._src.cpu.nests import NONE, PARTS, REDUCED, Accumulator, Nest, Store
 from jax._src.cpu.values import Function
 
-# A float32 accumulator that is to add more terms than this would drift, and is a float64 instead.
-_LONGEST_CHAIN = 1 << 10
+# A float32 accumulator that is to take more terms than this would drift, and is a float64 instead.
+_LONGEST_CHAINS: dict[Any, int] = {"add": 32, "multiply": 32, "dot": 256}
 
 
 class Code(NamedTuple):
@@ -117,10 +117,8 @@ class _Emitter:
             loops.steps(nest, i) for i, role in enumerate(nest.roles) if role == REDUCED
         )
         chain = chain * len(accumulator.terms) // (1 if self._cut == NONE else nest.extents[-1])
-        is_long = nest.is_running or chain > _LONGEST_CHAIN
-        is_widened = (
-            is_long and combiner in ("add", "dot", "multiply") and initial[0].dtype == "f32"
-        )
+        longest = _LONGEST_CHAINS.get(combiner) if initial[0].dtype == "f32" else None
+        is_widened = longest is not None and (nest.is_running or chain > longest)
 
         def wide(x: Operand) -> Operand:
             return out.op("convert", "f64", [x]) if is_widened else x
@@ -155,37 +153,37 @@ class _Emitter:
         self._store([(store, totals[store.value]) for store in accumulator.stores], level)
 
     def _store(self, stores: Sequence[tuple[Store, Operand]], level: int) -> None:
-        out, memory = self._out, self._memory
         pending = list(reversed(stores))
         while pending:
-            store, stride = pending[-1][0], memory.stride(pending[-1][0].address)
-            count = (
-                stride
-                if 1 < stride <= LONGEST_INTERLEAVING
-                and _interleave(pending[: -stride - 1 : -1], stride)
-                else 1
-            )
-            pointers, values = [], []
-            for store, value in [pending.pop() for _ in range(count)]:
-                shift = None if store.shift == NONE else self._done[store.shift]
-                pointers.append(
-                    memory.place(store.array, value.dtype, store.address, shift, store.may_drop)
-                )
-                keeps_old = self._is_new and stride and (self._nest.in_place or store.combiner)
-                if store.combiner or keeps_old:
-                    old = memory.read_again(pointers[-1], value.dtype, stride, level)
-                    if store.combiner:
-                        combiner = store.combiner
-                        is_named = isinstance(combiner, str)
-                        value = (
-                            out.binary(str(combiner), old, value)
-                            if is_named
-                            else self._combine(combiner, [old], [value])[0]
-                        )
-                    if self._is_new and keeps_old:
-                        value = out.select(self._is_new, value, old)
-                values.append(value)
-            memory.store(pointers[0], stride, values, level)
+            store, stride = pending[-1][0], self._memory.stride(pending[-1][0].address)
+            is_short = 1 < stride <= LONGEST_INTERLEAVING
+            count = stride if is_short and _interleave(pending[: -stride - 1 : -1], stride) else 1
+            group = [pending.pop() for _ in range(2 if store.is_pair else count)]
+            self._store_together(group, stride, level)
+
+    def _store_together(
+        self, group: Sequence[tuple[Store, Operand]], stride: int, level: int
+    ) -> None:
+        """The stores go to elements that follow each other."""
+        out, memory, first = self._out, self._memory, group[0][0]
+        values, combiner = [value for _, value in group], first.combiner
+        dtype, shift = values[0].dtype, None if first.shift == NONE else self._done[first.shift]
+        pointers = [memory.place(x.array, dtype, x.address, shift, x.may_drop) for x, _ in group]
+        is_new = self._is_new if stride and (self._nest.in_place or combiner) else None
+        if combiner or is_new:
+            olds = [memory.read_again(pointer, dtype, stride, level) for pointer in pointers]
+            if isinstance(combiner, str):
+                values = list(map(out.binary, [combiner] * len(olds), olds, values))
+            elif combiner and first.is_pair:
+                values = out.apply(combiner, [*olds, *values])
+            elif combiner:
+                values = [out.apply(combiner, pair)[0] for pair in zip(olds, values, strict=True)]
+            if is_new:
+                values = list(map(out.select, [is_new] * len(olds), values, olds))
+        if stride:
+            return memory.store(pointers[0], stride, values, level)
+        for pointer, value in zip(pointers, values, strict=True):
+            memory.store(pointer, 0, [value], level)
 
     def finish(self) -> Code:
         lines = ["entry:", *self._out.lines[-1], *self._out.lines[0], *self._loop(1), "ret void"]

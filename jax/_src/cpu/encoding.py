@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import collections
 import enum
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from jax._src.base import monitoring
 from jax._src.cpu import loops
 from jax._src.cpu.contractions import Tensor
 from jax._src.cpu.loops import Loops
@@ -33,7 +35,7 @@ _SECONDS_PER_FLOP, _SECONDS_PER_BYTE, _SECONDS_PER_FACTORIZATION_STEP = 5e-11, 2
 
 
 class _Operation(enum.IntEnum):
-    NEST, KERNEL, COPY, POINT, LOOP, CASE, HOST, GROUP = range(8)
+    NEST, KERNEL, COPY, POINT, LOOP, CASE, HOST = range(7)
 
 
 def _address(buffer: Buffer, more: int = 0) -> tuple[int, int]:
@@ -143,6 +145,18 @@ class Encoder:
         self.longest_step = max(self.longest_step, seconds)
         return before + words
 
+    def report(self, operation: int, number: int, start: float, end: float) -> None:
+        """Tells a profile when a step ran."""
+        name = "copy" if operation == _Operation.COPY else self._names[operation][number]
+        monitoring.record_event_time_span(monitoring.RUNNING_KERNEL, start, end, fun_name=name)
+
+    @functools.cached_property
+    def _names(self) -> dict[int, list[str]]:
+        return {_Operation.NEST: self.descriptions(), _Operation.KERNEL: list(self.kernels)}
+
+    def descriptions(self) -> list[str]:
+        return [f"nest{i} {_describe(nest, chosen)}" for nest, (i, chosen) in self.nests.items()]
+
     def listing(self, steps: Sequence[Any], indent: str = "") -> Iterator[str]:
         """A line for each step, in which a buffer is `slot+offset`."""
 
@@ -155,8 +169,9 @@ class Encoder:
 
         for step in steps:
             match step:
-                case Run(nest, arrays):
-                    yield f"{indent}nest{self.nests[nest][0]}({named(*arrays)})"
+                case Run(nest, arrays, label):
+                    remark = f"  # {label}" if label else ""
+                    yield f"{indent}nest{self.nests[nest][0]}({named(*arrays)}){remark}"
                 case Native(call, operands, results):
                     shapes = ", ".join(str(list(x.shape)) for x in call.results)
                     yield f"{indent}{named(*results)} = {call.name}({named(*[x[0] for x in operands])}) {shapes}"
@@ -178,7 +193,7 @@ class Encoder:
                         yield from self.listing(branch, indent + "  ")
 
 
-def describe(nest: Nest, chosen: Loops) -> str:
+def _describe(nest: Nest, chosen: Loops) -> str:
     """Its loops from the outermost on, and what it computes."""
     extents = [
         f"{nest.extents[i]} {nest.roles[i]}"

@@ -11,15 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from _javelin import native
 
-from jax._src.base import caches
+from jax._src.base import caches, monitoring
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.values import ArrayImpl
 from jax._src.cpu import arena, emitter, encoding, llvm, schedule
 from jax._src.cpu.machine_code import MachineCode
 from jax._src.cpu.nests import PARTS, Nest
 from jax._src.cpu.schedule import Branch, Copy, Native, Repeat, Run
-from jax._src.cpu.translation import HostCall, translate
-from jax._src.cpu.values import Block, UnsupportedError
+from jax._src.cpu.translation import HostCall, needs_xla, translate
+from jax._src.cpu.values import Block
+from jax._src.graph.fingerprints import Fingerprint
+from jax._src.graph.nodes import Region
 from jax._src.host import cpu_kernels
 from jax._src.options import config
 from jax._src.transforms.lower import Lowering
@@ -34,32 +36,50 @@ _HOT_SHARE = 0.02
 _emit = caches.memoize(4096)(emitter.emit)
 _machine_code: caches.RecentlyUsed[MachineCode] = caches.RecentlyUsed(128)
 caches.register(_machine_code)
+_executables: caches.RecentlyUsed[Executable] = caches.RecentlyUsed(128)
+caches.register(_executables)
 
 
-class Translated(NamedTuple):
-    """A program that takes the inputs of a jaxpr, and then `constants`.
+class Lowered(NamedTuple):
+    """A graph that takes the inputs of a jaxpr, and then `constants`.
 
     Attributes:
       aliases: maps an input to the output that may overwrite it.
     """
 
-    program: Block
+    graph: Region
     constants: list[ArrayImpl]
     aliases: Mapping[int, int]
+    calls_python: bool
 
-    def compile(self) -> Executable:
-        return Executable(self.program, self.aliases)
+    def compile(self, name: str) -> Executable:
+        """Compiles it, unless an equal one was compiled lately."""
+        key = None
+        if not self.calls_python:  # A cache must not keep a user's function alive.
+            key = (
+                Fingerprint(self.graph),
+                *self.aliases.items(),
+                config.current().cpu_flush_subnormals,
+            )
+            if known := _executables.get(key):
+                return known
+        with monitoring.compiling(name):
+            executable = Executable(translate(self.graph), self.aliases)
+        if key:
+            _executables.put(key, executable)
+        return executable
 
 
-def translated(jaxpr: Jaxpr, aliases: Mapping[int, int]) -> Translated | None:
-    """For a jaxpr without refs. None if it has an operation that only XLA can compile."""
+def lower(jaxpr: Jaxpr, aliases: Mapping[int, int]) -> Lowered | None:
+    """For a jaxpr without refs. None if it has an operation that needs XLA."""
     out = Lowering("cpu")
     graph = out.graph_of(jaxpr)
-    graph.arguments += [node for _, node in out.hoisted.values()]
-    try:
-        return Translated(translate(graph), [array for array, _ in out.hoisted.values()], aliases)
-    except UnsupportedError:
+    if not out.used.isdisjoint(("sort", "custom_call")) and any(map(needs_xla, graph.walk())):
         return None
+    graph.arguments += [node for _, node in out.hoisted.values()]
+    return Lowered(
+        graph, [array for array, _ in out.hoisted.values()], aliases, "host_call" in out.used
+    )
 
 
 class Executable:
@@ -96,6 +116,7 @@ class Executable:
             flushes_subnormals=config.current().cpu_flush_subnormals,
             code=code,
             call_host=functools.partial(_call_host, calls) if calls else None,
+            report=encoder.report,
         )
         if seconds := code.seconds_to_optimize:
             install = functools.partial(_install, weakref.ref(self.schedule))
@@ -104,11 +125,8 @@ class Executable:
             )
 
     def as_text(self) -> str:
-        nests = [
-            f"nest{i} {encoding.describe(nest, loops)}"
-            for nest, (i, loops) in self._encoder.nests.items()
-        ]
-        return "\n".join([*self._encoder.listing(self._plan.steps), "", *nests, ""])
+        steps = self._encoder.listing(self._plan.steps)
+        return "\n".join([*steps, "", *self._encoder.descriptions(), ""])
 
     def memory_statistics(self) -> dict[str, int]:
         outputs = self._plan.outputs

@@ -268,7 +268,7 @@ def encode(dtype: DType, x: Real) -> Real:
         return np.where(x != x, nan, _rounded_off(x.view(dtypes.uint32), dropped)).astype(word)
     rebias = (info.minexp - wide.minexp) << info.nmant
     if float(info.min) > 0:  # It has only powers of two, and its ties go up.
-        code = np.maximum((_bits(size) + (1 << dropped - 1) >> dropped) - rebias + 1, 0)
+        code = np.maximum((_bits(size) + (1 << dropped - 1) >> dropped) - rebias - 1, 0)
         return np.where((x > 0) & (code < nan), code, nan).astype(word)
     # Added to this, a subnormal's steps are the lowest bits.
     shifter = x.dtype.type(2.0 ** (info.minexp + dropped))

@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from jax._src.cpu.values import Block, Shape, Value, runs
+from jax._src.cpu.values import Block, Shape, Value, runs, updates_may_meet
 
 GIVEN = frozenset(["param", "data", "empty", "result"])
 """These are in memory without a step of their own."""
@@ -77,6 +77,7 @@ class Step:
         self.space: Shape | None = None
         self.pattern: Any = None
         self.rows: set[Any] = set()
+        self.labels = {root.label}
         self.unrolls, self.cost = False, 0
         self.position, self.first_reader = (0, 0), _END
 
@@ -237,6 +238,7 @@ class Fusion:
                 reads[x] = is_local and x.rows == space.rows and reads.get(x, True)
                 continue
             step.cost += own_cost(x)
+            step.labels.add(x.label)
             if x.op in ("view", "gather", "concat", "fold"):
                 keeps_rows, changes_row = _keeps_rows(x)
                 step.unrolls |= is_local and keeps_rows and changes_row
@@ -260,7 +262,7 @@ class Fusion:
             within = tuple([a in how.axes for a in inner])
         step.rows = {(tuple([space.shape[a] for a in inner]), within)}
         is_scattered = root.op == "scatter" and (
-            root.args[1].size > 1
+            updates_may_meet(root)
             or root.attr.combiner
             or root.attr.may_drop
             or self._uses[root.args[0]] > 1
@@ -381,6 +383,7 @@ def _joined(step: Step, members: Sequence[Step]) -> Step:
         step.roots += other.roots
         step.reads |= other.reads
         step.rows |= other.rows
+        step.labels |= other.labels
         step.cost += other.cost
         step.unrolls |= other.unrolls
         step.pattern = step.pattern or other.pattern

@@ -121,7 +121,8 @@ class Writer:
     def pure(self, text: str, dtype: str, lanes: int, level: int) -> Operand:
         if (known := self._written.get(text)) is None:
             known = self._written[text] = self.put(text, dtype, lanes, level)
-        return known
+        # LLVM's text does not say whether an integer has a sign.
+        return known if known.dtype == dtype else known._replace(dtype=dtype)
 
     def splat(self, x: Operand, lanes: int) -> Operand:
         if x.lanes == lanes:

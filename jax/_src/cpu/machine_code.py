@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
-import marshal
+import json
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -82,8 +83,8 @@ class MachineCode:
             return False
         with disk_cache.forgiving():
             if (entry := disk_cache.read(self._place, self._key())) is not None:
-                for file in marshal.loads(entry):
-                    self._load(*file)
+                for text, numbers, is_optimized in json.loads(entry):
+                    self._load(base64.b64decode(text), numbers, is_optimized)
                 monitoring.record_event("/jax/compilation_cache/cache_hits")
                 return True
         self._files.clear()
@@ -93,7 +94,8 @@ class MachineCode:
     def _write(self) -> None:
         if self._place is not None and self._spent >= self._least_seconds:
             with disk_cache.forgiving():
-                disk_cache.write(self._place, self._key(), marshal.dumps(self._files))
+                files = [(base64.b64encode(file).decode(), *rest) for file, *rest in self._files]
+                disk_cache.write(self._place, self._key(), json.dumps(files).encode())
 
     def optimize_in_background(self, install: Callable[[list[int]], None]) -> None:
         """Calls `install` with the addresses whenever there are new ones. The hottest come first."""

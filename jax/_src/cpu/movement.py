@@ -51,7 +51,7 @@ def _source(x: Value) -> Value:
 
 
 def _written(values: Values, target: Value, x: Value, layout: Layout) -> Value:
-    return values.scatter(target, values.const(0, "i64"), x, Scatter(layout))
+    return values.scatter(target, values.const(0, "i64"), [x], Scatter(layout))
 
 
 def pad(values: Values, x: Value, filler: Value, padding: Sequence[Sequence[int]]) -> Value:
@@ -137,7 +137,7 @@ def dynamic_update(values: Values, x: Value, update: Value, starts: Sequence[Val
         return update if update.size else x
     lasts, strides = list(map(operator.sub, x.shape, update.shape)), dense_strides(x.shape)
     shift = _shift(values, starts, lasts, strides, "i64")
-    return values.scatter(x, shift, update, Scatter(Layout(0, strides)))
+    return values.scatter(x, shift, [update], Scatter(Layout(0, strides)))
 
 
 def _columns(values: Values, indices: Value) -> list[Value]:
@@ -184,22 +184,25 @@ def scatter(
     values: Values,
     x: Value,
     indices: Value,
-    updates: Value,
+    updates: Sequence[Value],
     windows: Windows,
     combiner: str | Function | None,
 ) -> Value:
-    """The updates are made window by window, in the order of the indices."""
+    """The updates are made window by window, in the order of the indices.
+
+    If they have two parts, `x` is the memory of a complex array.
+    """
     op, rank, strides = values.elementwise, len(indices.shape) - 1, dense_strides(x.shape)
-    updates = values.transpose(updates, windows.layout(rank))
+    updates = [values.transpose(part, windows.layout(rank)) for part in updates]
     starts, dtype = _columns(values, indices), _index_type(x)
     indexed = shapes.take(strides, windows.numbers.start_index_map)
     shift = _shift(values, starts, windows.last_starts, indexed, dtype)
     for start, last in zip(starts, windows.last_starts, strict=True):
-        fits = op(
-            "compare", start, _clamped(values, start, last, start.dtype), dtype="bool", attr="EQ"
-        )
+        clamped = _clamped(values, start, last, start.dtype)
+        fits = op("compare", start, clamped, dtype="bool", attr="EQ")
         shift = op("select", fits, shift, values.const(-1, dtype))
-    shift = values.reshape(shift, ()) if shift.size == 1 else values.broadcast(shift, updates.shape)
+    shape = updates[0].shape
+    shift = values.reshape(shift, ()) if shift.size == 1 else values.broadcast(shift, shape)
     layout = Layout(0, _strides_of_windows(windows, strides, rank))
     may_drop = shift.op != "const" or shift.attr < 0
     return values.scatter(x, shift, updates, Scatter(layout, combiner, may_drop))

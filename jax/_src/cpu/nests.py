@@ -16,7 +16,16 @@ from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from jax._src.cpu.fusion import Step, domain, split_axes
-from jax._src.cpu.values import ITEM_SIZES, Function, Instruction, Shape, Value, dense_strides, runs
+from jax._src.cpu.values import (
+    ITEM_SIZES,
+    Function,
+    Instruction,
+    Shape,
+    Value,
+    dense_strides,
+    runs,
+    updates_may_meet,
+)
 
 Affine = tuple[int, ...]
 """A constant, and then the factor of each loop's counter."""
@@ -40,6 +49,11 @@ class Store(NamedTuple):
     shift: int = NONE
     may_drop: bool = False
     combiner: str | Function | None = None
+
+    @property
+    def is_pair(self) -> bool:
+        """Whether it is one of two that follow each other, and combine a complex number."""
+        return isinstance(self.combiner, Function) and len(self.combiner.results) == 2
 
 
 class Accumulator(NamedTuple):
@@ -386,14 +400,14 @@ class _Builder:
         return totals[how.output]
 
     def _scatter(self, x: Value) -> Iterator[Store]:
-        _, shift, updates = x.args
+        _, shift, *parts = x.args
         layout, combiner, may_drop = x.attr
-        strides = _squeezed(updates.shape, layout.strides)
-        for at in self._row(updates):
-            address = _combination(layout.offset, strides, at.coordinates, self._zero)
-            value, moved = self.element(updates, at), self.element(shift, at)
-            if shift.op == "const" and not may_drop:
-                address, moved = (address[0] + shift.attr, *address[1:]), NONE
+        strides = _squeezed(parts[0].shape, layout.strides)
+        is_fixed = shift.op == "const" and not may_drop
+        for at, (i, updates) in itertools.product(self._row(parts[0]), enumerate(parts)):
+            first = layout.offset + i + (shift.attr if is_fixed else 0)
+            address = _combination(first, strides, at.coordinates, self._zero)
+            value, moved = self.element(updates, at), NONE if is_fixed else self.element(shift, at)
             yield Store(self._array(x), address, value, moved, may_drop, combiner)
 
     def _accumulate(self, x: Value, accumulators: dict[object, list[Store]]) -> None:
@@ -427,7 +441,7 @@ class _Builder:
                     stores += [
                         Store(self._array(x), self._address(x, at), value) for at, value in elements
                     ]
-        meets = any(x.op == "scatter" and x.args[1].size > 1 for x in self._step.roots)
+        meets = any(x.op == "scatter" and updates_may_meet(x) for x in self._step.roots)
         nest = Nest(
             tuple(self.extents),
             tuple(self.roles),

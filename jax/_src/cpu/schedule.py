@@ -45,6 +45,7 @@ class Buffer:
 class Run(NamedTuple):
     nest: Nest
     arrays: list[Buffer]
+    label: str
 
 
 class Native(NamedTuple):
@@ -278,7 +279,9 @@ class _Scope:
                 nest = nest._replace(in_place=True)
             else:
                 self._fresh(x, x.nbytes)
-        self.steps.append(Run(nest, [before.get(x) or planner.buffers[x] for x in arrays]))
+        self.steps.append(
+            Run(nest, [before.get(x) or planner.buffers[x] for x in arrays], task.label)
+        )
 
     def _outputs(self, call: Value, sizes: Sequence[int]) -> list[Buffer]:
         return [

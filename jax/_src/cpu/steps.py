@@ -25,6 +25,7 @@ class Task(NamedTuple):
     writes: list[Value]
     nest: Nest | None = None
     arrays: list[Value] = []  # noqa: RUF012
+    label: str = ""
 
 
 def tasks_of(program: Block) -> tuple[dict[Block, list[Task]], Fusion]:
@@ -93,15 +94,23 @@ def _task(step: Step, outputs: list[Value], fusion: Fusion, planar: set[Value]) 
     for x in step.roots:
         if x.op != "scatter":
             continue
-        target, shift, updates = x.args
+        target, shift, *updates = x.args
         if target in reads:
-            if x.attr.may_drop or not nests.may_overwrite(
-                nest, arrays.index(target), arrays.index(x)
+            if (
+                x.attr.may_drop
+                or len(updates) > 1
+                or not nests.may_overwrite(nest, arrays.index(target), arrays.index(x))
             ):
-                fused = [y for y in (updates, shift) if y not in fusion.stored and y.op != "const"]
+                fused = [y for y in (*updates, shift) if y not in fusion.stored and y.op != "const"]
                 if fused:
                     raise MustStoreError(fused[0])
             else:
                 nest = nest._replace(in_place=True)
         reads.add(target)
-    return Task(reads, [x for x in step.roots if x in arrays], nest, arrays)
+    return Task(
+        reads,
+        [x for x in step.roots if x in arrays],
+        nest,
+        arrays,
+        " ".join(sorted(step.labels)).strip(),
+    )

@@ -20,7 +20,6 @@ from jax._src.cpu.values import (
     Layout,
     Reduction,
     Shape,
-    UnsupportedError,
     Value,
     Values,
     dense_strides,
@@ -51,6 +50,13 @@ class HostCall(NamedTuple):
     function: Callable[..., Sequence[Any]]
     operands: tuple[ArrayType, ...]
     results: tuple[ArrayType, ...]
+
+
+def needs_xla(node: Node) -> bool:
+    """Whether it calls a user's FFI handler, or sorts more than our kernel can count."""
+    if node.operation == "sort":
+        return node.type[0].shape[node.attributes["dimension"]] >= 2**32
+    return node.operation == "custom_call"
 
 
 def translate(graph: Region) -> Block:
@@ -111,7 +117,7 @@ class _Translator:
     def run(self, region: Region) -> list[Parts]:
         known = self.known
         for node in region.nodes:
-            operands = [known[x] for x in node.operands]
+            operands, self.values.label = [known[x] for x in node.operands], node.label
             if type(node.type) is not tuple and 0 in node.type.shape:
                 known[node] = self._empty(node.type)
             elif rule := _RULES.get(node.operation):
@@ -121,8 +127,6 @@ class _Translator:
                 known[node] = tuple(
                     [rule(self.values, shape, *xs, **node.attributes) for xs in each]
                 )
-            elif type(node.type) is tuple or not operands:
-                raise UnsupportedError(node.attributes.get("target", node.operation))
             else:
                 known[node] = elementwise.translate(self.values, node, operands)
         return [known[x] for x in region.results]
@@ -132,6 +136,8 @@ class _Translator:
         return (empty,) * (1 + is_pair(aval.dtype))
 
     def from_memory(self, memory: Value, aval: ArrayType) -> Parts:
+        if memory.size == 0:
+            return self._empty(aval)
         return (
             movement.separated(self.values, memory, aval.shape)
             if is_pair(aval.dtype)
@@ -213,14 +219,17 @@ class _Translator:
     def on_scatter(
         self, node: Node, x: Parts, indices: Parts, updates: Parts, **params: Any
     ) -> Parts:
+        values, combiner = self.values, _combiner(node.regions[0])
         windows = scatter_windows(node.shape, updates[0].shape, params["dimension_numbers"])
-        combiner = _combiner(node.regions[0])
         if len(x) == 2 and combiner is not None:
-            combiner = source(node.regions[0].results[0]).operation
-            if combiner not in ("add", "subtract"):
-                raise UnsupportedError("a scatter that multiplies or compares complex numbers")
+            operation = source(node.regions[0].results[0]).operation
+            if operation not in ("add", "subtract"):
+                memory = values.reshape(self.as_memory(x), (*node.shape, 2))
+                memory = movement.scatter(values, memory, indices[0], updates, windows, combiner)
+                return self.from_memory(memory, node.type)
+            combiner = operation
         return tuple(
-            movement.scatter(self.values, part, indices[0], update, windows, combiner)
+            movement.scatter(values, part, indices[0], [update], windows, combiner)
             for part, update in zip(x, updates, strict=True)
         )
 
@@ -258,7 +267,9 @@ class _Translator:
         )
 
     def _bilinear(self, node: Node, x: Parts, y: Parts, product: Callable[..., Value]) -> Parts:
-        op = self.values.elementwise
+        op, factors = self.values.elementwise, node.operands[0].dtype
+        if factors != node.dtype:
+            x, y = (elementwise.convert(self.values, z, factors, node.dtype) for z in (x, y))
         if len(x) == 1:
             return (product(x[0], y[0]),)
         (a, b), (c, d) = x, y
@@ -300,12 +311,10 @@ class _Translator:
         return self._call_native(name, options, operands, types, node.type, flops)
 
     def on_sort(self, node: Node, *operands: Parts, dimension: int, num_keys: int) -> list[Parts]:
-        """Lowering leaves only sorts that are too short for XLA to call the kernel, or too long."""
+        """Lowering leaves the sorts for which XLA would not call the kernel."""
         shape = node.type[0].shape
-        if 0 in shape or shape[dimension] >= 2**32:
-            if 0 in shape:
-                return list(operands)
-            raise UnsupportedError("a sort of 2**32 elements or more")
+        if 0 in shape:
+            return list(operands)
         swap = shapes.replaced(
             shapes.replaced(range(len(shape)), dimension, len(shape) - 1), len(shape) - 1, dimension
         )

@@ -13,7 +13,8 @@ A value's `op` is an elementwise instruction (see instructions.py), or one of th
   copy       its argument, in memory of its own
   fold       a `Reduction` of so few terms that it is written out
   reduce     any other `Reduction`
-  scatter    `args[0]`, with the elements of `args[2]` written where `args[1]` and a `Scatter` say
+  scatter    `args[0]`, with the elements of `args[2]` written where `args[1]` and a `Scatter` say;
+             those of `args[3]`, if there is one, are imaginary parts, and each go one further
   native, host, while, case
              calls and control flow, whose outputs are their `result`s
 """
@@ -35,10 +36,6 @@ ITEM_SIZES = {"bool": 1} | {f"{kind}{8 * n}": n for kind in "fiu" for n in (1, 2
 SHORT_AXIS = 4
 """A trailing axis of at most this extent is short enough to be written out."""
 _LONGEST_ROW = 16
-
-
-class UnsupportedError(Exception):
-    """The program has an operation that only XLA can compile."""
 
 
 class Block:
@@ -63,16 +60,24 @@ class Value:
 
     Attributes:
       rows: its number of rows, where a row is the elements along its short trailing axes.
+      label: the named scopes of its operation.
       number: values are made in an order that they can be computed in, and numbered so.
     """
 
-    __slots__ = ("args", "attr", "block", "dtype", "number", "op", "rows", "shape", "size")
+    __slots__ = ("args", "attr", "block", "dtype", "label", "number", "op", "rows", "shape", "size")
 
     def __init__(
-        self, op: str, args: tuple[Value, ...], shape: Shape, dtype: str, attr: Any, block: Block
+        self,
+        op: str,
+        args: tuple[Value, ...],
+        shape: Shape,
+        dtype: str,
+        attr: Any,
+        block: Block,
+        label: str,
     ) -> None:
         self.op, self.args, self.shape, self.dtype, self.attr = op, args, shape, dtype, attr
-        self.block, self.number = block, next(_numbers)
+        self.block, self.label, self.number = block, label, next(_numbers)
         self.size, self.rows = _size_and_rows(shape)
         if op == "concat" and attr == len(shape) - 1 and shape[-1] <= SHORT_AXIS:
             self.rows = min(self.rows, self.size // shape[-1])
@@ -221,6 +226,7 @@ class Values:
 
     def __init__(self) -> None:
         self.root = self.block = Block()
+        self.label = ""
         self._made: dict[Any, Value] = {}
 
     def make(
@@ -235,14 +241,14 @@ class Values:
             home = self.block.floor
             key += (home,)
         if (value := self._made.get(key)) is None:
-            value = self._made[key] = Value(op, key[1], shape, dtype, attr, home)
+            value = self._made[key] = Value(op, key[1], shape, dtype, attr, home, self.label)
         return value
 
     def pinned(
         self, op: str, args: Sequence[Value], shape: Shape, dtype: str, attr: Any = None
     ) -> Value:
         """A value that stays in the current block, and equals no other."""
-        return Value(op, tuple(args), shape, dtype, attr, self.block)
+        return Value(op, tuple(args), shape, dtype, attr, self.block, self.label)
 
     def const(self, number: float, dtype: str) -> Value:
         bits = float_bits(number, dtype) if dtype[0] == "f" else wrapped(int(number), dtype)
@@ -343,10 +349,17 @@ class Values:
             return self.pinned("copy", (x,), x.shape, x.dtype)
         return x
 
-    def scatter(self, target: Value, shift: Value, updates: Value, how: Scatter) -> Value:
+    def scatter(self, target: Value, shift: Value, updates: Sequence[Value], how: Scatter) -> Value:
         """`how.layout` refers to the elements of `target` in row-major order."""
-        args = self.in_memory(target), _as_scalar(shift), updates
+        args = self.in_memory(target), _as_scalar(shift), *updates
         return self.pinned("scatter", args, target.shape, target.dtype, how)
+
+
+def updates_may_meet(scatter: Value) -> bool:
+    """Whether several updates may go to one element."""
+    _, shift, updates, *_ = scatter.args
+    strides = zip(updates.shape, scatter.attr.layout.strides, strict=True)
+    return shift.size > 1 or any(extent > 1 and not stride for extent, stride in strides)
 
 
 def _as_scalar(x: Value) -> Value:

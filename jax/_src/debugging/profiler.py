@@ -16,6 +16,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
+from _javelin import native
+
 from jax._src.base import monitoring, source
 from jax._src.base.errors import JaxRuntimeError
 from jax._src.debugging.plugin_profilers import PluginProfiler, plugin_profilers
@@ -33,6 +35,7 @@ _VERBS = {
     monitoring.LOWERING: "lower",
     monitoring.COMPILING: "compile",
     monitoring.RUNNING: "run",
+    monitoring.RUNNING_KERNEL: "kernel",
 }
 _HOST = "/host:CPU"
 
@@ -80,6 +83,7 @@ class ProfileSession:
             _state.session = self
         monitoring.register_event_time_span_listener(self._hear)
         config.profiled.set_everywhere(True)
+        native.profile_schedules(True)
 
     def stop(self) -> ProfileData:
         with _state.lock:
@@ -87,6 +91,7 @@ class ProfileSession:
                 raise RuntimeError("No profile has been started.")
             _state.session = None
         config.profiled.set_everywhere(False)
+        native.profile_schedules(False)
         with contextlib.suppress(ValueError):  # Someone may have cleared all listeners.
             monitoring.unregister_event_time_span_listener(self._hear)
         lines = [ProfileLine(thread.name, list(x)) for thread, x in list(self._lines.items())]

@@ -71,8 +71,8 @@ def _before_update(setting: Any) -> None:
         return
     if _xla_has_started:
         raise RuntimeError(
-            "jax_num_threads must be set before the first jit or the first look at a device, "
-            "which start XLA."
+            "jax_num_threads must be set before XLA starts, which it does at the first look at a "
+            "device and for the first program that it compiles."
         )
     _limit(threads)
 

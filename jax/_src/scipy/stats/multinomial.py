@@ -39,7 +39,7 @@ def pmf(x: ArrayLike, n: ArrayLike, p: ArrayLike) -> Array:
     return ops.exp(logpmf(x, n, p))
 
 
-@formula(single=True)
+@formula()
 def _log_count(k: Real, n: Real, p: Real) -> Real:
     """One formula, so that the product is not rounded to float32 on the way."""
     return log_poisson(k, n * p)
