@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <memory>
 #include <new>
-#include <type_traits>
 
 #include "jaxlib/cpu/blas.h"
 
@@ -14,19 +13,13 @@ namespace javelin {
 
 enum Cblas : int { kRowMajor = 101, kAsItIs = 111, kTransposed = 112 };
 
-template <typename T>
-inline constexpr bool kIsReal = std::is_floating_point_v<T>;
-
-// out[m, n] = x[m, k] @ y[k, n], where T is float, double or a std::complex of them.
+// out[m, n] = x[m, k] @ y[k, n], where T is float or double.
 template <typename T>
 class Gemm {
  public:
   // Loads OpenBLAS, and throws if that fails.
   Gemm() {
-    static void* const symbol =
-        BlasSymbol(kIsReal<T>       ? sizeof(T) == 4 ? "cblas_sgemm" : "cblas_dgemm"
-                   : sizeof(T) == 8 ? "cblas_cgemm"
-                                    : "cblas_zgemm");
+    static void* const symbol = BlasSymbol(sizeof(T) == 4 ? "cblas_sgemm" : "cblas_dgemm");
     function_ = reinterpret_cast<Function>(symbol);
   }
 
@@ -45,9 +38,7 @@ class Gemm {
  private:
   void Multiply(Cblas x_form, Cblas y_form, int64_t m, int64_t n, int64_t k, const T* x,
                 int64_t x_step, const T* y, int64_t y_step, T* out, int64_t out_step) const {
-    const T one = 1, zero = 0;
-    function_(kRowMajor, x_form, y_form, m, n, k, AsFactor(one), x, x_step, y, y_step,
-              AsFactor(zero), out, out_step);
+    function_(kRowMajor, x_form, y_form, m, n, k, 1, x, x_step, y, y_step, 0, out, out_step);
   }
 
   // OpenBLAS's kernel for AVX2 prefetches from pages of its buffer that only a wide product writes.
@@ -58,18 +49,8 @@ class Gemm {
     if (zeros) Multiply(kAsItIs, kAsItIs, m, n, k, &zeros[0], k, &zeros[0], n, &zeros[k * n], n);
   }
 
-  // CBLAS takes a real factor by value, and a complex one by address.
-  static auto AsFactor(const T& value) {
-    if constexpr (kIsReal<T>) {
-      return value;
-    } else {
-      return &value;
-    }
-  }
-
-  using Factor = std::conditional_t<kIsReal<T>, T, const T*>;
-  using Function = void (*)(Cblas, Cblas, Cblas, int64_t, int64_t, int64_t, Factor, const T*,
-                            int64_t, const T*, int64_t, Factor, T*, int64_t);
+  using Function = void (*)(Cblas, Cblas, Cblas, int64_t, int64_t, int64_t, T, const T*,
+                            int64_t, const T*, int64_t, T, T*, int64_t);
   Function function_;
 };
 

@@ -118,6 +118,8 @@ class Runner {
       }
       case Operation::kHost:
         return CallHost(next);
+      case Operation::kGroup:
+        return RunGroup(next);
       case Operation::kNest:
         return RunNest(next);
     }
@@ -172,6 +174,26 @@ class Runner {
     }
     for (size_t i = 0; step % 2 && i < swaps.size(); i += kWordsPerSwap)
       Copy(slots_[swaps[i + 1]], slots_[swaps[i]], swaps[i + 6]);
+  }
+
+  void RunGroup(const int64_t*& next) {
+    struct Member : Host {
+      void Call(int64_t, Regions, Regions) override {}
+      void Poll() override {}
+      Words steps;
+    };
+    std::vector<Member> members(*next++);
+    for (Member& member : members) member.steps = Counted(next);
+    InParallel(members.size(), [&](int64_t i) {
+      const SubnormalMode mode(schedule_.flushes_subnormals);
+      members[i].is_profiled = host_.is_profiled;
+      Runner(schedule_, slots_, members[i]).Run(members[i].steps);
+    });
+    for (const Member& member : members) {
+      if (host_.spans.size() < Host::kMostSpans)
+        host_.spans.insert(host_.spans.end(), member.spans.begin(), member.spans.end());
+    }
+    Poll();
   }
 
   void CallHost(const int64_t*& next) {

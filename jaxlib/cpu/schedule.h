@@ -26,6 +26,7 @@ enum class Operation : int64_t {
             // a swap is two slots, the two addresses that they start at, and bytes
   kCase,    // address of an int32 index, n (n word)
   kHost,    // function, n (address, bytes), n (address, bytes)
+  kGroup,   // n (n word): nests and kernels that may run side by side
 };
 
 // Generated code. It runs the iterations from `begin` to `end` of its outermost loop.

@@ -7,7 +7,7 @@ import pytest
 
 import jax
 import jax.numpy as jnp
-from jax._src.cpu import contractions, fusion, llvm, loops, machine_code, schedule
+from jax._src.cpu import concurrency, contractions, fusion, llvm, loops, machine_code, schedule
 from tests.cpu.guards import guard_buffers
 from tests.cpu.random_graphs import random_inputs, random_program
 from tests.support import each_seed, run_python
@@ -18,6 +18,7 @@ SSE2 = llvm.Processor(llvm.this_processor().triple, "x86-64")
 SETTINGS = [
     (llvm, "this_processor", lambda: SSE2),
     (loops, "_SECONDS_PER_TASK", 1e-8),
+    (concurrency, "_LEAST_SECONDS", 0),
     (machine_code, "_GAIN", 1e9),
     (fusion, "_MOST_COST", 8),
     (fusion, "_FEW_ROWS", 1),

@@ -25,6 +25,7 @@ from jax._src.types import shapes
 
 # A long reduction goes in parts, which keeps sums accurate, and gives each thread its own.
 _FEWEST_FOR_PARTS, _ROWS_PER_PART, _TERMS_PER_PART = 1 << 14, 128, 1 << 13
+_MOST_PARTIAL_RESULTS = 1 << 22
 
 # The kernel for products works on tiles, which a thinner or smaller one would not fill.
 _FEWEST_ROWS, _FEWEST_COLUMNS, _LEAST_WORK = 3, 6, 1 << 9
@@ -115,13 +116,15 @@ def reduce(
 
 
 def _count_parts(x: Value, axes: list[int], terms: int) -> int:
-    if x.size < _FEWEST_FOR_PARTS:
-        return 1
     kept = (a for a in range(axes[0], len(x.shape)) if a not in axes and x.shape[a] > 1)
-    end = next(kept, len(x.shape))
+    end, results = next(kept, len(x.shape)), x.size // terms
     leading = math.prod(x.shape[axes[0] : end])
-    is_by_columns = math.prod(x.shape[end:]) > terms // leading * SHORT_AXIS
-    return max(min(leading, terms // (_ROWS_PER_PART if is_by_columns else _TERMS_PER_PART)), 1)
+    # Threads can share no other loop, and the terms may be costly.
+    parts = SHORT_AXIS if results <= SHORT_AXIS and x.size >= _FEWEST_FOR_PARTS // 16 else 1
+    if x.size >= _FEWEST_FOR_PARTS:
+        is_by_columns = math.prod(x.shape[end:]) > terms // leading * SHORT_AXIS
+        parts = max(parts, terms // (_ROWS_PER_PART if is_by_columns else _TERMS_PER_PART))
+    return max(min(leading, parts, _MOST_PARTIAL_RESULTS // results), 1)
 
 
 def dot(values: Values, x: Value, y: Value, numbers: DimensionNumbers) -> Value:

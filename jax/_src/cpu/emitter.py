@@ -16,7 +16,7 @@ from jax._src.cpu.memory_access import Memory
 from jax._src.cpu.nests import NONE, PARTS, REDUCED, Accumulator, Nest, Store
 from jax._src.cpu.values import Function
 
-# A float32 accumulator that is to take more terms than this would drift, and is a float64 instead.
+# A float32 accumulator would drift if it took more terms than this, so a float64 then helps it.
 _LONGEST_CHAINS: dict[Any, int] = {"add": 32, "multiply": 32, "dot": 256}
 
 
@@ -113,21 +113,17 @@ class _Emitter:
         out, nest, loops = self._out, self._nest, self._loops
         combiner, initial = accumulator.combiner, [self._done[i] for i in accumulator.initial]
         is_across = loops.vector != NONE and nest.roles[loops.vector] == REDUCED
-        chain = math.prod(
-            loops.steps(nest, i) for i, role in enumerate(nest.roles) if role == REDUCED
-        )
-        chain = chain * len(accumulator.terms) // (1 if self._cut == NONE else nest.extents[-1])
         longest = _LONGEST_CHAINS.get(combiner) if initial[0].dtype == "f32" else None
-        is_widened = longest is not None and (nest.is_running or chain > longest)
+        drifts = longest is not None and self._chain * len(accumulator.terms) > longest
+        is_widened = longest is not None and (
+            nest.is_running or (drifts and combiner == "multiply")
+        )
 
         def wide(x: Operand) -> Operand:
             return out.op("convert", "f64", [x]) if is_widened else x
 
         initial, first = [out.splat(wide(x), loops.lanes) for x in initial], len(self._carried)
-        totals = before = [
-            Operand(f"%a{first + i}.{self._depth}", x.dtype, loops.lanes, self._depth)
-            for i, x in enumerate(initial)
-        ]
+        totals = before = [self._so_far(first + i, x) for i, x in enumerate(initial)]
         for term in accumulator.terms:
             totals = self._combine(combiner, totals, [wide(self._done[i]) for i in term])
         totals = [out.splat(x, loops.lanes) for x in totals]
@@ -140,17 +136,53 @@ class _Emitter:
             totals = [
                 x._replace(text=f"%a{first + i}.last", level=level) for i, x in enumerate(before)
             ]
+        if longest and drifts and not is_widened:
+            totals = [self._in_blocks(totals[0], max(longest // len(accumulator.terms), 1))]
         while is_across and (half := totals[0].lanes // 2):
             low, high = (
                 [out.shuffle(x, range(start, start + half)) for x in totals] for start in (0, half)
             )
-            totals = [
-                out.splat(x, half)
-                for x in self._combine("add" if combiner == "dot" else combiner, low, high)
-            ]
-        if is_widened:
+            totals = self._combine("add" if combiner == "dot" else combiner, low, high)
+            totals = [out.splat(x, half) for x in totals]
+        if is_widened or drifts:
             totals = [out.op("convert", "f32", totals)]
         self._store([(store, totals[store.value]) for store in accumulator.stores], level)
+
+    @property
+    def _chain(self) -> int:
+        """How many steps add to an accumulator."""
+        nest = self._nest
+        steps = [self._loops.steps(nest, i) for i, role in enumerate(nest.roles) if role == REDUCED]
+        return math.prod(steps) // (1 if self._cut == NONE else nest.extents[-1])
+
+    def _so_far(self, number: int, like: Operand) -> Operand:
+        """What an accumulator is at the start of an innermost step."""
+        return Operand(f"%a{number}.{self._depth}", like.dtype, like.lanes, self._depth)
+
+    def _in_blocks(self, last: Operand, period: int) -> Operand:
+        """Empties the latest accumulator into a float64 every `period` steps, and gives the sum.
+
+        Args:
+          last: what is left in it after the loops.
+        """
+        out, depth, (initial, total) = self._out, self._depth, self._carried[-1]
+        memory, wide = out.name(), type_of("f64", total.lanes)
+        out.lines[-1].append(f"{memory} = alloca {wide}")
+        out.lines[self._num_kept].append(f"store {wide} zeroinitializer, ptr {memory}")
+
+        def with_earlier(x: Operand, level: int) -> Operand:
+            earlier = out.put(f"load {wide}, ptr {memory}", "f64", x.lanes, level)
+            widened = out.put(f"fpext {x.typed} to {wide}", "f64", x.lanes, level)
+            return out.put(f"fadd {earlier.typed}, {widened.text}", "f64", x.lanes, level)
+
+        zero = constant(0, "i32")
+        count = out.binary("add", self._so_far(len(self._carried), zero), constant(1, "i32"))
+        is_full = out.compare("EQ", count, constant(period, "i32"))
+        with out.rarely(is_full, depth) as merged:
+            out.lines[depth].append(f"store {with_earlier(total, depth).typed}, ptr {memory}")
+        self._carried[-1] = initial, merged(total, out.splat(constant(0, "f32"), total.lanes))
+        self._carried.append((zero, merged(count, zero)))
+        return with_earlier(last, depth + 1)
 
     def _store(self, stores: Sequence[tuple[Store, Operand]], level: int) -> None:
         pending = list(reversed(stores))

@@ -11,6 +11,7 @@ from typing import Any
 
 from jax._src.base import monitoring
 from jax._src.cpu import loops
+from jax._src.cpu.concurrency import Group
 from jax._src.cpu.contractions import Tensor
 from jax._src.cpu.loops import Loops
 from jax._src.cpu.nests import NONE, Nest
@@ -32,10 +33,12 @@ _USUAL_STEPS = 32
 # After a step that may take longer than this, the runtime looks for Ctrl-C.
 _LONG_SECONDS = 1e-4
 _SECONDS_PER_FLOP, _SECONDS_PER_BYTE, _SECONDS_PER_FACTORIZATION_STEP = 5e-11, 2e-9, 2e-8
+# On more, a native kernel uses threads, or needs too much memory to run beside others.
+_MOST_SERIAL_BYTES = 1 << 24
 
 
 class _Operation(enum.IntEnum):
-    NEST, KERNEL, COPY, POINT, LOOP, CASE, HOST = range(7)
+    NEST, KERNEL, COPY, POINT, LOOP, CASE, HOST, GROUP = range(8)
 
 
 def _address(buffer: Buffer, more: int = 0) -> tuple[int, int]:
@@ -95,19 +98,34 @@ class Encoder:
                     words += _counted(
                         self.words(body, repeats * (_USUAL_STEPS if count is None else count))
                     )
+                case Group(members):
+                    words += [_Operation.GROUP, len(members)]
+                    for member in members:
+                        words += _counted(self.words([member], repeats))
                 case Branch(index, branches):
                     words += [_Operation.CASE, *_address(index), len(branches)]
                     for branch in branches:
                         words += _counted(self.words(branch, repeats))
         return words
 
+    def _chosen(self, nest: Nest) -> tuple[int, Loops]:
+        if (known := self.nests.get(nest)) is None:
+            known = self.nests[nest] = len(self.nests), loops.choose(nest, self._vector_bytes)
+        return known
+
+    def serial_seconds(self, step: Run | Native) -> float:
+        """A guess at its time, or zero if threads share its work."""
+        if isinstance(step, Run):
+            chosen = self._chosen(step.nest)[1]
+            return chosen.seconds * (chosen.tasks == 1)
+        nbytes = sum(x.nbytes for x in (*step.call.operands, *step.call.results))
+        is_shared = (
+            step.call.name.startswith(("matmul", "convolution")) or nbytes > _MOST_SERIAL_BYTES
+        )
+        return 0 if is_shared else _SECONDS_PER_BYTE / 10 * nbytes
+
     def _nest(self, step: Run, repeats: int) -> list[int]:
-        if (known := self.nests.get(step.nest)) is None:
-            known = self.nests[step.nest] = (
-                len(self.nests),
-                loops.choose(step.nest, self._vector_bytes),
-            )
-        number, chosen = known
+        number, chosen = self._chosen(step.nest)
         self.seconds[number] += repeats * chosen.seconds
         self.longest_step = max(self.longest_step, 4 * chosen.seconds)
         extent = chosen.steps(step.nest, chosen.order[0]) if chosen.tasks > 1 else 1
@@ -187,6 +205,9 @@ class Encoder:
                         + f"{swapped}:"
                     )
                     yield from self.listing(body, indent + "  ")
+                case Group(members):
+                    yield f"{indent}side by side:"
+                    yield from self.listing(members, indent + "  ")
                 case Branch(index, branches):
                     for i, branch in enumerate(branches):
                         yield f"{indent}if {named(index)} is {i}:"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ from jax._src.base import caches, monitoring
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.values import ArrayImpl
 from jax._src.cpu import arena, emitter, encoding, llvm, schedule
+from jax._src.cpu.concurrency import Group, grouped
 from jax._src.cpu.machine_code import MachineCode
 from jax._src.cpu.nests import PARTS, Nest
 from jax._src.cpu.schedule import Branch, Copy, Native, Repeat, Run
@@ -90,16 +92,19 @@ class Executable:
     ) -> None:
         processor = processor or llvm.this_processor()
         self._input_bytes = sum(x.nbytes for x in program.params)
-        self._plan = plan = schedule.plan(program, aliases)
-        self._scratch_bytes = arena.lay_out(plan.scratch)
+        plan = schedule.plan(program, aliases)
         self._encoder = encoder = encoding.Encoder(processor.vector_bytes, plan.num_slots)
+        self._plan = plan = plan._replace(steps=grouped(plan.steps, encoder.serial_seconds))
+        self._scratch_bytes = arena.lay_out(plan.scratch)
         words = encoder.words(plan.steps)
 
         functions = tuple(
             [_emit(nest, loops, processor.has_fma) for nest, (_, loops) in encoder.nests.items()]
         )
         if (code := _machine_code.get((functions, processor))) is None:
-            code = MachineCode(functions, list(encoder.seconds.values()), processor)
+            code = MachineCode(
+                functions, [encoder.seconds[i] for i in range(len(functions))], processor
+            )
             _machine_code.put((functions, processor), code)
         if encoder.kernels:
             cpu_kernels.locate_blas()
@@ -165,16 +170,13 @@ def _install(schedule: weakref.ref[native.Schedule], addresses: list[int]) -> No
 
 def _all_steps(steps: Sequence[Any]) -> Iterator[Any]:
     for step in steps:
-        yield step
-        bodies = (
-            [step.body]
-            if isinstance(step, Repeat)
-            else step.branches
-            if isinstance(step, Branch)
-            else []
-        )
-        for body in bodies:
-            yield from _all_steps(body)
+        match step:
+            case Repeat(body=inner) | Group(inner):
+                yield from _all_steps(inner)
+            case Branch(_, branches):
+                yield from itertools.chain.from_iterable(map(_all_steps, branches))
+            case _:
+                yield step
 
 
 def _operations(nest: Nest) -> tuple[int, int]:

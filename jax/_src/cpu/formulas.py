@@ -41,8 +41,29 @@ def _fma(x: Real, y: Real, z: Real) -> Real:
     return x.op("fma", *[x.like(x.embed(each)) for each in (y, z)])
 
 
-def _horner(x: Real, coefficients: Sequence[float]) -> Real:
+def _polynomial(x: Real, coefficients: Sequence[float]) -> Real:
+    """From the constant term on. A long one is two, in `x * x`, so that neither waits for the other."""
+    if len(coefficients) > 5:
+        square = x * x
+        even, odd = (_horner(square, coefficients[first::2]) for first in (0, 1))
+        return _fma(x, odd, even)
+    return _horner(x, coefficients)
+
+
+def _horner(x: Real, coefficients: Sequence[Any]) -> Real:
     return functools.reduce(lambda total, c: _fma(x, total, c), reversed(coefficients))
+
+
+def _economized(taylor: Sequence[float], radius: float, count: int) -> list[float]:
+    """The `count` coefficients that stay nearest to a longer series within `radius` of zero."""
+    chebyshev = [np.array([1.0]), np.array([0, 1 / radius])]
+    while len(chebyshev) < len(taylor):
+        chebyshev.append(np.r_[0, 2 / radius * chebyshev[-1]] - np.r_[chebyshev[-2], 0, 0])
+    series = np.array(taylor)
+    while len(series) > count:
+        highest = chebyshev[len(series) - 1]
+        series = (series - series[-1] / highest[-1] * highest)[:-1]
+    return series.tolist()
 
 
 def _bits(x: Real) -> Real:
@@ -77,39 +98,39 @@ def _nearest(x: Real, factor: float) -> tuple[Real, Real]:
     return shifted - shifter, bits - int(shifter.view(bits.dtype))
 
 
-def _power_of_two(n: Real, dtype: DType) -> Real:
-    info = dtypes.finfo(dtype)
-    return (n + (info.maxexp - 1) << info.nmant).view(dtype)
-
-
-def _reduced_expm1(x: Real) -> tuple[Real, Real]:
-    """`e` and an integer `n`, such that `exp(x)` is `(1 + e) * 2**n` and `abs(e)` is below 0.42."""
-    whole, n = _nearest(x, 1 / math.log(2))
+def _reduced_expm1(x: Real, offset: Any = 0) -> tuple[Real, Real]:
+    """`e` and `2**n`, such that `exp(x) * 2**offset` is `(1 + e) * 2**n`, and `abs(e) < 0.42`."""
+    info = dtypes.finfo(x.dtype)
+    # Added to this, a whole number becomes the lowest bits, with the bias of an exponent.
+    shifter = offset + x.dtype.type(1.5 * 2.0**info.nmant + info.maxexp - 1)
+    shifted = _fma(x, 1 / math.log(2), shifter)
     for piece in _in_pieces(_LOG_2, 15 if is_single(x) else 40, 2):
-        x = _fma(whole, -piece, x)
-    taylor = [1 / math.factorial(k) for k in range(2, 8 if is_single(x) else 14)]
-    return _fma(x * x, _horner(x, taylor), x), n
+        x = _fma(shifted - shifter, -piece, x)
+    taylor = [1 / math.factorial(k) for k in range(2, 16)]
+    series = _polynomial(x, _economized(taylor, 0.347, 5 if is_single(x) else 10))
+    return _fma(x * x, series, x), (_bits(shifted) << info.nmant).view(x.dtype)
 
 
 def _exp(x: Real) -> Real:
+    """A last factor reaches the results whose power of two is out of range."""
+    least, most = (-104, 89) if is_single(x) else (-746, 710)
+    is_negative = _bits(x) < 0
+    offset, factor = (
+        np.where(is_negative, x.like(x.embed(a)), b) for a, b in [(64, -64), (2.0**-64, 2.0**64)]
+    )
+    excess, power = _reduced_expm1(np.minimum(np.maximum(x, least), most), offset)
     # A result that underflows would take the processor long, and masked scores make many.
-    vanishes, most = (x < -104, 89) if is_single(x) else (x < -746, 710)
-    excess, n = _reduced_expm1(np.minimum(np.where(vanishes, 0, x), most))
-    half = n >> 1
-    value = (1 + excess) * _power_of_two(half, x.dtype) * _power_of_two(n - half, x.dtype)
-    return np.where(vanishes, 0, value)
+    return _fma(excess, power, power) * np.where(x < least, 0, factor)
 
 
 def _expm1(x: Real) -> Real:
-    excess, n = _reduced_expm1(np.minimum(np.maximum(x, -40), 89 if is_single(x) else 710))
-    half = _power_of_two(n - 1, x.dtype)
+    excess, half = _reduced_expm1(np.minimum(np.maximum(x, -40), 89 if is_single(x) else 710), -1)
     return np.where(np.abs(x) < 2.0**-60, x, 2 * _fma(half, excess, half - 0.5))
 
 
 def _tanh(x: Real) -> Real:
     size = np.abs(x)
-    excess, n = _reduced_expm1(np.minimum(size + size, 40))
-    power = _power_of_two(n, x.dtype)
+    excess, power = _reduced_expm1(np.minimum(size + size, 40))
     grown = _fma(power, excess, power - 1)
     return _copysign(grown / (grown + 2), x)
 
@@ -131,7 +152,7 @@ def _positive_log(x: Real, more: Real | None = None) -> Real:
     # With s = excess / (2 + excess), log1p(excess) is 2 atanh(s), and 2 s is excess - s excess.
     s = excess / (2 + excess)
     square = s * s
-    series = _horner(
+    series = _polynomial(
         square, (fits.ATANH_REMAINDER.single if is_single(x) else fits.ATANH_REMAINDER.double)[0]
     )
     return _fma(exponent, math.log(2), _fma(s, _fma(square + square, series, -excess), excess))
@@ -176,8 +197,8 @@ def _power(x: Real, y: Real) -> Real:
         return _library("power", x, y)
     size = np.abs(x)
     exponent = y.astype(dtypes.float64) * _positive_log(size.astype(dtypes.float64))
-    excess, n = _reduced_expm1(np.minimum(np.maximum(exponent, -200), 200))
-    value = ((1 + excess) * _power_of_two(n, dtypes.float64)).astype(x.dtype)
+    excess, power = _reduced_expm1(np.minimum(np.maximum(exponent, -200), 200))
+    value = _fma(excess, power, power).astype(x.dtype)
     value = np.where(x < 0, np.where(np.rint(0.5 * y) == 0.5 * y, value, -value), value)
     is_usual = (size > 0) & (size < INF) & (np.abs(y) < INF) & ((x > 0) | (np.rint(y) == y))
     return _unless(~is_usual, value, _library("power", x, y))

@@ -15,10 +15,11 @@ No instruction has a flag that lets LLVM change its rounding.
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from jax._src.cpu.values import ITEM_SIZES, Function, wrapped
@@ -351,24 +352,41 @@ class Writer:
         output: int,
         level: int,
     ) -> Operand:
-        lanes, label, lines = usual.lanes, self.name()[1:], self.lines[level]
-        is_any = is_rare
-        if lanes > 1:
-            bits = self.put(f"bitcast {is_rare.typed} to i{lanes}", f"i{lanes}", 1, level)
-            is_any = self.put(f"icmp ne {bits.typed}, 0", "bool", 1, level)
-        lines += [
-            f"br label %test{label}",
-            f"test{label}:",
-            f"br {is_any.typed}, label %rare{label}, label %after{label}, !prof !0",
-            f"rare{label}:",
-        ]
-        exact = self._call_library(args, symbol, level)[output]
-        mixed = self.put(
-            f"select {is_rare.typed}, {exact.typed}, {usual.typed}", usual.dtype, lanes, level
-        )
+        with self.rarely(self.any(is_rare), level) as merged:
+            exact = self._call_library(args, symbol, level)[output]
+            text = f"select {is_rare.typed}, {exact.typed}, {usual.typed}"
+            mixed = self.put(text, usual.dtype, usual.lanes, level)
+        return merged(usual, mixed)
+
+    def any(self, x: Operand) -> Operand:
+        """Whether any lane is true."""
+        if x.lanes == 1:
+            return x
+        bits = self.pure(f"bitcast {x.typed} to i{x.lanes}", f"i{x.lanes}", 1, x.level)
+        return self.pure(f"icmp ne {bits.typed}, 0", "bool", 1, x.level)
+
+    @contextlib.contextmanager
+    def rarely(self, condition: Operand, level: int) -> Iterator[Callable[..., Operand]]:
+        """What a `with` block writes with `put` runs only if `condition` holds.
+
+        It yields a function to call right after the block. Of two operands, that gives the first if
+        the block was skipped, and else the second.
+        """
+        label, lines = self.name()[1:], self.lines[level]
+
+        def merged(usual: Operand, rare: Operand) -> Operand:
+            sources = f"[{usual.text}, %test{label}], [{rare.text}, %rare{label}]"
+            return self.put(
+                f"phi {type_of(usual.dtype, usual.lanes)} {sources}",
+                usual.dtype,
+                usual.lanes,
+                level,
+            )
+
+        branch = f"br {condition.typed}, label %rare{label}, label %after{label}, !prof !0"
+        lines += [f"br label %test{label}", f"test{label}:", branch, f"rare{label}:"]
+        yield merged
         lines += [f"br label %after{label}", f"after{label}:"]
-        text = f"phi {type_of(usual.dtype, lanes)} [{usual.text}, %test{label}], [{mixed.text}, %rare{label}]"
-        return self.put(text, usual.dtype, lanes, level)
 
 
 METADATA = '!0 = !{!"branch_weights", i32 1, i32 10000}'

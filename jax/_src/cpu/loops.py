@@ -12,7 +12,7 @@ LONGEST_INTERLEAVING = 4
 """Up to this stride, a vector is picked out of contiguous memory by a shuffle."""
 
 _COSTS = {"const": 0, "bitcast": 0, "divide": 5, "remainder": 8, "sqrt": 6, "library": 60}
-_SECONDS_PER_COST = 1.5e-10
+_SECONDS_PER_COST, _SECONDS_PER_BYTE = 1.5e-10, 3e-11
 # A thread's share must take longer than it takes to hand it over.
 _SECONDS_PER_TASK = 4e-6
 # Enough steps of the shared loop for the threads to have even shares.
@@ -117,18 +117,15 @@ def choose(nest: Nest, vector_bytes: int) -> Loops:
     vector = min([*candidates, NONE], key=cost_per_element)
     size = math.prod(n for n, role in zip(extents, roles, strict=True) if role != PARTS)
     seconds = _SECONDS_PER_COST * (size * cost_per_element(vector) + 20)
+    touched = widest * sum(min(each, size) for each in nest.sizes)
+    seconds = max(seconds, _SECONDS_PER_BYTE * touched)
 
     lanes = 1
     if vector != NONE:
         lanes, is_dense = lanes_for(vector), all(x.cost(vector, native) <= 3 for x in accesses)
         # Several registers at a time hide the latency of a chain, and the cost of the loop.
-        most = (
-            4
-            if nest.accumulators and work + len(nest.accumulators) * 4 <= 24
-            else 2
-            if work <= 64
-            else 1
-        )
+        load = work + 8 * len(nest.accumulators)
+        most = 4 if load <= 100 else 2 if load <= 300 else 1
         while is_dense and lanes < most * native and _fills(extents[vector], 2 * lanes):
             lanes *= 2
 

@@ -139,12 +139,7 @@ class Memory:
         if not self._nowhere:
             self._nowhere = out.name()
             out.lines[-1].append(f"{self._nowhere} = alloca [{8 * self._loops.lanes} x i8]")
-        if guard.lanes > 1:
-            bits = out.pure(
-                f"bitcast {guard.typed} to i{guard.lanes}", f"i{guard.lanes}", 1, guard.level
-            )
-            guard = out.pure(f"icmp ne {bits.typed}, 0", "bool", 1, guard.level)
-        return out.select(guard, pointer, Operand(self._nowhere, "ptr"))
+        return out.select(out.any(guard), pointer, Operand(self._nowhere, "ptr"))
 
     def _is_interleaved(self, array: int, address: Affine) -> bool:
         """Whether the lanes are one element from each of a run of whole groups."""

@@ -56,19 +56,9 @@ def _written(values: Values, target: Value, x: Value, layout: Layout) -> Value:
 
 def pad(values: Values, x: Value, filler: Value, padding: Sequence[Sequence[int]]) -> Value:
     """A negative amount crops."""
-    if any(gap and extent > 1 for extent, (_, _, gap) in zip(x.shape, padding, strict=True)):
-        steps = [gap + 1 for _, _, gap in padding]
-        shape = tuple((extent - 1) * step + 1 for extent, step in zip(x.shape, steps, strict=True))
-        is_cropped = any(min(low, high) < 0 for low, high, _ in padding)
-        edges = [(0, 0) if is_cropped else (low, high) for low, high, _ in padding]
-        shape = tuple(low + extent + high for extent, (low, high) in zip(shape, edges, strict=True))
-        strides = dense_strides(shape)
-        first = sum(low * stride for (low, _), stride in zip(edges, strides, strict=True))
-        layout = Layout(first, tuple(map(operator.mul, strides, steps)))
-        x = _written(values, values.broadcast(filler, shape), x, layout)
-        if not is_cropped:
-            return x
-    for axis, (low, high, _) in enumerate(padding):
+    for axis, (low, high, gap) in enumerate(padding):
+        if gap and x.shape[axis] > 1:
+            x, high = _spread(values, x, filler, axis, gap), high - gap
         before, after = (
             values.broadcast(filler, shapes.replaced(x.shape, axis, max(n, 0))) for n in (low, high)
         )
@@ -77,6 +67,17 @@ def pad(values: Values, x: Value, filler: Value, padding: Sequence[Sequence[int]
         x = concatenate(values, [before, x, after], axis)
         x = sliced(values, x, shape, first, (1,) * len(shape))
     return x
+
+
+def _spread(values: Values, x: Value, filler: Value, axis: int, gap: int) -> Value:
+    """With `gap` fillers after each element along `axis`."""
+    before, after = x.shape[: axis + 1], x.shape[axis + 1 :]
+    parts = (
+        values.reshape(x, (*before, 1, *after)),
+        values.broadcast(filler, (*before, gap, *after)),
+    )
+    shape = shapes.replaced(x.shape, axis, x.shape[axis] * (gap + 1))
+    return values.reshape(concatenate(values, parts, axis + 1), shape)
 
 
 def interleaved(values: Values, parts: Sequence[Value]) -> Value:
