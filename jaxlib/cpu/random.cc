@@ -17,7 +17,7 @@ namespace {
 
 constexpr uint32_t kKeyParity = 0x1BD11BDA;
 constexpr int kRotations[2][4] = {{13, 15, 26, 6}, {17, 29, 16, 24}};
-constexpr int64_t kCountersPerTask = 1 << 15;
+constexpr int64_t kCountersPerTask = 1 << 12;
 constexpr int kTileSize = 128;
 
 // Counters that are enciphered together. Each has its own key, so that many short streams fill the

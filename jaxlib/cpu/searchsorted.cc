@@ -10,7 +10,7 @@ namespace {
 
 // So many searches advance in step, without branches, so that their cache misses overlap.
 constexpr int64_t kLanes = 32;
-constexpr int64_t kValuesPerTask = 1 << 13;
+constexpr int64_t kValuesPerTask = 1 << 9;
 
 // The order of `sort`, in which NaN comes last.
 template <typename T>

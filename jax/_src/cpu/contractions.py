@@ -28,7 +28,7 @@ _FEWEST_FOR_PARTS, _ROWS_PER_PART, _TERMS_PER_PART = 1 << 14, 128, 1 << 13
 _MOST_PARTIAL_RESULTS = 1 << 22
 
 # The kernel for products works on tiles, which a thinner or smaller one would not fill.
-_FEWEST_ROWS, _FEWEST_COLUMNS, _LEAST_WORK = 3, 6, 1 << 9
+_FEWEST_ROWS, _FEWEST_COLUMNS, _LEAST_WORK = 3, 3, 1 << 9
 # The kernel would drift on a longer sum, so it gets blocks of so many terms. Threads share those.
 _TERMS_PER_BLOCK, _TERMS_PER_WIDE_BLOCK, _MOST_NARROW_RESULTS = 1 << 13, 1 << 16, 1 << 16
 
@@ -124,6 +124,7 @@ def _count_parts(x: Value, axes: list[int], terms: int) -> int:
     if x.size >= _FEWEST_FOR_PARTS:
         is_by_columns = math.prod(x.shape[end:]) > terms // leading * SHORT_AXIS
         parts = max(parts, terms // (_ROWS_PER_PART if is_by_columns else _TERMS_PER_PART))
+    parts += -parts % SHORT_AXIS * (parts > 1)  # So that threads get equal shares.
     return max(min(leading, parts, _MOST_PARTIAL_RESULTS // results), 1)
 
 

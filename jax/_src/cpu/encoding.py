@@ -27,6 +27,7 @@ from jax._src.cpu.schedule import (
     Run,
 )
 from jax._src.cpu.translation import HostCall
+from jax._src.host import threads
 
 # How many steps a loop is taken to have where that is not known.
 _USUAL_STEPS = 32
@@ -63,7 +64,7 @@ class Encoder:
         self.kernels: dict[str, int] = {}
         self.host_calls: list[HostCall] = []
         self.num_slots, self.longest_step = num_slots, 0.0
-        self._vector_bytes = vector_bytes
+        self._vector_bytes, self._threads = vector_bytes, max(threads.count(), 2)
 
     def words(self, steps: Sequence[Any], repeats: int = 1) -> list[int]:
         words: list[int] = []
@@ -110,7 +111,10 @@ class Encoder:
 
     def _chosen(self, nest: Nest) -> tuple[int, Loops]:
         if (known := self.nests.get(nest)) is None:
-            known = self.nests[nest] = len(self.nests), loops.choose(nest, self._vector_bytes)
+            known = self.nests[nest] = (
+                len(self.nests),
+                loops.choose(nest, self._vector_bytes, self._threads),
+            )
         return known
 
     def serial_seconds(self, step: Run | Native) -> float:

@@ -116,11 +116,15 @@ def _exp(x: Real) -> Real:
     least, most = (-104, 89) if is_single(x) else (-746, 710)
     is_negative = _bits(x) < 0
     offset, factor = (
-        np.where(is_negative, x.like(x.embed(a)), b) for a, b in [(64, -64), (2.0**-64, 2.0**64)]
+        np.where(is_negative, x.like(x.embed(a)), b) for a, b in [(64, -1), (2.0**-64, 2)]
     )
     excess, power = _reduced_expm1(np.minimum(np.maximum(x, least), most), offset)
-    # A result that underflows would take the processor long, and masked scores make many.
-    return _fma(excess, power, power) * np.where(x < least, 0, factor)
+    scaled, edge = _fma(excess, power, power), x.dtype.type(dtypes.finfo(x.dtype).tiny * 2.0**64)
+    # Processors take long to multiply into a subnormal, so those come from rounding a sum.
+    shortfall = _bits(np.where(scaled < edge, scaled, edge) + edge) - int(
+        (2 * edge).view(_bits(x).dtype)
+    )
+    return (_bits(np.maximum(scaled, edge) * factor) + shortfall).view(x.dtype)
 
 
 def _expm1(x: Real) -> Real:

@@ -30,6 +30,8 @@ _COSTS = {
 }
 # Up to this cost, it is cheaper to compute a value again than to store and load it.
 _CHEAP, _CHEAP_WITHOUT_READING = 3, 8
+# The higher cost also holds for a value that would not stay in the cache.
+_CACHED_BYTES = 1 << 19
 # These bound the time that LLVM takes for a nest, and the depth of our own recursion.
 _MOST_COST, _DEEPEST, _MOST_ARRAYS, _MOST_SCALARS = 400, 60, 20, 100
 # Unrelated values of so few rows share a nest too, since a call costs as much as their loop.
@@ -174,7 +176,8 @@ class Fusion:
                 )
                 is_stored |= op == "gather" and (uses[x] > 1 or x in repeated)
             else:
-                is_cheap = (cost <= _CHEAP and traffic <= 1.25 * x.nbytes + 64) or (
+                most = _CHEAP if x.nbytes < _CACHED_BYTES else _CHEAP_WITHOUT_READING
+                is_cheap = (cost <= most and traffic <= 1.25 * x.nbytes + 64) or (
                     cost <= _CHEAP_WITHOUT_READING and 8 * traffic <= x.nbytes
                 )
                 is_stored = (uses[x] > 1 or x in repeated) and not is_cheap

@@ -15,8 +15,6 @@ _COSTS = {"const": 0, "bitcast": 0, "divide": 5, "remainder": 8, "sqrt": 6, "lib
 _SECONDS_PER_COST, _SECONDS_PER_BYTE = 1.5e-10, 3e-11
 # A thread's share must take longer than it takes to hand it over.
 _SECONDS_PER_TASK = 4e-6
-# Enough steps of the shared loop for the threads to have even shares.
-_ENOUGH_STEPS = 8
 
 
 class Loops(NamedTuple):
@@ -65,7 +63,7 @@ class _Access(NamedTuple):
         return (2 + self.is_store) * (stride if stride <= LONGEST_INTERLEAVING else lanes)
 
 
-def choose(nest: Nest, vector_bytes: int) -> Loops:
+def choose(nest: Nest, vector_bytes: int, threads: int) -> Loops:
     extents, roles = nest.extents, nest.roles
     masks: list[int] = []  # For each instruction, the loops that it depends on.
     accesses, work, widest = [], len(nest.accumulators), 1
@@ -137,7 +135,13 @@ def choose(nest: Nest, vector_bytes: int) -> Loops:
     shared = [] if is_serial else [loop for loop in order if roles[loop] != REDUCED]
     if not shared or seconds < 2 * _SECONDS_PER_TASK:
         return loops
-    first = max(shared, key=lambda loop: min(loops.steps(nest, loop), _ENOUGH_STEPS))
+
+    def evenness(loop: int) -> float:
+        """The outermost of those that are good enough keeps each thread on its own rows."""
+        steps = loops.steps(nest, loop)
+        return min(steps / (steps + -steps % threads), 0.85)
+
+    first = max(shared, key=evenness)
     tasks = min(loops.steps(nest, first), int(seconds / _SECONDS_PER_TASK))
     return loops._replace(order=(first, *(loop for loop in order if loop != first)), tasks=tasks)
 

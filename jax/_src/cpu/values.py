@@ -33,6 +33,8 @@ Shape = tuple[int, ...]
 
 ITEM_SIZES = {"bool": 1} | {f"{kind}{8 * n}": n for kind in "fiu" for n in (1, 2, 4, 8)}
 
+_FORMATS = {"f32": "<f", "f64": "<d"}
+
 SHORT_AXIS = 4
 """A trailing axis of at most this extent is short enough to be written out."""
 _LONGEST_ROW = 16
@@ -218,7 +220,7 @@ def wrapped(number: int, dtype: str) -> int:
 
 
 def float_bits(number: float, dtype: str) -> int:
-    return int.from_bytes(struct.pack("<f" if dtype == "f32" else "<d", number), "little")
+    return int.from_bytes(struct.pack(_FORMATS[dtype], number), "little")
 
 
 class Values:
@@ -266,10 +268,12 @@ class Values:
         return self.make(op, args, shape, dtype, attr)
 
     def _simplified(self, op: str, args: Sequence[Value], dtype: str, attr: Any) -> Value | None:
-        """Only arithmetic on integers is done here, which is what addresses are made of."""
+        """It folds only integers, which are what addresses are made of."""
         first, last = args[0], args[-1]
         if op == "select":
             return args[1 if first.attr else 2] if first.op == "const" else None
+        if op == "divide" and dtype[0] == "f" and last.op == "const":
+            return self._by_reciprocal(first, last)
         if first.dtype[0] == "f":
             return None
         if all(x.op == "const" for x in args):
@@ -281,6 +285,17 @@ class Values:
             if x.op == "const" and x.attr == identity:
                 return other
         return None
+
+    def _by_reciprocal(self, x: Value, divisor: Value) -> Value | None:
+        """The same bits by a multiplication, if `divisor` is a power of two."""
+        (number,) = struct.unpack(
+            _FORMATS[x.dtype], divisor.attr.to_bytes(divisor.nbytes, "little")
+        )
+        mantissa, exponent = math.frexp(number)
+        is_exact = abs(mantissa) == 0.5 and abs(exponent) < 100
+        return (
+            self.elementwise("multiply", x, self.const(1 / number, x.dtype)) if is_exact else None
+        )
 
     def convert(self, x: Value, dtype: str) -> Value:
         return x if x.dtype == dtype else self.elementwise("convert", x, dtype=dtype)

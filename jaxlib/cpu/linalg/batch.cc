@@ -15,7 +15,7 @@ constexpr double kFlopsPerTask = 2e5;
 // What a matrix costs however small it is.
 constexpr double kOverheadFlops = 50;
 // OpenBLAS's own threads pay off from about here.
-constexpr double kFlopsForAllThreads = 4e6;
+constexpr double kFlopsForAllThreads = 4e7;
 // Beyond this, threads share one workspace and one matrix, since each would need its own.
 constexpr int64_t kLargestRepeatedWorkspace = 1 << 28;
 // OpenBLAS's sums, and so the last bits of a result, depend on alignment.
@@ -34,7 +34,7 @@ int64_t Batch::ReserveBytes(int64_t size, int64_t element_bytes) {
   return offset;
 }
 
-void Batch::RunRanges(double flops_each, bool uses_blas,
+void Batch::RunRanges(double flops_each, bool uses_blas, bool uses_pool,
                       const std::function<void(int64_t, int64_t, std::byte*)>& body) const {
   if (call_.workspace_bytes != nullptr) {
     *call_.workspace_bytes = workspace_bytes_;
@@ -43,7 +43,7 @@ void Batch::RunRanges(double flops_each, bool uses_blas,
   if (std::ranges::all_of(call_.results, [](const Tensor& result) { return result.bytes == 0; }))
     return;
   const int64_t threads = std::min<int64_t>(ThreadCount(), kMostBlasCalls);
-  const bool one_by_one = uses_blas && flops_each >= kFlopsForAllThreads &&
+  const bool one_by_one = uses_blas && !uses_pool && flops_each >= kFlopsForAllThreads &&
                           (2 * count_ <= threads || workspace_bytes_ > kLargestRepeatedWorkspace);
   const double shares = count_ * (flops_each + kOverheadFlops) / kFlopsPerTask;
   const int64_t tasks = one_by_one ? 1 : std::clamp<double>(shares, 1, std::min(threads, count_));

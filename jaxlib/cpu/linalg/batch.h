@@ -64,10 +64,11 @@ class Batch {
   }
 
   // Calls `body` for each matrix, unless memory is short. A few large matrices go one by one, with
-  // OpenBLAS on all threads. Otherwise each thread takes a share of the batch.
+  // OpenBLAS on all threads. Otherwise each thread takes a share of the batch. So it does if the
+  // body `uses_pool`, and cuts a matrix into tiles for our own threads.
   template <typename Body>
-  void Run(double flops_each, const Body& body, bool uses_blas = true) const {
-    RunRanges(flops_each, uses_blas, [&](int64_t begin, int64_t end, std::byte* workspace) {
+  void Run(double flops_each, const Body& body, bool uses_blas = true, bool uses_pool = false) const {
+    RunRanges(flops_each, uses_blas, uses_pool, [&](int64_t begin, int64_t end, std::byte* workspace) {
       for (int64_t i = begin; i < end; ++i) body(Item(i, workspace));
     });
   }
@@ -79,7 +80,7 @@ class Batch {
   }
 
   int64_t ReserveBytes(int64_t size, int64_t element_bytes);
-  void RunRanges(double flops_each, bool uses_blas,
+  void RunRanges(double flops_each, bool uses_blas, bool uses_pool,
                  const std::function<void(int64_t, int64_t, std::byte*)>& body) const;
 
   const Call& call_;

@@ -5,6 +5,7 @@
 //   "tridiagonal_solve": (below, diagonal, above, b) -> x. The option is perturb_singular.
 
 #include "jaxlib/cpu/linalg/lapack.h"
+#include "jaxlib/cpu/threads.h"
 
 namespace javelin {
 namespace {
@@ -38,6 +39,9 @@ template <typename T>
   }
 }
 
+// Our own threads share the right-hand sides, in tiles that the shape alone decides.
+int64_t TilesOf(int64_t count) { return count < 192 ? 1 : std::min<int64_t>(count / 192 * 2, 16); }
+
 // BLAS sees the transposes of all three matrices, so sides and triangles change places.
 template <typename T>
 void SolveLarge(Triangle form, int64_t n, int64_t count, const T* a, T* x) {
@@ -46,9 +50,15 @@ void SolveLarge(Triangle form, int64_t n, int64_t count, const T* a, T* x) {
   if (count == 1) {
     trsv(triangle, form.transposed == form.left_side ? 'N' : 'T', diagonal, n, a, n, x, 1);
   } else {
-    const int64_t rows = form.left_side ? count : n, columns = form.left_side ? n : count;
-    trsm(form.left_side ? 'R' : 'L', triangle, form.transposed ? 'T' : 'N', diagonal, rows, columns,
-         T{1}, a, n, x, rows);
+    auto solve = [&](int64_t begin, int64_t size) {
+      const int64_t rows = form.left_side ? size : n, columns = form.left_side ? n : size;
+      trsm(form.left_side ? 'R' : 'L', triangle, form.transposed ? 'T' : 'N', diagonal, rows, columns,
+           T{1}, a, n, x + begin * (form.left_side ? 1 : n), form.left_side ? count : n);
+    };
+    const int64_t tiles = TilesOf(count);
+    InParallel(tiles, [&](int64_t i) {
+      solve(count * i / tiles, count * (i + 1) / tiles - count * i / tiles);
+    });
   }
 }
 
@@ -66,7 +76,7 @@ void TriangularSolve(const Call& call) {
       is_small ? SolveSmall(form, n, count, item[a], item[x])
                : SolveLarge(form, n, count, item[a], item[x]);
     };
-    batch.Run(1.0 * n * n * count, solve_one, !is_small);
+    batch.Run(1.0 * n * n * count, solve_one, !is_small, TilesOf(count) > 1);
   });
 }
 
@@ -103,7 +113,7 @@ void FactoredSolve(const Call& call) {
         solve(false, false, item[x]);
       }
     };
-    batch.Run(2.0 * n * n * count, solve_one, !is_small);
+    batch.Run(2.0 * n * n * count, solve_one, !is_small, TilesOf(count) > 1);
   });
 }
 
