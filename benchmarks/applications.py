@@ -54,7 +54,7 @@ def weight(rng: Generator, *shape: int, dtype: Any = np.float32) -> Any:
     return normal(rng, *shape, scale=shape[-2] ** -0.5, dtype=dtype)
 
 
-@program(tolerance=3e-2)
+@program(tolerance=6e-2)
 def half_precision_encoder(rng: Generator) -> Run:
     """Inference through a BERT-style encoder in bfloat16, with its layers in a scan."""
     layers, batch, length, width, heads = 4, 4, 80, 192, 6

@@ -27,7 +27,7 @@ Tensor AsTensor(const ffi::AnyBuffer& buffer) {
           static_cast<int64_t>(buffer.size_bytes())};
 }
 
-ffi::Error RunCustomCall(ffi::ThreadPool pool, ffi::RemainingArgs operands,
+ffi::Error RunCustomCall(ffi::RemainingArgs operands,
                          ffi::RemainingRets results, std::string_view name,
                          ffi::Span<const int64_t> options) {
   try {
@@ -38,8 +38,6 @@ ffi::Error RunCustomCall(ffi::ThreadPool pool, ffi::RemainingArgs operands,
       call.operands.push_back(AsTensor(*operands.get<ffi::AnyBuffer>(i)));
     for (size_t i = 0; i < results.size(); ++i)
       call.results.push_back(AsTensor(**results.get<ffi::AnyBuffer>(i)));
-    const BorrowedThreads threads(
-        [&](std::function<void()> help) { pool.Schedule(std::move(help)); });
     Kernel::Named(name).Run(call);
     return ffi::Error::Success();
   } catch (const OutOfMemory& error) {
@@ -51,7 +49,6 @@ ffi::Error RunCustomCall(ffi::ThreadPool pool, ffi::RemainingArgs operands,
 
 XLA_FFI_DEFINE_HANDLER(kHandler, RunCustomCall,
                        ffi::Ffi::Bind()
-                           .Ctx<ffi::ThreadPool>()
                            .RemainingArgs()
                            .RemainingRets()
                            .Attr<std::string_view>("kernel")

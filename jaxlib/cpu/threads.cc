@@ -5,117 +5,125 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bitset>
 #include <chrono>
-#include <condition_variable>
-#include <deque>
-#include <memory>
 #include <mutex>
+#include <optional>
+#include <span>
 #include <system_error>
 #include <thread>
-#include <utility>
 
 namespace javelin {
 namespace {
 
-// Helpers may come when all is done and the caller is gone, so they share in owning it.
-class Job {
- public:
-  Job(int64_t count, const std::function<void(int64_t)>& task) : count_(count), task_(task) {}
+constexpr int64_t kMostWorkers = 255, kCacheLine = 64;
 
-  void RunUnclaimedTasks() {
-    for (int64_t index; (index = begun_++) < count_;) {
-      try {
-        task_(index);
-      } catch (...) {
-        if (!has_failed_.exchange(true)) error_ = std::current_exception();
-      }
-      if (++finished_ == count_ && is_awaited_) finished_.notify_one();
+// It lies on its caller's stack. The first `reserved` tasks each have a thread that is to run them.
+struct alignas(kCacheLine) Job {
+  void Run(int64_t index) {
+    try {
+      task(index);
+    } catch (...) {
+      if (!has_failed.exchange(true)) error = std::current_exception();
     }
   }
 
-  void Finish() {
-    RunUnclaimedTasks();
-    // The others are usually about to finish, and sleeping would take longer than that.
-    for (int spins = 0; spins < kSpins && finished_ != count_; ++spins) _mm_pause();
-    is_awaited_ = true;
-    for (int64_t seen; (seen = finished_) != count_;) finished_.wait(seen);
-    if (error_) std::rethrow_exception(error_);
+  void RunFrom(int64_t own) {
+    Run(own);
+    for (int64_t index; reserved < count && (index = reserved + begun++) < count;) Run(index);
+  }
+
+  const std::function<void(int64_t)>& task;
+  const int64_t count, reserved;
+  std::atomic<int64_t> begun = 0;
+  std::atomic<bool> has_failed = false;
+  std::exception_ptr error = nullptr;
+};
+
+// Returns whether `is_done` came true before it was better to sleep. The steps of a compiled loop
+// follow each other more quickly than a thread can be woken.
+template <typename Condition>
+bool SpinUntil(Condition is_done) {
+  constexpr std::chrono::microseconds kSpinTime{150};
+  std::optional<std::chrono::steady_clock::time_point> end;
+  for (int spins = 1; !is_done(); ++spins) {
+    _mm_pause();
+    if (spins % 64) continue;
+    const auto now = std::chrono::steady_clock::now();
+    if (!end) end = now + kSpinTime;
+    if (now > *end) return false;
+  }
+  return true;
+}
+
+// A thread, and the one word through which it gets work. Each further cache line that passed
+// between cores would cost as much as a small task.
+class alignas(kCacheLine) Worker {
+ public:
+  // Returns false if it has other work.
+  bool Offer(Job& job) {
+    uintptr_t idle = 0;
+    if (!state_.compare_exchange_strong(idle, Offered(job))) return false;
+    state_.notify_all();
+    return true;
+  }
+
+  // Returns false if it has begun.
+  bool Withdraw(Job& job) {
+    uintptr_t offered = Offered(job);
+    return state_ == offered && state_.compare_exchange_strong(offered, 0);
+  }
+
+  void Await(Job& job) const {
+    const uintptr_t running = Offered(job) | kIsRunning;
+    if (!SpinUntil([&] { return state_ != running; })) state_.wait(running);
+  }
+
+  [[noreturn]] void Work(int64_t own_task) {
+    const SubnormalMode mode(false);
+    for (;;) {
+      if (!SpinUntil([&] { return state_ != 0; })) state_.wait(0);
+      uintptr_t offered = state_;
+      if (offered == 0) continue;
+      // What the task captures lies in the frames above the job. This fetches it all at once.
+      for (int line = 0; line < 8; ++line)
+        __builtin_prefetch(reinterpret_cast<char*>(offered + line * kCacheLine));
+      if (!state_.compare_exchange_strong(offered, offered | kIsRunning)) continue;
+      reinterpret_cast<Job*>(offered)->RunFrom(own_task);
+      state_ = 0;
+      state_.notify_all();
+    }
   }
 
  private:
-  static constexpr int kSpins = 8000;
+  static constexpr uintptr_t kIsRunning = 1;
+  static uintptr_t Offered(Job& job) { return reinterpret_cast<uintptr_t>(&job); }
 
-  const int64_t count_;
-  const std::function<void(int64_t)>& task_;
-  std::atomic<int64_t> begun_ = 0, finished_ = 0;
-  std::atomic<bool> has_failed_ = false, is_awaited_ = false;
-  std::exception_ptr error_;
+  std::atomic<uintptr_t> state_ = 0;
 };
 
 // It is never destroyed, so that workers can still be waiting in it when the process exits.
 class Pool {
  public:
-  void Help(const std::shared_ptr<Job>& job, int64_t helpers) {
-    std::unique_lock lock(mutex_);
-    StartWorkers(helpers);
-    helpers = std::min(helpers, workers_);
-    waiting_.insert(waiting_.end(), helpers, job);
-    has_waiting_ = helpers > 0;
-    helpers -= spinning_;
-    lock.unlock();
-    while (helpers-- > 0) job_opened_.notify_one();
+  // At the limit on threads there are fewer, and callers do more of the work themselves.
+  std::span<Worker> Workers(int64_t wanted) {
+    if (started_ < wanted) {
+      const std::lock_guard lock(starting_);
+      try {
+        for (; started_ < wanted; ++started_)
+          std::thread(&Worker::Work, &workers_[started_], started_ + 1).detach();
+      } catch (const std::system_error&) {
+      }
+    }
+    return std::span(workers_).first(std::min<int64_t>(wanted, started_));
   }
 
  private:
-  void StartWorkers(int64_t wanted) {
-    try {
-      for (; workers_ < wanted; ++workers_) std::thread([this] { Work(); }).detach();
-    } catch (const std::system_error&) {
-      // At the limit on threads, callers do more of the work themselves.
-    }
-  }
-
-  void Work() {
-    const SubnormalMode mode(false);
-    for (;;) {
-      std::unique_lock lock = AwaitJob();
-      const std::shared_ptr<Job> job = std::move(waiting_.front());
-      waiting_.pop_front();
-      has_waiting_ = !waiting_.empty();
-      lock.unlock();
-      job->RunUnclaimedTasks();
-    }
-  }
-
-  // The steps of a compiled loop follow each other more quickly than a thread can be woken.
-  std::unique_lock<std::mutex> AwaitJob() {
-    std::unique_lock lock(mutex_, std::defer_lock);
-    ++spinning_;
-    const auto end = std::chrono::steady_clock::now() + kSpinTime;
-    for (int spins = 1; spins % 64 || std::chrono::steady_clock::now() < end; ++spins) {
-      if (has_waiting_ && lock.try_lock()) {
-        if (!waiting_.empty()) break;
-        lock.unlock();
-      }
-      _mm_pause();
-    }
-    if (!lock) lock.lock();
-    --spinning_;
-    job_opened_.wait(lock, [&] { return !waiting_.empty(); });
-    return lock;
-  }
-
-  static constexpr std::chrono::microseconds kSpinTime{150};
-
-  std::atomic<bool> has_waiting_ = false;
-  std::atomic<int64_t> spinning_ = 0;
-  std::mutex mutex_;
-  std::condition_variable job_opened_;
-  std::deque<std::shared_ptr<Job>> waiting_;
-  int64_t workers_ = 0;
+  std::mutex starting_;
+  std::atomic<int64_t> started_ = 0;
+  Worker workers_[kMostWorkers];
 };
 
-thread_local const BorrowedThreads::Schedule* borrowed = nullptr;
 Pool* pool = new Pool;
 std::atomic<int64_t> thread_limit = 0;
 
@@ -136,26 +144,28 @@ int64_t ThreadCount() {
 
 void SetThreadLimit(int64_t limit) { thread_limit = limit; }
 
-BorrowedThreads::BorrowedThreads(Schedule schedule)
-    : schedule_(std::move(schedule)), outer_(std::exchange(borrowed, &schedule_)) {}
-
-BorrowedThreads::~BorrowedThreads() { borrowed = outer_; }
-
 void InParallel(int64_t count, const std::function<void(int64_t)>& task) {
   if (count <= 1 || ThreadCount() == 1) {
     for (int64_t i = 0; i < count; ++i) task(i);
     return;
   }
-  const auto job = std::make_shared<Job>(count, task);
-  const int64_t helpers = std::min(count, ThreadCount()) - 1;
-  if (!borrowed) pool->Help(job, helpers);
-  for (int64_t i = 0; borrowed && i < helpers; ++i) {
-    (*borrowed)([job] {
-      const SubnormalMode mode(false);
-      job->RunUnclaimedTasks();
-    });
+  const auto workers = pool->Workers(std::min({count, ThreadCount(), kMostWorkers + 1}) - 1);
+  Job job{task, count, std::ssize(workers) + 1};
+  std::bitset<kMostWorkers> is_offered;
+  for (size_t i = 0; i < workers.size(); ++i) is_offered[i] = workers[i].Offer(job);
+  job.RunFrom(0);
+  for (size_t i = 0; i < workers.size(); ++i) {
+    if (is_offered[i] && !workers[i].Withdraw(job)) continue;
+    is_offered[i] = false;
+    // Those that had other work may be free by now.
+    for (size_t later = i + 1; later < workers.size(); ++later)
+      is_offered[later] = is_offered[later] || workers[later].Offer(job);
+    job.Run(i + 1);
   }
-  job->Finish();
+  for (size_t i = 0; i < workers.size(); ++i) {
+    if (is_offered[i]) workers[i].Await(job);
+  }
+  if (job.error) std::rethrow_exception(job.error);
 }
 
 void InParallelRanges(int64_t size, int64_t grain,

@@ -32,23 +32,10 @@ class SubnormalMode {
   const bool changes_;
 };
 
-// While one exists, the thread that made it gets its help from `schedule`, and not from our own
-// workers. A custom call borrows XLA's threads so: they are awake, and would compete with ours.
-class BorrowedThreads {
- public:
-  using Schedule = std::function<void(std::function<void()>)>;
-
-  explicit BorrowedThreads(Schedule schedule);
-  ~BorrowedThreads();
-
- private:
-  const Schedule schedule_;
-  const Schedule* const outer_;
-};
-
 // Calls `task(i)` for each i below `count`, and returns when all have. The caller takes every task
 // that no worker has begun, so it cannot deadlock, and tasks must not wait for each other. The
-// first exception is rethrown.
+// first exception is rethrown. Where it can, it gives a task to the thread that had that number
+// the last time, whose cache may still hold the data.
 void InParallel(int64_t count, const std::function<void(int64_t)>& task);
 
 // Calls `body(begin, end)` on ranges that cover [0, size), at least `grain` long where possible.

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from jax._src.cpu import formulas
-from jax._src.cpu.values import Function, Instruction, Value, Values
+from jax._src.cpu.values import Function, Instruction, Value, Values, known_float
 from jax._src.graph.builder import Builder
 from jax._src.graph.formulas import Emitted
 from jax._src.graph.nodes import Node, Region
@@ -99,6 +99,8 @@ def _on_reals(
         return args[0]
     if operation == "imag":
         return values.broadcast(values.const(0, dtype), args[0].shape)
+    if operation == "power" and (exponent := known_float(args[1])) in formulas.SMALL_EXPONENTS:
+        return _call(values, formulas.small_power, (exponent,), args)[0]
     return _call(values, formulas.REAL[operation], (), args, tuple(attributes.items()))[0]
 
 

@@ -208,6 +208,18 @@ def _power(x: Real, y: Real) -> Real:
     return _unless(~is_usual, value, _library("power", x, y))
 
 
+SMALL_EXPONENTS = (-2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2, 2.5, 3)
+
+
+def small_power(exponent: float, x: Real, y: Real) -> Real:
+    """For a `y` that is known to be `exponent`."""
+    whole, half = divmod(abs(exponent), 1)
+    value = functools.reduce(np.multiply, [x] * int(whole) + [np.sqrt(x)] * bool(half))
+    size, reach = x if half else np.abs(x), 2.0 ** (dtypes.finfo(x.dtype).maxexp // 4)
+    is_usual = (size > 1 / reach) & (size < reach)
+    return _unless(~is_usual, 1 / value if exponent < 0 else value, _library("power", x, y))
+
+
 def _erfc(x: Real) -> Real:
     if not is_single(x):
         return _library("erfc", x)

@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from jax._src.cpu.values import Block, Shape, Value, runs, updates_may_meet
+from jax._src.cpu.values import SHORT_AXIS, Block, Shape, Value, runs, updates_may_meet
 
 GIVEN = frozenset(["param", "data", "empty", "result"])
 """These are in memory without a step of their own."""
@@ -174,7 +174,9 @@ class Fusion:
                     and 8 * x.size <= x.args[0].size
                     and x.size > 0
                 )
-                is_stored |= op == "gather" and (uses[x] > 1 or x in repeated)
+                is_stored |= op == "gather" and (
+                    x in repeated or (uses[x] > 1 and not _takes_cached_rows(x))
+                )
             else:
                 most = _CHEAP if x.nbytes < _CACHED_BYTES else _CHEAP_WITHOUT_READING
                 is_cheap = (cost <= most and traffic <= 1.25 * x.nbytes + 64) or (
@@ -280,6 +282,12 @@ class Fusion:
 def _repeats(view: Value) -> bool:
     is_broadcast = any(n > 1 and not s for n, s in zip(view.shape, view.attr.strides, strict=True))
     return is_broadcast or view.size > view.args[0].size
+
+
+def _takes_cached_rows(gather: Value) -> bool:
+    """Whether it is quicker to read its source again than a copy of what it gathers."""
+    takes_rows = gather.attr.strides[-1] == 1 and gather.shape[-1] > SHORT_AXIS
+    return takes_rows and gather.nbytes >= max(_CACHED_BYTES, 2 * gather.args[0].nbytes)
 
 
 def _keeps_rows(x: Value) -> tuple[bool, bool]:

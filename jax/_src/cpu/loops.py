@@ -88,7 +88,11 @@ def choose(nest: Nest, vector_bytes: int, threads: int) -> Loops:
         shifted |= shift
     native = vector_bytes // widest
 
+    is_serial = nest.is_ordered and not nest.accumulators
+
     def lanes_for(loop: int) -> int:
+        if is_serial:  # A load would wait long for a store that it overlaps.
+            return math.gcd(native, extents[loop])
         return min(native, 1 << extents[loop].bit_length() - 1)
 
     def cost_per_element(loop: int) -> float:
@@ -100,13 +104,13 @@ def choose(nest: Nest, vector_bytes: int, threads: int) -> Loops:
 
     candidates = [
         loop
-        for loop, role in reversed(list(enumerate(roles)))
-        if role == KEPT or (role == REDUCED and not nest.is_ordered)
+        for loop, role in list(enumerate(roles))[::-1][: 1 if is_serial else None]
+        if (role == KEPT or (role == REDUCED and not nest.is_ordered)) and lanes_for(loop) > 1
     ]
-    if nest.is_ordered and not nest.accumulators:
+    if is_serial:
         candidates = [
             i
-            for i in candidates[:1]
+            for i in candidates
             if not shifted >> i & 1 and all(x.address[i + 1] for x in nest.stores)
         ]
     for x in nest.stores:
@@ -124,14 +128,18 @@ def choose(nest: Nest, vector_bytes: int, threads: int) -> Loops:
         # Several registers at a time hide the latency of a chain, and the cost of the loop.
         load = work + 8 * len(nest.accumulators)
         most = 4 if load <= 100 else 2 if load <= 300 else 1
-        while is_dense and lanes < most * native and _fills(extents[vector], 2 * lanes):
+        while (
+            is_dense
+            and not is_serial
+            and lanes < most * native
+            and _fills(extents[vector], 2 * lanes)
+        ):
             lanes *= 2
 
     order = list(range(len(extents)))
-    if not nest.is_ordered or nest.accumulators:
+    if not is_serial:
         order = _order(nest, accesses, vector)
     loops = Loops(tuple(order), vector, lanes, 1, seconds)
-    is_serial = nest.is_ordered and not nest.accumulators
     shared = [] if is_serial else [loop for loop in order if roles[loop] != REDUCED]
     if not shared or seconds < 2 * _SECONDS_PER_TASK:
         return loops
@@ -158,20 +166,14 @@ def _order(nest: Nest, accesses: list[_Access], vector: int) -> list[int]:
     def reach(loop: int) -> int:
         return sum(abs(address[loop + 1]) for address in addresses)
 
-    kept = sorted(
-        [i for i, role in enumerate(nest.roles) if role == KEPT and i != vector],
-        key=reach,
-        reverse=True,
+    parts, kept, reduced = (
+        [i for i, role in enumerate(nest.roles) if role == each] for each in (PARTS, KEPT, REDUCED)
     )
-    reduced = [i for i, role in enumerate(nest.roles) if role == REDUCED and i != vector]
-    parts = [i for i, role in enumerate(nest.roles) if role == PARTS]
-    if vector == NONE or nest.roles[vector] == REDUCED:
-        return parts + kept + reduced + [vector] * (vector != NONE)
-    # Where the lanes lie in different cache lines, the loop that goes along those comes inside.
-    strided = [x.address for x in accesses if abs(x.address[vector + 1]) >= 16]
-    along = [
-        loop
-        for loop in kept
-        if not reduced and any(abs(address[loop + 1]) == 1 for address in strided)
-    ][-1:]
-    return parts + [loop for loop in kept if loop not in along] + [vector] + along + reduced
+    kept.sort(key=reach, reverse=True)
+    reduced.sort(key=lambda loop: loop == vector)
+    if vector in kept and not reduced:
+        # Where the lanes lie in different cache lines, the loop that goes along those comes inside.
+        strided = [x.address for x in accesses if abs(x.address[vector + 1]) >= 16]
+        along = [i for i in kept if any(abs(address[i + 1]) == 1 for address in strided)][-1:]
+        kept.sort(key=lambda loop: (loop in along, loop == vector))
+    return parts + kept + reduced

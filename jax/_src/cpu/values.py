@@ -272,8 +272,8 @@ class Values:
         first, last = args[0], args[-1]
         if op == "select":
             return args[1 if first.attr else 2] if first.op == "const" else None
-        if op == "divide" and dtype[0] == "f" and last.op == "const":
-            return self._by_reciprocal(first, last)
+        if op == "divide" and dtype[0] == "f" and (divisor := known_float(last)):
+            return self._by_reciprocal(first, divisor)
         if first.dtype[0] == "f":
             return None
         if all(x.op == "const" for x in args):
@@ -286,11 +286,8 @@ class Values:
                 return other
         return None
 
-    def _by_reciprocal(self, x: Value, divisor: Value) -> Value | None:
-        """The same bits by a multiplication, if `divisor` is a power of two."""
-        (number,) = struct.unpack(
-            _FORMATS[x.dtype], divisor.attr.to_bytes(divisor.nbytes, "little")
-        )
+    def _by_reciprocal(self, x: Value, number: float) -> Value | None:
+        """`x / number` by a multiplication, if that gives the same bits, as it does for a power of two."""
         mantissa, exponent = math.frexp(number)
         is_exact = abs(mantissa) == 0.5 and abs(exponent) < 100
         return (
@@ -380,3 +377,10 @@ def updates_may_meet(scatter: Value) -> bool:
 def _as_scalar(x: Value) -> Value:
     """The scalar that `x` repeats, or else `x`."""
     return x.args[0] if x.op == "view" and not x.args[0].shape and not x.attr.tag else x
+
+
+def known_float(x: Value) -> float | None:
+    """The constant that all elements of an array of floats are, if there is one."""
+    if (x := _as_scalar(x)).op != "const":
+        return None
+    return struct.unpack(_FORMATS[x.dtype], x.attr.to_bytes(x.nbytes, "little"))[0]

@@ -46,6 +46,7 @@ from jax._src.types.shapes import Dim, Shape
 MOST_FLOAT32_TERMS = 1 << 20
 """Updates meet one after another. More than this many would drift in float32, and then stall."""
 
+_FEWEST_SHARED = 1 << 18
 _FEWEST_UPDATES = 1 << 14
 # To keep a long sum from drifting, a table is copied that is up to so many times the updates' size.
 _LARGEST_TABLE = 16
@@ -213,7 +214,11 @@ class ScatterAdd(LinearPrimitive, Scatter):
             and x.dtype in KERNEL_DTYPES
             and indices.dtype in (dtypes.int32, dtypes.int64)
         )
-        return KernelCall("add_to_rows") if suits else None
+        # Fused with what makes them, updates are not stored, but neither shared among threads.
+        is_for_threads = updates.size >= max(32 * x.size, _FEWEST_SHARED)
+        return (
+            KernelCall("add_to_rows", when_compiled=may_drift or is_for_threads) if suits else None
+        )
 
     def decomposition(self, site: Site, *types: ArrayType, **params: Any) -> Rule | None:
         """The table is converted too, so it must not be much larger than the updates."""
