@@ -15,6 +15,8 @@ _COSTS = {"const": 0, "bitcast": 0, "divide": 5, "remainder": 8, "sqrt": 6, "lib
 _SECONDS_PER_COST, _SECONDS_PER_BYTE = 1.5e-10, 3e-11
 # A thread's share must take longer than it takes to hand it over.
 _SECONDS_PER_TASK = 4e-6
+# The elements in a line of the cache, about.
+_LINE = 16
 
 
 class Loops(NamedTuple):
@@ -163,8 +165,10 @@ def _order(nest: Nest, accesses: list[_Access], vector: int) -> list[int]:
     """Loops with long strides go outside, and the reduced ones inside all others."""
     addresses = [x.address for x in accesses] + [x.address for x in all_stores(nest)]
 
-    def reach(loop: int) -> int:
-        return sum(abs(address[loop + 1]) for address in addresses)
+    def reach(loop: int) -> tuple[int, int]:
+        strides = [abs(address[loop + 1]) for address in addresses]
+        strides += [_LINE for x in accesses if x.shift >> loop & 1]
+        return sum(min(stride, _LINE) for stride in strides), sum(strides)
 
     parts, kept, reduced = (
         [i for i, role in enumerate(nest.roles) if role == each] for each in (PARTS, KEPT, REDUCED)
@@ -173,7 +177,7 @@ def _order(nest: Nest, accesses: list[_Access], vector: int) -> list[int]:
     reduced.sort(key=lambda loop: loop == vector)
     if vector in kept and not reduced:
         # Where the lanes lie in different cache lines, the loop that goes along those comes inside.
-        strided = [x.address for x in accesses if abs(x.address[vector + 1]) >= 16]
+        strided = [x.address for x in accesses if abs(x.address[vector + 1]) >= _LINE]
         along = [i for i in kept if any(abs(address[i + 1]) == 1 for address in strided)][-1:]
         kept.sort(key=lambda loop: (loop in along, loop == vector))
     return parts + kept + reduced
