@@ -62,6 +62,9 @@ CPU_ONLY = [
 ALSO_ON_XLA = [
     "callbacks/callbacks_test",
     "lax_test",
+    "parallel/callbacks_test",
+    "parallel/cures_test",
+    "parallel/manual_test",
     "random_operations_test",
     "refs/refs_test",
 ] + [file.removesuffix(".py") for file in glob([

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <numeric>
 #include <optional>
+#include <stdexcept>
 
 #include "jaxlib/cpu/threads.h"
 
@@ -34,6 +36,46 @@ Words Counted(const int64_t*& next) {
   return words;
 }
 
+struct Loop {
+  explicit Loop(const int64_t*& next)
+      : steps(next[0]), control(next + 1), swaps(next + 4, next[3] * kWordsPerSwap) {
+    next += 4 + swaps.size();
+    body = Counted(next);
+  }
+
+  static constexpr int64_t kWordsPerSwap = 7;
+  int64_t steps;
+  const int64_t* control;
+  Words swaps, body;
+};
+
+// For steps that run on other threads, and so cannot call Python.
+struct Helper : Host {
+  void Call(int64_t, Regions, Regions) override {}
+  void Poll() override {
+    if (owner->is_abandoned) throw std::runtime_error("The launch was interrupted.");
+  }
+
+  Host* owner;
+};
+
+// Calls `run(i, host)` for each i below `count`, side by side.
+template <typename Run>
+void WithHelpers(const Schedule& schedule, Host& host, int64_t count, Run run) {
+  std::vector<Helper> helpers(count);
+  InParallel(count, [&](int64_t i) {
+    const SubnormalMode mode(schedule.flushes_subnormals);
+    helpers[i].owner = &host;
+    helpers[i].is_profiled = host.is_profiled;
+    run(i, helpers[i]);
+  });
+  for (const Helper& helper : helpers) {
+    if (host.spans.size() < Host::kMostSpans)
+      host.spans.insert(host.spans.end(), helper.spans.begin(), helper.spans.end());
+  }
+}
+
+// Runs the steps of one device.
 class Runner {
  public:
   Runner(const Schedule& schedule, char** slots, Host& host)
@@ -52,7 +94,6 @@ class Runner {
     }
   }
 
- private:
   char* Address(const int64_t*& next) const {
     next += 2;
     return slots_[next[-2]] + next[-1];
@@ -108,11 +149,10 @@ class Runner {
       case Operation::kLoop:
         return RunLoop(next);
       case Operation::kCase: {
-        const uint32_t index = Read<uint32_t>(next);
-        const int64_t count = *next++;
+        const int64_t chosen = ChosenBranch(next), count = next[-1];
         for (int64_t i = 0; i < count; ++i) {
           const Words branch = Counted(next);
-          if (i == std::min<int64_t>(index, count - 1)) Run(branch);
+          if (i == chosen) Run(branch);
         }
         return;
       }
@@ -122,6 +162,8 @@ class Runner {
         return RunGroup(next);
       case Operation::kNest:
         return RunNest(next);
+      default:
+        throw std::logic_error("A device got a step that is for all devices together.");
     }
   }
 
@@ -153,46 +195,41 @@ class Runner {
   }
 
   void RunLoop(const int64_t*& next) {
-    constexpr int64_t kWordsPerSwap = 7;
-    const int64_t steps = *next++;
-    char* const control = Address(next);
-    const Words swaps(next + 1, *next * kWordsPerSwap);
-    next += 1 + swaps.size();
-    const Words body = Counted(next);
-    for (size_t i = 0; i < swaps.size(); i += kWordsPerSwap) {
-      const int64_t* addresses = &swaps[i + 2];
-      slots_[swaps[i]] = Address(addresses);
-      slots_[swaps[i + 1]] = Address(addresses);
-    }
-    int64_t step = 0;
-    for (; steps < 0 ? *control : step < steps; ++step) {
-      if (steps >= 0) std::memcpy(control, &step, sizeof step);
-      Run(body);
-      for (size_t i = 0; i < swaps.size(); i += kWordsPerSwap)
-        std::swap(slots_[swaps[i]], slots_[swaps[i + 1]]);
+    const Loop loop(next);
+    for (int64_t step = 0; Continues(loop, step); ++step) {
+      Run(loop.body);
       if (++unpolled_steps_ >= kStepsBetweenClocks) Poll();
     }
-    for (size_t i = 0; step % 2 && i < swaps.size(); i += kWordsPerSwap)
+  }
+
+  // Does what comes before a step of a loop, or else what comes after the last.
+  bool Continues(const Loop& loop, int64_t step) {
+    const Words swaps = loop.swaps;
+    for (size_t i = 0; i < swaps.size(); i += Loop::kWordsPerSwap) {
+      const int64_t* addresses = &swaps[i + 2];
+      slots_[swaps[i + step % 2]] = Address(addresses);
+      slots_[swaps[i + 1 - step % 2]] = Address(addresses);
+    }
+    const int64_t* address = loop.control;
+    char* const control = Address(address);
+    if (loop.steps >= 0) std::memcpy(control, &step, sizeof step);
+    if (loop.steps < 0 ? *control : step < loop.steps) return true;
+    for (size_t i = 0; step % 2 && i < swaps.size(); i += Loop::kWordsPerSwap)
       Copy(slots_[swaps[i + 1]], slots_[swaps[i]], swaps[i + 6]);
+    return false;
+  }
+
+  // Reads the address of a case's index, and the number of its branches.
+  int64_t ChosenBranch(const int64_t*& next) const {
+    const uint32_t index = Read<uint32_t>(next);
+    return std::min<int64_t>(index, *next++ - 1);
   }
 
   void RunGroup(const int64_t*& next) {
-    struct Member : Host {
-      void Call(int64_t, Regions, Regions) override {}
-      void Poll() override {}
-      Words steps;
-    };
-    std::vector<Member> members(*next++);
-    for (Member& member : members) member.steps = Counted(next);
-    InParallel(members.size(), [&](int64_t i) {
-      const SubnormalMode mode(schedule_.flushes_subnormals);
-      members[i].is_profiled = host_.is_profiled;
-      Runner(schedule_, slots_, members[i]).Run(members[i].steps);
-    });
-    for (const Member& member : members) {
-      if (host_.spans.size() < Host::kMostSpans)
-        host_.spans.insert(host_.spans.end(), member.spans.begin(), member.spans.end());
-    }
+    std::vector<Words> members(*next++);
+    for (Words& member : members) member = Counted(next);
+    WithHelpers(schedule_, host_, members.size(),
+                [&](int64_t i, Host& host) { Runner(schedule_, slots_, host).Run(members[i]); });
     Poll();
   }
 
@@ -219,6 +256,7 @@ class Runner {
     host_.Poll();
   }
 
+ private:
   const Schedule& schedule_;
   char** const slots_;
   Host& host_;
@@ -228,11 +266,107 @@ class Runner {
   char* arguments_[Schedule::kMostArguments];
 };
 
+// Takes several devices through a schedule together. No thread ever waits for a collective: between
+// two of those each device's steps are one task, and a device that has left a loop, or has taken
+// another branch, is not among the `active` ones.
+class Lockstep {
+ public:
+  using Devices = std::vector<int64_t>;
+
+  Lockstep(const Schedule& schedule, std::span<char*> slots, Host& host)
+      : schedule_(schedule), slots_(slots), host_(host) {
+    runners_.reserve(schedule.num_devices);
+    for (int64_t d = 0; d < schedule.num_devices; ++d) runners_.emplace_back(schedule, SlotsOf(d), host);
+  }
+
+  void Run(Words steps, const Devices& active) {
+    for (const int64_t *next = steps.data(), *end = next + steps.size(); next != end;) {
+      const auto operation = static_cast<Operation>(*next++);
+      if (operation == Operation::kEach) {
+        const Words own = Counted(next);
+        WithHelpers(schedule_, host_, active.size(), [&](int64_t i, Host& host) {
+          Runner(schedule_, SlotsOf(active[i]), host).Run(own);
+        });
+      } else if (operation == Operation::kExchange) {
+        Exchange(next, active);
+      } else if (operation == Operation::kLoop) {
+        RunLoop(Loop(next), active);
+      } else if (operation == Operation::kCase) {
+        RunCase(next, active);
+      } else {
+        const int64_t* const start = next;
+        for (const int64_t d : active) runners_[d].CallHost(next = start);
+      }
+      runners_[0].Poll();
+    }
+  }
+
+ private:
+  char** SlotsOf(int64_t device) const {
+    return &slots_[slots_.size() / schedule_.num_devices * device];
+  }
+
+  void RunLoop(const Loop& loop, Devices active) {
+    for (int64_t step = 0;; ++step) {
+      std::erase_if(active, [&](int64_t d) { return !runners_[d].Continues(loop, step); });
+      if (active.empty()) return;
+      Run(loop.body, active);
+      runners_[0].Poll();
+    }
+  }
+
+  void RunCase(const int64_t*& next, const Devices& active) {
+    const int64_t* const start = next;
+    std::vector<Devices> takers(start[2]);
+    for (const int64_t d : active) takers[runners_[d].ChosenBranch(next = start)].push_back(d);
+    for (const Devices& devices : takers) {
+      const Words branch = Counted(next);
+      if (!devices.empty()) Run(branch, devices);
+    }
+  }
+
+  void Exchange(const int64_t*& next, const Devices& active) {
+    constexpr int64_t kBytesPerTask = 1 << 15;
+    const int64_t *const addresses = next, bytes = next[4], pieces = next[5];
+    const Words sources = Counted(next += 6), choices(next, 2 * schedule_.num_devices);
+    next += choices.size();
+    auto address = [&](int64_t device, const int64_t* words) {
+      return runners_[device].Address(words);
+    };
+    InParallelRanges(active.size(), kBytesPerTask / (pieces * bytes), [&](int64_t i, int64_t end) {
+      for (; i < end; ++i) {
+        const int64_t d = active[i];
+        char* destination = address(d, addresses);
+        for (const int64_t source : sources.subspan(choices[2 * d], pieces)) {
+          if (source < 0) {
+            std::memset(destination, 0, bytes);
+          } else if (std::ranges::binary_search(active, source)) {
+            std::memcpy(destination, address(source, addresses + 2) + choices[2 * d + 1] * bytes, bytes);
+          } else {
+            throw std::invalid_argument(
+                "A collective was reached by only some of the devices that it joins. They must "
+                "take the same branches, and as many steps of a loop.");
+          }
+          destination += bytes;
+        }
+      }
+    });
+  }
+
+  const Schedule& schedule_;
+  const std::span<char*> slots_;
+  Host& host_;
+  std::vector<Runner> runners_;
+};
+
 }  // namespace
 
 void Schedule::Run(std::span<char*> slots, Host& host) const {
   const SubnormalMode mode(flushes_subnormals);
-  Runner(*this, slots.data(), host).Run(words);
+  if (num_devices == 1) return Runner(*this, slots.data(), host).Run(words);
+  Lockstep::Devices all(num_devices);
+  std::iota(all.begin(), all.end(), 0);
+  Lockstep(*this, slots, host).Run(words, all);
 }
 
 }  // namespace javelin

@@ -27,6 +27,11 @@ enum class Operation : int64_t {
   kCase,    // address of an int32 index, n (n word)
   kHost,    // function, n (address, bytes), n (address, bytes)
   kGroup,   // n (n word): nests and kernels that may run side by side
+  // A schedule for several devices has these two, loops, cases and calls of the host.
+  kEach,      // n word: steps that each device runs by itself
+  kExchange,  // destination address, source address, bytes of a piece, pieces, n device, and then
+              // for each device: where its own list starts among those, and which piece it takes
+              // from each device in the list. From the device -1 it takes zeros.
 };
 
 // Generated code. It runs the iterations from `begin` to `end` of its outermost loop.
@@ -47,6 +52,8 @@ class Host {
   virtual void Call(int64_t function, Regions operands, Regions results) = 0;
   // Comes about every 50 ms.
   virtual void Poll() = 0;
+  // Whether the run is to end. Any thread may ask.
+  std::atomic<bool> is_abandoned = false;
 
   // If so, the first `kMostSpans` steps are added to `spans`.
   bool is_profiled = false;
@@ -58,7 +65,8 @@ struct Schedule {
   // The most addresses that a nest may have.
   static constexpr int64_t kMostArguments = 256;
 
-  // `slots` starts with the pointers to the constants, the scratch space, inputs and outputs.
+  // `slots` has an equal part for each device. A part starts with the pointers to the constants,
+  // the scratch space, inputs and outputs.
   void Run(std::span<char*> slots, Host& host) const;
 
   std::vector<int64_t> words;
@@ -66,6 +74,7 @@ struct Schedule {
   // Quicker code for the same results may be put in while the schedule runs.
   std::vector<std::atomic<NestFunction>> functions;
   bool flushes_subnormals = false;
+  int64_t num_devices = 1;
 };
 
 }  // namespace javelin

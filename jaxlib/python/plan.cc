@@ -36,6 +36,18 @@ Shards Column(Shards& table, size_t column, size_t width) {
   return shards;
 }
 
+std::vector<py::object> ResultsOf(const Plan& plan, Shards& outputs) {
+  std::vector<py::object> results;
+  results.reserve(plan.outputs.size());
+  for (const Plan::Output& output : plan.outputs) {
+    size_t i = results.size();
+    results.push_back(MakeArray(
+        AsArrayType(PyList_GET_ITEM(plan.output_types.ptr(), i)), AsArrayType(output.shard_type),
+        Column(outputs, i, plan.outputs.size()), NullIfNone(output.placement)));
+  }
+  return results;
+}
+
 // The shards of the input `i`, as the program's devices need them.
 void CollectShards(const Plan& plan, const Executable::Devices& devices, size_t i,
                    py::object& value, Shards& buffers, std::vector<PJRT_Buffer*>& handles) {
@@ -110,45 +122,47 @@ std::vector<py::object> Execute(const Plan& plan, const std::vector<py::object>&
   for (size_t d = 1; plan.calls_python && d <= num_devices; ++d) {
     Await(*outputs.at(d * plan.outputs.size() - 1));
   }
-  std::vector<py::object> results;
-  results.reserve(plan.outputs.size());
-  for (const Plan::Output& output : plan.outputs) {
-    size_t i = results.size();
-    results.push_back(MakeArray(
-        AsArrayType(PyList_GET_ITEM(plan.output_types.ptr(), i)), AsArrayType(output.shard_type),
-        Column(outputs, i, plan.outputs.size()), NullIfNone(output.placement)));
-  }
-  return results;
+  return ResultsOf(plan, outputs);
 }
 
 std::vector<py::object> RunSchedule(const Plan& plan, const std::vector<py::object>& operands) {
   auto& schedule = py::cast<CompiledSchedule&>(plan.schedule);
-  std::vector<std::shared_ptr<const void>> inputs;
-  inputs.reserve(plan.inputs.size());
-  for (const Plan::Input& input : plan.inputs)
-    inputs.push_back(HostMemoryOf(AsArray(ValueOf(operands.at(input.operand)))));
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!plan.inputs[i].consumed) continue;
-    const py::object &operand = operands[plan.inputs[i].operand], value = ValueOf(operand);
+  const size_t count = plan.inputs.size(), devices = schedule.schedule->num_devices;
+  std::vector<std::shared_ptr<const void>> inputs(devices * count);
+  for (size_t i = 0; i < count; ++i) {
+    py::object value = ValueOf(operands.at(plan.inputs[i].operand));
+    if (devices == 1) {
+      inputs[i] = HostMemoryOf(AsArray(value));
+      continue;
+    }
+    const py::handle wanted = plan.inputs[i].placement;
+    if (AsArray(value).placement != wanted.ptr()) value = hooks.move(value, wanted);
+    const Shards shards = ShardsOf(AsArray(value));
+    for (size_t d = 0; d < devices; ++d) {
+      if (shards.at(d)->host_data() == nullptr) Await(*shards[d]);
+      inputs[d * count + i] = shards[d]->OnHost(AsArray(value).shard_type->physical);
+    }
+  }
+  for (const Plan::Input& input : plan.inputs) {
+    if (!input.consumed) continue;
+    const py::object &operand = operands[input.operand], value = ValueOf(operand);
     // A ref's old value lives on if anyone else holds it, or if a callback could fail.
     if (!IsRef(operand) || (value.ref_count() <= 2 && schedule.call_host.is_none()))
       DropShards(AsArray(value));
   }
   for (const auto [bytes, donor] : schedule.outputs) {
-    if (donor < 0 || IsSoleOwner(inputs[donor])) continue;
-    const std::shared_ptr<void> copy = AllocateHostMemory(bytes);
-    std::memcpy(copy.get(), inputs[donor].get(), bytes);
-    inputs[donor] = copy;
+    for (size_t i = donor; donor >= 0 && i < inputs.size(); i += count) {
+      if (IsSoleOwner(inputs[i])) continue;
+      const std::shared_ptr<void> copy = AllocateHostMemory(bytes);
+      std::memcpy(copy.get(), inputs[i].get(), bytes);
+      inputs[i] = copy;
+    }
   }
-  std::vector<py::object> results;
-  results.reserve(plan.outputs.size());
-  for (std::shared_ptr<void>& memory : schedule.Run(std::move(inputs))) {
-    const size_t i = results.size();
-    results.push_back(MakeArray(AsArrayType(PyList_GET_ITEM(plan.output_types.ptr(), i)),
-                                std::make_shared<Buffer>(std::move(memory)),
-                                NullIfNone(plan.outputs.at(i).placement)));
-  }
-  return results;
+  Shards outputs;
+  outputs.reserve(devices * plan.outputs.size());
+  for (std::shared_ptr<void>& memory : schedule.Run(std::move(inputs)))
+    outputs.push_back(std::make_shared<Buffer>(std::move(memory)));
+  return ResultsOf(plan, outputs);
 }
 
 std::vector<py::object> Replay(const Plan& plan, const std::vector<py::object>& operands) {

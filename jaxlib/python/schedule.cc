@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstring>
+#include <numeric>
 
 #include "jaxlib/cpu/elementary.h"
 #include "jaxlib/pjrt/host_memory.h"
@@ -65,7 +66,6 @@ struct Background : Host {
     if (is_abandoned) throw std::runtime_error("The launch was interrupted.");
   }
 
-  std::atomic<bool> is_abandoned = false;
   std::shared_ptr<Schedule> schedule;
   std::vector<std::shared_ptr<const void>> memory;
   std::vector<char*> slots;
@@ -82,11 +82,12 @@ void SetFunctions(CompiledSchedule& self, const std::vector<uintptr_t>& addresse
 
 CompiledSchedule Make(std::vector<int64_t> words, const std::vector<std::string>& kernels,
                       const std::vector<uintptr_t>& functions, std::string_view constants,
-                      size_t scratch_bytes, size_t num_slots,
+                      size_t scratch_bytes, size_t num_slots, int64_t num_devices,
                       const std::vector<std::pair<size_t, int64_t>>& outputs, bool has_long_step,
                       bool flushes_subnormals, py::object code, py::object call_host, py::object report) {
   CompiledSchedule self{.schedule = std::make_shared<Schedule>(),
-                        .constants = AllocateHostMemory(constants.size()),
+                        .constants = AllocateHostMemory(constants.size() + num_devices * sizeof(int64_t)),
+ .device_numbers = constants.size(),
                         .scratch_bytes = scratch_bytes,
                         .num_slots = num_slots,
                         .has_long_step = has_long_step,
@@ -94,8 +95,11 @@ CompiledSchedule Make(std::vector<int64_t> words, const std::vector<std::string>
                         .call_host = std::move(call_host),
  .report = std::move(report)};
   std::memcpy(self.constants.get(), constants.data(), constants.size());
+  auto* numbers = reinterpret_cast<int64_t*>(Pointer(self.constants) + self.device_numbers);
+  std::iota(numbers, numbers + num_devices, 0);
   for (auto [bytes, donor] : outputs) self.outputs.push_back({bytes, donor});
   self.schedule->words = std::move(words);
+  self.schedule->num_devices = num_devices;
   self.schedule->flushes_subnormals = flushes_subnormals;
   for (const std::string& name : kernels) self.schedule->kernels.push_back(&Kernel::Named(name));
   self.schedule->functions = std::vector<std::atomic<NestFunction>>(functions.size());
@@ -115,18 +119,22 @@ py::dict ElementaryAddresses() {
 std::vector<std::shared_ptr<void>> CompiledSchedule::Run(
     std::vector<std::shared_ptr<const void>> inputs) {
   std::vector<std::shared_ptr<void>> results;
-  results.reserve(outputs.size());
-  const std::shared_ptr<void> scratch = scratch_bytes ? AllocateHostMemory(scratch_bytes) : nullptr;
+  const size_t devices = schedule->num_devices, count = inputs.size() / devices;
+  results.reserve(devices * outputs.size());
   std::vector<char*> slots;
-  slots.reserve(num_slots);
-  slots.insert(slots.end(), {Pointer(constants), Pointer(scratch)});
-  for (const auto& input : inputs) slots.push_back(Pointer(input));
-  for (const auto [bytes, donor] : outputs) {
-    results.push_back(donor < 0 ? AllocateHostMemory(bytes)
-                                : std::const_pointer_cast<void>(inputs.at(donor)));
-    slots.push_back(static_cast<char*>(results.back().get()));
+  slots.reserve(devices * num_slots);
+  for (size_t d = 0; d < devices; ++d) {
+    if (scratch_bytes) inputs.push_back(AllocateHostMemory(scratch_bytes));
+    slots.insert(slots.end(), {Pointer(constants), scratch_bytes ? Pointer(inputs.back()) : nullptr});
+    for (size_t i = 0; i < count; ++i) slots.push_back(Pointer(inputs[d * count + i]));
+    if (devices > 1) slots.push_back(Pointer(constants) + device_numbers + d * sizeof(int64_t));
+    for (const auto [bytes, donor] : outputs) {
+      results.push_back(donor < 0 ? AllocateHostMemory(bytes)
+                                  : std::const_pointer_cast<void>(inputs.at(d * count + donor)));
+      slots.push_back(static_cast<char*>(results.back().get()));
+    }
+    slots.resize((d + 1) * num_slots);
   }
-  slots.resize(num_slots);
 
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = when_hot ? Clock::now() : Clock::time_point();
@@ -136,7 +144,7 @@ std::vector<std::shared_ptr<void>> CompiledSchedule::Run(
       run->schedule = schedule;
       run->memory = std::move(inputs);
       run->memory.insert(run->memory.end(), results.begin(), results.end());
-      run->memory.insert(run->memory.end(), {constants, scratch});
+      run->memory.push_back(constants);
       run->slots = std::move(slots);
       try {
         RunInterruptibly([run] { run->schedule->Run(run->slots, *run); });
@@ -174,7 +182,7 @@ void BindSchedule(py::module_& module) {
   py::class_<CompiledSchedule>(module, "Schedule", py::module_local(),
                                py::custom_type_setup(MakeCollectable<CompiledSchedule>))
       .def(py::init(&Make), py::arg("words"), py::arg("kernels"), py::arg("functions"),
-           py::arg("constants"), py::arg("scratch_bytes"), py::arg("num_slots"), py::arg("outputs"),
+           py::arg("constants"), py::arg("scratch_bytes"), py::arg("num_slots"), py::arg("num_devices"), py::arg("outputs"),
            py::arg("has_long_step"), py::arg("flushes_subnormals"), py::arg("code"),
            py::arg("call_host"), py::arg("report"))
       .def("set_functions", SetFunctions)

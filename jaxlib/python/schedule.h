@@ -18,13 +18,16 @@ struct CompiledSchedule {
   };
 
   // Runs it, and gives the memory of each output. It takes over those of `inputs` that are donors,
-  // which must be memory that nothing else can see.
+  // which must be memory that nothing else can see. Those of one device come before the next one's.
   std::vector<std::shared_ptr<void>> Run(std::vector<std::shared_ptr<const void>> inputs);
 
   int Traverse(visitproc visit, void* arg) const;
 
   std::shared_ptr<Schedule> schedule;
   std::shared_ptr<void> constants;
+  // Where the numbers 0, 1, 2 and so on lie in those. Each of several devices gets its own, as an
+  // int64, after its other inputs.
+  size_t device_numbers;
   size_t scratch_bytes, num_slots;
   std::vector<Output> outputs;
   // Whether one of its steps is so long that Ctrl-C cannot wait for it.

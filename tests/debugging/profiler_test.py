@@ -35,13 +35,14 @@ def test_a_trace_has_each_stage_inside_its_annotation(tmp_path):
     first, second = sorted(tmp_path.glob("plugins/profile/*/*.json.gz"))
     events = spans(first)
     assert events == spans(second)
-    stages = ["trace cube", "lower cube", "compile cube", "run cube"]
-    assert [event["name"] for event in events] == [*stages, label, "run cube", label]
-    outer = events[4]
+    kernel = "kernel nest0 []: 1 load, 2 multiply, 1 subtract, 1 store"
+    stages = ["trace cube", "lower cube", "compile cube", kernel, "run cube"]
+    assert [event["name"] for event in events] == [*stages, label, kernel, "run cube", label]
+    outer = events[5]
     assert outer["args"] == {"step_num": "0"}
     assert all(
         outer["ts"] <= x["ts"] <= x["ts"] + x["dur"] <= outer["ts"] + outer["dur"] + 1
-        for x in events[:4]
+        for x in events[:5]
     )
 
 

@@ -73,7 +73,7 @@ def test_one_thread_does_all_the_work(way, compiler):
             return sum(time > sum(spent) / 5 for time in spent)
 
         a = jnp.asarray(np.random.default_rng(0).random((1024, 1024), np.float32))
-        z, compiled = a + 1j, jax.jit(lambda x: jnp.sort(x.ravel()).reshape(x.shape) @ jnp.exp(x))
+        z, compiled = a + 1j, jax.jit(lambda x: jnp.sort(jnp.exp(x).ravel()))
         actions = [lambda: jax.scipy.linalg.lu_factor(a), lambda: jnp.fft.fft2(z), lambda: a @ a]
         print(*map(workers, [*actions, lambda: compiled(a)]))
         names = [open(f"/proc/self/task/{x}/comm").read() for x in os.listdir("/proc/self/task")]

@@ -1,5 +1,6 @@
 """Functions of matrices, against mpmath and SciPy."""
 
+import itertools
 import math
 
 import mpmath
@@ -44,9 +45,13 @@ def test_expm_is_as_accurate_as_scipys(dtype):
         a - 30 * np.eye(4),
     ]
     stack = np.stack(kinds).astype(dtype)
-    for matrix, got in zip(stack, np.asarray(ours.expm(stack)), strict=True):
-        exact = exact_exponential(matrix)
-        error, scipys = (abs(x - exact).max() for x in (got, scipy.linalg.expm(matrix)))
+    # One matrix's error is mostly luck, so both take it with its rows and columns in each order.
+    orders = np.array(list(itertools.permutations(range(4))))
+    shuffle = orders[:, :, None], orders[:, None, :]
+    for matrix in stack:
+        exact, matrices = exact_exponential(matrix)[shuffle], matrix[shuffle]
+        results = np.asarray(ours.expm(matrices)), scipy.linalg.expm(matrices)
+        error, scipys = (abs(x - exact).max() for x in results)
         assert error <= np.fmax(4 * scipys, 30 * np.finfo(dtype).eps * abs(exact).max())
 
 

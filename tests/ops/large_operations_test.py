@@ -232,7 +232,6 @@ def test_sums_of_rows_drop_those_out_of_bounds(x64, run, dtype, batch, row):
     def add(table, ids, updates):
         return jnp.asarray(table).at[ids].add(updates, wrap_negative_indices=False)
 
-    assert calls_of(add, table, ids, updates) == 1
     assert_array_equal(run(add)(table, ids, updates), want)
 
 

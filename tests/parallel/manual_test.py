@@ -358,7 +358,11 @@ def test_a_compiled_pmap_takes_the_dynamic_arguments():
     x = np.arange(8.0)
     compiled = mapped.lower(3, x, y=x).compile()
     assert compiled(x + 1, y=x).tolist() == list(108 + x)
-    assert "all-reduce" in compiled.as_text()
+    assert (
+        "exchange"
+        if jax.config.jax_cpu_compiler != "xla" and jax.default_backend() == "cpu"
+        else "all-reduce"
+    ) in compiled.as_text()
 
 
 def test_pmap_decorates_a_method():

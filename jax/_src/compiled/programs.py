@@ -40,7 +40,8 @@ from jax._src.xla.module import Boundary, Module, lower_jaxpr
 from jax._src.xla.passes.host_calls import TOKEN_TYPE
 
 if TYPE_CHECKING:
-    from jax._src.cpu.executable import Executable, Lowered
+    from jax._src.cpu.executable import Executable
+    from jax._src.cpu.programs import Lowered
 
 # A longer program starts on a thread of its own, so that Ctrl-C is heard. That takes microseconds.
 _MOST_SECONDS_UNINTERRUPTED = 0.25
@@ -131,17 +132,24 @@ class Program:
                 [position for position, i in enumerate(kept) if i in matches],
                 request.cautious,
             )
-        else:
-            aliases |= matches
-        positions = {i: aliases[operand] for i, operand in enumerate(kept) if operand in aliases}
+
+        def by_position(pairs: dict[int, int]) -> dict[int, int]:
+            return {i: pairs[operand] for i, operand in enumerate(kept) if operand in pairs}
+
+        # On a mesh, XLA finds the results for donated arrays by itself.
+        positions = by_position(aliases if boundary else aliases | matches)
         platform = request.platform or self.target.platform
         taken = pruned.taking(used)
         self._lower_for_xla = functools.partial(
             lower_jaxpr, taken, name, platform, positions, boundary
         )
-        is_for_us = platform == self.target.platform == "cpu" and not boundary and not request.flags
+        is_for_us = platform == self.target.platform == "cpu" and not request.flags
         with monitoring.timed(monitoring.LOWERING, name):
-            self._own = _lower_for_cpu(taken, positions) if is_for_us else None
+            self._own = (
+                _lower_for_cpu(taken, by_position(aliases | matches), boundary)
+                if is_for_us
+                else None
+            )
             self._constants = (self._own or self.module).constants
 
         self.input_placements = operands[: len(self._given)]
@@ -180,7 +188,15 @@ class Program:
     @locks.cached_property
     def _compiled(self) -> tuple[Program, Any, list[Sharding | None]]:
         if self._own:
-            return self, self._own.compile(self._name), self._outputs
+            chosen = [
+                x.tiles(aval.ndim)
+                for x, aval in zip(self._own.shardings, self._output_types, strict=False)
+            ]
+            return (
+                self,
+                self._own.compile(self._name),
+                self._with_chosen(chosen) if chosen else self._outputs,
+            )
         if client := self.target.devices[0].client.handle:
             client.check_not_forked()  # Before any lock or import that a lost thread may hold.
         if self.module.host_calls and self.target.devices[0].client.name != "cpu":
@@ -203,16 +219,21 @@ class Program:
         if not self.target.is_partitioned or not any(is_open):
             return self, executable, self._outputs
         ranks = [aval.ndim for aval in self._output_types]
-        chosen = optimized.output_tiles(executable, ranks, len(self.target.devices))
-        preferred = list(dict.fromkeys(committed_shardings(self._given)))
-        named = {tiles: self._named(tiles, preferred) for tiles in set(chosen)}
-        outputs = [x or named[tiles] for x, tiles in zip(self._outputs, chosen, strict=True)]
+        outputs = self._with_chosen(
+            optimized.output_tiles(executable, ranks, len(self.target.devices))
+        )
         if all(outputs):
             return self, executable, outputs
         # XLA cut a result in a way that no spec describes.
         whole = replicated(self.target.meshes[0])
         settled = tuple(x or whole for x in outputs[: self._num_results])
         return Program(self._source, self._name, self._request._replace(outputs=settled))._compiled
+
+    def _with_chosen(self, chosen: Sequence[optimized.Tiles]) -> list[Sharding | None]:
+        """The results' shardings, where the compiler has chosen those that were open."""
+        preferred = list(dict.fromkeys(committed_shardings(self._given)))
+        named = {tiles: self._named(tiles, preferred) for tiles in set(chosen)}
+        return [x or named[tiles] for x, tiles in zip(self._outputs, chosen, strict=True)]
 
     def _named(self, tiles: optimized.Tiles, preferred: Sequence[Sharding]) -> Sharding | None:
         """An argument's own sharding is preferred, so that a result fed back compiles nothing."""
@@ -239,7 +260,9 @@ class Program:
             return 0
         sizes = self.executable.memory_statistics()
         each = sizes["output_size_in_bytes"] + sizes["temp_size_in_bytes"]
-        return each * (1 if self._own else sum(x.is_addressable for x in self.target.devices))
+        if self._own:
+            return each * self._own.num_devices
+        return each * sum(device.is_addressable for device in self.target.devices)
 
     def _passed_inputs(self) -> list[int | None]:
         """For each result, the donated input that it is, if that lies where the result is to be."""
@@ -325,13 +348,23 @@ class Program:
         )
 
 
-def _lower_for_cpu(jaxpr: Jaxpr, aliases: dict[int, int]) -> Lowered | None:
+def _lower_for_cpu(
+    jaxpr: Jaxpr, aliases: dict[int, int], boundary: Boundary | None
+) -> Lowered | None:
     """None if it is left to XLA."""
-    if config.current().cpu_compiler == "xla":
+    if config.current().cpu_compiler == "xla" or (boundary and not _has_manual_region(jaxpr)):
         return None
-    from jax._src.cpu import executable  # LLVM is slow to load.
+    from jax._src.cpu import programs  # LLVM is slow to load.
 
-    return executable.lower(jaxpr, aliases)
+    return programs.lower(jaxpr, aliases, boundary)
+
+
+@derived
+def _has_manual_region(jaxpr: Jaxpr) -> bool:
+    return any(
+        eqn.primitive.holds == "manual" or any(map(_has_manual_region, eqn.subjaxprs()))
+        for eqn in jaxpr.eqns
+    )
 
 
 def _refuse(name: str, size: int, _operands: list[Any]) -> NoReturn:

@@ -28,6 +28,10 @@ _INSTRUCTIONS = {
     *("shift_left", "shift_right_arithmetic", "shift_right_logical", "sqrt", "subtract", "xor"),
     *("library", "library_if", "truncate"),
 }
+_OTHERS = {
+    *("bitcast_convert", "compare", "complex", "convert", "imag", "next_after", "real"),
+    *("relabel", "select"),
+}
 _ON_BOOLS = {"add": "or", "maximum": "or", "multiply": "and", "minimum": "and"}
 
 
@@ -47,6 +51,16 @@ def is_narrow_float(dtype: DType) -> bool:
 
 def is_pair(dtype: DType) -> bool:
     return dtype in (dtypes.complex64, dtypes.complex128)
+
+
+def is_elementwise(node: Node) -> bool:
+    is_known = node.operation in _INSTRUCTIONS or node.operation in formulas.REAL
+    is_known |= node.operation in _OTHERS
+    return (
+        is_known
+        and all(x.shape in (node.shape, ()) for x in node.operands)
+        and (node.operands[-1].shape == node.shape)
+    )
 
 
 def _numpy_type(dtype: str) -> DType:
@@ -129,6 +143,8 @@ def _on_complex(
 
 
 def convert(values: Values, parts: Parts, old: DType, new: DType) -> Parts:
+    if old == new:
+        return parts
     if is_pair(new):
         real = [convert(values, (x,), dtypes.to_real(old), dtypes.to_real(new))[0] for x in parts]
         return (*real, values.broadcast(values.const(0, part_type(new)), parts[0].shape))[:2]
@@ -154,6 +170,10 @@ def _call(
     keywords: tuple[Any, ...] = (),
 ) -> Parts:
     function = _traced(formula, options, tuple([x.dtype for x in args]), keywords)
+    return applied(values, function, args)
+
+
+def applied(values: Values, function: Function, args: Sequence[Value]) -> Parts:
     types = [function.instructions[i].dtype for i in function.results]
     return tuple(
         [

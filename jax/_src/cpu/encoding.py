@@ -6,7 +6,7 @@ import collections
 import enum
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from jax._src.base import monitoring
@@ -20,6 +20,7 @@ from jax._src.cpu.schedule import (
     SCRATCH,
     Branch,
     Buffer,
+    Collective,
     Copy,
     Host,
     Native,
@@ -39,7 +40,7 @@ _MOST_SERIAL_BYTES = 1 << 24
 
 
 class _Operation(enum.IntEnum):
-    NEST, KERNEL, COPY, POINT, LOOP, CASE, HOST, GROUP = range(8)
+    NEST, KERNEL, COPY, POINT, LOOP, CASE, HOST, GROUP, EACH, EXCHANGE = range(10)
 
 
 def _address(buffer: Buffer, more: int = 0) -> tuple[int, int]:
@@ -51,11 +52,23 @@ def _counted(words: Sequence[int]) -> list[int]:
     return [len(words), *words]
 
 
+def walk(steps: Sequence[Any]) -> Iterator[Any]:
+    """All steps, those inside others too."""
+    for step in steps:
+        yield step
+        match step:
+            case Repeat(body=inner) | Group(inner):
+                yield from walk(inner)
+            case Branch(_, branches):
+                yield from itertools.chain.from_iterable(map(walk, branches))
+
+
 class Encoder:
     """Attributes:
     nests: the distinct ones, each with the number of its function and its loops.
     seconds: for each function, a guess at all the time that a launch spends in it.
     longest_step: a pessimistic guess at the seconds of the longest step.
+    total_seconds: the same for all steps, if no loop is longer than usual.
     """
 
     def __init__(self, vector_bytes: int, num_slots: int) -> None:
@@ -63,19 +76,45 @@ class Encoder:
         self.seconds: dict[int, float] = collections.defaultdict(float)
         self.kernels: dict[str, int] = {}
         self.host_calls: list[HostCall] = []
-        self.num_slots, self.longest_step = num_slots, 0.0
+        self.num_slots, self.longest_step, self.total_seconds = num_slots, 0.0, 0.0
         self._vector_bytes, self._threads = vector_bytes, max(threads.count(), 2)
 
     def words(self, steps: Sequence[Any], repeats: int = 1) -> list[int]:
+        """For one device."""
+        return self._words(steps, repeats, self.words)
+
+    def joint_words(
+        self, steps: Sequence[Any], repeats: int = 1, calls_host: bool = False
+    ) -> list[int]:
+        """For several devices. With `calls_host`, each loop comes back to the calling thread."""
+        words: list[int] = []
+        inner = functools.partial(self.joint_words, calls_host=calls_host)
+        kinds = (Collective, Host, Repeat) if calls_host else (Collective,)
+        for is_joint, run in itertools.groupby(
+            steps, lambda x: any(isinstance(y, kinds) for y in walk([x]))
+        ):
+            if is_joint:
+                words += self._words(list(run), repeats, inner)
+            else:
+                words += [_Operation.EACH, *_counted(self.words(list(run), repeats))]
+        return words
+
+    def _words(
+        self, steps: Sequence[Any], repeats: int, inner: Callable[..., list[int]]
+    ) -> list[int]:
         words: list[int] = []
         for step in steps:
             match step:
                 case Run():
                     words += self._nest(step, repeats)
                 case Native():
-                    words += self._native(step)
+                    words += self._native(step, repeats)
                 case Copy(target, source):
                     words += [_Operation.COPY, *_address(target), *_address(source), target.nbytes]
+                case Collective(how, target, source):
+                    words += [_Operation.EXCHANGE, *_address(target), *_address(source)]
+                    words += [how.piece_bytes, how.count, *_counted(how.sources)]
+                    words += itertools.chain.from_iterable(how.choices)
                 case Host(call, operands, results):
                     words += [_Operation.HOST, len(self.host_calls)]
                     self.host_calls.append(call)
@@ -97,7 +136,7 @@ class Encoder:
                             home.nbytes,
                         ]
                     words += _counted(
-                        self.words(body, repeats * (_USUAL_STEPS if count is None else count))
+                        inner(body, repeats * (_USUAL_STEPS if count is None else count))
                     )
                 case Group(members):
                     words += [_Operation.GROUP, len(members)]
@@ -106,7 +145,7 @@ class Encoder:
                 case Branch(index, branches):
                     words += [_Operation.CASE, *_address(index), len(branches)]
                     for branch in branches:
-                        words += _counted(self.words(branch, repeats))
+                        words += _counted(inner(branch, repeats))
         return words
 
     def _chosen(self, nest: Nest) -> tuple[int, Loops]:
@@ -132,12 +171,13 @@ class Encoder:
         number, chosen = self._chosen(step.nest)
         self.seconds[number] += repeats * chosen.seconds
         self.longest_step = max(self.longest_step, 4 * chosen.seconds)
+        self.total_seconds += repeats * 4 * chosen.seconds
         extent = chosen.steps(step.nest, chosen.order[0]) if chosen.tasks > 1 else 1
         tasks = max(chosen.tasks, 1 + (chosen.seconds > _LONG_SECONDS))
         addresses = itertools.chain.from_iterable(map(_address, step.arrays))
         return [_Operation.NEST, number, extent, tasks, len(step.arrays), *addresses]
 
-    def _native(self, step: Native) -> list[int]:
+    def _native(self, step: Native, repeats: int) -> list[int]:
         call = step.call
         before: list[int] = []
         words = [_Operation.KERNEL, self.kernels.setdefault(call.name, len(self.kernels))]
@@ -165,6 +205,7 @@ class Encoder:
                 _SECONDS_PER_FACTORIZATION_STEP * largest.nbytes / 16 * min(largest.shape[-2:])
             )
         self.longest_step = max(self.longest_step, seconds)
+        self.total_seconds += repeats * seconds
         return before + words
 
     def report(self, operation: int, number: int, start: float, end: float) -> None:
@@ -199,6 +240,9 @@ class Encoder:
                     yield f"{indent}{named(*results)} = {call.name}({named(*[x[0] for x in operands])}) {shapes}"
                 case Host(_, operands, results):
                     yield f"{indent}{named(*results)} = callback({named(*operands)})"
+                case Collective(how, target, source):
+                    pieces = f"{how.count} pieces of {how.piece_bytes} bytes"
+                    yield f"{indent}{named(target)} = exchange({named(source)}) {pieces}"
                 case Copy(target, source):
                     yield f"{indent}{named(target)} = copy({named(source)}) {target.nbytes} bytes"
                 case Repeat(count, control, swaps, body):

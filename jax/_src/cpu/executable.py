@@ -3,30 +3,23 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from _javelin import native
 
-from jax._src.base import caches, monitoring
-from jax._src.core.jaxpr import Jaxpr
-from jax._src.core.values import ArrayImpl
+from jax._src.base import caches
 from jax._src.cpu import arena, emitter, encoding, llvm, schedule
-from jax._src.cpu.concurrency import Group, grouped
+from jax._src.cpu.concurrency import grouped
 from jax._src.cpu.machine_code import MachineCode
 from jax._src.cpu.nests import PARTS, Nest
-from jax._src.cpu.schedule import Branch, Copy, Native, Repeat, Run
-from jax._src.cpu.translation import HostCall, needs_xla, translate
+from jax._src.cpu.schedule import Copy, Host, Native, Repeat, Run
+from jax._src.cpu.translation import HostCall
 from jax._src.cpu.values import Block
-from jax._src.graph.fingerprints import Fingerprint
-from jax._src.graph.nodes import Region
 from jax._src.host import cpu_kernels
 from jax._src.options import config
-from jax._src.transforms.lower import Lowering
 from jax._src.types import meshes
 from jax._src.types.array_type import ArrayType
 
@@ -38,65 +31,26 @@ _HOT_SHARE = 0.02
 _emit = caches.memoize(4096)(emitter.emit)
 _machine_code: caches.RecentlyUsed[MachineCode] = caches.RecentlyUsed(128)
 caches.register(_machine_code)
-_executables: caches.RecentlyUsed[Executable] = caches.RecentlyUsed(128)
-caches.register(_executables)
-
-
-class Lowered(NamedTuple):
-    """A graph that takes the inputs of a jaxpr, and then `constants`.
-
-    Attributes:
-      aliases: maps an input to the output that may overwrite it.
-    """
-
-    graph: Region
-    constants: list[ArrayImpl]
-    aliases: Mapping[int, int]
-    calls_python: bool
-
-    def compile(self, name: str) -> Executable:
-        """Compiles it, unless an equal one was compiled lately."""
-        key = None
-        if not self.calls_python:  # A cache must not keep a user's function alive.
-            key = (
-                Fingerprint(self.graph),
-                *self.aliases.items(),
-                config.current().cpu_flush_subnormals,
-            )
-            if known := _executables.get(key):
-                return known
-        with monitoring.compiling(name):
-            executable = Executable(translate(self.graph), self.aliases)
-        if key:
-            _executables.put(key, executable)
-        return executable
-
-
-def lower(jaxpr: Jaxpr, aliases: Mapping[int, int]) -> Lowered | None:
-    """For a jaxpr without refs. None if it has an operation that needs XLA."""
-    out = Lowering("cpu")
-    graph = out.graph_of(jaxpr)
-    if not out.used.isdisjoint(("sort", "custom_call")) and any(map(needs_xla, graph.walk())):
-        return None
-    graph.arguments += [node for _, node in out.hoisted.values()]
-    return Lowered(
-        graph, [array for array, _ in out.hoisted.values()], aliases, "host_call" in out.used
-    )
 
 
 class Executable:
     """Its `schedule` is what a `native.Plan` launches."""
 
-    def __init__(
-        self, program: Block, aliases: Mapping[int, int], processor: llvm.Processor | None = None
-    ) -> None:
-        processor = processor or llvm.this_processor()
-        self._input_bytes = sum(x.nbytes for x in program.params)
+    def __init__(self, program: Block, aliases: Mapping[int, int], num_devices: int = 1) -> None:
+        processor = llvm.this_processor()
+        self._input_bytes = sum(x.nbytes for x in program.params) - 8 * (num_devices > 1)
         plan = schedule.plan(program, aliases)
         self._encoder = encoder = encoding.Encoder(processor.vector_bytes, plan.num_slots)
         self._plan = plan = plan._replace(steps=grouped(plan.steps, encoder.serial_seconds))
         self._scratch_bytes = arena.lay_out(plan.scratch)
-        words = encoder.words(plan.steps)
+        if num_devices == 1:
+            words, longest = encoder.words(plan.steps), encoder.longest_step
+        else:
+            steps = list(encoding.walk(plan.steps))
+            words = encoder.joint_words(plan.steps, 1, any(isinstance(x, Host) for x in steps))
+            # The calling thread may wait for all steps of another device.
+            is_bounded = all(x.steps is not None for x in steps if isinstance(x, Repeat))
+            longest = num_devices * encoder.total_seconds if is_bounded else math.inf
 
         functions = tuple(
             [_emit(nest, loops, processor.has_fma) for nest, (_, loops) in encoder.nests.items()]
@@ -116,8 +70,9 @@ class Executable:
             constants=plan.constants,
             scratch_bytes=self._scratch_bytes,
             num_slots=encoder.num_slots,
+            num_devices=num_devices,
             outputs=plan.outputs,
-            has_long_step=encoder.longest_step > _MOST_SECONDS_UNINTERRUPTED,
+            has_long_step=longest > _MOST_SECONDS_UNINTERRUPTED,
             flushes_subnormals=config.current().cpu_flush_subnormals,
             code=code,
             call_host=functools.partial(_call_host, calls) if calls else None,
@@ -146,7 +101,7 @@ class Executable:
     def cost_analysis(self) -> dict[str, float]:
         """As in JAX, the body of a loop counts once."""
         costs = {"flops": 0.0, "transcendentals": 0.0, "bytes accessed": 0.0}
-        for step in _all_steps(self._plan.steps):
+        for step in encoding.walk(self._plan.steps):
             match step:
                 case Run(nest, arrays):
                     flops, transcendentals = _operations(nest)
@@ -166,17 +121,6 @@ class Executable:
 def _install(schedule: weakref.ref[native.Schedule], addresses: list[int]) -> None:
     if (alive := schedule()) is not None:
         alive.set_functions(addresses)
-
-
-def _all_steps(steps: Sequence[Any]) -> Iterator[Any]:
-    for step in steps:
-        match step:
-            case Repeat(body=inner) | Group(inner):
-                yield from _all_steps(inner)
-            case Branch(_, branches):
-                yield from itertools.chain.from_iterable(map(_all_steps, branches))
-            case _:
-                yield step
 
 
 def _operations(nest: Nest) -> tuple[int, int]:

@@ -132,6 +132,11 @@ def _expm1(x: Real) -> Real:
     return np.where(np.abs(x) < 2.0**-60, x, 2 * _fma(half, excess, half - 0.5))
 
 
+def _logistic(x: Real) -> Real:
+    small = np.exp(-np.abs(x))
+    return np.where(x < 0, small, 1) / (1 + small)
+
+
 def _tanh(x: Real) -> Real:
     size = np.abs(x)
     excess, power = _reduced_expm1(np.minimum(size + size, 40))
@@ -341,7 +346,7 @@ REAL: dict[str, Callable[..., Real]] = elementary_functions.FORMULAS | {
     "log": _log,
     "log_plus_one": elementary_functions.corrected_log1p,
     "tanh": _tanh,
-    "logistic": lambda x: 1 / (1 + np.exp(-x)),
+    "logistic": _logistic,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "power": _power,
     "erf": _erf,

@@ -15,7 +15,7 @@ from jax._src.cpu.values import SHORT_AXIS, Block, Shape, Value, runs, updates_m
 
 GIVEN = frozenset(["param", "data", "empty", "result"])
 """These are in memory without a step of their own."""
-CALLS = frozenset(["native", "host", "while", "case"])
+CALLS = frozenset(["native", "host", "exchange", "while", "case"])
 _ALWAYS_STORED = GIVEN | CALLS | {"copy", "reduce", "scatter"}
 
 _COSTS = {

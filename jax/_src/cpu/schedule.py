@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jax._src.cpu import nests
+from jax._src.cpu.collectives import Exchange
 from jax._src.cpu.contractions import NativeCall
 from jax._src.cpu.nests import Nest
 from jax._src.cpu.steps import Task, tasks_of
@@ -60,6 +61,12 @@ class Host(NamedTuple):
     call: HostCall
     operands: list[Buffer]
     results: list[Buffer]
+
+
+class Collective(NamedTuple):
+    how: Exchange
+    target: Buffer
+    source: Buffer
 
 
 class Copy(NamedTuple):
@@ -302,6 +309,10 @@ class _Scope:
         self.steps.append(
             Host(call.attr, list(map(self._planner.use, call.args)), self._outputs(call, sizes))
         )
+
+    def _exchange(self, call: Value, _: Task) -> None:
+        (target,) = self._outputs(call, [call.attr.count * call.attr.piece_bytes])
+        self.steps.append(Collective(call.attr, target, self._planner.use(call.args[0])))
 
     def _while(self, call: Value, task: Task) -> None:
         planner, (body, steps) = self._planner, call.attr

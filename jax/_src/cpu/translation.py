@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from _javelin import native
 
-from jax._src.cpu import contractions, elementwise, movement
+from jax._src.cpu import collectives, contractions, elementwise, movement
 from jax._src.cpu.contractions import Tensor
 from jax._src.cpu.elementwise import Parts, is_pair, part_type
 from jax._src.cpu.values import (
@@ -30,6 +30,9 @@ from jax._src.ops.rng import rng_uniform_p
 from jax._src.ops.scattering import scatter_windows
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
+
+# From so many elements on, each device of an all-reduce combines only its share.
+_FEWEST_DEALT = 1 << 13
 
 
 class Loop(NamedTuple):
@@ -59,13 +62,18 @@ def needs_xla(node: Node) -> bool:
     return node.operation == "custom_call"
 
 
-def translate(graph: Region) -> Block:
-    """The block whose parameters and results are the memory of the graph's."""
-    translator = _Translator()
+def translate(graph: Region, num_devices: int = 1) -> Block:
+    """The block whose parameters and results are the memory of the graph's.
+
+    With several devices, a last parameter is the number of the one that runs it.
+    """
+    translator = _Translator(num_devices)
     values, block = translator.values, translator.values.root
     for x in graph.arguments:
         block.params.append(values.pinned("param", (), *_memory_type(x.type)))
         translator.known[x] = translator.from_memory(block.params[-1], x.type)
+    if num_devices > 1:
+        block.params.append(values.pinned("param", (), (), "i64"))
     results = translator.run(graph)
     block.results = [values.in_memory(translator.as_memory(x)) for x in results]
     return block
@@ -109,8 +117,8 @@ def _combiner(region: Region) -> str | Function | None:
 class _Translator:
     """It has a method for each operation that is not elementwise, by its name."""
 
-    def __init__(self) -> None:
-        self.values = Values()
+    def __init__(self, num_devices: int) -> None:
+        self.values, self._num_devices = Values(), num_devices
         self.known: dict[Node, Any] = {}
         self._tags = itertools.count(1)
 
@@ -267,11 +275,10 @@ class _Translator:
         )
 
     def _bilinear(self, node: Node, x: Parts, y: Parts, product: Callable[..., Value]) -> Parts:
-        op, factors = self.values.elementwise, node.operands[0].dtype
-        if factors != node.dtype:
-            x, y = (elementwise.convert(self.values, z, factors, node.dtype) for z in (x, y))
+        values, op, working = self.values, self.values.elementwise, dtypes.working(node.dtype)
+        x, y = (elementwise.convert(values, z, node.operands[0].dtype, working) for z in (x, y))
         if len(x) == 1:
-            return (product(x[0], y[0]),)
+            return elementwise.convert(values, (product(x[0], y[0]),), working, node.dtype)
         (a, b), (c, d) = x, y
         return op("subtract", product(a, c), product(b, d)), op("add", product(a, d), product(b, c))
 
@@ -324,6 +331,86 @@ class _Translator:
 
         types = [aval.update(shapes.take(shape, swap)) for aval in node.type]
         return swapped(self._call_native("sort", (num_keys,), swapped(operands), types, types, 0))
+
+    def on_axis_index(self, node: Node, positions: Shape) -> Parts:
+        values = self.values
+        table = values.make("data", (), (len(positions),), "i32", np.int32(positions).tobytes())
+        return (values.view(table, (), Layout(0, ()), values.root.params[-1]),)
+
+    def on_all_gather(
+        self, node: Node, x: Parts, all_gather_dim: int, replica_groups: Any
+    ) -> Parts:
+        stacks = [collectives.gathered(self.values, part, replica_groups) for part in x]
+        return tuple([collectives.joined(self.values, stack, all_gather_dim) for stack in stacks])
+
+    def on_all_to_all(self, node: Node, x: Parts, replica_groups: Any, **axes: int) -> Parts:
+        stacks = [
+            collectives.dealt(self.values, part, replica_groups, axes["split_dimension"])
+            for part in x
+        ]
+        return tuple(
+            [collectives.joined(self.values, stack, axes["concat_dimension"]) for stack in stacks]
+        )
+
+    def on_collective_permute(self, node: Node, x: Parts, source_target_pairs: Any) -> Parts:
+        return tuple(
+            [
+                collectives.permuted(self.values, part, source_target_pairs, self._num_devices)
+                for part in x
+            ]
+        )
+
+    def _combined(self, node: Node, stacks: Sequence[Value]) -> Parts:
+        """Along their first axis."""
+        values, how = self.values, Reduction((0,), self._reducer(node))
+        is_sum = (
+            source(node.regions[0].results[0]).operation == "add" and node.dtype != dtypes.bool_
+        )
+        if is_sum:
+            how = how._replace(combiner="add")
+            return tuple(
+                [
+                    contractions.reduce(values, [x], [values.const(0, x.dtype)], how)[0]
+                    for x in stacks
+                ]
+            )
+        return self._in_turn(node, stacks)
+
+    def _in_turn(self, node: Node, stacks: Sequence[Value]) -> Parts:
+        """Without an initial value."""
+
+        def member(i: int) -> Parts:
+            return tuple(
+                [self.values.restrided(x, x.shape[1:], lambda s: s[1:], [i]) for x in stacks]
+            )
+
+        function, total = elementwise.function_of(node.regions[0]), member(0)
+        for i in range(1, stacks[0].shape[0]):
+            total = elementwise.applied(self.values, function, [*total, *member(i)])
+        return total
+
+    def on_reduce_scatter(
+        self, node: Node, x: Parts, scatter_dimension: int, replica_groups: Any
+    ) -> Parts:
+        return self._combined(
+            node,
+            [collectives.dealt(self.values, part, replica_groups, scatter_dimension) for part in x],
+        )
+
+    def on_all_reduce(self, node: Node, x: Parts, replica_groups: Any) -> Parts:
+        values, size, count = self.values, x[0].size, replica_groups.shape[1]
+        if size * (count - 2) < _FEWEST_DEALT or size % count:
+            return self._combined(
+                node, [collectives.gathered(values, part, replica_groups) for part in x]
+            )
+        flat = tuple([values.reshape(part, (size,)) for part in x])
+        shares = self.on_reduce_scatter(node, flat, 0, replica_groups)
+        return tuple(
+            [
+                values.reshape(collectives.gathered(values, part, replica_groups), node.shape)
+                for part in shares
+            ]
+        )
 
     def _call_host(
         self, attr: HostCall, operands: Sequence[Parts], has_effect: bool

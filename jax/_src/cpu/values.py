@@ -15,7 +15,7 @@ A value's `op` is an elementwise instruction (see instructions.py), or one of th
   reduce     any other `Reduction`
   scatter    `args[0]`, with the elements of `args[2]` written where `args[1]` and a `Scatter` say;
              those of `args[3]`, if there is one, are imaginary parts, and each go one further
-  native, host, while, case
+  native, host, exchange, while, case
              calls and control flow, whose outputs are their `result`s
 """
 

@@ -194,6 +194,7 @@ class Schedule:
         constants: bytes,
         scratch_bytes: int,
         num_slots: int,
+        num_devices: int,
         outputs: Sequence[tuple[int, int]],
         has_long_step: bool,
         flushes_subnormals: bool,

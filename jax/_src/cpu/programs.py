@@ -1,0 +1,79 @@
+"""Lowers a jaxpr for our compiler, if that can take it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from jax._src.base import caches, monitoring
+from jax._src.core.jaxpr import Jaxpr
+from jax._src.core.values import ArrayImpl
+from jax._src.cpu import per_device
+from jax._src.cpu.executable import Executable
+from jax._src.cpu.translation import needs_xla, translate
+from jax._src.graph.fingerprints import Fingerprint
+from jax._src.graph.nodes import Region
+from jax._src.options import config
+from jax._src.transforms.lower import Lowering
+from jax._src.types.partition_spec import PartitionSpec
+from jax._src.types.shardings import NamedSharding
+from jax._src.xla.module import Boundary
+
+_executables: caches.RecentlyUsed[Executable] = caches.RecentlyUsed(128)
+caches.register(_executables)
+
+
+class Lowered(NamedTuple):
+    """The graph that each device runs. It takes the inputs of a jaxpr, and then `constants`.
+
+    Attributes:
+      aliases: maps an input to the output that may overwrite it.
+      shardings: on a mesh, those of the results.
+    """
+
+    graph: Region
+    constants: list[ArrayImpl]
+    aliases: Mapping[int, int]
+    calls_python: bool
+    num_devices: int
+    shardings: list[NamedSharding]
+
+    def compile(self, name: str) -> Executable:
+        """Compiles it, unless an equal one was compiled lately."""
+        key = None
+        if not self.calls_python:  # A cache must not keep a user's function alive.
+            settings = self.num_devices, config.current().cpu_flush_subnormals
+            key = Fingerprint(self.graph), *settings, *self.aliases.items()
+            if known := _executables.get(key):
+                return known
+        with monitoring.compiling(name):
+            program = translate(self.graph, self.num_devices)
+            executable = Executable(program, self.aliases, self.num_devices)
+        if key:
+            _executables.put(key, executable)
+        return executable
+
+
+def lower(jaxpr: Jaxpr, aliases: Mapping[int, int], boundary: Boundary | None) -> Lowered | None:
+    """For a jaxpr without refs. None if it needs XLA."""
+    out = Lowering("cpu", boundary and boundary.mesh)
+    graph = out.graph_of(jaxpr)
+    if not out.used.isdisjoint(("sort", "custom_call")) and any(map(needs_xla, graph.walk())):
+        return None
+    constants = [array for array, _ in out.hoisted.values()]
+    graph.arguments += [node for _, node in out.hoisted.values()]
+    if boundary is None:
+        return Lowered(graph, constants, aliases, "host_call" in out.used, 1, [])
+
+    inputs = [*boundary.inputs, *map(boundary.of_constant, constants)]
+    try:
+        specs = per_device.localize(out, graph, inputs, boundary.outputs)
+    except per_device.NeedsPartitionerError:
+        return None
+    shardings = [NamedSharding(boundary.mesh, PartitionSpec.of_spec_axes(x)) for x in specs]
+    fitting = {
+        i: j for i, j in aliases.items() if graph.arguments[i].shape == graph.results[j].shape
+    }
+    return Lowered(
+        graph, constants, fitting, "host_call" in out.used, boundary.mesh.size, shardings
+    )
