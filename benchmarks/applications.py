@@ -236,7 +236,7 @@ def variational_inference(rng: Generator) -> Run:
 
         return lax.scan(step, q, jax.random.split(jax.random.key(1), 30))[1]
 
-    start = np.repeat(np.float32([[0], [-2]]), 13, 1)
+    start = np.repeat(np.array([[0], [-2]], "float32"), 13, 1)
     return jitted(
         run, start, normal(rng, 500, 12, scale=0.3), rng.poisson(2, 500).astype("float32")
     )
@@ -246,7 +246,7 @@ def variational_inference(rng: Generator) -> Run:
 def lattice_boltzmann(rng: Generator) -> Run:
     """A two-dimensional flow with nine velocities, which are the last axis."""
     velocities = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1)])
-    weights = np.float32([4 / 9, 1 / 9, 1 / 36])[abs(velocities).sum(1)]
+    weights = np.array([4 / 9, 1 / 9, 1 / 36], "float32")[abs(velocities).sum(1)]
 
     def step(_: Array, f: Array) -> Array:
         density = f.sum(-1, keepdims=True)
@@ -327,7 +327,7 @@ def ising_model(rng: Generator) -> Run:
 
         return lax.scan(sweep, spins, jnp.arange(40))[1]
 
-    return jitted(run, rng.choice(np.int8([-1, 1]), (150, 150)))
+    return jitted(run, rng.choice(np.array([-1, 1], "int8"), (150, 150)))
 
 
 @program()
@@ -358,7 +358,7 @@ def image_registration(rng: Generator) -> Run:
         error = signal.convolve2d(warped - fixed, jnp.outer(bell, bell), "same")
         return jnp.mean(jax.image.resize(error, (100, 120), "linear") ** 2)
 
-    matrix = np.float32([[0.98, 0.031, 1.3], [-0.021, 1.01, -2.2]])
+    matrix = np.array([[0.98, 0.031, 1.3], [-0.021, 1.01, -2.2]], "float32")
     return jitted(jax.value_and_grad(loss), matrix, *normal(rng, 2, 240, 300))
 
 

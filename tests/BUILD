@@ -51,6 +51,7 @@ CPU_ONLY = [
     "numpy/shortcuts_test",
     "parallel/callbacks_test",
     "parallel/coordinator_test",
+    "parallel/per_device_test",
     "parallel/processes_test",
 ] + [file.removesuffix(".py") for file in glob([
     "cpu/*_test.py",

@@ -49,8 +49,8 @@ class Gemm {
     if (zeros) Multiply(kAsItIs, kAsItIs, m, n, k, &zeros[0], k, &zeros[0], n, &zeros[k * n], n);
   }
 
-  using Function = void (*)(Cblas, Cblas, Cblas, int64_t, int64_t, int64_t, T, const T*,
-                            int64_t, const T*, int64_t, T, T*, int64_t);
+  using Function = void (*)(Cblas, Cblas, Cblas, int64_t, int64_t, int64_t, T, const T*, int64_t,
+                            const T*, int64_t, T, T*, int64_t);
   Function function_;
 };
 

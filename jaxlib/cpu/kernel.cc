@@ -27,9 +27,8 @@ Tensor AsTensor(const ffi::AnyBuffer& buffer) {
           static_cast<int64_t>(buffer.size_bytes())};
 }
 
-ffi::Error RunCustomCall(ffi::RemainingArgs operands,
-                         ffi::RemainingRets results, std::string_view name,
-                         ffi::Span<const int64_t> options) {
+ffi::Error RunCustomCall(ffi::RemainingArgs operands, ffi::RemainingRets results,
+                         std::string_view name, ffi::Span<const int64_t> options) {
   try {
     Call call{.options = {options.begin(), options.size()}};
     call.operands.reserve(operands.size());

@@ -84,7 +84,9 @@ class Products {
     }
     const bool cuts_rows = m_ >= n_;
     const int64_t side = cuts_rows ? m_ : n_, unit = cuts_rows ? kRowAlignment : kColumnAlignment;
-    auto edge = [&](int64_t i) { return std::min(side, (side * i / tiles + unit / 2) / unit * unit); };
+    auto edge = [&](int64_t i) {
+      return std::min(side, (side * i / tiles + unit / 2) / unit * unit);
+    };
     const int64_t start = edge(tile), size = (tile + 1 == tiles ? side : edge(tile + 1)) - start;
     if (size == 0) return;
     const int64_t m = cuts_rows ? size : m_, n = cuts_rows ? n_ : size;

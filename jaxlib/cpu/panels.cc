@@ -147,8 +147,9 @@ void MultiplyByStrips(Scattered<T> x, int64_t n, T* out, int64_t step, bool adds
                               x.columns.subspan(l, std::min(depth, k - l))};
       for (int64_t j = 0; j < n; j += width) {
         const auto [strip, strip_step] = find(l, std::ssize(part.columns), j);
-        const Work<T> work{part, strip,        strip_step, std::min(width, n - j), out + i * step + j,
-                           step, adds || l > 0};
+        const Work<T> work{
+            part, strip,        strip_step, std::min(width, n - j), out + i * step + j,
+            step, adds || l > 0};
         if (bytes == 64) {
           MultiplyWithAvx512(work);
         } else if (bytes == 32) {

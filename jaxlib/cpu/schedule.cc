@@ -110,15 +110,16 @@ class Runner {
     const NestFunction function = schedule_.functions[next[0]].load(std::memory_order_acquire);
     const int64_t extent = next[1], most_tasks = next[2], count = next[3];
     next += 4;
+    if (count > std::ssize(arguments_)) [[unlikely]] arguments_.resize(std::max<int64_t>(count, 32));
     for (int64_t i = 0; i < count; ++i) arguments_[i] = Address(next);
-    if (most_tasks == 1) return function(arguments_, 0, extent);
+    if (most_tasks == 1) return function(arguments_.data(), 0, extent);
     RunNestInParallel(function, extent, most_tasks);
   }
 
   void RunNestInParallel(NestFunction function, int64_t extent, int64_t most_tasks) {
-    InParallelRanges(extent, extent / most_tasks, [&](int64_t begin, int64_t end) {
-      const SubnormalMode mode(schedule_.flushes_subnormals);
-      function(arguments_, begin, end);
+    InParallelRanges(extent, extent / most_tasks, [function, arguments = arguments_.data(), flushes = schedule_.flushes_subnormals](int64_t begin, int64_t end) {
+      const SubnormalMode mode(flushes);
+      function(arguments, begin, end);
     });
     Poll();
   }
@@ -263,7 +264,7 @@ class Runner {
   int64_t unpolled_steps_ = 0;
   std::optional<int64_t> last_poll_;
   Call call_;
-  char* arguments_[Schedule::kMostArguments];
+  std::vector<char*> arguments_;
 };
 
 // Takes several devices through a schedule together. No thread ever waits for a collective: between
@@ -276,7 +277,8 @@ class Lockstep {
   Lockstep(const Schedule& schedule, std::span<char*> slots, Host& host)
       : schedule_(schedule), slots_(slots), host_(host) {
     runners_.reserve(schedule.num_devices);
-    for (int64_t d = 0; d < schedule.num_devices; ++d) runners_.emplace_back(schedule, SlotsOf(d), host);
+    for (int64_t d = 0; d < schedule.num_devices; ++d)
+      runners_.emplace_back(schedule, SlotsOf(d), host);
   }
 
   void Run(Words steps, const Devices& active) {
@@ -341,7 +343,8 @@ class Lockstep {
           if (source < 0) {
             std::memset(destination, 0, bytes);
           } else if (std::ranges::binary_search(active, source)) {
-            std::memcpy(destination, address(source, addresses + 2) + choices[2 * d + 1] * bytes, bytes);
+            std::memcpy(destination, address(source, addresses + 2) + choices[2 * d + 1] * bytes,
+                        bytes);
           } else {
             throw std::invalid_argument(
                 "A collective was reached by only some of the devices that it joins. They must "

@@ -62,9 +62,6 @@ class Host {
 };
 
 struct Schedule {
-  // The most addresses that a nest may have.
-  static constexpr int64_t kMostArguments = 256;
-
   // `slots` has an equal part for each device. A part starts with the pointers to the constants,
   // the scratch space, inputs and outputs.
   void Run(std::span<char*> slots, Host& host) const;

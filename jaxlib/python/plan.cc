@@ -221,7 +221,9 @@ py::object Plan::Launch(std::vector<py::object> operands) const {
   if (launcher) return Own(CallPython(launcher, py::make_tuple(std::move(operands))));
   operands.insert(operands.end(), constants.begin(), constants.end());
   CheckRefsAreDistinct(operands);
-  std::vector<py::object> results = (schedule ? RunSchedule : executable ? Execute : Replay)(*this, operands);
+  std::vector<py::object> results = (schedule     ? RunSchedule
+                                     : executable ? Execute
+                                                  : Replay)(*this, operands);
   for (auto ref = written_refs.rbegin(); ref != written_refs.rend(); ++ref) {
     operands.at(*ref).attr("_value") = results.back();
     results.pop_back();

@@ -84,16 +84,18 @@ CompiledSchedule Make(std::vector<int64_t> words, const std::vector<std::string>
                       const std::vector<uintptr_t>& functions, std::string_view constants,
                       size_t scratch_bytes, size_t num_slots, int64_t num_devices,
                       const std::vector<std::pair<size_t, int64_t>>& outputs, bool has_long_step,
-                      bool flushes_subnormals, py::object code, py::object call_host, py::object report) {
-  CompiledSchedule self{.schedule = std::make_shared<Schedule>(),
-                        .constants = AllocateHostMemory(constants.size() + num_devices * sizeof(int64_t)),
- .device_numbers = constants.size(),
-                        .scratch_bytes = scratch_bytes,
-                        .num_slots = num_slots,
-                        .has_long_step = has_long_step,
-                        .code = std::move(code),
-                        .call_host = std::move(call_host),
- .report = std::move(report)};
+                      bool flushes_subnormals, py::object code, py::object call_host,
+                      py::object report) {
+  CompiledSchedule self{
+      .schedule = std::make_shared<Schedule>(),
+      .constants = AllocateHostMemory(constants.size() + num_devices * sizeof(int64_t)),
+      .device_numbers = constants.size(),
+      .scratch_bytes = scratch_bytes,
+      .num_slots = num_slots,
+      .has_long_step = has_long_step,
+      .code = std::move(code),
+      .call_host = std::move(call_host),
+      .report = std::move(report)};
   std::memcpy(self.constants.get(), constants.data(), constants.size());
   auto* numbers = reinterpret_cast<int64_t*>(Pointer(self.constants) + self.device_numbers);
   std::iota(numbers, numbers + num_devices, 0);
@@ -125,7 +127,8 @@ std::vector<std::shared_ptr<void>> CompiledSchedule::Run(
   slots.reserve(devices * num_slots);
   for (size_t d = 0; d < devices; ++d) {
     if (scratch_bytes) inputs.push_back(AllocateHostMemory(scratch_bytes));
-    slots.insert(slots.end(), {Pointer(constants), scratch_bytes ? Pointer(inputs.back()) : nullptr});
+    slots.insert(slots.end(),
+                 {Pointer(constants), scratch_bytes ? Pointer(inputs.back()) : nullptr});
     for (size_t i = 0; i < count; ++i) slots.push_back(Pointer(inputs[d * count + i]));
     if (devices > 1) slots.push_back(Pointer(constants) + device_numbers + d * sizeof(int64_t));
     for (const auto [bytes, donor] : outputs) {
@@ -182,9 +185,9 @@ void BindSchedule(py::module_& module) {
   py::class_<CompiledSchedule>(module, "Schedule", py::module_local(),
                                py::custom_type_setup(MakeCollectable<CompiledSchedule>))
       .def(py::init(&Make), py::arg("words"), py::arg("kernels"), py::arg("functions"),
-           py::arg("constants"), py::arg("scratch_bytes"), py::arg("num_slots"), py::arg("num_devices"), py::arg("outputs"),
-           py::arg("has_long_step"), py::arg("flushes_subnormals"), py::arg("code"),
-           py::arg("call_host"), py::arg("report"))
+           py::arg("constants"), py::arg("scratch_bytes"), py::arg("num_slots"),
+           py::arg("num_devices"), py::arg("outputs"), py::arg("has_long_step"),
+           py::arg("flushes_subnormals"), py::arg("code"), py::arg("call_host"), py::arg("report"))
       .def("set_functions", SetFunctions)
       .def("when_hot", [](CompiledSchedule& self, double seconds, py::object function) {
         self.seconds_until_hot = seconds;

@@ -20,12 +20,12 @@ DTYPES = [
 ]
 _EXTENTS = [1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 9, 12, 16, 17, 31, 33, 64, 70, 130]
 _LARGEST = 40_000
-_STEPS = []
+STEPS = []
 
 
 def step(weight):
     def register(function):
-        _STEPS.extend([function] * weight)
+        STEPS.extend([function] * weight)
         return function
 
     return register
@@ -49,7 +49,7 @@ class Program:
 
     def run(self, count):
         for _ in range(count):
-            made = self.rng.choice(_STEPS)(self, self.pick())
+            made = self.rng.choice(STEPS)(self, self.pick())
             made = made if isinstance(made, list) else [made]
             self.pool += [x for x in made if x is not None and 0 < x.size <= _LARGEST]
         return self
@@ -84,7 +84,7 @@ class Program:
         return tuple(self.rng.sample(range(x.ndim), self.rng.randint(min(x.ndim, 1), x.ndim)))
 
     def body(self, count=4):
-        """A function that gives arrays of the types of `like`, and takes the same steps each time."""
+        """A function that gives arrays with the types of `like`, by the same steps each time."""
         seed, outer = self.rng.random(), self.rng.sample(self.pool, 2)
 
         def function(arrays, like):

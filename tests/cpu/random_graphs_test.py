@@ -21,6 +21,7 @@ SETTINGS = [
     (concurrency, "_LEAST_SECONDS", 0),
     (machine_code, "_GAIN", 1e9),
     (fusion, "_MOST_COST", 8),
+    (fusion, "_MANY_VALUES", 0),
     (fusion, "_FEW_ROWS", 1),
     (schedule, "_MOST_BYTES_COPIED", 0),
     (contractions, "_FEWEST_FOR_PARTS", 64),

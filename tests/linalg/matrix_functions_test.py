@@ -1,6 +1,5 @@
 """Functions of matrices, against mpmath and SciPy."""
 
-import itertools
 import math
 
 import mpmath
@@ -28,31 +27,23 @@ def exact_exponential(a):
         return np.array(mpmath.expm(mpmath.matrix(a.tolist())).tolist(), complex)
 
 
-@each_dtype
-def test_expm_is_as_accurate_as_scipys(dtype):
-    a = normal((4, 4), dtype)
+def kinds_of_exponents(a):
     generator = abs(a) - np.diag(abs(a).sum(1))
     hump = np.triu(a, 1) * 1e4 - np.eye(4)
     stiff = np.triu(a, 1) - np.diag([3e6, 40, 0.5, 1e-3])
-    kinds = [
-        1e-6 * a,
-        a,
-        8 * a,
-        30 * (a - adjoint(a)),
-        100 * generator,
-        hump,
-        stiff,
-        a - 30 * np.eye(4),
-    ]
-    stack = np.stack(kinds).astype(dtype)
-    # One matrix's error is mostly luck, so both take it with its rows and columns in each order.
-    orders = np.array(list(itertools.permutations(range(4))))
-    shuffle = orders[:, :, None], orders[:, None, :]
-    for matrix in stack:
-        exact, matrices = exact_exponential(matrix)[shuffle], matrix[shuffle]
-        results = np.asarray(ours.expm(matrices)), scipy.linalg.expm(matrices)
-        error, scipys = (abs(x - exact).max() for x in results)
-        assert error <= np.fmax(4 * scipys, 30 * np.finfo(dtype).eps * abs(exact).max())
+    kinds = [1e-6 * a, a, 8 * a, 30 * (a - adjoint(a)), 100 * generator, hump, stiff]
+    return np.stack([*kinds, a - 30 * np.eye(4)]).astype(a.dtype)
+
+
+@each_dtype
+def test_expm_is_as_accurate_as_scipys(dtype):
+    """One matrix's error is mostly luck, so this compares the worst of several of each kind."""
+    stacks = np.stack([kinds_of_exponents(a) for a in normal((6, 4, 4), dtype)], 1)
+    for stack, got in zip(stacks, np.asarray(ours.expm(stacks)), strict=True):
+        exact = np.stack(list(map(exact_exponential, stack)))
+        sizes = abs(exact).max((1, 2), keepdims=True)
+        error, scipys = (abs((x - exact) / sizes).max() for x in (got, scipy.linalg.expm(stack)))
+        assert error <= np.fmax(4 * scipys, 30 * np.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -225,9 +225,9 @@ class Compiled(Stage):
 
     def as_text(self) -> str:
         """Our compiler's schedule and loop nests, or else XLA's instructions after fusion."""
-        executable = self._program.executable
-        is_of_xla = isinstance(executable, native.Executable)
-        return optimized.listing(executable) if is_of_xla else executable.as_text()
+        if isinstance(executable := self._program.executable, native.Executable):
+            return optimized.listing(executable)
+        return executable.as_text()
 
     def runtime_executable(self) -> Any:
         return self._program.executable

@@ -14,7 +14,7 @@ _PAGE, _SKEW = 4096, 192
 
 
 def lay_out(buffers: Sequence[Buffer]) -> int:
-    """Sets their offsets, and gives the size of the block. Each takes the best gap that there is."""
+    """Gives each the best gap that there is as its offset. Returns the size of the block."""
     gaps: list[tuple[int, int]] = []  # Start and end, in order.
     in_use: list[tuple[int, int, int]] = []  # A heap of the last time, the start and the end.
     top = 0

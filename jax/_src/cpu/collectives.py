@@ -19,14 +19,14 @@ class Exchange(NamedTuple):
     """
 
     piece_bytes: int
-    count: int
+    pieces: int
     sources: tuple[int, ...]
     choices: tuple[tuple[int, int], ...]
 
 
 def _exchanged(values: Values, x: Value, shape: tuple[int, ...], how: Exchange) -> Value:
     call = values.pinned("exchange", [values.in_memory(x)], (), "bool", how)
-    return values.pinned("result", (call,), (how.count, *shape), x.dtype, 0)
+    return values.pinned("result", (call,), (how.pieces, *shape), x.dtype, 0)
 
 
 def _in_groups(values: Values, x: Value, groups: np.ndarray, is_split: bool) -> Value:

@@ -28,10 +28,7 @@ _INSTRUCTIONS = {
     *("shift_left", "shift_right_arithmetic", "shift_right_logical", "sqrt", "subtract", "xor"),
     *("library", "library_if", "truncate"),
 }
-_OTHERS = {
-    *("bitcast_convert", "compare", "complex", "convert", "imag", "next_after", "real"),
-    *("relabel", "select"),
-}
+_OTHERS = {"compare", "complex", "convert", "imag", "next_after", "real", "select"}
 _ON_BOOLS = {"add": "or", "maximum": "or", "multiply": "and", "minimum": "and"}
 
 
@@ -54,13 +51,9 @@ def is_pair(dtype: DType) -> bool:
 
 
 def is_elementwise(node: Node) -> bool:
-    is_known = node.operation in _INSTRUCTIONS or node.operation in formulas.REAL
-    is_known |= node.operation in _OTHERS
-    return (
-        is_known
-        and all(x.shape in (node.shape, ()) for x in node.operands)
-        and (node.operands[-1].shape == node.shape)
-    )
+    if node.operation == "bitcast_convert":
+        return len(node.shape) == len(node.operands[0].shape)
+    return any(node.operation in names for names in (_INSTRUCTIONS, formulas.REAL, _OTHERS))
 
 
 def _numpy_type(dtype: str) -> DType:
@@ -196,11 +189,12 @@ def _traced(
     return function_of(out.region([ArrayType((), _numpy_type(dtype)) for dtype in types], body))
 
 
-def function_of(region: Region, order: Sequence[int] | None = None) -> Function:
-    """A region on scalars. Its function takes their parts, of the arguments in `order`."""
-    values, params = Values(), []
+def function_of(region: Region) -> Function:
+    """A region on scalars. Its function takes the parts of its arguments."""
+    values = Values()
+    params: list[Value] = []
     known: dict[Node, Parts] = {}
-    for x in region.arguments if order is None else [region.arguments[i] for i in order]:
+    for x in region.arguments:
         count = 2 if is_pair(x.dtype) else 1
         known[x] = tuple([values.pinned("param", (), (), part_type(x.dtype)) for _ in range(count)])
         params += known[x]

@@ -32,7 +32,7 @@ def emit(nest: Nest, loops: Loops, has_fma: bool) -> Code:
 
 
 class _Emitter:
-    """The level of what is inside `order[i]` is `i + 1`. One more level follows the reduced loops."""
+    """What is inside `order[i]` has the level `i + 1`. The last level follows the reduced loops."""
 
     def __init__(self, nest: Nest, loops: Loops, has_fma: bool) -> None:
         self._nest, self._loops, self._out = nest, loops, Writer(has_fma)
@@ -236,9 +236,8 @@ class _Emitter:
                 initial.text if is_first else f"%a{i}.{level - 1}",
             )
             leaving = total.text if level == self._depth else f"%a{i}.after{level + 1}"
-            heads.append(
-                f"%a{i}.{level} = phi {kind} [{entering}, %before{level}], [{leaving}, %latch{level}]"
-            )
+            sources = f"[{entering}, %before{level}], [{leaving}, %latch{level}]"
+            heads.append(f"%a{i}.{level} = phi {kind} {sources}")
             skipped = f", [{entering}, %before{level}]" if loop == self._cut else ""
             name = f"%a{i}.last" if is_first else f"%a{i}.after{level}"
             exits.append(f"{name} = phi {kind} [{leaving}, %latch{level}]{skipped}")

@@ -113,7 +113,7 @@ class Encoder:
                     words += [_Operation.COPY, *_address(target), *_address(source), target.nbytes]
                 case Collective(how, target, source):
                     words += [_Operation.EXCHANGE, *_address(target), *_address(source)]
-                    words += [how.piece_bytes, how.count, *_counted(how.sources)]
+                    words += [how.piece_bytes, how.pieces, *_counted(how.sources)]
                     words += itertools.chain.from_iterable(how.choices)
                 case Host(call, operands, results):
                     words += [_Operation.HOST, len(self.host_calls)]
@@ -237,11 +237,12 @@ class Encoder:
                     yield f"{indent}nest{self.nests[nest][0]}({named(*arrays)}){remark}"
                 case Native(call, operands, results):
                     shapes = ", ".join(str(list(x.shape)) for x in call.results)
-                    yield f"{indent}{named(*results)} = {call.name}({named(*[x[0] for x in operands])}) {shapes}"
+                    given = named(*[x[0] for x in operands])
+                    yield f"{indent}{named(*results)} = {call.name}({given}) {shapes}"
                 case Host(_, operands, results):
                     yield f"{indent}{named(*results)} = callback({named(*operands)})"
                 case Collective(how, target, source):
-                    pieces = f"{how.count} pieces of {how.piece_bytes} bytes"
+                    pieces = f"{how.pieces} pieces of {how.piece_bytes} bytes"
                     yield f"{indent}{named(target)} = exchange({named(source)}) {pieces}"
                 case Copy(target, source):
                     yield f"{indent}{named(target)} = copy({named(source)}) {target.nbytes} bytes"

@@ -42,7 +42,7 @@ def _fma(x: Real, y: Real, z: Real) -> Real:
 
 
 def _polynomial(x: Real, coefficients: Sequence[float]) -> Real:
-    """From the constant term on. A long one is two, in `x * x`, so that neither waits for the other."""
+    """From the constant term on. A long one goes by halves, which run side by side."""
     if len(coefficients) > 5:
         square = x * x
         even, odd = (_horner(square, coefficients[first::2]) for first in (0, 1))
@@ -174,7 +174,7 @@ def _log(x: Real) -> Real:
 
 
 def _quarter_turns(x: Real) -> tuple[Real, Real, Real]:
-    """The sine and cosine of what `x` is beyond its nearest multiple of pi / 2, and that multiple."""
+    """The sine and cosine of `x` less its nearest multiple of pi / 2, and that multiple."""
     wide = x.astype(dtypes.float64)
     whole, n = _nearest(wide, 2 / math.pi)
     for piece in _in_pieces(_HALF_PI, 33, 2 if is_single(x) else 4):
@@ -266,8 +266,8 @@ def _next_after(x: Real, y: Real, bits: Real, goal: Real) -> Real:
 
 def next_after(dtype: DType, x: Real, y: Real) -> Real:
     """Half precision comes as its bits."""
-    values = (x, y) if dtypes.working(dtype) == dtype else [decode(dtype, z) for z in (x, y)]
-    return _next_after(*values, _bits(x), _bits(y)).view(x.dtype)
+    a, b = (z if dtypes.working(dtype) == dtype else decode(dtype, z) for z in (x, y))
+    return _next_after(a, b, _bits(x), _bits(y)).view(x.dtype)
 
 
 def _reduce_precision(x: Real, exponent_bits: int, mantissa_bits: int) -> Real:
@@ -380,7 +380,7 @@ def _complex_quotient(a: Real, b: Real, c: Real, d: Real) -> tuple[Real, Real]:
     is_flat, is_zero = np.abs(c) >= np.abs(d), (c == 0) & (d == 0)
     large, small = np.where(is_flat, c, d), np.where(is_flat, d, c)
     ratio = np.where(is_zero, 0, small / large)
-    divisor = np.where(is_zero, 0, large + small * ratio)
+    divisor: Real = np.where(is_zero, 0, large + small * ratio)
     real = np.where(is_flat, a + b * ratio, a * ratio + b)
     imag = np.where(is_flat, b - a * ratio, b * ratio - a)
     return np.where(is_zero, a, real) / divisor, np.where(is_zero, b, imag) / divisor

@@ -36,6 +36,8 @@ _CACHED_BYTES = 1 << 19
 _MOST_COST, _DEEPEST, _MOST_ARRAYS, _MOST_SCALARS = 400, 60, 20, 100
 # Unrelated values of so few rows share a nest too, since a call costs as much as their loop.
 _FEW_ROWS = 256
+# A block with more is mostly a loop that Python has unrolled, whose steps differ in constants.
+_MANY_VALUES = 1000
 
 Position = tuple[int, int]
 _END: Position = (1 << 62, 0)
@@ -71,6 +73,7 @@ class Step:
       space: for a nest that others may join, the extents of its loops over rows.
       pattern: how its reductions go through those loops, if it has any.
       unrolls: whether the elements of a row must be written out one by one.
+      loads_floats: whether it loads its constant floats, so that it can equal a nest with others.
       first_reader: it cannot be moved to this position or past it.
     """
 
@@ -80,7 +83,7 @@ class Step:
         self.pattern: Any = None
         self.rows: set[Any] = set()
         self.labels = {root.label}
-        self.unrolls, self.cost = False, 0
+        self.unrolls, self.loads_floats, self.cost = False, False, 0
         self.position, self.first_reader = (0, 0), _END
 
 
@@ -194,7 +197,10 @@ class Fusion:
         placer = _Placer()
         for root in self._in_order([x for x in self.live[block] if x in self.stored], outer_reads):
             placer.add(root, self._uses)
-        return sorted(set(placer.step_of.values()), key=lambda step: step.position)
+        steps = sorted(set(placer.step_of.values()), key=lambda step: step.position)
+        for step in steps:
+            step.loads_floats = len(self.live[block]) > _MANY_VALUES
+        return steps
 
     def _in_order(self, roots: list[Value], outer_reads: dict[Value, set[Value]]) -> Iterator[Step]:
         """That of the program, but an update waits for those who may still read the old array."""
@@ -212,7 +218,7 @@ class Fusion:
             if root.op in CALLS:
                 step = Step(root, dict.fromkeys([*root.args, *outer_reads.get(root, ())], False))
             else:
-                step = self._nest_of(root)
+                step = self.nest_of(root)
             if (
                 root.op == "scatter"
                 and self._uses[root.args[0]] > 1
@@ -223,7 +229,8 @@ class Fusion:
                 yield from release(step) if waiting else (step,)
         yield from waiting.values()
 
-    def _nest_of(self, root: Value) -> Step:
+    def nest_of(self, root: Value) -> Step:
+        """The nest that computes only this one stored value."""
         step, space = Step(root, {}), domain(root)
         reads, stored = step.reads, self.stored
         if root.op == "scatter":

@@ -146,7 +146,7 @@ class Writer:
         return self.pure(text, x.dtype, len(places), max(x.level, y.level))
 
     def call(self, name: str, result: str, *args: str) -> str:
-        """The text of a call. Each argument is a type, a space that is no part of one, and a value."""
+        """The text of a call. Each argument is a type and a value."""
         types = [arg[: arg.index(">") + 1] if arg[0] == "<" else arg.split(" ")[0] for arg in args]
         self.declarations.add(f"declare {result} @{name}({', '.join(types)})")
         return f"call {result} @{name}({', '.join(args)})"
@@ -231,9 +231,9 @@ class Writer:
             case "divide" | "remainder":
                 return self._integer_division(op, x, y)
             case "library":
-                return self._library(args, *attr, level)
+                return self._library(args, attr[0], attr[1], level)
             case "library_if":
-                return self._library_if(x, args[1], args[2:], *attr, level)
+                return self._library_if(x, args[1], args[2:], attr[0], attr[1], level)
         return self._shift(op, x, y) if op in _SHIFTS else self._intrinsic(_INTRINSICS[op], args)
 
     def _intrinsic(self, name: str, args: Sequence[Operand], *more: str) -> str:

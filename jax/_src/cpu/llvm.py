@@ -4,24 +4,18 @@ from __future__ import annotations
 
 import functools
 import itertools
-import os
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 from _javelin import native
 
+from jax._src.base import locks
 from jax._src.cpu.emitter import Code
 from jax._src.cpu.instructions import METADATA
 
 # A forked child must not find LLVM in the middle of another thread's work.
-_in_llvm = threading.RLock()
-os.register_at_fork(
-    before=_in_llvm.acquire,
-    after_in_parent=_in_llvm.release,
-    after_in_child=_in_llvm._at_fork_reinit,
-)  # type: ignore[attr-defined]
+_in_llvm = locks.held_across_forks()
 
 _library_numbers = itertools.count()
 

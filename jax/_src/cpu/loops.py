@@ -115,9 +115,9 @@ def choose(nest: Nest, vector_bytes: int, threads: int) -> Loops:
             for i in candidates
             if not shifted >> i & 1 and all(x.address[i + 1] for x in nest.stores)
         ]
-    for x in nest.stores:
-        if x.may_drop or x.is_pair:
-            candidates = [i for i in candidates if x.address[i + 1] == 1]
+    for store in nest.stores:
+        if store.may_drop or store.is_pair:
+            candidates = [i for i in candidates if store.address[i + 1] == 1]
     vector = min([*candidates, NONE], key=cost_per_element)
     size = math.prod(n for n, role in zip(extents, roles, strict=True) if role != PARTS)
     seconds = _SECONDS_PER_COST * (size * cost_per_element(vector) + 20)

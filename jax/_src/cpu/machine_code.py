@@ -98,7 +98,7 @@ class MachineCode:
                 disk_cache.write(self._place, self._key(), json.dumps(files).encode())
 
     def optimize_in_background(self, install: Callable[[list[int]], None]) -> None:
-        """Calls `install` with the addresses whenever there are new ones. The hottest come first."""
+        """The hottest come first. `install` gets the addresses whenever there are new ones."""
 
         def optimize() -> None:
             # Python waits for this thread at exit, so it stops once the main one has.

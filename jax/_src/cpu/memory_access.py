@@ -57,12 +57,8 @@ class Memory:
     ) -> Operand:
         """That of the first lane, and `more` elements on. With a vector of shifts, a vector."""
         out = self._out
-        pointer = out.pure(
-            f"load ptr, {self._moved(Operand('%arrays', 'ptr'), 'u64', constant(array, 'i64')).typed}",
-            "ptr",
-            1,
-            0,
-        )
+        entry = self._moved(Operand("%arrays", "ptr"), "u64", constant(array, "i64"))
+        pointer = out.pure(f"load ptr, {entry.typed}", "ptr", 1, 0)
         terms = [
             (self._counters[loop], address[loop + 1])
             for loop in self._loops.order
@@ -74,7 +70,7 @@ class Memory:
         return self._moved(pointer, dtype, constant(address[0] + more, "i64"))
 
     def _read(self, pointer: Operand, dtype: str, lanes: int, level: int | None) -> Operand:
-        """With a `level`, it comes after the stores that are there. Without, it may come earlier."""
+        """With a `level`, it follows the stores that are there. Without, it may be hoisted."""
         text = f"load {type_of(dtype, lanes)}, {pointer.typed}, align 1"
         return (
             self._out.pure(text, dtype, lanes, pointer.level)

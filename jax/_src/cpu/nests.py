@@ -307,9 +307,9 @@ class _Builder:
         key = x, at.flat, at.guard
         if (known := self._elements.get(key)) is None:
             op = x.op
-            if op == "const":
+            if op == "const" and not (self._step.loads_floats and x.dtype[0] == "f"):
                 known = self._add("const", x.dtype, (), x.attr)
-            elif x in self._stored and x not in self._roots:
+            elif op == "const" or (x in self._stored and x not in self._roots):
                 known = self._load(x, at)
             elif op in _RULES:
                 known = _RULES[op](self, x, at)
@@ -410,7 +410,7 @@ class _Builder:
             value, moved = self.element(updates, at), NONE if is_fixed else self.element(shift, at)
             yield Store(self._array(x), address, value, moved, may_drop, combiner)
 
-    def _accumulate(self, x: Value, accumulators: dict[object, list[Store]]) -> None:
+    def _accumulate(self, x: Value, accumulators: dict[Accumulator, list[Store]]) -> None:
         how, shape = x.attr, x.args[0].shape
         arrays, starts = x.args[: -how.num_results], x.args[-how.num_results :]
         is_kept = _squeezed(shape, [how.is_running or a not in how.axes for a in range(len(shape))])
@@ -423,12 +423,12 @@ class _Builder:
             terms.setdefault(place.flat, []).append(tuple([self.element(y, at) for y in arrays]))
         initial = tuple([self.element(start, self._origin) for start in starts])
         for address, each in terms.items():
-            key = how.combiner, initial, tuple(each)
+            key = Accumulator(how.combiner, initial, tuple(each), ())
             accumulators.setdefault(key, []).append(Store(self._array(x), address, how.output))
 
     def finish(self, outputs: Sequence[Value]) -> tuple[Nest, list[Value]]:
         stores: list[Store] = []
-        accumulators: dict[object, list[Store]] = {}
+        accumulators: dict[Accumulator, list[Store]] = {}
         for x in self._step.roots:
             if x.op == "reduce":
                 self._accumulate(x, accumulators)
@@ -447,7 +447,7 @@ class _Builder:
             tuple(self.roles),
             tuple(self._instructions),
             tuple(stores),
-            tuple([Accumulator(*key, tuple(each)) for key, each in accumulators.items()]),  # type: ignore[misc]
+            tuple([x._replace(stores=tuple(each)) for x, each in accumulators.items()]),
             tuple([x.size for x in self._arrays]),
             is_ordered=meets or bool(self._reduce and self._reduce.attr.is_ordered),
             is_running=bool(self._reduce and self._reduce.attr.is_running),

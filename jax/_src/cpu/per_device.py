@@ -13,6 +13,7 @@ import numpy as np
 from jax._src.cpu.elementwise import is_elementwise
 from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node, Region
+from jax._src.transforms.lower import Lowering
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.partition_spec import PartitionSpec, SpecAxes
@@ -32,7 +33,7 @@ class NeedsPartitionerError(Exception):
 
 
 def localize(
-    out: Builder,
+    out: Lowering,
     graph: Region,
     inputs: Sequence[NamedSharding],
     outputs: Sequence[NamedSharding | None],
@@ -49,7 +50,7 @@ def localize(
     nodes, graph.nodes = graph.nodes, []
     out.nodes = graph.nodes
     specs = [
-        sharding and localizer.spec_of(sharding, x)
+        localizer.spec_of(sharding, x) if sharding else None
         for x, sharding in zip(graph.results, outputs, strict=True)
     ]
     with out.inside_manual(out.mesh, out.automatic_axes):
@@ -110,7 +111,9 @@ class _Localizer:
             spec = cuts[0] if cuts and node.attributes["is_open"] and not any(spec) else spec
             self.cut(node, spec)
             node.become("relabel", self.recut(operands[0], spec))
-        elif is_elementwise(node):
+        elif is_elementwise(node) or (
+            operation == "relabel" and len(node.shape) == len(operands[0].shape)
+        ):
             if cuts:
                 node.operands = tuple([self.recut(x, cuts[0]) if x.shape else x for x in operands])
                 self.cut(node, cuts[0])

@@ -93,7 +93,7 @@ class Repeat(NamedTuple):
 
 
 class Branch(NamedTuple):
-    index: Buffer
+    choice: Buffer
     branches: list[list[Any]]
 
 
@@ -240,13 +240,12 @@ class _Scope:
 
     def _fresh(self, x: Value | None, nbytes: int) -> Buffer:
         """Memory for `x` that holds nothing which is still needed."""
-        wish = x and self._wishes.get(x)
-        is_free = (
-            wish
-            and wish not in self._taken
-            and self._last_use.get(self._holders.get(wish), -1) < self._now
-        )  # type: ignore[arg-type]
-        return self._put(x, wish if wish and is_free else self._planner.new_buffer(nbytes))
+        wish = self._wishes.get(x) if x else None
+        if wish is not None and wish not in self._taken:
+            holder = self._holders.get(wish)
+            if holder is None or self._last_use.get(holder, -1) < self._now:
+                return self._put(x, wish)
+        return self._put(x, self._planner.new_buffer(nbytes))
 
     def _is_dying(self, x: Value) -> bool:
         """Whether this step may overwrite `x`, as far as other steps are concerned."""
@@ -311,7 +310,7 @@ class _Scope:
         )
 
     def _exchange(self, call: Value, _: Task) -> None:
-        (target,) = self._outputs(call, [call.attr.count * call.attr.piece_bytes])
+        (target,) = self._outputs(call, [call.attr.pieces * call.attr.piece_bytes])
         self.steps.append(Collective(call.attr, target, self._planner.use(call.args[0])))
 
     def _while(self, call: Value, task: Task) -> None:

@@ -70,14 +70,26 @@ def _build(block: Block, fusion: Fusion, outer_reads: dict[Value, set[Value]]) -
         try:
             tasks.append(_task(step, outputs, fusion, planar))
         except MustStoreError as error:
-            marked = fusion.dense if error.dense else fusion.stored
-            if is_complete and error.value in marked:
+            if is_complete and error.value in (fusion.dense if error.dense else fusion.stored):
                 raise AssertionError(
                     f"A {error.value.op} can be neither fused nor stored."
                 ) from None
-            marked.add(error.value)
+            _store(error, fusion)
             is_complete = False
     return tasks if is_complete else None
+
+
+def _store(error: MustStoreError, fusion: Fusion) -> None:
+    """Also stores what the value's own nest will need, which saves building the block for each."""
+    if error.dense:
+        return fusion.dense.add(error.value)
+    x = error.value
+    while x not in fusion.stored:
+        fusion.stored.add(x)
+        try:
+            nests.build(fusion.nest_of(x), [x], fusion.stored, ())
+        except MustStoreError as next_error:
+            x = next_error.value
 
 
 def _choose_unrolling(step: Step, planar: set[Value]) -> None:

@@ -334,7 +334,9 @@ class _Translator:
 
     def on_axis_index(self, node: Node, positions: Shape) -> Parts:
         values = self.values
-        table = values.make("data", (), (len(positions),), "i32", np.int32(positions).tobytes())
+        table = values.make(
+            "data", (), (len(positions),), "i32", np.array(positions, np.int32).tobytes()
+        )
         return (values.view(table, (), Layout(0, ()), values.root.params[-1]),)
 
     def on_all_gather(
@@ -581,7 +583,7 @@ def _counter(cond: Region, body: Region, initial: Sequence[Parts]) -> _Counter |
 
 
 def _filled_by(body: Region, counter: _Counter) -> set[int]:
-    """The carries whose first value is never seen, since each step replaces one row, and no more."""
+    """The carries whose first value is never seen, since each step only replaces a row."""
     uses = collections.Counter(x for node in body.walk() for x in node.operands)
     uses.update(x for node in body.walk() for region in node.regions for x in region.results)
     uses.update(body.results)

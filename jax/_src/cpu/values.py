@@ -238,7 +238,7 @@ class Values:
         for x in args:
             if x.block.depth > home.depth:
                 home = x.block
-        key = (op, tuple(args), shape, dtype, attr)
+        key: tuple[Any, ...] = (op, tuple(args), shape, dtype, attr)
         if home.depth < self.block.floor.depth and args and key not in self._made:
             home = self.block.floor
             key += (home,)
@@ -260,9 +260,9 @@ class Values:
         """The arguments have one shape, or are scalars. By default the dtype is the last one's."""
         dtype, shape = dtype or args[-1].dtype, max([x.shape for x in args], key=len)
         args = tuple([_as_scalar(x) for x in args])
-        if args[0].op == "const" or args[-1].op == "const":
-            if simpler := self._simplified(op, args, dtype, attr):
-                return self.broadcast(simpler, shape)
+        has_constant = args[0].op == "const" or args[-1].op == "const"
+        if has_constant and (simpler := self._simplified(op, args, dtype, attr)):
+            return self.broadcast(simpler, shape)
         if shape and not any(x.shape for x in args):
             return self.broadcast(self.make(op, args, (), dtype, attr), shape)
         return self.make(op, args, shape, dtype, attr)
@@ -287,7 +287,7 @@ class Values:
         return None
 
     def _by_reciprocal(self, x: Value, number: float) -> Value | None:
-        """`x / number` by a multiplication, if that gives the same bits, as it does for a power of two."""
+        """`x / number` as a product, which has the same bits if that is a power of two."""
         mantissa, exponent = math.frexp(number)
         is_exact = abs(mantissa) == 0.5 and abs(exponent) < 100
         return (

@@ -67,10 +67,12 @@ class Batch {
   // OpenBLAS on all threads. Otherwise each thread takes a share of the batch. So it does if the
   // body `uses_pool`, and cuts a matrix into tiles for our own threads.
   template <typename Body>
-  void Run(double flops_each, const Body& body, bool uses_blas = true, bool uses_pool = false) const {
-    RunRanges(flops_each, uses_blas, uses_pool, [&](int64_t begin, int64_t end, std::byte* workspace) {
-      for (int64_t i = begin; i < end; ++i) body(Item(i, workspace));
-    });
+  void Run(double flops_each, const Body& body, bool uses_blas = true,
+           bool uses_pool = false) const {
+    RunRanges(flops_each, uses_blas, uses_pool,
+              [&](int64_t begin, int64_t end, std::byte* workspace) {
+                for (int64_t i = begin; i < end; ++i) body(Item(i, workspace));
+              });
   }
 
  private:

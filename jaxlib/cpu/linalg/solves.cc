@@ -52,8 +52,8 @@ void SolveLarge(Triangle form, int64_t n, int64_t count, const T* a, T* x) {
   } else {
     auto solve = [&](int64_t begin, int64_t size) {
       const int64_t rows = form.left_side ? size : n, columns = form.left_side ? n : size;
-      trsm(form.left_side ? 'R' : 'L', triangle, form.transposed ? 'T' : 'N', diagonal, rows, columns,
-           T{1}, a, n, x + begin * (form.left_side ? 1 : n), form.left_side ? count : n);
+      trsm(form.left_side ? 'R' : 'L', triangle, form.transposed ? 'T' : 'N', diagonal, rows,
+           columns, T{1}, a, n, x + begin * (form.left_side ? 1 : n), form.left_side ? count : n);
     };
     const int64_t tiles = TilesOf(count);
     InParallel(tiles, [&](int64_t i) {

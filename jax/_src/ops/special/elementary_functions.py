@@ -10,7 +10,7 @@ import numpy as np
 from jax._src.graph.formulas import Emitted
 from jax._src.ops.special import fits, normal
 from jax._src.ops.special.dual import Real
-from jax._src.ops.special.language import INF, NAN, PI, first_of, is_single, polynomial, signed
+from jax._src.ops.special.language import NAN, PI, first_of, is_single, polynomial, signed
 from jax._src.types import dtypes
 
 _LOG_2 = math.log(2)
@@ -26,31 +26,12 @@ def _has_minus_sign(x: Real) -> Real:
     return _bits(x) < 0
 
 
-def _log(x: Real) -> Real:
-    if is_single(x):
-        return np.log(x)
-    root_of_half = int(np.sqrt(0.5).view(np.int64))
-    shifted = _bits(x) - root_of_half
-    # Processors convert only 32-bit integers several at a time.
-    exponent = (shifted >> 52).with_precision(dtypes.int32).with_precision(dtypes.float64)
-    excess = ((shifted & (2**52 - 1)) + root_of_half).view(dtypes.float64) - 1
-    # With s = excess / (2 + excess), log1p(excess) is 2 atanh(s), and 2 s is excess - s excess.
-    s = excess / (2 + excess)
-    square = s * s
-    value = exponent * _LOG_2 + (excess - s * (excess - 2 * square * fits.ATANH_REMAINDER(square)))
-    return first_of(((x > 0) & (x < INF), value), (x == 0, -INF), (x < 0, NAN), otherwise=x)
-
-
-def _log1p(x: Real) -> Real:
-    return corrected_log1p(x, _log)
-
-
 def _half_of_exponentials(size: Real, sign: int) -> Real:
     """`(exp(size) + sign * exp(-size)) / 2`."""
-    # The exponential overflows before the result does, so a large one is taken as a square.
-    is_large = size > (88 if is_single(size) else 709)
-    grown = np.exp(np.where(is_large, 0.5 * size, size))
-    return np.where(is_large, 0.5 * grown, 0.5) * np.where(is_large, grown, grown + sign / grown)
+    # The exponential overflows before the result does, so a large one is taken in two factors.
+    is_large = size > 64
+    grown = np.exp(np.where(is_large, size - 32, size))
+    return np.where(is_large, grown * (math.exp(32) / 2), 0.5 * (grown + sign / grown))
 
 
 def _sinh(x: Real) -> Real:
@@ -67,19 +48,19 @@ def _cosh(x: Real) -> Real:
 def _asinh(x: Real) -> Real:
     size, square = np.abs(x), x * x
     is_huge = size > _HUGE
-    value = _log1p(size + np.where(is_huge, 0, square / (1 + np.sqrt(1 + square))))
+    value = np.log1p(size + np.where(is_huge, 0, square / (1 + np.sqrt(1 + square))))
     return signed(_has_minus_sign(x), value + np.where(is_huge, _LOG_2, 0))
 
 
 def _acosh(x: Real) -> Real:
     excess, is_huge = x - 1, x > _HUGE
-    value = _log1p(excess + np.where(is_huge, 0, np.sqrt(excess * (x + 1))))
+    value = np.log1p(excess + np.where(is_huge, 0, np.sqrt(excess * (x + 1))))
     return np.where(x < 1, NAN, value + np.where(is_huge, _LOG_2, 0))
 
 
 def _atanh(x: Real) -> Real:
     size = np.abs(x)
-    return signed(_has_minus_sign(x), 0.5 * _log1p((size + size) / (1 - size)))
+    return signed(_has_minus_sign(x), 0.5 * np.log1p((size + size) / (1 - size)))
 
 
 def _small_angle(ratio: Real) -> Real:
@@ -121,11 +102,11 @@ def _acos(x: Real) -> Real:
     return np.where(is_far, far, PI / 2 - signed(x < 0, angle))
 
 
-def corrected_log1p(x: Real, log: Callable[[Real], Real] = np.log) -> Real:
+def corrected_log1p(x: Real) -> Real:
     """The logarithm of the rounded `1 + x`, corrected by what the rounding lost."""
     rounded = x + 1
     correction = (x - (rounded - 1)) / rounded
-    value = log(rounded) + np.where(correction == correction, correction, 0)
+    value = np.log(rounded) + np.where(correction == correction, correction, 0)
     return np.where(rounded == 1, x, value)
 
 
@@ -146,8 +127,6 @@ def complex_wave(operation: str, z: Real) -> Real:
 
 
 FORMULAS: dict[str, Callable[..., Real]] = {
-    "log": _log,
-    "log_plus_one": _log1p,
     "erf_inv": normal.erfinv,
     "sinh": _sinh,
     "cosh": _cosh,
