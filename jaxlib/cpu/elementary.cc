@@ -7,7 +7,7 @@
 namespace javelin {
 namespace {
 
-// Single precision is computed in double, and rounded once.
+// Most functions compute single precision in double, and round once.
 using Complex = std::complex<double>;
 
 template <typename T, typename Function>
@@ -75,8 +75,8 @@ std::map<std::string, ElementaryFunction> MakeTable() {
     table[name + "_c64"] = OnComplex<float, Function>;
     table[name + "_c128"] = OnComplex<double, Function>;
   };
-  real("sine", [](double x) { return std::sin(x); });
-  real("cosine", [](double x) { return std::cos(x); });
+  real("sine", [](auto x) { return std::sin(x); });
+  real("cosine", [](auto x) { return std::cos(x); });
   real("tan", [](double x) { return std::tan(x); });
   real("cbrt", [](double x) { return CubeRoot(x); });
   real("erfc", [](double x) { return std::erfc(x); });

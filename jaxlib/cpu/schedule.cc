@@ -116,12 +116,20 @@ class Runner {
     RunNestInParallel(function, extent, most_tasks);
   }
 
+  // A long nest goes in slices, between which the run can be interrupted.
   void RunNestInParallel(NestFunction function, int64_t extent, int64_t most_tasks) {
-    InParallelRanges(extent, extent / most_tasks, [function, arguments = arguments_.data(), flushes = schedule_.flushes_subnormals](int64_t begin, int64_t end) {
-      const SubnormalMode mode(flushes);
-      function(arguments, begin, end);
-    });
-    Poll();
+    constexpr int64_t kTasksPerSlice = 1 << 14;
+    const int64_t grain = std::max<int64_t>(extent / most_tasks, 1);
+    const int64_t slice = std::max(kTasksPerSlice * extent / most_tasks, 8 * ThreadCount());
+    const bool flushes = schedule_.flushes_subnormals;
+    char* const* const arguments = arguments_.data();
+    for (int64_t first = 0; first < extent; first += slice) {
+      InParallelRanges(std::min(slice, extent - first), grain, [=](int64_t begin, int64_t end) {
+        const SubnormalMode mode(flushes);
+        function(arguments, first + begin, first + end);
+      });
+      Poll();
+    }
   }
 
   void RunTimed(Operation operation, const int64_t*& next) {

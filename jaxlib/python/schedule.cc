@@ -40,23 +40,24 @@ py::list Views(Host::Regions regions, int flags) {
 // For a run on the thread that launched it.
 class CallingThread : public Host {
  public:
-  explicit CallingThread(py::handle call_host) : call_host_(call_host) {}
+  explicit CallingThread(CompiledSchedule& schedule) : schedule_(schedule) {}
 
   void Call(int64_t function, Regions operands, Regions results) override {
     WithGil([&] {
-      Own(CallPython(call_host_, py::make_tuple(function, Views(operands, PyBUF_READ),
+      Own(CallPython(schedule_.call_host, py::make_tuple(function, Views(operands, PyBUF_READ),
                                                 Views(results, PyBUF_WRITE))));
     });
   }
 
   void Poll() override {
-    WithGil([] {
+    WithGil([&] {
+      schedule_.BecomeHot();
       if (PyErr_CheckSignals() < 0) throw py::error_already_set();
     });
   }
 
  private:
-  const py::handle call_host_;
+  CompiledSchedule& schedule_;
 };
 
 // For a run on another thread, which may outlive its launch. It owns all that the run uses.
@@ -143,6 +144,7 @@ std::vector<std::shared_ptr<void>> CompiledSchedule::Run(
   const Clock::time_point start = when_hot ? Clock::now() : Clock::time_point();
   try {
     if (has_long_step && call_host.is_none() && !is_profiled) {
+      BecomeHot();
       const auto run = std::make_shared<Background>();
       run->schedule = schedule;
       run->memory = std::move(inputs);
@@ -157,7 +159,7 @@ std::vector<std::shared_ptr<void>> CompiledSchedule::Run(
         throw;
       }
     } else {
-      CallingThread host(call_host);
+      CallingThread host(*this);
       host.is_profiled = is_profiled;
       WithoutGil([&] { schedule->Run(slots, host); });
       for (const auto& [operation, number, begin, end] : host.spans)
@@ -168,9 +170,13 @@ std::vector<std::shared_ptr<void>> CompiledSchedule::Run(
   }
   if (when_hot && start != Clock::time_point()) {
     seconds_until_hot -= std::chrono::duration<double>(Clock::now() - start).count();
-    if (seconds_until_hot < 0) Own(CallPython(std::exchange(when_hot, {}), py::tuple()));
+    if (seconds_until_hot < 0) BecomeHot();
   }
   return results;
+}
+
+void CompiledSchedule::BecomeHot() {
+  if (when_hot) Own(CallPython(std::exchange(when_hot, {}), py::tuple()));
 }
 
 int CompiledSchedule::Traverse(visitproc visit, void* arg) const {

@@ -21,6 +21,7 @@ struct CompiledSchedule {
   // which must be memory that nothing else can see. Those of one device come before the next one's.
   std::vector<std::shared_ptr<void>> Run(std::vector<std::shared_ptr<const void>> inputs);
 
+  void BecomeHot();
   int Traverse(visitproc visit, void* arg) const;
 
   std::shared_ptr<Schedule> schedule;
@@ -38,7 +39,7 @@ struct CompiledSchedule {
   py::object call_host;
   // While schedules are profiled, it is called with the fields of each `Span`.
   py::object report;
-  // It is called once, when the runs so far have taken `seconds_until_hot`.
+  // It is called once, when the runs so far have taken `seconds_until_hot`, or during a long one.
   py::object when_hot;
   double seconds_until_hot;
 };

@@ -199,3 +199,34 @@ def test_a_profile_has_a_span_for_each_kernel():
     lines = session.profile_data.planes[0].lines
     names = [event.name.split(" [")[0] for line in lines for event in line.events]
     assert (names.count("kernel matmul"), names.count("kernel nest0")) == (3, 3)
+
+
+def test_a_long_first_run_is_optimized_while_it_lasts():
+    code = """
+        import os, jax, jax.numpy as jnp
+        from jax._src.cpu import llvm
+        compile_functions = llvm.compile_functions
+        llvm.compile_functions = lambda *args: os._exit(0) if args[2] else compile_functions(*args)
+        jax.jit(lambda x: jax.lax.while_loop(lambda x: x < 2, jnp.sin, x))(1.0)
+    """
+    assert run_python(code) == ""
+
+
+def test_an_interrupted_program_stops():
+    code = """
+        import os, signal, threading, time, jax, jax.numpy as jnp
+        def pairs(x):
+            return jnp.sin(x[:, None] * x).max(1)
+        for endless in pairs, lambda x: jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x):
+            run = jax.jit(endless).lower(x := jnp.ones(2_000_000)).compile()
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            try:
+                run(x)
+            except KeyboardInterrupt:
+                before = -1
+                while time.process_time() - before > 0.01:
+                    before = time.process_time()
+                    time.sleep(0.1)
+                print("idle")
+    """
+    assert run_python(code).split() == ["idle", "idle"]

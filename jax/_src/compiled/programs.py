@@ -16,6 +16,7 @@ from jax._src.compiled import durations, launches, passthrough
 from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.mentions import mentioned_in
 from jax._src.core.refs import Ref, store
+from jax._src.core.values import ArrayImpl
 from jax._src.devices import shards
 from jax._src.devices.placements import (
     Placements,
@@ -26,17 +27,19 @@ from jax._src.devices.placements import (
     placements_of,
     sharding_of,
 )
+from jax._src.graph.nodes import Region
 from jax._src.host import memory
 from jax._src.options import config
 from jax._src.pytrees import tree
 from jax._src.transforms.discharge import discharge_jaxpr, written_inputs
+from jax._src.transforms.lower import Lowering
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.types.array_type import ArrayType, RefType
 from jax._src.types.meshes import BaseMesh
 from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shardings import NamedSharding, Sharding, replicated
 from jax._src.xla import compiler, optimized
-from jax._src.xla.module import Boundary, Module, lower_jaxpr
+from jax._src.xla.module import Boundary, Module, module_of
 from jax._src.xla.passes.host_calls import TOKEN_TYPE
 
 if TYPE_CHECKING:
@@ -137,30 +140,50 @@ class Program:
             return {i: pairs[operand] for i, operand in enumerate(kept) if operand in pairs}
 
         # On a mesh, XLA finds the results for donated arrays by itself.
-        positions = by_position(aliases if boundary else aliases | matches)
-        platform = request.platform or self.target.platform
-        taken = pruned.taking(used)
-        self._lower_for_xla = functools.partial(
-            lower_jaxpr, taken, name, platform, positions, boundary
-        )
-        is_for_us = platform == self.target.platform == "cpu" and not request.flags
-        with monitoring.timed(monitoring.LOWERING, name):
-            self._own = (
-                _lower_for_cpu(taken, by_position(aliases | matches), boundary)
-                if is_for_us
-                else None
-            )
-            self._constants = (self._own or self.module).constants
-
+        self._aliases = by_position(aliases | matches)
+        self._xla_aliases = by_position(aliases) if boundary else self._aliases
+        self._platform = request.platform or self.target.platform
+        self._taken, self._boundary = pruned.taking(used), boundary
         self.input_placements = operands[: len(self._given)]
-        self._inputs = [(i, i in aliases or i in matches, operands[i]) for i in kept]
-        constants = enumerate(self._constants, len(used))
-        self._inputs += [(i, False, self._wanted(x._placement)) for i, x in constants]
+        self._num_operands = len(used)
+        self._operands = [(i, i in aliases or i in matches, operands[i]) for i in kept]
+        self._suits_own_compiler = (
+            self._platform == self.target.platform == "cpu"
+            and config.current().cpu_compiler != "xla"
+            and not request.flags
+            and (not boundary or _has_manual_region(self._taken))
+        )
+        self._fresh_graphs = [self._lower()]
+
+    def _lower(self) -> tuple[Lowering, Region]:
+        out = Lowering(self._platform, self._boundary and self._boundary.mesh)
+        with monitoring.timed(monitoring.LOWERING, self._name):
+            return out, out.graph_of(self._taken)
+
+    def _take_graph(self) -> tuple[Lowering, Region]:
+        """A compiler changes the graph that it gets, so only the first gets the one at hand."""
+        try:
+            return self._fresh_graphs.pop()
+        except IndexError:
+            return self._lower()
 
     @locks.cached_property
     def module(self) -> Module:
         """What XLA is given, or would be if it compiled the program."""
-        return self._lower_for_xla()
+        return module_of(*self._take_graph(), self._name, self._xla_aliases, self._boundary)
+
+    @locks.cached_property
+    def _own(self) -> Lowered | None:
+        """What our own compiler is given. None if the program is left to XLA."""
+        if not self._suits_own_compiler:
+            return None
+        from jax._src.cpu import programs  # LLVM is slow to load.
+
+        return programs.prepare(*self._take_graph(), self._aliases, self._boundary)
+
+    @property
+    def _constants(self) -> list[ArrayImpl]:
+        return (self._own or self.module).constants
 
     def _wanted(self, placement: Placement | None) -> Placement | None:
         """Where the program needs an operand that is at `placement` now."""
@@ -309,11 +332,13 @@ class Program:
             else (aval.annotated(), aval.annotated(), None)
             for aval, x in zip(self._output_types, self.output_placements, strict=True)
         ]
+        constants = enumerate(self._constants, self._num_operands)
+        inputs = self._operands + [(i, False, self._wanted(x._placement)) for i, x in constants]
         if self._own or not (calls := self.module.host_calls):
-            return self._native_plan(self._inputs, outputs, self._written, result_structure)
+            return self._native_plan(inputs, outputs, self._written, result_structure)
         whole = self._wanted(None)
         # The launch's number is the first operand and the last input.
-        inputs = [(i + 1, *rest) for i, *rest in self._inputs] + [(0, False, whole)]
+        inputs = [(i + 1, *rest) for i, *rest in inputs] + [(0, False, whole)]
         outputs.append((TOKEN_TYPE, TOKEN_TYPE, whole))
         plan = self._native_plan(inputs, outputs, [], list_structure(len(outputs)))
 
@@ -346,17 +371,6 @@ class Program:
             calls_python=bool(self.module.host_calls),
             takes_much_memory=self._host_bytes > _MOST_BYTES_UNTHROTTLED,
         )
-
-
-def _lower_for_cpu(
-    jaxpr: Jaxpr, aliases: dict[int, int], boundary: Boundary | None
-) -> Lowered | None:
-    """None if it is left to XLA."""
-    if config.current().cpu_compiler == "xla" or (boundary and not _has_manual_region(jaxpr)):
-        return None
-    from jax._src.cpu import programs  # LLVM is slow to load.
-
-    return programs.lower(jaxpr, aliases, boundary)
 
 
 @derived

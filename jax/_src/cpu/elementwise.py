@@ -106,6 +106,9 @@ def _on_reals(
         return args[0]
     if operation == "imag":
         return values.broadcast(values.const(0, dtype), args[0].shape)
+    if operation in ("sine", "cosine") and args[0].size == 1:
+        # The C library's branches suit one number better than the steps for a vector do.
+        return _call(values, formulas.call_library, (operation,), args)[0]
     if operation == "power" and (exponent := known_float(args[1])) in formulas.SMALL_EXPONENTS:
         return _call(values, formulas.small_power, (exponent,), args)[0]
     return _call(values, formulas.REAL[operation], (), args, tuple(attributes.items()))[0]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import weakref
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -25,8 +24,6 @@ from jax._src.types.array_type import ArrayType
 
 # A program with a longer step starts on a thread of its own, so that Ctrl-C is heard.
 _MOST_SECONDS_UNINTERRUPTED = 0.25
-# A program is optimized once it has run for this share of the time that optimizing takes.
-_HOT_SHARE = 0.02
 
 _emit = caches.memoize(4096)(emitter.emit)
 _machine_code: caches.RecentlyUsed[MachineCode] = caches.RecentlyUsed(128)
@@ -78,11 +75,7 @@ class Executable:
             call_host=functools.partial(_call_host, calls) if calls else None,
             report=encoder.report,
         )
-        if seconds := code.seconds_to_optimize:
-            install = functools.partial(_install, weakref.ref(self.schedule))
-            self.schedule.when_hot(
-                _HOT_SHARE * seconds, functools.partial(code.optimize_in_background, install)
-            )
+        code.serve(self.schedule)
 
     def as_text(self) -> str:
         steps = self._encoder.listing(self._plan.steps)
@@ -116,11 +109,6 @@ class Executable:
                 case Copy(target, _):
                     costs["bytes accessed"] += 2 * target.nbytes
         return costs
-
-
-def _install(schedule: weakref.ref[native.Schedule], addresses: list[int]) -> None:
-    if (alive := schedule()) is not None:
-        alive.set_functions(addresses)
 
 
 def _operations(nest: Nest) -> tuple[int, int]:

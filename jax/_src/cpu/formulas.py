@@ -76,7 +76,7 @@ def _copysign(size: Real, x: Real) -> Real:
     return (_bits(size) | bits & dtypes.lowest(bits.dtype)).view(x.dtype)
 
 
-def _library(name: str, *operands: Real, output: int = 0, is_complex: bool = False) -> Real:
+def call_library(name: str, *operands: Real, output: int = 0, is_complex: bool = False) -> Real:
     """A function of jaxlib/cpu/elementary.cc, which is called for each element."""
     bits = dtypes.bits(operands[0].dtype)
     symbol = f"{name}_c{2 * bits}" if is_complex else f"{name}_f{bits}"
@@ -84,7 +84,7 @@ def _library(name: str, *operands: Real, output: int = 0, is_complex: bool = Fal
 
 
 def _unless(is_rare: Real, usual: Real, library: Real) -> Real:
-    """`usual`, but where `is_rare` the result of `_library`, which only then is called."""
+    """`usual`, but where `is_rare` the result of `call_library`, which only then is called."""
     call = library.node
     operands = [usual.like(x) for x in call.operands]
     return is_rare.op("library_if", usual, *operands, **call.attributes)
@@ -198,19 +198,19 @@ def _wave(name: str, x: Real) -> Real:
         sign = n << dtypes.bits(x.dtype) - 2 & dtypes.lowest(n.dtype)
         value = (_bits(np.where(is_odd, cosine, sine)) ^ sign).view(x.dtype)
     value = value if name == "cosine" else np.where(x == 0, x, value)
-    return _unless(np.abs(x) > _LARGEST_ANGLE, value, _library(name, x))
+    return _unless(np.abs(x) > _LARGEST_ANGLE, value, call_library(name, x))
 
 
 def _power(x: Real, y: Real) -> Real:
     if not is_single(x):
-        return _library("power", x, y)
+        return call_library("power", x, y)
     size = np.abs(x)
     exponent = y.astype(dtypes.float64) * _positive_log(size.astype(dtypes.float64))
     excess, power = _reduced_expm1(np.minimum(np.maximum(exponent, -200), 200))
     value = _fma(excess, power, power).astype(x.dtype)
     value = np.where(x < 0, np.where(np.rint(0.5 * y) == 0.5 * y, value, -value), value)
     is_usual = (size > 0) & (size < INF) & (np.abs(y) < INF) & ((x > 0) | (np.rint(y) == y))
-    return _unless(~is_usual, value, _library("power", x, y))
+    return _unless(~is_usual, value, call_library("power", x, y))
 
 
 SMALL_EXPONENTS = (-2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2, 2.5, 3)
@@ -222,12 +222,12 @@ def small_power(exponent: float, x: Real, y: Real) -> Real:
     value = functools.reduce(np.multiply, [x] * int(whole) + [np.sqrt(x)] * bool(half))
     size, reach = x if half else np.abs(x), 2.0 ** (dtypes.finfo(x.dtype).maxexp // 4)
     is_usual = (size > 1 / reach) & (size < reach)
-    return _unless(~is_usual, 1 / value if exponent < 0 else value, _library("power", x, y))
+    return _unless(~is_usual, 1 / value if exponent < 0 else value, call_library("power", x, y))
 
 
 def _erfc(x: Real) -> Real:
     if not is_single(x):
-        return _library("erfc", x)
+        return call_library("erfc", x)
     size = np.minimum(np.abs(x), 11)
     # The square of the leading bits is exact, and the exponential would magnify its rounding.
     head = (_bits(size) & -(1 << 12)).view(x.dtype)
@@ -356,7 +356,7 @@ REAL: dict[str, Callable[..., Real]] = elementary_functions.FORMULAS | {
     "sign": _sign,
     "reduce_precision": _reduce_precision,
     **{name: functools.partial(_wave, name) for name in ("sine", "cosine", "tan")},
-    **{name: functools.partial(_library, name) for name in ("cbrt", "remainder")},
+    **{name: functools.partial(call_library, name) for name in ("cbrt", "remainder")},
 }
 """For float32 and float64, by the graph's operation."""
 
@@ -407,7 +407,7 @@ def _complex_inverse(a: Real, b: Real) -> tuple[Real, Real]:
 
 
 def in_library(name: str, *parts: Real) -> list[Real]:
-    return [_library(name, *parts, output=output, is_complex=True) for output in (0, 1)]
+    return [call_library(name, *parts, output=output, is_complex=True) for output in (0, 1)]
 
 
 COMPLEX: dict[str, Callable[..., Any]] = {

@@ -32,6 +32,8 @@ _COSTS = {
 _CHEAP, _CHEAP_WITHOUT_READING = 3, 8
 # The higher cost also holds for a value that would not stay in the cache.
 _CACHED_BYTES = 1 << 19
+# For a huge value that is made from small ones, as the distances of all pairs are.
+_HUGE_BYTES, _CHEAPER_THAN_MEMORY = 1 << 23, 40
 # These bound the time that LLVM takes for a nest, and the depth of our own recursion.
 _MOST_COST, _DEEPEST, _MOST_ARRAYS, _MOST_SCALARS = 400, 60, 20, 100
 # Unrelated values of so few rows share a nest too, since a call costs as much as their loop.
@@ -183,7 +185,9 @@ class Fusion:
             else:
                 most = _CHEAP if x.nbytes < _CACHED_BYTES else _CHEAP_WITHOUT_READING
                 is_cheap = (cost <= most and traffic <= 1.25 * x.nbytes + 64) or (
-                    cost <= _CHEAP_WITHOUT_READING and 8 * traffic <= x.nbytes
+                    cost
+                    <= (_CHEAP_WITHOUT_READING if x.nbytes < _HUGE_BYTES else _CHEAPER_THAN_MEMORY)
+                    and 8 * traffic <= x.nbytes
                 )
                 is_stored = (uses[x] > 1 or x in repeated) and not is_cheap
                 is_stored |= x in repeated and x.size > 1 and cost > 1 and x.size <= 4096

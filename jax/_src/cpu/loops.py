@@ -22,6 +22,7 @@ _LINE = 16
 class Loops(NamedTuple):
     """Attributes:
     order: the loops from the outermost on. Threads share the first, if there are several `tasks`.
+    tasks: how many shares, each worth a thread, its time is enough for.
     vector: the loop whose steps are taken `lanes` at a time, or NONE.
     seconds: a guess at the time on one thread.
     """
@@ -152,7 +153,7 @@ def choose(nest: Nest, vector_bytes: int, threads: int) -> Loops:
         return min(steps / (steps + -steps % threads), 0.85)
 
     first = max(shared, key=evenness)
-    tasks = min(loops.steps(nest, first), int(seconds / _SECONDS_PER_TASK))
+    tasks = int(seconds / _SECONDS_PER_TASK) if loops.steps(nest, first) > 1 else 1
     return loops._replace(order=(first, *(loop for loop in order if loop != first)), tasks=tasks)
 
 

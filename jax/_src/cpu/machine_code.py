@@ -7,7 +7,10 @@ import contextlib
 import json
 import threading
 import time
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Sequence
+
+from _javelin import native
 
 from jax._src.base import monitoring
 from jax._src.cpu import llvm
@@ -21,6 +24,8 @@ _SECONDS_PER_FUNCTION, _SECONDS_PER_LINE, _GAIN = 1e-3, 1.2e-5, 0.5
 _LEAST_SHARE = 1e-4
 # Other compilations must wait for as long as LLVM works on one batch.
 _SECONDS_PER_BATCH = 0.02
+# A program is optimized once it has run for this share of the time that optimizing takes.
+_HOT_SHARE = 0.02
 
 
 def _seconds_to_optimize(code: Code) -> float:
@@ -41,6 +46,8 @@ class MachineCode:
         self._place = disk_cache.folder() if functions else None
         self._least_seconds = config.current().persistent_cache_min_compile_time_secs
         self._spent = 0.0
+        self._schedules: list[weakref.ref[native.Schedule]] = []
+        self._has_optimizer = threading.Lock()
         self.addresses = [0] * len(functions)
 
         if not self._read():
@@ -53,10 +60,6 @@ class MachineCode:
         least = _LEAST_SHARE * sum(seconds)
         self._waiting = [i for i in range(len(functions)) if i not in done and seconds[i] >= least]
         self._waiting.sort(key=seconds.__getitem__)
-
-    @property
-    def seconds_to_optimize(self) -> float:
-        return sum(_seconds_to_optimize(self._functions[i]) for i in self._waiting)
 
     def _compile(self, numbers: list[int], optimizes: bool) -> None:
         if numbers:
@@ -97,19 +100,29 @@ class MachineCode:
                 files = [(base64.b64encode(file).decode(), *rest) for file, *rest in self._files]
                 disk_cache.write(self._place, self._key(), json.dumps(files).encode())
 
-    def optimize_in_background(self, install: Callable[[list[int]], None]) -> None:
-        """The hottest come first. `install` gets the addresses whenever there are new ones."""
+    def serve(self, schedule: native.Schedule) -> None:
+        """Keeps the schedule's functions up to date, and has them optimized once it is hot."""
+        self._schedules.append(weakref.ref(schedule))
+        self._schedules[:] = [x for x in self._schedules if x() is not None]
+        schedule.set_functions(self.addresses)
+        if seconds := sum(_seconds_to_optimize(self._functions[i]) for i in list(self._waiting)):
+            schedule.when_hot(_HOT_SHARE * seconds, self._start_optimizer)
 
-        def optimize() -> None:
-            # Python waits for this thread at exit, so it stops once the main one has.
-            while self._waiting and threading.main_thread().is_alive():
-                batch, seconds = [], 0.0
-                while self._waiting and seconds < _SECONDS_PER_BATCH:
-                    batch.append(self._waiting.pop())
-                    seconds += _seconds_to_optimize(self._functions[batch[-1]])
-                self._compile(batch, optimizes=True)
-                install(self.addresses)
-            self._write()
+    def _start_optimizer(self) -> None:
+        if self._has_optimizer.acquire(blocking=False):
+            with contextlib.suppress(RuntimeError):  # At exit, or at the limit on threads.
+                threading.Thread(
+                    target=self._optimize, name="javelin-optimizer", daemon=False
+                ).start()
 
-        with contextlib.suppress(RuntimeError):  # At exit, or at the limit on threads.
-            threading.Thread(target=optimize, name="javelin-optimizer", daemon=False).start()
+    def _optimize(self) -> None:
+        """The hottest come first. Python waits for this thread at exit, so it stops with the main one."""
+        while self._waiting and threading.main_thread().is_alive():
+            batch, seconds = [], 0.0
+            while self._waiting and seconds < _SECONDS_PER_BATCH:
+                batch.append(self._waiting.pop())
+                seconds += _seconds_to_optimize(self._functions[batch[-1]])
+            self._compile(batch, optimizes=True)
+            for schedule in filter(None, [reference() for reference in self._schedules]):
+                schedule.set_functions(self.addresses)
+        self._write()

@@ -1,4 +1,4 @@
-"""Lowers a jaxpr for our compiler, if that can take it."""
+"""Decides whether our compiler can take a graph, and remembers what it made of equal ones."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from jax._src.base import caches, monitoring
-from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.values import ArrayImpl
 from jax._src.cpu import per_device
 from jax._src.cpu.executable import Executable
@@ -54,10 +53,10 @@ class Lowered(NamedTuple):
         return executable
 
 
-def lower(jaxpr: Jaxpr, aliases: Mapping[int, int], boundary: Boundary | None) -> Lowered | None:
-    """For a jaxpr without refs. None if it needs XLA."""
-    out = Lowering("cpu", boundary and boundary.mesh)
-    graph = out.graph_of(jaxpr)
+def prepare(
+    out: Lowering, graph: Region, aliases: Mapping[int, int], boundary: Boundary | None
+) -> Lowered | None:
+    """For a graph that `out` built, which this may change. None if it needs XLA."""
     if not out.used.isdisjoint(("sort", "custom_call")) and any(map(needs_xla, graph.walk())):
         return None
     constants = [array for array, _ in out.hoisted.values()]

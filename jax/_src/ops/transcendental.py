@@ -264,6 +264,12 @@ erf_inv_p = Transcendental(
 )
 
 
+def _logistic(x: np.ndarray) -> np.ndarray:
+    y = 1 / (1 + np.exp(-x))
+    # The exponential overflows while the result is still a subnormal.
+    return y if y.all() else np.where(y == 0, np.exp(x), y)
+
+
 def logistic(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
     """Elementwise `1 / (1 + exp(-x))`."""
     return logistic_p.apply(x, accuracy)
@@ -272,7 +278,7 @@ def logistic(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
 logistic_p = WithFloat32Kernel(
     "logistic",
     INEXACT,
-    lambda x: 1 / (1 + np.exp(-x)),
+    _logistic,
     "logistic",
     lambda t, y, x: mul(t, times(0.25, ops.sech_squared(times(0.5, x)))),
 )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.values import ArrayImpl
+from jax._src.graph.nodes import Region
 from jax._src.transforms.lower import Lowering
 from jax._src.types.meshes import BaseMesh
 from jax._src.types.shardings import NamedSharding, replicated
@@ -58,7 +59,13 @@ def lower_jaxpr(
 ) -> Module:
     """Lowers a jaxpr without refs. `aliases` maps an input to the output that may overwrite it."""
     out = Lowering(platform, boundary and boundary.mesh)
-    graph = out.graph_of(jaxpr)
+    return module_of(out, out.graph_of(jaxpr), name, aliases, boundary)
+
+
+def module_of(
+    out: Lowering, graph: Region, name: str, aliases: Mapping[int, int], boundary: Boundary | None
+) -> Module:
+    """For a graph that `out` built. The passes change it."""
     passes.cure(out, graph)
     if boundary and boundary.cautious:
         partitioner.replicate_windows(out, graph)
