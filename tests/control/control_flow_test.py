@@ -268,10 +268,3 @@ def test_a_carry_that_changes_its_dtype_is_no_longer_weak():
 
 def test_the_only_branch_of_a_switch_is_simply_called():
     assert lax.switch(3, [str.upper], "text") == "TEXT"
-
-
-def test_a_counter_has_the_dtype_of_a_typed_bound_whether_or_not_that_is_traced(x64):
-    def leading_zeros(count):
-        return lax.fori_loop(0, count, lambda i, _: lax.clz(i).astype(int), 0)
-
-    assert leading_zeros(jnp.int32(3)) == jax.jit(leading_zeros)(jnp.int32(3)) == 30

@@ -390,7 +390,9 @@ def loop(p, x):
         return None
     body = p.body()
     count = p.indices((), 3) if p.rng.random() < 0.5 else p.rng.randint(0, 3)
-    return lax.fori_loop(0, count, lambda i, carry: body([i, *carry], carry), _carry(p, x))
+    return lax.fori_loop(
+        0, count, lambda i, carry: body([i.astype("int32"), *carry], carry), _carry(p, x)
+    )
 
 
 @step(2)

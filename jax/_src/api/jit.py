@@ -101,7 +101,7 @@ def jit(  # type: ignore[misc]
       keep_unused: whether the compiled program takes arguments that it does not use.
       device, backend: a device, or a platform's first, for all arguments and results.
       inline: whether an enclosing trace sees the body in place of a call.
-      compiler_options: values for XLA's flags, by name.
+      compiler_options: values for XLA's flags, by name. With any, XLA compiles on the CPU too.
 
     >>> @jax.jit(static_argnames="power")
     ... def norm(x, power):

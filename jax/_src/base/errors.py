@@ -7,7 +7,7 @@ from typing import Any
 from _javelin import native
 
 JaxRuntimeError = native.JaxRuntimeError
-JaxRuntimeError.__doc__ = "XLA failed to compile or to run a program."
+JaxRuntimeError.__doc__ = "A program could not be compiled or run."
 
 
 class JAXTypeError(TypeError):

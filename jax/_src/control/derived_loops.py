@@ -56,9 +56,7 @@ def fori_loop(
         length = max_dim(last - first, 0)
         if length == 0 and config.current().disable_jit:
             return init_val
-        has_own_dtype = (
-            isinstance(lower, Array) or isinstance(upper, Array)
-        ) and start.dtype != dtypes.default("i")
+        has_own_dtype = isinstance(lower, Array) and start.dtype != dtypes.default("i")
         is_plain = not (has_own_dtype or is_known_below(2**31 - 1, last))
         counter = as_array(first, "The lower bound") if is_plain else start
         state, unroll = (counter, init_val), 1 if unroll is None else unroll

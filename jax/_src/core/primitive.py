@@ -94,7 +94,7 @@ Offers = Iterable[tuple[int, AxisNames]]
 """Axes of a result, each with the mesh axes that an operand proposes to partition it along."""
 
 # From this many elements on, an operation that NumPy is slow at takes a millisecond or more.
-LARGE = 1 << 19
+LARGE = 1 << 17
 
 REGISTRY: dict[str, Primitive] = {}
 """Javelin's own primitives by name, as far as their modules are loaded."""

@@ -15,6 +15,8 @@ _COSTS = {"const": 0, "bitcast": 0, "divide": 5, "remainder": 8, "sqrt": 6, "lib
 _SECONDS_PER_COST, _SECONDS_PER_BYTE = 1.5e-10, 3e-11
 # A thread's share must take longer than it takes to hand it over.
 _SECONDS_PER_TASK = 4e-6
+# In seconds. Ctrl-C waits for a step of the shared loop.
+_LONGEST_STEP = 0.02
 # The elements in a line of the cache, about.
 _LINE = 16
 
@@ -147,12 +149,14 @@ def choose(nest: Nest, vector_bytes: int, threads: int) -> Loops:
     if not shared or seconds < 2 * _SECONDS_PER_TASK:
         return loops
 
-    def evenness(loop: int) -> float:
-        """The outermost of those that are good enough keeps each thread on its own rows."""
+    def merit(loop: int) -> tuple[float, float]:
+        """Short steps, and even shares. Of equals, the outermost keeps the caches warm."""
         steps = loops.steps(nest, loop)
-        return min(steps / (steps + -steps % threads), 0.85)
+        return min(steps * _LONGEST_STEP / seconds, 1), min(
+            steps / (steps + -steps % threads), 0.85
+        )
 
-    first = max(shared, key=evenness)
+    first = max(shared, key=merit)
     tasks = int(seconds / _SECONDS_PER_TASK) if loops.steps(nest, first) > 1 else 1
     return loops._replace(order=(first, *(loop for loop in order if loop != first)), tasks=tasks)
 

@@ -116,7 +116,7 @@ class MachineCode:
                 ).start()
 
     def _optimize(self) -> None:
-        """The hottest come first. Python waits for this thread at exit, so it stops with the main one."""
+        """The hottest come first. It stops once the main thread has, which then waits for it."""
         while self._waiting and threading.main_thread().is_alive():
             batch, seconds = [], 0.0
             while self._waiting and seconds < _SECONDS_PER_BATCH:

@@ -88,7 +88,7 @@ def _run(jaxpr: Jaxpr, operands: Sequence[Any], invalid: InvalidValues) -> tuple
 
 
 def _search_again(jaxpr: Jaxpr, operands: Sequence[Any], invalid: InvalidValues) -> Failure | None:
-    """Only loops are compiled. With a check on each operation, XLA would take minutes for all."""
+    """Only loops are compiled. With a check on each operation, compiling all would take long."""
     return instrument(inline_calls(jaxpr), invalid).run(operands)[1]
 
 

@@ -26,7 +26,7 @@ from jax._src.transforms.prune import prune_jaxpr
 from jax._src.types import meshes
 
 # Beyond this many elements in one intermediate, fusion is worth the wait for the compiler.
-_LARGEST_REPLAYED_ARRAY = 1 << 20
+_LARGEST_REPLAYED_ARRAY = 1 << 18
 # What follows from constants alone is computed once and kept, up to this many elements.
 _LARGEST_KEPT_ARRAY = 256
 

@@ -132,7 +132,7 @@ class SumPooling(Pooling):
 class ExtremePooling(Pooling):
     """A window's tangent is that of its first best element, in row-major order.
 
-    It is found by comparing and selecting, which fuses where XLA's select-and-scatter does not.
+    It is found by comparing and selecting, which fuses with the work around it.
     """
 
     def partial(
