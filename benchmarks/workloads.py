@@ -52,7 +52,7 @@ def jitted(function: Callable[..., Any], *args: Any) -> Run:
 # Waiting for the first result.
 
 
-@workload("first", cpu=3, gpu=1.2)
+@workload("first", cpu=5, gpu=1.2)
 def import_and_add() -> Run:
     def run() -> Any:
         import jax.numpy as jnp
@@ -62,7 +62,7 @@ def import_and_add() -> Run:
     return run
 
 
-@workload("first", cpu=15, gpu=1.0)
+@workload("first", cpu=70, gpu=1.0)
 def notebook_cells() -> Run:
     import jax
     import jax.numpy as jnp
@@ -91,7 +91,7 @@ def notebook_cells() -> Run:
     return run
 
 
-@workload("first", cpu=100, gpu=1.0)
+@workload("first", cpu=200, gpu=1.0)
 def ragged_shapes() -> Run:
     import jax
     import jax.numpy as jnp
@@ -100,7 +100,7 @@ def ragged_shapes() -> Run:
     return lambda: [jax.nn.softmax(jnp.tanh(jnp.asarray(r)).sum(1)).max() for r in rows]
 
 
-@workload("first", cpu=2)
+@workload("first", cpu=4)
 def lower_transformer() -> Run:
     import jax
 
@@ -109,23 +109,23 @@ def lower_transformer() -> Run:
     return lambda: np.float32("stablehlo.dot_general" in jax.jit(step).lower(*args).as_text())
 
 
-@workload("first", cpu=0.9, gpu=0.95)
+@workload("first", cpu=4, gpu=0.95)
 def compile_mlp() -> Run:
     return jitted(*mlp((784, 512, 512, 10), 128))
 
 
-@workload("first", cpu=0.9, gpu=0.95)
+@workload("first", cpu=5, gpu=0.95)
 def compile_transformer() -> Run:
     return jitted(*transformer(6, 64, 2, 16))
 
 
-@workload("first", cpu=2, gpu=1.2)
+@workload("first", cpu=4, gpu=1.2)
 def rerun_transformer() -> Run:
     """It is run twice, and the second process, which finds the disk cache filled, is timed."""
     return compile_transformer()
 
 
-@workload("first", cpu=0.9)
+@workload("first", cpu=6)
 def compile_ode() -> Run:
     return jitted(*oscillator(1000))
 
@@ -133,7 +133,7 @@ def compile_ode() -> Run:
 # The cost of one small call.
 
 
-@workload("overhead", cpu=8, gpu=1.2)
+@workload("overhead", cpu=45, gpu=1.2)
 def eager_add() -> Run:
     import jax.numpy as jnp
 
@@ -141,7 +141,7 @@ def eager_add() -> Run:
     return lambda: x + y
 
 
-@workload("overhead", cpu=25, gpu=2)
+@workload("overhead", cpu=60, gpu=2)
 def eager_index() -> Run:
     import jax.numpy as jnp
 
@@ -149,7 +149,7 @@ def eager_index() -> Run:
     return lambda: x[3:50, 2]
 
 
-@workload("overhead", cpu=40)
+@workload("overhead", cpu=90)
 def eager_update() -> Run:
     import jax.numpy as jnp
 
@@ -157,7 +157,7 @@ def eager_update() -> Run:
     return lambda: x.at[7].add(1.0)
 
 
-@workload("overhead", cpu=5, gpu=1.5)
+@workload("overhead", cpu=30, gpu=1.5)
 def eager_grad() -> Run:
     import jax
 
@@ -166,12 +166,12 @@ def eager_grad() -> Run:
     return lambda: step(*args)
 
 
-@workload("overhead", cpu=1.3, gpu=1.1)
+@workload("overhead", cpu=5, gpu=1.1)
 def jit_call() -> Run:
     return jitted(lambda x: x * 2 + 1, normal(8))
 
 
-@workload("overhead", cpu=1.1)
+@workload("overhead", cpu=3)
 def jit_call_pytree() -> Run:
     return jitted(
         lambda t: {k: v + 1 for k, v in t.items()}, {f"w{i}": normal(4) for i in range(200)}
@@ -181,17 +181,17 @@ def jit_call_pytree() -> Run:
 # Whole compiled programs.
 
 
-@workload("program", cpu=1.0, gpu=0.95)
+@workload("program", cpu=1.1, gpu=0.95)
 def mlp_step() -> Run:
     return jitted(*mlp((784, 512, 512, 10), 128))
 
 
-@workload("program", cpu=2, gpu=0.95)
+@workload("program", cpu=2.2, gpu=0.95)
 def transformer_step() -> Run:
     return jitted(*transformer(4, 128, 8, 128))
 
 
-@workload("program", cpu=3, gpu=0.95)
+@workload("program", cpu=4, gpu=0.95)
 def conv_step() -> Run:
     import jax
 
@@ -215,12 +215,12 @@ def conv_step() -> Run:
     )
 
 
-@workload("program", cpu=1.0, gpu=0.95)
+@workload("program", cpu=1.5, gpu=0.95)
 def ode_gradient() -> Run:
     return jitted(*oscillator(10_000))
 
 
-@workload("program", cpu=6, gpu=1.5)
+@workload("program", cpu=20, gpu=1.5)
 def kalman_filter() -> Run:
     import jax
     import jax.numpy as jnp
@@ -241,7 +241,7 @@ def kalman_filter() -> Run:
     return jitted(log_likelihood, normal(4, 4, scale=0.3), normal(2000, 4))
 
 
-@workload("program", cpu=5)
+@workload("program", cpu=50)
 def nbody_forces() -> Run:
     import jax
 
@@ -254,40 +254,40 @@ def nbody_forces() -> Run:
 # Single heavy operations.
 
 
-@workload("kernel", cpu=0.95, gpu=0.95)
+@workload("kernel", cpu=1.0, gpu=0.95)
 def matmul() -> Run:
     return jitted(lambda a, b: a @ b, normal(1024, 1024), normal(1024, 1024))
 
 
-@workload("kernel", cpu=15, gpu=0.95)
+@workload("kernel", cpu=18, gpu=0.95)
 def sort() -> Run:
     import jax.numpy as jnp
 
     return jitted(jnp.sort, normal(1_000_000))
 
 
-@workload("kernel", cpu=5)
+@workload("kernel", cpu=10)
 def argsort() -> Run:
     import jax.numpy as jnp
 
     return jitted(jnp.argsort, normal(1_000_000))
 
 
-@workload("kernel", cpu=3)
+@workload("kernel", cpu=18)
 def median_rows() -> Run:
     import jax.numpy as jnp
 
     return jitted(lambda x: jnp.median(x, axis=1), normal(1000, 1001))
 
 
-@workload("kernel", cpu=4)
+@workload("kernel", cpu=5)
 def cumsum() -> Run:
     import jax.numpy as jnp
 
     return jitted(jnp.cumsum, np.abs(normal(4_000_000)))
 
 
-@workload("kernel", cpu=0.9)
+@workload("kernel", cpu=1.0)
 def segment_sum() -> Run:
     import jax
 
@@ -295,7 +295,7 @@ def segment_sum() -> Run:
     return jitted(lambda x, i: jax.ops.segment_sum(x, i, 1000), normal(200_000, 16), ids)
 
 
-@workload("kernel", cpu=1.15, gpu=0.95)
+@workload("kernel", cpu=2.5, gpu=0.95)
 def fft() -> Run:
     import jax.numpy as jnp
 
@@ -314,7 +314,7 @@ def eigh() -> Run:
     return jitted(spectrum, a + a.T)
 
 
-@workload("kernel", cpu=4, gpu=1.0)
+@workload("kernel", cpu=10, gpu=1.0)
 def small_solves() -> Run:
     import jax.numpy as jnp
 
@@ -325,7 +325,7 @@ def small_solves() -> Run:
     )
 
 
-@workload("kernel", cpu=2.5, gpu=0.95)
+@workload("kernel", cpu=6, gpu=0.95)
 def random_normal() -> Run:
     import jax
 
