@@ -82,3 +82,11 @@ def test_the_guards_notice_a_load_that_goes_too_far(at_end):
         print(os.waitstatus_to_exitcode(os.wait()[1]))
     """
     assert run_python(code, PYTHONWARNINGS="ignore").split() == ["-50.0", "-11"]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_choice_between_scalars_reads_no_more_than_those(dtype, monkeypatch, x64):
+    guard_buffers(monkeypatch, at_end=True)
+    choose = jax.jit(lambda a, b, c: jnp.where(a < b, c, a))
+    assert choose(*np.arange(3, dtype=dtype)) == 2
+    jax.clear_caches()

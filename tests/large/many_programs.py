@@ -1,4 +1,4 @@
-"""Thousands of different programs, which take minutes to compile.
+"""Thousands of different programs.
 
 This file's name keeps pytest from collecting it unasked.
 """
@@ -14,4 +14,4 @@ def test_memory_is_flat_once_the_cache_of_executables_is_full():
         if i in (0, 1500, 3000):
             sizes.append(resident_bytes())
     print([f"{size / 1e6:.0f} MB" for size in sizes])
-    assert sizes[2] - sizes[1] < (sizes[1] - sizes[0]) / 20
+    assert sizes[2] - sizes[1] < 2e6

@@ -333,7 +333,9 @@ class Program:
             for aval, x in zip(self._output_types, self.output_placements, strict=True)
         ]
         constants = enumerate(self._constants, self._num_operands)
-        inputs = self._operands + [(i, False, self._wanted(x._placement)) for i, x in constants]
+        inputs: list[Any] = self._operands + [
+            (i, False, self._wanted(x._placement)) for i, x in constants
+        ]
         if self._own or not (calls := self.module.host_calls):
             return self._native_plan(inputs, outputs, self._written, result_structure)
         whole = self._wanted(None)

@@ -6,7 +6,8 @@ A complex array is two values, its parts. A narrow float is its bits, and is com
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,11 @@ def is_narrow_float(dtype: DType) -> bool:
 
 def is_pair(dtype: DType) -> bool:
     return dtype in (dtypes.complex64, dtypes.complex128)
+
+
+def regrouped(parts: Iterable[Value], like: Sequence[Parts]) -> list[Parts]:
+    rest = iter(parts)
+    return [tuple(itertools.islice(rest, len(each))) for each in like]
 
 
 def is_elementwise(node: Node) -> bool:

@@ -383,7 +383,9 @@ def _complex_quotient(a: Real, b: Real, c: Real, d: Real) -> tuple[Real, Real]:
     divisor: Real = np.where(is_zero, 0, large + small * ratio)
     real = np.where(is_flat, a + b * ratio, a * ratio + b)
     imag = np.where(is_flat, b - a * ratio, b * ratio - a)
-    return np.where(is_zero, a, real) / divisor, np.where(is_zero, b, imag) / divisor
+    return np.divide(np.where(is_zero, a, real), divisor), np.divide(
+        np.where(is_zero, b, imag), divisor
+    )
 
 
 def _complex_exp(a: Real, b: Real) -> list[Real]:

@@ -106,6 +106,7 @@ class Writer:
         self.declarations: set[str] = set()
         self._has_fma = has_fma
         self._written: dict[Any, Any] = {}
+        self._loaded: set[str] = set()
         self._count = 0
 
     def name(self) -> str:
@@ -117,6 +118,8 @@ class Writer:
         self._count += 1
         name = f"%v{self._count}"
         self.lines[level].append(f"{name} = {text}")
+        if lanes == 1 and text.startswith("load"):
+            self._loaded.add(name)
         return Operand(name, dtype, lanes, level)
 
     def pure(self, text: str, dtype: str, lanes: int, level: int) -> Operand:
@@ -199,7 +202,7 @@ class Writer:
             return f"{name} {typed}, {y.text}"
         match op:
             case "select":
-                return f"select {typed}, {args[1].typed}, {y.typed}"
+                return f"select {typed}, {self._chosen(args[1]).typed}, {self._chosen(y).typed}"
             case "compare" if kind == "f":
                 return f"fcmp {'une' if attr == 'NE' else 'o' + attr.lower()} {typed}, {y.text}"
             case "compare":
@@ -235,6 +238,11 @@ class Writer:
             case "library_if":
                 return self._library_if(x, args[1], args[2:], attr[0], attr[1], level)
         return self._shift(op, x, y) if op in _SHIFTS else self._intrinsic(_INTRINSICS[op], args)
+
+    def _chosen(self, x: Operand) -> Operand:
+        """LLVM's quick tier would fold a float's load into a blend, which reads a whole vector."""
+        is_at_risk = x.lanes == 1 and x.dtype[0] == "f" and x.text in self._loaded
+        return self.pure(f"freeze {x.typed}", x.dtype, 1, x.level) if is_at_risk else x
 
     def _intrinsic(self, name: str, args: Sequence[Operand], *more: str) -> str:
         dtype, lanes = args[0].dtype, args[0].lanes

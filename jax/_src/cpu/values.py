@@ -252,6 +252,14 @@ class Values:
         """A value that stays in the current block, and equals no other."""
         return Value(op, tuple(args), shape, dtype, attr, self.block, self.label)
 
+    def results(self, call: Value, types: Iterable[tuple[Shape, str]]) -> list[Value]:
+        return [self.pinned("result", (call,), *each, i) for i, each in enumerate(types)]
+
+    def enter(self, is_loop: bool) -> Block:
+        """Starts a block within the current one. Assign to `block` to leave it."""
+        self.block = Block(self.block, is_loop)
+        return self.block
+
     def const(self, number: float, dtype: str) -> Value:
         bits = float_bits(number, dtype) if dtype[0] == "f" else wrapped(int(number), dtype)
         return self.make("const", (), (), dtype, bits)
