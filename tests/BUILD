@@ -61,6 +61,7 @@ CPU_ONLY = [
 # These run a second time with XLA as the compiler of one CPU device, since it compiles for meshes
 # and GPUs.
 ALSO_ON_XLA = [
+    "api/ffi_test",
     "callbacks/callbacks_test",
     "lax_test",
     "parallel/callbacks_test",

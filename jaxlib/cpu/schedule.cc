@@ -110,7 +110,8 @@ class Runner {
     const NestFunction function = schedule_.functions[next[0]].load(std::memory_order_acquire);
     const int64_t extent = next[1], most_tasks = next[2], count = next[3];
     next += 4;
-    if (count > std::ssize(arguments_)) [[unlikely]] arguments_.resize(std::max<int64_t>(count, 32));
+    if (count > std::ssize(arguments_)) [[unlikely]]
+      arguments_.resize(std::max<int64_t>(count, 32));
     for (int64_t i = 0; i < count; ++i) arguments_[i] = Address(next);
     if (most_tasks == 1) return function(arguments_.data(), 0, extent);
     RunNestInParallel(function, extent, most_tasks);

@@ -1,4 +1,4 @@
-// Runs the schedules that jax/_src/cpu/schedule.py writes: calls of generated code and of native
+// Runs the schedules that jax/_src/cpu/encoding.py writes: calls of generated code and of native
 // kernels, with the loops and branches around them.
 //
 // A schedule is a sequence of 64-bit words. A step starts with its `Operation`. An address is two

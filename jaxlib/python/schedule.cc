@@ -7,7 +7,9 @@
 #include <numeric>
 
 #include "jaxlib/cpu/elementary.h"
+#include "jaxlib/cpu/foreign.h"
 #include "jaxlib/pjrt/host_memory.h"
+#include "jaxlib/pjrt/plugin.h"
 #include "jaxlib/python/module.h"
 #include "jaxlib/python/waiting.h"
 
@@ -45,7 +47,7 @@ class CallingThread : public Host {
   void Call(int64_t function, Regions operands, Regions results) override {
     WithGil([&] {
       Own(CallPython(schedule_.call_host, py::make_tuple(function, Views(operands, PyBUF_READ),
-                                                Views(results, PyBUF_WRITE))));
+                                                         Views(results, PyBUF_WRITE))));
     });
   }
 
@@ -165,6 +167,8 @@ std::vector<std::shared_ptr<void>> CompiledSchedule::Run(
       for (const auto& [operation, number, begin, end] : host.spans)
         Own(CallPython(report, py::make_tuple(static_cast<int>(operation), number, begin, end)));
     }
+  } catch (const HandlerError& error) {
+    throw RuntimeError(error.what());
   } catch (const OutOfMemory& error) {
     Raise(out_of_memory_class, "RESOURCE_EXHAUSTED: %s", error.what());
   }

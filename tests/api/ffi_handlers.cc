@@ -1,6 +1,8 @@
 // Handlers as a user would write them, for api/ffi_test.py.
 
+#include <chrono>
 #include <string>
+#include <thread>
 
 #include "xla/ffi/api/ffi.h"
 
@@ -45,3 +47,26 @@ ffi::Error Count(int64_t amount, ffi::Result<Floats> unused) {
 }
 
 XLA_FFI_DEFINE_HANDLER_SYMBOL(count, Count, ffi::Ffi::Bind().Attr<int64_t>("amount").Ret<Floats>());
+
+// Fills its result on a thread of its own, from an attribute within an attribute.
+ffi::Future Later(ffi::ThreadPool pool, ffi::Dictionary options, bool fails,
+                  ffi::Result<Floats> y) {
+  ffi::Promise promise;
+  ffi::Future future(promise);
+  const float value = *options.get<float>("value");
+  pool.Schedule([promise, value, fails, data = y->typed_data()] {
+    std::thread([=, promise = promise]() mutable {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      *data = value;
+      fails ? promise.SetError(ffi::Error::Internal("Too late")) : promise.SetAvailable();
+    }).detach();
+  });
+  return future;
+}
+
+XLA_FFI_DEFINE_HANDLER_SYMBOL(later, Later,
+                              ffi::Ffi::Bind()
+                                  .Ctx<ffi::ThreadPool>()
+                                  .Attr<ffi::Dictionary>("options")
+                                  .Attr<bool>("fails")
+                                  .Ret<Floats>());

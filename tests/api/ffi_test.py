@@ -29,7 +29,7 @@ def library(tmp_path_factory):
     source = Path(__file__).with_name("ffi_handlers.cc")
     subprocess.run([os.environ.get("CXX", "c++"), *flags, source, "-o", path], check=True)
     loaded = ctypes.CDLL(path)
-    for name in ("affine", "count", "from_the_future"):
+    for name in ("affine", "count", "from_the_future", "later"):
         jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(getattr(loaded, name)))
     return loaded
 
@@ -66,8 +66,10 @@ def test_only_a_side_effect_keeps_an_unused_call(library):
         jax.ffi.ffi_call("count", x)(amount=100)
         return x + 1
 
+    total = ctypes.c_int64.in_dll(library, "total")
+    before = total.value
     f(jnp.float32(0)).block_until_ready()
-    assert ctypes.c_int64.in_dll(library, "total").value == 3
+    assert total.value - before == 3
 
 
 def test_a_handlers_error_arrives_with_its_text():
@@ -75,7 +77,24 @@ def test_a_handlers_error_arrives_with_its_text():
         affine(X, (), '"größe"}\n').block_until_ready()
 
 
-def test_a_handler_that_xla_does_not_have():
+def test_a_handler_may_finish_on_another_thread():
+    def later(fails):
+        call = jax.ffi.ffi_call("later", np.float32(0))
+        return call(options={"value": np.float32(7), "unused": "x"}, fails=fails)
+
+    assert jax.jit(lambda: later(False) + 1)() == 8
+    with pytest.raises(JaxRuntimeError, match=r"INTERNAL.*Too late"):
+        later(True).block_until_ready()
+
+
+def test_effects_in_a_loop_all_happen(library):
+    total = ctypes.c_int64.in_dll(library, "total")
+    count, before = jax.ffi.ffi_call("count", np.float32(0), has_side_effect=True), total.value
+    loop = jax.jit(lambda: jax.lax.fori_loop(0, 5, lambda i, x: (count(amount=2), x + 1)[1], 0))
+    assert (loop().item(), total.value - before) == (5, 10)
+
+
+def test_a_handler_that_cannot_be_called():
     with pytest.raises(JaxRuntimeError, match="unsupported FFI version"):
         jax.ffi.ffi_call("from_the_future", X)(X).block_until_ready()
     with pytest.raises(JaxRuntimeError, match="No FFI handler is registered for 'absent'"):

@@ -6,6 +6,7 @@ import pytest
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax._src.cpu import translation
 
 DTYPES = ["float32", "float64", "int32", "uint64"]
 
@@ -57,3 +58,9 @@ def test_an_operand_that_rounds_differently_when_it_is_fused():
     wanted = x.argmax(-1), x.argmin(1), np.argsort(x)
     for got, right in zip(lax.map(orders, stacks), wanted, strict=True):
         np.testing.assert_array_equal(got, right)
+
+
+def test_a_sort_that_is_too_long_for_the_kernel(monkeypatch):
+    monkeypatch.setattr(translation, "_LONGEST_SORT", 4)
+    keys, values = with_ties(np.random.default_rng(0), (2, 3, 5, 2), "float32")
+    assert_same_in_a_loop(lambda *xs: lax.sort(xs, 0), keys, values)

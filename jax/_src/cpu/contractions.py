@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -21,7 +20,8 @@ from jax._src.cpu.values import (
     is_contiguous,
 )
 from jax._src.ops.products import DimensionNumbers, roles
-from jax._src.types import shapes
+from jax._src.types import dtypes, shapes
+from jax._src.types.dtypes import DType
 
 # A long reduction goes in parts, which keeps sums accurate, and gives each thread its own.
 _FEWEST_FOR_PARTS, _ROWS_PER_PART, _TERMS_PER_PART = 1 << 14, 128, 1 << 13
@@ -59,14 +59,45 @@ class NativeCall(NamedTuple):
 
 _CODES = dict(
     zip(
-        ["bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "f32", "f64"],
-        itertools.count(1),
+        [
+            "bool",
+            "int8",
+            "int16",
+            "int32",
+            "int64",
+            "uint8",
+            "uint16",
+            "uint32",
+            "uint64",
+            "float16",
+            "float32",
+            "float64",
+            "complex64",
+            "bfloat16",
+            "complex128",
+            "float8_e5m2",
+            "float8_e4m3fn",
+            "float8_e4m3b11fnuz",
+            "float8_e5m2fnuz",
+            "float8_e4m3fnuz",
+            "float8_e4m3",
+            "float8_e3m4",
+            "float8_e8m0fnu",
+        ],
+        [*range(1, 13), 15, 16, 18, 19, 20, 23, 24, 25, 28, 29, 33],
+        strict=True,
     )
 )
 
 
+def type_code(dtype: DType) -> int:
+    """Its number in `XLA_FFI_DataType`."""
+    return _CODES[dtypes.carrier(dtype).name]
+
+
 def tensor(shape: Shape, dtype: str) -> Tensor:
-    return Tensor(_CODES[dtype], shape, math.prod(shape) * ITEM_SIZES[dtype])
+    stored = dtypes.of_kind(dtype[0], int(dtype[1:]))
+    return Tensor(type_code(stored), shape, math.prod(shape) * stored.itemsize)
 
 
 def call_native(
@@ -77,6 +108,7 @@ def call_native(
     results: Sequence[tuple[Shape, str, Tensor]],
     flops: int = 0,
     takes_strides: bool = False,
+    has_effect: bool = False,
 ) -> list[Value]:
     """A contiguous view is passed without a copy, and any view if the kernel `takes_strides`."""
     args, tensors = [], []
@@ -87,7 +119,8 @@ def call_native(
         args += [source] if shift is None else [source, shift]
         tensors.append(described._replace(offset=layout.offset, is_shifted=shift is not None))
     attr = NativeCall(name, tuple(options), tuple(tensors), tuple(x for *_, x in results), flops)
-    call = values.make("native", args, (), "bool", attr)
+    call = (values.pinned if has_effect else values.make)("native", args, (), "bool", attr)
+    values.block.effects += [call] * has_effect
     return [
         values.make("result", (call,), shape, dtype, i)
         for i, (shape, dtype, _) in enumerate(results)

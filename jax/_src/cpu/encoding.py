@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from jax._src.base import monitoring
-from jax._src.cpu import loops
+from jax._src.cpu import foreign, loops
 from jax._src.cpu.concurrency import Group
 from jax._src.cpu.contractions import Tensor
 from jax._src.cpu.loops import Loops
@@ -37,6 +37,8 @@ _LONG_SECONDS = 1e-4
 _SECONDS_PER_FLOP, _SECONDS_PER_BYTE, _SECONDS_PER_FACTORIZATION_STEP = 5e-11, 2e-9, 2e-8
 # On more, a native kernel uses threads, or needs too much memory to run beside others.
 _MOST_SERIAL_BYTES = 1 << 24
+# These use threads at any size, or may have effects.
+_ALONE = ("matmul", "convolution", foreign.KERNEL)
 
 
 class _Operation(enum.IntEnum):
@@ -162,9 +164,7 @@ class Encoder:
             chosen = self._chosen(step.nest)[1]
             return chosen.seconds * (chosen.tasks == 1)
         nbytes = sum(x.nbytes for x in (*step.call.operands, *step.call.results))
-        is_shared = (
-            step.call.name.startswith(("matmul", "convolution")) or nbytes > _MOST_SERIAL_BYTES
-        )
+        is_shared = step.call.name.startswith(_ALONE) or nbytes > _MOST_SERIAL_BYTES
         return 0 if is_shared else _SECONDS_PER_BYTE / 10 * nbytes
 
     def _nest(self, step: Run, repeats: int) -> list[int]:

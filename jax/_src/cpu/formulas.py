@@ -379,7 +379,7 @@ def _complex_quotient(a: Real, b: Real, c: Real, d: Real) -> tuple[Real, Real]:
     """After Smith, which keeps the steps in range."""
     is_flat, is_zero = np.abs(c) >= np.abs(d), (c == 0) & (d == 0)
     large, small = np.where(is_flat, c, d), np.where(is_flat, d, c)
-    ratio = np.where(is_zero, 0, small / large)
+    ratio = np.where(is_zero, 0, np.divide(small, large))
     divisor: Real = np.where(is_zero, 0, large + small * ratio)
     real = np.where(is_flat, a + b * ratio, a * ratio + b)
     imag = np.where(is_flat, b - a * ratio, b * ratio - a)

@@ -9,7 +9,7 @@ from jax._src.base import caches, monitoring
 from jax._src.core.values import ArrayImpl
 from jax._src.cpu import per_device
 from jax._src.cpu.executable import Executable
-from jax._src.cpu.translation import needs_xla, translate
+from jax._src.cpu.translation import translate
 from jax._src.graph.fingerprints import Fingerprint
 from jax._src.graph.nodes import Region
 from jax._src.options import config
@@ -33,14 +33,14 @@ class Lowered(NamedTuple):
     graph: Region
     constants: list[ArrayImpl]
     aliases: Mapping[int, int]
-    calls_python: bool
+    calls_users_code: bool
     num_devices: int
     shardings: list[NamedSharding]
 
     def compile(self, name: str) -> Executable:
         """Compiles it, unless an equal one was compiled lately."""
         key = None
-        if not self.calls_python:  # A cache must not keep a user's function alive.
+        if not self.calls_users_code:  # A cache must not keep a user's function alive.
             settings = self.num_devices, config.current().cpu_flush_subnormals
             key = Fingerprint(self.graph), *settings, *self.aliases.items()
             if known := _executables.get(key):
@@ -56,13 +56,12 @@ class Lowered(NamedTuple):
 def prepare(
     out: Lowering, graph: Region, aliases: Mapping[int, int], boundary: Boundary | None
 ) -> Lowered | None:
-    """For a graph that `out` built, which this may change. None if it needs XLA."""
-    if not out.used.isdisjoint(("sort", "custom_call")) and any(map(needs_xla, graph.walk())):
-        return None
+    """For a graph that `out` built, which this may change. None if it needs a partitioner."""
+    calls_users_code = not out.used.isdisjoint(("host_call", "custom_call"))
     constants = [array for array, _ in out.hoisted.values()]
     graph.arguments += [node for _, node in out.hoisted.values()]
     if boundary is None:
-        return Lowered(graph, constants, aliases, "host_call" in out.used, 1, [])
+        return Lowered(graph, constants, aliases, calls_users_code, 1, [])
 
     inputs = [*boundary.inputs, *map(boundary.of_constant, constants)]
     try:
@@ -73,6 +72,4 @@ def prepare(
     fitting = {
         i: j for i, j in aliases.items() if graph.arguments[i].shape == graph.results[j].shape
     }
-    return Lowered(
-        graph, constants, fitting, "host_call" in out.used, boundary.mesh.size, shardings
-    )
+    return Lowered(graph, constants, fitting, calls_users_code, boundary.mesh.size, shardings)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from _javelin import native
 
-from jax._src.cpu import collectives, contractions, control_flow, elementwise, movement
-from jax._src.cpu.contractions import Tensor
+from jax._src.cpu import collectives, contractions, control_flow, elementwise, foreign, movement
+from jax._src.cpu.contractions import Tensor, type_code
 from jax._src.cpu.elementwise import Parts, is_pair, part_type
 from jax._src.cpu.values import (
     Block,
@@ -27,11 +27,14 @@ from jax._src.graph.nodes import Node, Region, source
 from jax._src.ops.indices import Windows
 from jax._src.ops.rng import rng_uniform_p
 from jax._src.ops.scattering import scatter_windows
+from jax._src.ops.sorting import sort_p
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 
 # From so many elements on, each device of an all-reduce combines only its share.
 _FEWEST_DEALT = 1 << 13
+# The kernel counts in 32 bits.
+_LONGEST_SORT = 2**32 - 1
 
 
 class HostCall(NamedTuple):
@@ -40,13 +43,6 @@ class HostCall(NamedTuple):
     function: Callable[..., Sequence[Any]]
     operands: tuple[ArrayType, ...]
     results: tuple[ArrayType, ...]
-
-
-def needs_xla(node: Node) -> bool:
-    """Whether it calls a user's FFI handler, or sorts more than our kernel can count."""
-    if node.operation == "sort":
-        return node.type[0].shape[node.attributes["dimension"]] >= 2**32
-    return node.operation == "custom_call"
 
 
 def translate(graph: Region, num_devices: int = 1) -> Block:
@@ -77,14 +73,7 @@ def _memory_type(aval: ArrayType) -> tuple[Shape, str]:
 
 def _tensor(aval: ArrayType) -> Tensor:
     stored = aval.physical()
-    code = dtypes.describe(stored.dtype).pjrt_code
-    return Tensor(
-        _FFI_CODES.get(stored.dtype, code), stored.shape, stored.size * stored.dtype.itemsize
-    )
-
-
-# XLA's FFI numbers the other dtypes that kernels tell apart as PJRT does.
-_FFI_CODES = {dtypes.bfloat16: 16, dtypes.complex64: 15, dtypes.complex128: 18}
+    return Tensor(type_code(stored.dtype), stored.shape, stored.size * stored.dtype.itemsize)
 
 
 def _combiner(region: Region) -> str | Function | None:
@@ -306,11 +295,42 @@ class _Translator:
         types = [x.type for x in node.operands]
         return self._call_native(name, options, operands, types, node.type, flops)
 
+    def on_custom_call(self, node: Node, *operands: Parts, **call: Any) -> list[Parts]:
+        """A handler is told the shapes of its arrays, whatever the order of their axes."""
+        values, given = self.values, []
+
+        def transposed(parts: Parts, order: Any) -> Parts:
+            return parts if order is None else tuple([values.transpose(x, order) for x in parts])
+
+        for parts, x, order in zip(operands, node.operands, call["operand_layouts"], strict=True):
+            given.append(
+                (values.in_memory(self.as_memory(transposed(parts, order))), _tensor(x.type))
+            )
+        orders = call["result_layouts"]
+        stored = [
+            x.update(shapes.take(x.shape, order)) if order else x
+            for x, order in zip(node.type, orders, strict=True)
+        ]
+        wanted = [
+            (*_memory_type(x), _tensor(aval)) for x, aval in zip(stored, node.type, strict=True)
+        ]
+        options = foreign.options_for(call["target"], call["aliases"], call["config"])
+        outputs = contractions.call_native(
+            values, foreign.KERNEL, options, given, wanted, has_effect=call["has_side_effect"]
+        )
+        results = zip(map(self.from_memory, outputs, stored), orders, strict=True)
+        return [
+            transposed(parts, order and shapes.inverse_permutation(order))
+            for parts, order in results
+        ]
+
     def on_sort(self, node: Node, *operands: Parts, dimension: int, num_keys: int) -> list[Parts]:
         """Lowering leaves the sorts for which XLA would not call the kernel."""
         shape = node.type[0].shape
         if 0 in shape:
             return list(operands)
+        if shape[dimension] > _LONGEST_SORT:
+            return self._eagerly(sort_p, node, operands, dimension=dimension, num_keys=num_keys)
         swap = shapes.replaced(
             shapes.replaced(range(len(shape)), dimension, len(shape) - 1), len(shape) - 1, dimension
         )
@@ -416,13 +436,23 @@ class _Translator:
         attr = HostCall(function, tuple([x.type for x in node.operands]), node.type)
         return self._call_host(attr, operands, has_effect)
 
-    def on_rng(self, node: Node, low: Parts, high: Parts, _: Parts) -> Parts:
-        def draw(*ends: Any) -> list[Any]:
-            return [native.copy_as(rng_uniform_p.eager(*map(native.view, ends), shape=shape), aval)]
+    def _eagerly(
+        self, primitive: Any, node: Node, operands: Sequence[Parts], **params: Any
+    ) -> list[Parts]:
+        """A call of its eager rule, for what is too rare to have a kernel."""
+        types = node.result_types
 
-        shape, aval = node.shape, node.type.annotated()
-        attr = HostCall(draw, tuple([x.type for x in node.operands[:2]]), (node.type,))
-        return self._call_host(attr, [low, high], False)[0]
+        def run(*arrays: Any) -> list[Any]:
+            results = primitive.results(primitive.eager(*map(native.view, arrays), **params))
+            return [
+                native.copy_as(x, aval.annotated()) for x, aval in zip(results, types, strict=True)
+            ]
+
+        attr = HostCall(run, tuple([x.type for x in node.operands[: len(operands)]]), types)
+        return self._call_host(attr, operands, has_effect=False)
+
+    def on_rng(self, node: Node, low: Parts, high: Parts, _: Parts) -> Parts:
+        return self._eagerly(rng_uniform_p, node, [low, high], shape=node.shape)[0]
 
     def on_case(self, node: Node, index: Parts) -> list[Parts]:
         return control_flow.branch(self.values, self._applied, node, index)

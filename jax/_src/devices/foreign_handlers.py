@@ -1,4 +1,4 @@
-"""Users' handlers of custom calls, which XLA is told of before it compiles."""
+"""Users' handlers of custom calls. XLA is told of them before it compiles."""
 
 from __future__ import annotations
 
@@ -37,6 +37,22 @@ def register(name: str, handler: Any, platform: str) -> None:
             _handlers[key] = handler
 
 
+def address_on_cpu(name: str) -> int:
+    if (capsule := _handlers.get((name, _xla_platform("cpu")))) is None:
+        raise _not_found(name)
+    get_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
+    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    label = get_name(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
+    return get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, label)
+
+
+def _not_found(name: str) -> JaxRuntimeError:
+    return JaxRuntimeError(
+        f"NOT_FOUND: No FFI handler is registered for {name!r} on this platform. Register one "
+        "with jax.ffi.register_ffi_target."
+    )
+
+
 def tell(backend: Any) -> None:
     with _lock:
         for name, platform in _handlers.keys() - _known_to_xla:
@@ -64,7 +80,4 @@ def explaining_errors() -> Iterator[None]:
                 "unsupported FFI version. It takes 0.1 and 0.2. Build the handler against "
                 "jax.ffi.include_dir()."
             ) from error
-        raise JaxRuntimeError(
-            f"NOT_FOUND: No FFI handler is registered for {name!r} on this platform. Register one "
-            "with jax.ffi.register_ffi_target."
-        ) from error
+        raise _not_found(name) from error
