@@ -112,3 +112,10 @@ def test_mistakes_are_named():
         jax.jvp(affine, [X], [X])
     with pytest.raises(TypeError, match="capsule"):
         jax.ffi.register_ffi_target("python", print)
+
+
+def test_a_loop_without_steps_calls_nothing():
+    def loop(x, count):
+        return jax.lax.fori_loop(0, count, lambda _, y: y + affine(x, ()), x)
+
+    assert_array_equal(jax.jit(loop)(X, 0), X)

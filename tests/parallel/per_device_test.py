@@ -138,3 +138,12 @@ def test_keys_are_cut_and_complex_numbers_are_summed():
     each, total = jax.jit(mapped)(keys)
     assert_close(each, jax.vmap(lambda key: jax.random.normal(key, (3,), "complex64"))(keys))
     assert_close(total, np.sum(np.asarray(each), 0))
+
+
+def test_programs_that_differ_only_in_their_groups_are_told_apart():
+    def total(axes):
+        specs = {"in_specs": P("a", "b"), "out_specs": P("a", "b"), "check_vma": False}
+        mapped = jax.shard_map(lambda x: lax.psum(x, axes), mesh=mesh_of(a=2, b=2), **specs)
+        return jax.jit(mapped)(counting(2, 2)).tolist()
+
+    assert (total("b"), total(("a", "b"))) == ([[1, 1], [5, 5]], [[6, 6], [6, 6]])

@@ -108,6 +108,7 @@ def call_native(
     results: Sequence[tuple[Shape, str, Tensor]],
     flops: int = 0,
     takes_strides: bool = False,
+    is_foreign: bool = False,
     has_effect: bool = False,
 ) -> list[Value]:
     """A contiguous view is passed without a copy, and any view if the kernel `takes_strides`."""
@@ -119,7 +120,8 @@ def call_native(
         args += [source] if shift is None else [source, shift]
         tensors.append(described._replace(offset=layout.offset, is_shifted=shift is not None))
     attr = NativeCall(name, tuple(options), tuple(tensors), tuple(x for *_, x in results), flops)
-    call = (values.pinned if has_effect else values.make)("native", args, (), "bool", attr)
+    # A user's handler may fail, so it must not leave a loop that takes no step.
+    call = (values.pinned if is_foreign else values.make)("native", args, (), "bool", attr)
     values.block.effects += [call] * has_effect
     return [
         values.make("result", (call,), shape, dtype, i)

@@ -25,7 +25,7 @@ from jax._src.types.array_type import ArrayType
 # A program with a longer step starts on a thread of its own, so that Ctrl-C is heard.
 _MOST_SECONDS_UNINTERRUPTED = 0.25
 
-_emit = caches.memoize(4096)(emitter.emit)
+_emit = caches.memoize(1024)(emitter.emit)
 _machine_code: caches.RecentlyUsed[MachineCode] = caches.RecentlyUsed(128)
 caches.register(_machine_code)
 

@@ -316,7 +316,13 @@ class _Translator:
         ]
         options = foreign.options_for(call["target"], call["aliases"], call["config"])
         outputs = contractions.call_native(
-            values, foreign.KERNEL, options, given, wanted, has_effect=call["has_side_effect"]
+            values,
+            foreign.KERNEL,
+            options,
+            given,
+            wanted,
+            is_foreign=True,
+            has_effect=call["has_side_effect"],
         )
         results = zip(map(self.from_memory, outputs, stored), orders, strict=True)
         return [

@@ -37,4 +37,5 @@ def _contents(region: Region, numbers: dict[Node, int]) -> tuple[Any, ...]:
 def _frozen(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return tuple(map(_frozen, value))
-    return value.tobytes() if isinstance(value, np.ndarray | np.generic) else value
+    is_array = isinstance(value, np.ndarray | np.generic)
+    return (value.shape, value.dtype, value.tobytes()) if is_array else value
