@@ -59,9 +59,9 @@ class Products {
     const int64_t threads = std::min<int64_t>(ThreadCount(), kMostBlasCalls);
     const int64_t tasks = std::clamp<double>(1.0 * count * m_ * n_ * k_ / kWorkPerTask, 1, threads);
     // BLAS's rounding may depend on where a tile ends, so there the shape alone decides that.
-    const int64_t tiles = is_blas              ? std::max(m_, n_) / kShortestSideForBlas * 2
-                          : count >= 4 * tasks ? 1
-                                               : tasks;
+    const int64_t tiles = is_blas ? std::max(m_, n_) / kShortestSideForBlas * 2
+                          : count >= 4 * tasks || count % tasks == 0 ? 1
+                                                                     : tasks;
     auto multiply = [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) MultiplyTile(is_blas, i / tiles, i % tiles, tiles);
     };

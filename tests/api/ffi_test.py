@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 import jax
 import jax.numpy as jnp
+from jax._src.options import config
 from jax.errors import JaxRuntimeError
 
 
@@ -114,6 +115,7 @@ def test_mistakes_are_named():
         jax.ffi.register_ffi_target("python", print)
 
 
+@config.cpu_compiler("javelin")  # XLA moves the call out of the loop.
 def test_a_loop_without_steps_calls_nothing():
     def loop(x, count):
         return jax.lax.fori_loop(0, count, lambda _, y: y + affine(x, ()), x)

@@ -27,6 +27,7 @@ SETTINGS = [
     (contractions, "_FEWEST_FOR_PARTS", 64),
     (contractions, "_ROWS_PER_PART", 3),
     (contractions, "_TERMS_PER_PART", 20),
+    (contractions, "_LEAST_WORK", 1),
     (contractions, "_TERMS_PER_BLOCK", 6),
 ]
 

@@ -55,8 +55,8 @@ def test_code_is_made_for_other_processors(processor, monkeypatch, x64):
     machines, texts = set(), []
 
     class Unloaded:
-        def __init__(self, files, numbers):
-            machines.update(file[18] for file in files)  # In an ELF header, the machine.
+        def __init__(self, file, numbers):
+            machines.add(file[18])  # In an ELF header, the machine.
             self.addresses = dict.fromkeys(numbers, 0)
 
     def functions(x):

@@ -31,6 +31,8 @@ _MOST_PARTIAL_RESULTS = 1 << 22
 _FEWEST_ROWS, _FEWEST_COLUMNS, _LEAST_WORK = 3, 3, 1 << 9
 # The kernel would drift on a longer sum, so it gets blocks of so many terms. Threads share those.
 _TERMS_PER_BLOCK, _TERMS_PER_WIDE_BLOCK, _MOST_NARROW_RESULTS = 1 << 13, 1 << 16, 1 << 16
+# A weight's gradient sums over examples. Cut there, each thread reads those that it has just made.
+_FEWEST_SHARED_TERMS, _LEAST_SHARED_WORK = 512, 1 << 18
 
 
 class Tensor(NamedTuple):
@@ -199,6 +201,12 @@ def _matmul(values: Values, x: Value, y: Value) -> Value:
     block = _TERMS_PER_BLOCK if m * n <= _MOST_NARROW_RESULTS else _TERMS_PER_WIDE_BLOCK
     if k >= 2 * block:
         return _in_blocks(values, x, y, block)
+    if (
+        not batch
+        and k >= max(_FEWEST_SHARED_TERMS, 4 * m, 4 * n)
+        and m * n * k >= _LEAST_SHARED_WORK
+    ):
+        return _in_blocks(values, x, y, k // SHORT_AXIS)
     if y.block is not values.block and values.layout(y)[1].strides[-2] != 1:
         # The kernel would transpose it in each step of the loop.
         swap = (*range(rank), rank + 1, rank)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ from jax._src.cpu.instructions import METADATA
 _in_llvm = locks.held_across_forks()
 
 _library_numbers = itertools.count()
+# A linker keeps some kilobytes for each library that it ever had, so a new one follows.
+_LIBRARIES_PER_LINKER = 64
 
 
 class Processor(NamedTuple):
@@ -60,8 +63,8 @@ def _machine(processor: Processor, optimizes: bool) -> Any:
     )
 
 
-@functools.cache
-def _linker() -> Any:
+@functools.lru_cache(1)
+def _linker(generation: int) -> Any:
     return llvm.create_lljit_compiler(_machine(this_processor(), False))
 
 
@@ -86,20 +89,26 @@ def compile_functions(
 
 
 class Library:
-    """Object files in memory, which stay there for as long as this does."""
+    """An object file in memory, which stays there for as long as this does."""
 
-    def __init__(self, files: Sequence[bytes], numbers: Sequence[int]) -> None:
-        builder = llvm.JITLibraryBuilder().add_current_process()
-        for file in files:
-            builder.add_object_img(file)
+    def __init__(self, file: bytes, numbers: Sequence[int]) -> None:
+        builder = llvm.JITLibraryBuilder().add_current_process().add_object_img(file)
         for name, address in _elementary_functions().items():
-            if any(name.encode() in file for file in files):
+            if name.encode() in file:
                 builder.import_symbol(name, address)
         for number in numbers:
             builder.export_symbol(f"nest{number}")
         with _in_llvm:
-            self._tracker = builder.link(_linker(), f"javelin{next(_library_numbers)}")
-        self.addresses = {number: self._tracker[f"nest{number}"] for number in numbers}
+            serial = next(_library_numbers)
+            linker = _linker(serial // _LIBRARIES_PER_LINKER)
+            tracker = builder.link(linker, f"javelin{serial}")
+        self.addresses = {number: tracker[f"nest{number}"] for number in numbers}
+        weakref.finalize(self, _unload, tracker, linker).atexit = False
+
+
+def _unload(tracker: Any, _linker: Any) -> None:
+    """The linker must outlive the tracker, which the garbage collector would not see to."""
+    tracker.close()
 
 
 @functools.cache

@@ -72,7 +72,7 @@ class MachineCode:
 
     def _load(self, file: bytes, numbers: list[int], is_optimized: bool) -> None:
         self._files.append((file if self._place else b"", numbers, is_optimized))
-        self._libraries.append(llvm.Library([file], numbers))
+        self._libraries.append(llvm.Library(file, numbers))
         for number, address in self._libraries[-1].addresses.items():
             self.addresses[number] = address
 

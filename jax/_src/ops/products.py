@@ -238,14 +238,17 @@ class DotGeneral(Bilinear):
 
     def native_kernel(self, x: ArrayType, y: ArrayType, **params: Any) -> KernelCall | None:
         """For long products in which an operand has one vector for each of a leading batch, or both
-        have the same vectors. It reads them where they lie, and its sums do not drift.
+        have the same vectors. It reads them where they lie, and its sums do not drift. A compiler
+        would rather fuse it.
         """
         left, right = roles(params["dimension_numbers"], x.ndim, y.ndim)
         if {x.dtype, params["preferred_element_type"] or x.dtype} != {dtypes.float32}:
             return None
         if len(left.contracting) != 1 or x.shape[left.contracting[0]] <= LONGEST_CHAIN:
             return None
-        call = KernelCall("long_dot", left.contracting, flops=2 * max(x.size, y.size))
+        call = KernelCall(
+            "long_dot", left.contracting, flops=2 * max(x.size, y.size), when_compiled=False
+        )
         if left == right and not left.free and list(left.batch) == sorted(left.batch):
             return call if x.size else None
         if x.size and y.size and left.batch == right.batch == tuple(range(len(left.batch))):
