@@ -7,6 +7,7 @@ import numpy as np
 import jax
 import jax.ffi
 from jax import lax
+from jax._src.host import cpu_kernels
 from jax.experimental import io_callback
 from tests.samples import TRANSIENT, add
 
@@ -59,8 +60,11 @@ for name, function in _COLLECTIVES.items():
     add(name, jax.vmap(function, axis_name="i"), [(4, 4, 2)], ["float32", "int32"])
 
 
+jax.ffi.register_ffi_target("sample_sort", cpu_kernels.custom_calls()["javelin_sort"])
+
+
 def _sorted_by_our_kernel(x):
-    call = jax.ffi.ffi_call("javelin_sort", x, vmap_method="broadcast_all")
+    call = jax.ffi.ffi_call("sample_sort", x, vmap_method="broadcast_all")
     return call(x, kernel="sort", options=np.array([1]))
 
 
