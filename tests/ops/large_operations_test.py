@@ -282,7 +282,7 @@ def test_convolutions_and_their_gradients(x64, monkeypatch, seed):
 
 
 def test_only_slow_operations_on_large_arrays_are_compiled(caplog):
-    x = np.linspace(-2, 2, 600_001, dtype=np.float32)
+    x = np.linspace(-2, 2, 200_001, dtype=np.float32)
     with jax.log_compiles():
         quick = jnp.where(x > 0, jnp.tanh(x) * 2, jnp.exp(x)).sum(), jnp.sign(x[:1000])
         assert not caplog.records

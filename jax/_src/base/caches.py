@@ -103,7 +103,7 @@ class RecentlyUsed(Generic[V]):
         return [(entry[1], entry) for entry in list(self._entries.values())]
 
     def cache_clear(self) -> None:
-        self._entries.clear()
+        self._entries = {}  # `clear` can damage a dict in which another thread compares keys.
 
 
 class PerObject(Generic[V]):
