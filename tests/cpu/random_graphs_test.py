@@ -69,7 +69,7 @@ def test_compiled_programs_give_the_eager_bits(seed, settings, x64):
 @pytest.mark.parametrize("at_end", [False, True])
 def test_the_guards_notice_a_load_that_goes_too_far(at_end):
     code = f"""
-        import os, pytest, numpy as np, jax
+        import os, signal, pytest, numpy as np, jax
         from jax._src.cpu.memory_access import Memory
         from tests.cpu.guards import guard_buffers
         guard_buffers(pytest.MonkeyPatch(), {at_end})
@@ -78,6 +78,7 @@ def test_the_guards_notice_a_load_that_goes_too_far(at_end):
         Memory.load = lambda self, array, dtype, address, *rest: load(
             self, array, dtype, (address[0] + {1 if at_end else -1}, *address[1:]), *rest)
         if os.fork() == 0:
+            signal.signal(signal.SIGSEGV, signal.SIG_DFL)  # A sanitizer would catch it.
             jax.jit(lambda x: -x)(np.ones(51))
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.wait()[1]))

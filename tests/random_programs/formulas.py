@@ -89,7 +89,7 @@ def evaluate(steps, x, y):
 def assert_each_step_is_right(steps, values):
     """Compares each of `values` with what the eager engine makes of the earlier ones.
 
-    Compiled code flushes subnormals, and may fuse a product with a sum in one place and not in
+    XLA flushes subnormals, and may fuse a product with a sum in one place and not in
     another. The elements that this can change are left out, also in later steps.
     """
     doubtful = [np.zeros(values[0].shape, bool)] * 2
@@ -99,6 +99,8 @@ def assert_each_step_is_right(steps, values):
         doubts = np.any([doubtful[x] for x in step.operands if isinstance(x, int)], 0)
         if got.dtype.kind == "f":
             doubts |= _is_doubtful(step, np.array(arguments), want, _overflows(steps, values, step))
+            if step.function is lax.erfc:  # SciPy's gives zero in place of the last subnormals.
+                doubts |= (want == 0) & (got < np.finfo(got.dtype).tiny)
             bound = 200 * np.finfo(got.dtype).eps
             np.testing.assert_allclose(got[~doubts], want[~doubts], bound, err_msg=str(step))
         else:
