@@ -17,7 +17,9 @@ from jax._src.cpu.nests import NONE, PARTS, REDUCED, Accumulator, Nest, Store
 from jax._src.cpu.values import Function
 
 # A float32 accumulator would drift if it took more terms than this, so a float64 then helps it.
-_LONGEST_CHAINS: dict[Any, int] = {"add": 32, "multiply": 32, "dot": 256}
+_LONGEST_CHAINS: dict[Any, int] = {"add": 32, "multiply": 32, "dot": 64}
+# A product that is not cut into parts may have a longer chain, as it would in BLAS.
+_LONGEST_WHOLE_PRODUCT = 256
 
 
 class Code(NamedTuple):
@@ -114,7 +116,8 @@ class _Emitter:
         combiner, initial = accumulator.combiner, [self._done[i] for i in accumulator.initial]
         is_across = loops.vector != NONE and nest.roles[loops.vector] == REDUCED
         longest = _LONGEST_CHAINS.get(combiner) if initial[0].dtype == "f32" else None
-        drifts = longest is not None and self._chain * len(accumulator.terms) > longest
+        allowed = _LONGEST_WHOLE_PRODUCT if combiner == "dot" and self._cut == NONE else longest
+        drifts = bool(longest and allowed and self._chain * len(accumulator.terms) > allowed)
         is_widened = longest is not None and (
             nest.is_running or (drifts and combiner == "multiply")
         )
