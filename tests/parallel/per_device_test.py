@@ -83,6 +83,78 @@ def test_random_programs_with_collectives(seed, monkeypatch):
         assert_close(got, jax.jit(run)(*args), 0)
 
 
+@each_seed(12)
+def test_random_loops_and_branches_around_manual_regions(seed):
+    rng = random.Random(seed)
+    mesh = mesh_of(**rng.choice(MESHES))
+    names = mesh.axis_names
+    specs = [P(), P(names), P(None, names[0]), P(*names), P(names[::-1])]
+
+    def mapped(x):
+        def on_device(x):
+            return x * 3 + lax.psum(x, names) + lax.axis_index(names[0])
+
+        spec = rng.choice(specs[1:])
+        return jax.shard_map(on_device, mesh=mesh, in_specs=spec, out_specs=spec, check_vma=False)(
+            x
+        )
+
+    def scanned(x, y, inner):
+        def step(carry, row):
+            new = inner(carry[1], carry[0] + row)
+            return new, new[0] - row
+
+        (x, y), rows = lax.scan(step, (x, y), jnp.broadcast_to(y, (3, *y.shape)), reverse=seed % 2)
+        return x + lax.dynamic_index_in_dim(rows, steps, keepdims=False), y
+
+    def build(depth):
+        if depth == 0:
+            return lambda x, y: (mapped(x) % 101, y + x % 5)
+        inner, other = build(depth - 1), build(0)
+        return rng.choice(
+            [
+                lambda x, y: scanned(x, y, inner),
+                lambda x, y: lax.fori_loop(0, steps + 1, lambda _, z: inner(*z), (x, y)),
+                lambda x, y: lax.cond(steps == seed % 2, inner, lambda x, y: other(y, x), x, y),
+            ]
+        )
+
+    def run(x, y, count):
+        nonlocal steps
+        steps = count
+        rng.seed(seed)
+        return build(1 + seed % 3)(x, y)
+
+    steps = None
+    values = counting(24, 24, dtype="int32") * 7 % 31
+    args = [*(put(values + i, mesh, *rng.choice(specs)) for i in range(2)), 1]
+    assert is_ours(run, *args)
+    got = jax.jit(run)(*args)
+    with config.cpu_compiler("xla"):
+        assert_close(got, jax.jit(run)(*args), 0)
+
+
+def test_a_scan_over_batches_keeps_its_rows_cut():
+    mesh = mesh_of(data=4)
+
+    @jax.shard_map(mesh=mesh, in_specs=(P(), P("data"), P("data")), out_specs=(P(), P("data")))
+    def step(w, x, key):
+        noisy = x + jax.random.uniform(key[0], x.shape)
+        return w + lax.pmean(noisy.sum(0), "data"), noisy * w
+
+    def train(w, batches, keys):
+        return lax.scan(lambda w, row: step(w, *row), w, (batches, keys))
+
+    keys = jax.random.split(jax.random.key(0), (5, 4))
+    args = counting(3), put(counting(5, 8, 3), mesh, None, "data"), put(keys, mesh, None, "data")
+    text = jax.jit(train).lower(*args).compile().as_text()
+    assert text.count("exchange") == 1
+    got = jax.jit(train)(*args)
+    assert got[1].sharding == args[1].sharding
+    with config.cpu_compiler("xla"):
+        assert_close(got, jax.jit(train)(*args))
+
+
 def test_a_training_step_with_its_update_is_one_program_that_keeps_its_shardings():
     mesh = mesh_of(data=4)
 

@@ -9,6 +9,7 @@ from jax._src.base import caches, monitoring
 from jax._src.core.values import ArrayImpl
 from jax._src.cpu import per_device
 from jax._src.cpu.executable import Executable
+from jax._src.cpu.partitions import NeedsPartitionerError
 from jax._src.cpu.translation import translate
 from jax._src.graph.fingerprints import Fingerprint
 from jax._src.graph.nodes import Region
@@ -66,7 +67,7 @@ def prepare(
     inputs = [*boundary.inputs, *map(boundary.of_constant, constants)]
     try:
         specs = per_device.localize(out, graph, inputs, boundary.outputs)
-    except per_device.NeedsPartitionerError:
+    except NeedsPartitionerError:
         return None
     shardings = [NamedSharding(boundary.mesh, PartitionSpec.of_spec_axes(x)) for x in specs]
     fitting = {
