@@ -38,6 +38,7 @@ LAYERS = [
     "numpy",
     "refs",
     "debugging",
+    "pallas",
     "linalg",
     "fft",
     "random",
@@ -164,7 +165,7 @@ def test_importing_and_adding_loads_nothing_heavy():
     assert run_python(code) == "[] False"
 
 
-@pytest.mark.parametrize("name", ["custom_partitioning", "jet", "pallas"])
+@pytest.mark.parametrize("name", ["custom_partitioning", "jet"])
 def test_what_is_not_planned_says_so(name):
     with pytest.raises(ImportError, match="Javelin does not support"):
         importlib.import_module(f"jax.experimental.{name}")

@@ -1,0 +1,1 @@
+"""Kernels that run once for each point of a grid: `jax.experimental.pallas`."""

@@ -1,0 +1,1 @@
+"""The kernels that JAX ships for accelerators. Each name raises on use."""
