@@ -21,6 +21,7 @@ from jax._src.core.values import as_array, as_operand, typeof
 from jax._src.custom_rules import logs
 from jax._src.custom_rules.custom_jvp import custom_jvp_call_p
 from jax._src.custom_rules.custom_vjp import Forward, custom_vjp_call_p
+from jax._src.options import config
 from jax._src.pytrees import tree
 from jax._src.pytrees.tree import map as map_leaves
 from jax._src.pytrees.tree_nodes import Partial
@@ -226,6 +227,7 @@ def _input_cotangents(returned: Any, inputs: Signature, rule: str) -> list[Tange
             f"the structure {inputs.structure}, got {tree.structure(returned)}."
         )
     cotangents: list[Tangent] = []
+    is_checked = not config.current().disable_bwd_checks
     for leaf, primal in zip(leaves, inputs.types, strict=True):
         if (
             leaf is None
@@ -234,7 +236,7 @@ def _input_cotangents(returned: Any, inputs: Signature, rule: str) -> list[Tange
             or as_array(leaf).dtype is dtypes.float0
         ):
             cotangents.append(None)
-        elif (cotangent := as_array(leaf)).shape != primal.shape:
+        elif (cotangent := as_array(leaf)).shape != primal.shape and is_checked:
             raise ValueError(
                 f"The backward rule {rule} returned a cotangent of type "
                 f"{cotangent.aval.str_short()} for an argument of type {primal.str_short()}."

@@ -230,9 +230,9 @@ class PjitFunction(native.PlannedFunction, Generic[P, R]):
         ):
             plan = traced.plan()
             if not config.current().profiled:
-                return plan.launch(operands)
+                return traced.launch(plan, operands)
             with monitoring.timed(monitoring.RUNNING, traced.fun_name):
-                return block_until_ready(plan.launch(operands))
+                return block_until_ready(traced.launch(plan, operands))
         function = traced.function
         if traced.in_shardings:
             operands = list(map(ops.placed, operands, traced.in_shardings))

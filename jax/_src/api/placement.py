@@ -10,6 +10,7 @@ from _javelin import native
 from jax._src import ops
 from jax._src.api import arguments
 from jax._src.base import source
+from jax._src.core import transfers
 from jax._src.core.trace import is_eager
 from jax._src.core.values import Array, ArrayImpl, as_array, snapshot_of
 from jax._src.devices import backends
@@ -27,6 +28,7 @@ def shardings_for(name: str, prefix: Any, structure: tree.PyTreeDef) -> list[Sha
     return [as_sharding(where, name) for where in arguments.per_leaf(name, prefix, structure)]
 
 
+@transfers.explicit
 def device_put(
     x: Any, device: Any = None, *, src: Any = None, donate: Any = False, may_alias: Any = None
 ) -> Any:
@@ -80,12 +82,14 @@ def _as_far_as_it_divides(sharding: Sharding | None, x: Array) -> Sharding | Non
     return sharding.update(spec=PartitionSpec(*entries))
 
 
+@transfers.explicit
 def reshard(xs: T, out_shardings: Any) -> T:
     """The pytree `xs`, cut along explicit mesh axes as `out_shardings` says, in its types too."""
     return with_sharding_constraint(xs, out_shardings)
 
 
 @source.keeps_identity
+@transfers.explicit
 def device_get(x: Any) -> Any:
     """Makes a NumPy array of each array in the pytree `x`. Keys and tracers stay as they are."""
 

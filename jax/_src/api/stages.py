@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import types
 from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
@@ -15,7 +16,10 @@ from jax._src.core.functions import CallShape, TracedFunction, flatten_call, out
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.trace import is_eager
 from jax._src.devices.placements import sharding_of
+from jax._src.eager import guards
+from jax._src.options import config
 from jax._src.pytrees import tree
+from jax._src.transforms.key_reuse import check_key_uses
 from jax._src.types.array_type import ShapeDtypeStruct
 from jax._src.types.shardings import Format, Sharding
 from jax._src.xla import compiler, hlo, optimized, printer
@@ -99,6 +103,10 @@ class Traced(Stage):
     request: Request = dataclasses.field(default_factory=Request)
     in_shardings: tuple[Sharding | None, ...] = ()
 
+    def __post_init__(self) -> None:
+        if config.current().debug_key_reuse:
+            check_key_uses(self.jaxpr)
+
     @property
     def _traced(self) -> Traced:  # type: ignore[override]
         return self
@@ -130,6 +138,13 @@ class Traced(Stage):
     def plan(self) -> native.Plan:
         """Compiles, and returns what launches the result with no check of the arguments."""
         return self.program().plan(self.function.result_structure)
+
+    def launch(self, plan: native.Plan, operands: list[Any]) -> Any:
+        """Runs its `plan`, if the guards allow that."""
+        if not config.current().has_guards:
+            return plan.launch(operands)
+        run = functools.partial(plan.launch, operands)
+        return guards.launch(self.fun_name, self.jaxpr, operands, self.in_shardings, run)
 
 
 class Lowered(Stage):
@@ -196,7 +211,7 @@ class Compiled(Stage):
                     f"{call.leaf_name(self, i)} was {expected.str_short()}, and is "
                     f"{x.aval.str_short()}."
                 )
-        return self._plan.launch(operands)
+        return self._traced.launch(self._plan, operands)
 
     def _output_shardings(self) -> list[Sharding]:
         placements = self._program.output_placements[: self.out_tree.num_leaves]

@@ -11,6 +11,7 @@ from _javelin import native
 from jax._src import ops
 from jax._src.arrays import dlpack
 from jax._src.base.extension import extends
+from jax._src.core import transfers
 from jax._src.core.values import Array, ArrayImpl, snapshot_of
 from jax._src.devices import backends, shards
 from jax._src.devices.placements import sharding_of
@@ -28,6 +29,10 @@ def to_numpy(array: ArrayImpl) -> np.ndarray:
         )
     if array.dtype is dtypes.float0:
         return np.zeros(array.shape, dtypes.float0)
+    if array._placement is not None and transfers.is_guarded("device_to_host"):
+        sharding = array._placement.sharding
+        if array.platform() != "cpu" or not sharding.is_fully_replicated:
+            transfers.report("device_to_host", f"{array.aval} from {sharding}")
     return native.view(array)
 
 

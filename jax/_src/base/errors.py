@@ -53,7 +53,7 @@ class NonConcreteBooleanIndexError(_AboutTracer, JAXIndexError):
 
 
 class KeyReuseError(JAXTypeError):
-    """A random key was consumed twice. Javelin does not look for this, but libraries catch it."""
+    """A random key was consumed twice. `jax.debug_key_reuse` looks for this."""
 
 
 class InconclusiveDimensionOperation(Exception):  # noqa: N818

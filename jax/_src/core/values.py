@@ -11,6 +11,7 @@ from _javelin import native
 from _javelin.native import Array, ArrayImpl
 
 from jax._src.base.extension import extends
+from jax._src.core import transfers
 from jax._src.core.host_copies import copied_once
 from jax._src.core.refs import Ref
 from jax._src.options import config
@@ -44,14 +45,21 @@ def as_array(value: Any, context: str = "An operand") -> Array:
     is_numpy = isinstance(value, np.ndarray)
     array = copied_once(value, native.snapshot) if is_numpy else native.snapshot(value)
     if array is not None:
-        if config.current().checked:
-            narrowing.require_finite(value, array.dtype)
+        if config.current().is_watched:
+            watch_conversion(value, array.dtype)
         return array
     if hasattr(value, "__jax_array__"):
         return as_array(value.__jax_array__(), context)
     if isinstance(value, Ref):
         raise TypeError(f"{context} is a Ref where an array is needed. Read it with `ref[...]`.")
     raise TypeError(f"{context} has type {type(value).__name__}, which is not a valid JAX type.")
+
+
+def watch_conversion(value: Any, dtype: DType) -> None:
+    """Applies the checked mode and the transfer guard to a host value that becomes an array."""
+    if config.current().checked:
+        narrowing.require_finite(value, dtype)
+    transfers.from_host(value)
 
 
 def as_operand(value: Any, context: str = "An operand") -> Any:

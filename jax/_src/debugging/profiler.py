@@ -82,7 +82,7 @@ class ProfileSession:
             self._plugins = self._start_plugins()
             _state.session = self
         monitoring.register_event_time_span_listener(self._hear)
-        config.profiled.set_everywhere(True)
+        config.profiled.set_global(True)
         native.profile_schedules(True)
 
     def stop(self) -> ProfileData:
@@ -90,7 +90,7 @@ class ProfileSession:
             if not self.is_running:
                 raise RuntimeError("No profile has been started.")
             _state.session = None
-        config.profiled.set_everywhere(False)
+        config.profiled.set_global(False)
         native.profile_schedules(False)
         with contextlib.suppress(ValueError):  # Someone may have cleared all listeners.
             monitoring.unregister_event_time_span_listener(self._hear)

@@ -19,7 +19,7 @@ from jax._src.core.staging import stage
 from jax._src.core.trace import Trace, raise_escaped
 from jax._src.core.values import ArrayImpl
 from jax._src.devices.placements import Placements, placements_of
-from jax._src.eager import debug_checks, dispatch
+from jax._src.eager import debug_checks, dispatch, guards
 from jax._src.eager.replay import quickest_plan
 from jax._src.ops.sharding_constraint import sharding_constraint_p
 from jax._src.options import config
@@ -36,8 +36,9 @@ class RootTrace(Trace):
             if type(operand) is not ArrayImpl:
                 raise_escaped(operand)
         context = config.current()
-        if context.has_debug_checks:
-            return debug_checks.process(primitive, operands, params)
+        if context.is_watched:
+            watcher = guards if context.has_guards else debug_checks
+            return watcher.process(primitive, operands, params)
         if primitive.impl is not None:
             return primitive.impl(*operands, **params)
         if primitive is sharding_constraint_p:

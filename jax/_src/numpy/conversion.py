@@ -76,11 +76,17 @@ def _from_nested(items: Any, dtype: DType | None) -> Array:
             _as_numpy(arrays[id(leaf)]) if id(leaf) in arrays else leaf for leaf in leaves
         )
     if not dtypes.is_integer(dtype):  # Integers stay wide, and are checked as they are narrowed.
-        dtype = dtypes.narrowed(dtype)
+        dtype = dtypes.kept(dtype)
     if is_inferred and config.current().checked:
         narrowing.require_finite(items, dtype)
     with np.errstate(over="ignore"):
-        return as_array(np.array(items, dtype))
+        values = np.array(items, dtype)
+    is_wide = dtypes.is_kept_on_request(dtype) and (not is_inferred or _has_dtype(parts, dtype))
+    return ops.convert(values, dtype) if is_wide else as_array(values)
+
+
+def _has_dtype(parts: list[Any], dtype: DType) -> bool:
+    return any(isinstance(x, Array) and x.dtype is dtype for x in parts)
 
 
 def _inferred_dtype(parts: list[Any]) -> DType:

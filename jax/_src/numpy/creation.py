@@ -7,6 +7,7 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.base import source
+from jax._src.core import transfers
 from jax._src.core.refs import Ref
 from jax._src.core.staging import made_here
 from jax._src.core.values import Array, ArrayImpl, ArrayLike, snapshot_of, typeof
@@ -16,6 +17,7 @@ from jax._src.numpy.conversion import from_object
 from jax._src.numpy.index_values import signed_index
 from jax._src.numpy.operands import checked, operand, static_integer
 from jax._src.ops.conversion import convert_as_requested, convert_implicitly
+from jax._src.options import config
 from jax._src.types import dtypes, narrowing, shapes
 from jax._src.types.array_type import ArrayType, ShapeDtypeStruct
 from jax._src.types.dtypes import DType, DTypeLike
@@ -29,7 +31,7 @@ def dtype_or(dtype: DTypeLike | None, kind: str, function: str) -> DType:
 def _as_named(dtype: DTypeLike, function: str) -> DType:
     """Like `dtypes.requested`, with its warning, but not narrowed."""
     dtypes.requested(dtype, function)
-    return dtypes.as_dtype(dtype)
+    return dtypes.named(dtype)
 
 
 def _cast(function: str, x: Any, dtype: DTypeLike, position: int = 0) -> Array:
@@ -41,6 +43,8 @@ def _cast(function: str, x: Any, dtype: DTypeLike, position: int = 0) -> Array:
 def on_device(x: Array, device: Any, out_sharding: Any) -> Array:
     if device is not None and out_sharding is not None:
         raise ValueError("Give either `device` or `out_sharding`, not both.")
+    if config.current().has_guards:
+        transfers.of_new_array(x)
     return made_here(ops.placed(x, out_sharding if device is None else device))
 
 

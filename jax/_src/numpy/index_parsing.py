@@ -79,8 +79,16 @@ class Selection(NamedTuple):
         return ops.concatenate(columns, len(self.index_shape))
 
 
-def parse_index(index: Any, shape: Shape, *, wraps: bool = True, checks: bool = False) -> Selection:
-    """With `wraps`, negative indices count from the end. With `checks`, `jax.checked` sees them."""
+def parse_index(
+    index: Any, shape: Shape, *, wraps: bool = True, checks: bool = False, is_strict: bool = False
+) -> Selection:
+    """What `index` selects.
+
+    Args:
+      wraps: whether negative indices count from the end.
+      checks: whether `jax.checked` sees the indices.
+      is_strict: whether a Python integer that is out of bounds is an error.
+    """
     if isinstance(index, Sequence) and not isinstance(index, tuple | str):
         raise TypeError(
             "A list as an index is ambiguous. Use "
@@ -133,6 +141,11 @@ def parse_index(index: Any, shape: Shape, *, wraps: bool = True, checks: bool = 
             start: Any = item + shape[axis] if item < 0 else item
             ranges.append(Run(start, start + 1))
         else:
+            if is_strict and isinstance(item, int) and not is_symbolic_dim(shape[axis]):
+                raise IndexError(
+                    f"index {item} out of bounds for axis {axis} with size {shape[axis]}, and "
+                    "jax_check_static_indices is set."
+                )
             if checks and not _is_mask(item):
                 require_in_bounds(item, shape, axis, wraps=wraps)
             for array in _index_arrays(item, shape, axis, wraps):

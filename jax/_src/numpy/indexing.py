@@ -45,7 +45,10 @@ def read(
         )
     if wraps and (result := index_shortcuts.try_read(x, index)) is not None:
         return result
-    selection = parse_index(index, x.shape, wraps=wraps, checks=is_default)
+    is_strict = (
+        mode is ops.GatherScatterMode.PROMISE_IN_BOUNDS and config.current().check_static_indices
+    )
+    selection = parse_index(index, x.shape, wraps=wraps, checks=is_default, is_strict=is_strict)
     if 0 in selection.shape:
         return ops.filled(x.aval.update(selection.shape), 0)
     block = read_block(x, selection)

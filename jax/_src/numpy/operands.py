@@ -46,12 +46,18 @@ def promote(
         if isinstance(value, Array):
             types.append((value.aval.dtype, value.aval.weak_type))
         else:
-            given[i] = checked(function, value, i)
+            if not _is_wide_on_request(value):
+                given[i] = checked(function, value, i)
             types.append(promotion.element_type(given[i]))
     dtype, weak_type = promotion.join(types)
     if adjust is not None:
         dtype = adjust(dtype)
     return [convert_implicitly(value, dtype, weak_type) for value in given]
+
+
+def _is_wide_on_request(value: Any) -> bool:
+    """Whether it is one of NumPy's, whose 64 bits an operand that has kept its own could use."""
+    return isinstance(value, np.ndarray | np.generic) and dtypes.is_kept_on_request(value.dtype)
 
 
 def inexact(function: str, value: Any) -> Array:

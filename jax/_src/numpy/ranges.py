@@ -101,7 +101,7 @@ def linspace(
         raise ValueError(f"Number of samples, {num}, must be non-negative.")
     ends = promote("linspace", start, stop, adjust=dtypes.to_inexact)
     dtype = ends[0].dtype if dtype is None else dtypes.requested(dtype, "linspace")
-    working = dtypes.accumulator(dtypes.narrowed(dtypes.to_inexact(dtype)))
+    working = dtypes.accumulator(dtypes.kept(dtypes.to_inexact(dtype)))
     points: Any
     step: Any
     if _spaced_on_host(num, start, stop):
@@ -149,7 +149,7 @@ def _working_ends(
     """The ends, of one shape and in the dtype to compute in, and the dtype of the result."""
     ends = promote(function, start, stop, adjust=dtypes.to_inexact)
     dtype = ends[0].dtype if dtype is None else dtypes.requested(dtype, function)
-    working = dtypes.accumulator(dtypes.narrowed(dtypes.to_inexact(dtype)))
+    working = dtypes.accumulator(dtypes.kept(dtypes.to_inexact(dtype)))
     return manipulation.broadcast_arrays(*[ops.convert(x, working) for x in ends]), dtype
 
 

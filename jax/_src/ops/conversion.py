@@ -12,7 +12,7 @@ from jax._src import ops
 from jax._src.base import source
 from jax._src.core.host_copies import copied_once
 from jax._src.core.primitive import LARGE, Axis, Batched, Linear, Primitive, Rule, Site, Tangent
-from jax._src.core.values import Array, ArrayLike, as_array, scalar
+from jax._src.core.values import Array, ArrayLike, as_array, scalar, watch_conversion
 from jax._src.graph import casting, formulas
 from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node
@@ -27,7 +27,7 @@ from jax._src.types.narrowing import WIDE_INTEGERS
 
 def convert_element_type(operand: ArrayLike, new_dtype: DTypeLike) -> Array:
     """Casts each element. Floats saturate to integers, with NaN as 0, and integers wrap around."""
-    return convert_as_requested(operand, dtypes.as_dtype(float if new_dtype is None else new_dtype))
+    return convert_as_requested(operand, dtypes.named(float if new_dtype is None else new_dtype))
 
 
 def dtype_of(x: Any) -> DType:
@@ -41,8 +41,8 @@ def convert(x: Any, dtype: DType, weak_type: bool = False) -> Array:
     Without x64, a 64-bit NumPy integer must fit either `dtype` or 32 bits, as a Python one must.
     """
     if not isinstance(x, Array):
-        if config.current().checked:
-            narrowing.require_finite(x, dtype)
+        if config.current().is_watched:
+            watch_conversion(x, dtype)
         if dtypes.kind(dtype) in _HOLDS.get(type(x), ""):
             return scalar(x, dtype, weak_type)
         is_numpy = isinstance(x, np.ndarray | np.generic)
@@ -66,7 +66,7 @@ def convert_implicitly(x: Any, dtype: DType, weak_type: bool = False) -> Array:
 def narrow_integers(x: Any) -> Any:
     """Without x64, an array of 64-bit integers in 32 bits, which must hold it. Otherwise `x`."""
     is_wide = isinstance(x, Array) and x.aval.dtype in WIDE_INTEGERS
-    return narrow_p.bind(x) if is_wide and not config.current().enable_x64 else x
+    return narrow_p.bind(x) if is_wide and dtypes.kept(x.aval.dtype) is not x.aval.dtype else x
 
 
 def convert_as_requested(x: Any, dtype: DType) -> Array:
@@ -74,7 +74,7 @@ def convert_as_requested(x: Any, dtype: DType) -> Array:
 
     A 64-bit integer wraps around in that dtype, but not in the one that it is narrowed to.
     """
-    target = dtypes.narrowed(dtype)
+    target = dtypes.kept(dtype)
     if narrowing.is_wide_integer(x) and dtypes.is_integer(dtype):
         return _copy_as(x, dtype)
     if dtype in WIDE_INTEGERS and isinstance(x, Array) and x.dtype in WIDE_INTEGERS:
@@ -84,13 +84,13 @@ def convert_as_requested(x: Any, dtype: DType) -> Array:
 
 def _from_numpy(x: Any, dtype: DType) -> Array:
     if x.dtype is dtype:
-        return as_array(x)
+        return _copy_as(x, dtype)
     own = dtypes.as_dtype(x.dtype)
     narrowed = dtypes.narrowed(own)
     _warn_if_complex_is_lost(own, dtype)
     # Narrowing refuses the integers that do not fit.
     if narrowed == dtype or (own in WIDE_INTEGERS and narrowed != own and _overflows(x, dtype)):
-        return _copy_as(x, own)
+        return as_array(x) if x.dtype == own else _copy_as(x, own)
     return _copy_as(x, dtype)
 
 
@@ -102,8 +102,13 @@ def _overflows(integers: Any, dtype: DType) -> bool:
 
 def _copy_as(x: Any, dtype: DType) -> Array:
     """A NumPy value that is cast to `dtype`, and then narrowed as any other."""
+    if dtypes.is_kept_on_request(dtype):
+        with config.enable_x64(True):
+            return _copy_as(x, dtype)
+    if x.dtype == dtype:
+        return as_array(x)
     with np.errstate(all="ignore"):
-        copy = None if x.dtype == dtype else copied_once(x, _cast_snapshot, dtype)
+        copy = copied_once(x, _cast_snapshot, dtype)
         return as_array(x) if copy is None else copy
 
 
@@ -239,7 +244,7 @@ def bitcast_convert_type(operand: ArrayLike, new_dtype: DTypeLike) -> Array:
 
     A narrower dtype adds a last axis for the parts of an element, and a wider one consumes it.
     """
-    return reinterpret(as_array(operand), dtypes.canonicalize_dtype(new_dtype))
+    return reinterpret(as_array(operand), dtypes.kept(dtypes.named(new_dtype)))
 
 
 def reinterpret(x: Array, dtype: DType) -> Array:

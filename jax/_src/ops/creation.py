@@ -90,7 +90,7 @@ def broadcasted_iota(
 ) -> Array:
     """An array of `shape` in which each element is its own index along `dimension`."""
     counts = iota_p.bind(
-        dtype=dtypes.canonicalize_dtype(dtype),
+        dtype=dtypes.kept(dtypes.named(dtype)),
         shape=shapes.as_shape(shape),
         dimension=operator.index(dimension),
     )

@@ -179,7 +179,7 @@ class Bilinear(Differentiable):
 
     def apply(self, x: Array, y: Array, precision: Any, dtype: Any, **params: Any) -> Array:
         precision = precisions.as_precision(precision)
-        dtype = None if dtype is None else dtypes.canonicalize_dtype(dtype)
+        dtype = None if dtype is None else dtypes.kept(dtypes.named(dtype))
         if not isinstance(precision, precisions.Algorithm):
             return self.bind(x, y, **params, precision=precision, preferred_element_type=dtype)
         *operands, total = precisions.rounded_operands(precision, x, y)

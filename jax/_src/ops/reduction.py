@@ -265,7 +265,7 @@ class ArgExtreme(Differentiable):
         self.kernel, self.better, self.worst = kernel, better, worst
 
     def apply(self, operand: ArrayLike, axis: int, index_dtype: DTypeLike) -> Array:
-        dtype = dtypes.canonicalize_dtype(index_dtype)
+        dtype = dtypes.kept(dtypes.named(index_dtype))
         return self.bind(operand, axes=(operator.index(axis),), index_dtype=dtype)
 
     def infer(self, x: ArrayType, *, axes: Axes, index_dtype: DType) -> ArrayType:

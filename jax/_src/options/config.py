@@ -1,4 +1,4 @@
-"""The options that there are. `options.py` says how they work."""
+"""The options that there are. `settings.py` says how they work."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from jax._src.options.settings import (
     Context as Context,
     ObjectOption,
     Option,
+    OptionGroup,
     State as State,
     current as current,
     differences as differences,
@@ -23,12 +24,34 @@ class _DisableJit(Option):
         return super().__call__(new_val if disable is None else disable)
 
 
+class _AnyCase(Option):
+    def checked(self, value: Any) -> Any:
+        """JAX has an enumeration for this one, whose names are in capitals."""
+        return super().checked(value.lower() if isinstance(value, str) else value)
+
+
+def _transfer_guard(direction: str) -> Option:
+    return Option(
+        f"jax_transfer_guard_{direction}",
+        None,
+        f"Logs or refuses transfers from {direction.replace('_', ' ')}. See `transfer_guard`.",
+        choices=("allow", "log", "disallow", "log_explicit", "disallow_explicit"),
+    )
+
+
 config = Config()
 
 enable_x64 = Option(
     "jax_enable_x64",
     False,
     "Allows 64-bit dtypes. Otherwise they are narrowed to 32 bits.",
+    affects_tracing=True,
+)
+explicit_x64_dtypes = _AnyCase(
+    "jax_explicit_x64_dtypes",
+    "warn",
+    "What happens to a 64-bit dtype that is asked for by name, without x64. 'allow' keeps it.",
+    choices=("warn", "error", "allow"),
     affects_tracing=True,
 )
 disable_jit = _DisableJit(
@@ -137,6 +160,36 @@ debug_nans = Option(
 debug_infs = Option(
     "jax_debug_infs", False, "Raises at the operation that first gives inf.", affects_tracing=True
 )
+debug_key_reuse = Option(
+    "jax_debug_key_reuse",
+    False,
+    "Raises KeyReuseError where a typed key is drawn from or split for the second time.",
+    affects_tracing=True,
+)
+check_static_indices = Option(
+    "jax_check_static_indices",
+    False,
+    "Raises IndexError where an array is read at a Python integer that is out of bounds.",
+    affects_tracing=True,
+)
+disable_bwd_checks = Option(
+    "jax_disable_bwd_checks",
+    False,
+    "Takes the cotangents of a `custom_vjp` rule without checking their types.",
+    affects_tracing=True,
+)
+transfer_guard_host_to_device = _transfer_guard("host_to_device")
+transfer_guard_device_to_device = _transfer_guard("device_to_device")
+transfer_guard_device_to_host = _transfer_guard("device_to_host")
+transfer_guard = OptionGroup(
+    "jax_transfer_guard",
+    "With 'log' or 'disallow', logs or refuses implicit transfers of data, in all directions. With "
+    "'log_explicit' or 'disallow_explicit', also those of `device_put` and `device_get`.",
+    [transfer_guard_host_to_device, transfer_guard_device_to_device, transfer_guard_device_to_host],
+)
+no_execution = Option(
+    "jax_no_execution", False, "Makes it an error to run an operation or a compiled program."
+)
 check_tracer_leaks = Option(
     "jax_check_tracer_leaks",
     False,
@@ -219,6 +272,7 @@ cpu_retained_memory_mb = Option(
 )
 
 profiled = State("profiled", False, affects_tracing=False)
+unguarded = State("unguarded", False, affects_tracing=False)
 
 # These tune JAX's own compiler, runtime and diagnostics. None of them changes a result.
 ignored.update(

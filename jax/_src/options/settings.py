@@ -6,7 +6,7 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from _javelin import native
@@ -25,6 +25,12 @@ class Context:
 
     has_debug_checks: bool
     """Whether an option asks for results to be inspected as they are computed."""
+
+    has_guards: bool
+    """Whether an option may refuse an operation or a transfer before it happens."""
+
+    is_watched: bool
+    """Whether either holds. It is all that a program which uses neither has to look at."""
 
     bypasses_python: bool
 
@@ -63,6 +69,16 @@ class Option:
         override = functools.partial(_override, self.name)
         return Block(functools.partial(override, self.checked(new_val)), override)
 
+    def get_global(self) -> Any:
+        """The value outside all `with` blocks."""
+        return _global_values[self.name]
+
+    def set_global(self, value: Any) -> None:
+        """Sets it for all threads, except where a `with` block overrides it."""
+        self.before_update(value)
+        _global_values[self.name] = self.checked(value)
+        native.set_global_context(_resolve({}))
+
     def parse(self, text: str) -> Any:
         """The value that `text` stands for in an environment variable."""
         if isinstance(self.default, bool):
@@ -92,6 +108,29 @@ class Option:
         raise ValueError(f"{self.name} must be {expected}, got {value!r}.")
 
 
+class OptionGroup(Option):
+    """A setting that sets several others, each of which can then be set by itself again."""
+
+    def __init__(self, name: str, description: str, members: Sequence[Option]) -> None:
+        super().__init__(name, None, description, choices=members[0].choices)
+        self._members = members
+        for member in members:
+            _global_values[member.name] = member.get_global() or self.get_global()
+
+    def set_global(self, value: Any) -> None:
+        super().set_global(value)
+        for member in self._members:
+            member.set_global(value)
+
+    def __call__(self, new_val: Any = True) -> Block:
+        names = [option.name for option in (self, *self._members)]
+
+        def override(values: Sequence[Any]) -> list[Any]:
+            return list(map(_override, names, values))
+
+        return Block(functools.partial(override, [self.checked(new_val)] * len(names)), override)
+
+
 class ObjectOption(Option):
     """A setting whose value is any hashable object. It has no environment variable and no flag."""
 
@@ -108,10 +147,6 @@ class State(ObjectOption):
 
     def __init__(self, name: str, default: Any = None, affects_tracing: bool = True) -> None:
         super().__init__(name, default, "", affects_tracing=affects_tracing)
-        native.set_global_context(_resolve({}))
-
-    def set_everywhere(self, value: Any) -> None:
-        _global_values[self.name] = value
         native.set_global_context(_resolve({}))
 
     def swap(self, value: Any) -> Any:
@@ -150,11 +185,8 @@ class Config:
         """
         if name in ignored:
             ignored[name] = val
-            return
-        option = _find(name)
-        option.before_update(val)
-        _global_values[name] = option.checked(val)
-        native.set_global_context(_resolve({}))
+        else:
+            _find(name).set_global(val)
 
     def config_with_absl(self) -> None:
         """Defines an absl flag for each option. Flags take effect as absl parses them."""
@@ -204,8 +236,12 @@ def _intern(values: dict[str, Any]) -> Context:
         context.has_debug_checks = any(
             values[f"jax_{name}"] for name in ("checked", "debug_nans", "debug_infs")
         )
+        context.has_guards = not values.get("unguarded") and any(
+            values[name] not in (False, None, "allow") for name in _GUARDS
+        )
+        context.is_watched = context.has_debug_checks or context.has_guards
         context.bypasses_python = values["jax_fast_paths"] and not (
-            context.has_debug_checks or values.get("profiled")
+            context.is_watched or values.get("profiled")
         )
         traced = {n: values[n] if o.affects_tracing else o.default for n, o in _options.items()}
         context.cache_key = context if traced == values else _intern(traced)
@@ -225,6 +261,13 @@ def _resolve(overrides: dict[str, Any]) -> Context:
 
 _TRUTH_VALUES = dict.fromkeys(["1", "t", "true", "y", "yes", "on"], True) | dict.fromkeys(
     ["0", "f", "false", "n", "no", "off"], False
+)
+_GUARDS = (
+    "jax_no_execution",
+    "jax_debug_key_reuse",
+    "jax_transfer_guard_host_to_device",
+    "jax_transfer_guard_device_to_device",
+    "jax_transfer_guard_device_to_host",
 )
 _UNSET = object()
 _options: dict[str, Option] = {}

@@ -150,7 +150,7 @@ def _poisson(key: Array, mean: Array, *, shape: Shape, dtype: DType, method: str
         else:
             single = ops.convert(mean, dtypes.float32)
             is_few = single < _FEW
-            few = _few_poisson(key, where(is_few, single, 0))
+            few = _few_poisson(keys.clone(key), where(is_few, single, 0))
             many = _many_poisson(key, where(is_few, _FEW, mean), ~is_few)
             counts = where(is_few, ops.convert(few, many.dtype), many)
         return ops.convert(where(is_valid, counts, -1), dtype)
@@ -239,7 +239,7 @@ def _successes(key: Array, n: Array, p: Array, failure: Array) -> Array:
     is_valid = (n >= 0) & (q >= 0)
     is_few = ~is_valid | (n == np.inf) | (ops.convert(n * ops.convert(q, n.dtype), q.dtype) <= _FEW)
     is_random, n = is_valid & (n < np.inf) & (q > 0), ops.floor(n)
-    few = _few_binomial(key, where(is_few & is_random, n, 0), where(is_random, q, 0.5))
+    few = _few_binomial(keys.clone(key), where(is_few & is_random, n, 0), where(is_random, q, 0.5))
     many = _many_binomial(key, where(is_few, 1e4, n), where(is_few, 0.5, q))
     counts = where(is_few, few, many)
     counts = where((n == np.inf) & (p > 0), n, where(is_mirrored, n - counts, counts))

@@ -15,6 +15,7 @@ from jax._src.eager.composite import composite
 from jax._src.options import config
 from jax._src.random import generators
 from jax._src.random.generators import Generator
+from jax._src.transforms.key_reuse import consume_p
 from jax._src.types import dtypes, narrowing, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape
@@ -74,7 +75,14 @@ def _checked(function: str, keys: ArrayLike) -> Array:
 
 
 def single_key(function: str, key: ArrayLike) -> Array:
-    """A user's key, checked, and still in the form that it came in."""
+    """A user's key, checked, and still in the form that it came in. `function` consumes it."""
+    x = _unconsumed_key(function, key)
+    if config.current().debug_key_reuse and x.dtype in generators.BY_DTYPE:
+        return consume_p.bind(x, function=function)
+    return x
+
+
+def _unconsumed_key(function: str, key: ArrayLike) -> Array:
     x = _checked(function, key)
     shape = x.shape if x.dtype in generators.BY_DTYPE else x.shape[:-1]
     if shape:
@@ -171,7 +179,7 @@ def key_dtype(impl_spec: Implementation = None) -> DType:
 
 
 def clone(key: ArrayLike) -> Array:
-    """A copy of keys, which gives the same numbers. It marks a key as reused on purpose."""
+    """A copy of keys, which gives the same numbers. `jax.debug_key_reuse` takes it for new."""
     keys = _checked("clone", key)
     return _in_form_of(keys, words_of(keys))
 
@@ -194,7 +202,7 @@ def fold_in(key: ArrayLike, data: ArrayLike) -> Array:
         raise TypeError(
             f"fold_in accepts a scalar, got shape {number.shape}. Use vmap for several."
         )
-    return _fold_in(single_key("fold_in", key), number)
+    return _fold_in(_unconsumed_key("fold_in", key), number)
 
 
 @composite

@@ -48,7 +48,7 @@ def backward_pass(jaxpr: Jaxpr, cotangents: Sequence[Tangent]) -> list[Tangent]:
 
     options = config.current()
     rule = transpose_safely if options.safe_gradients else _transpose
-    is_debugged = options.debug_nans or options.debug_infs
+    is_debugged = options.debug_nans or options.debug_infs or options.debug_key_reuse
     accumulate(jaxpr.outvars, cotangents)
     outer = native.swap_location(None)
     try:

@@ -236,7 +236,7 @@ class ShapeDtypeStruct:
         varying = self.manual_axis_type.varying if self.manual_axis_type else frozenset()
         return ArrayType(
             self.shape,
-            dtypes.narrowed(self.dtype),
+            dtypes.kept(self.dtype),
             self.weak_type,
             sharding=self.sharding,
             manual_axes=varying,

@@ -208,16 +208,55 @@ def narrowed(dtype: DType) -> DType:
     return dtype if config.current().enable_x64 else _NARROWED.get(dtype, dtype)
 
 
+def kept(dtype: DType) -> DType:
+    """Like `narrowed`, for a dtype that the user has named, or that an array has already."""
+    return dtype if is_kept_on_request(dtype) else narrowed(dtype)
+
+
+def is_kept_on_request(dtype: DType) -> bool:
+    """Whether it has 64 bits, which only `jax_explicit_x64_dtypes` allows at the moment."""
+    if dtype not in _NARROWED:
+        return False
+    context = config.current()
+    return context.explicit_x64_dtypes == "allow" and not context.enable_x64
+
+
+def named(dtype: DTypeLike, function: str = "an operation") -> DType:
+    """Like `as_dtype` for a user's `dtype=`, as far as `jax_explicit_x64_dtypes` allows it."""
+    wanted = as_dtype(float if dtype is None else dtype)
+    mode = config.current().explicit_x64_dtypes
+    if mode == "warn" or narrowed(wanted) is wanted:
+        return wanted
+    if dtype is None or _is_python_type(dtype):
+        return narrowed(wanted) if mode == "allow" else wanted
+    if mode == "error":
+        raise ValueError(f"{_unavailable(wanted, function)}. {_X64_CURE}")
+    return wanted
+
+
 def requested(dtype: DTypeLike, function: str) -> DType:
     """The dtype for a user's `dtype=` argument, with a warning if it has to be narrowed."""
     wanted = as_dtype(dtype)
-    result = narrowed(wanted)
-    if result is not wanted and not (isinstance(dtype, type) and dtype in PYTHON_KINDS):
+    if narrowed(wanted) is wanted:
+        return wanted
+    result = kept(named(dtype, function))
+    if result is not wanted and not _is_python_type(dtype):
         source.warn(
-            f"Explicitly requested dtype {wanted} in {function} is not available, and will be "
-            f"truncated to dtype {result}. Set jax_enable_x64 to allow 64-bit dtypes."
+            f"{_unavailable(wanted, function)}, and will be truncated to dtype {result}. "
+            + _X64_CURE
         )
     return result
+
+
+_X64_CURE = "Set jax_enable_x64 to allow 64-bit dtypes."
+
+
+def _unavailable(dtype: DType, function: str) -> str:
+    return f"Explicitly requested dtype {dtype} in {function} is not available"
+
+
+def _is_python_type(dtype: DTypeLike) -> bool:
+    return isinstance(dtype, type) and dtype in PYTHON_KINDS
 
 
 def default(dtype_kind: str) -> DType:

@@ -71,8 +71,10 @@ def _upper_bounds(node: str, strict: bool) -> frozenset[str]:
 def _join(operands: frozenset[tuple[DType, bool]], context: config.Context) -> ElementType:
     distinct = {dtype for dtype, _ in operands}
     all_weak = all(weak for _, weak in operands)
+    stays_wide = any(not weak and dtypes.is_kept_on_request(dtype) for dtype, weak in operands)
+    narrowed = dtypes.kept if stays_wide else dtypes.narrowed
     if len(distinct) == 1:
-        return ElementType(dtypes.narrowed(distinct.pop()), all_weak)
+        return ElementType(narrowed(distinct.pop()), all_weak)
     if any(dtypes.kind(dtype) in "0X" for dtype in distinct):
         raise TypeError(
             f"The dtypes {', '.join(sorted(map(str, distinct)))} cannot be combined. Keys and "
@@ -96,7 +98,7 @@ def _join(operands: frozenset[tuple[DType, bool]], context: config.Context) -> E
         )
     if least in _WEAK_NODES.values():
         return ElementType(dtypes.default(least[0]), True)
-    return ElementType(dtypes.narrowed(dtypes.from_name(least)), all_weak)
+    return ElementType(narrowed(dtypes.from_name(least)), all_weak)
 
 
 def join(operands: Iterable[tuple[DType, bool]]) -> ElementType:
@@ -113,9 +115,11 @@ def element_type(value: Any) -> ElementType:
         return ElementType(dtypes.default(kind), kind != "b")
     if isinstance(value, int | float | complex) and not isinstance(value, np.generic):
         return element_type(next(x for x in dtypes.PYTHON_KINDS if isinstance(value, x)))
+    if isinstance(value, np.ndarray | np.generic):
+        return ElementType(dtypes.narrowed(dtypes.as_dtype(value.dtype)), False)
     if not isinstance(value, type):
         value = getattr(value, "dtype", value)
-    return ElementType(dtypes.narrowed(dtypes.as_dtype(value)), False)
+    return ElementType(dtypes.kept(dtypes.as_dtype(value)), False)
 
 
 def _named_type(value: Any) -> ElementType:

@@ -1,0 +1,1 @@
+"""Finding random keys that are used twice. It has no functions: see `jax.debug_key_reuse`."""
