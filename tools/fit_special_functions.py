@@ -81,6 +81,61 @@ def wave(x: Any) -> Any:
     return mp.expj(x) * mp.e1(1j * x)
 
 
+def hankel(order: Any, x: Any) -> Any:
+    """`P + iQ` of DLMF 10.17.3: Hankel's function without its leading term."""
+    return mp.hyp2f0(0.5 + order, 0.5 - order, 1 / (2j * x))
+
+
+def macdonald(order: Any, x: Any) -> Any:
+    """`K(order, x)` over its leading term for a large `x`."""
+    return mp.hyp2f0(0.5 + order, 0.5 - order, -1 / (2 * x))
+
+
+def hankel_problems(name: str, order: Any, start: float) -> dict[str, Problem]:
+    where = f"of DLMF 10.17.3 for the order {mp.nstr(order, 3)}, in x ** -2"
+    even = of_inverse(lambda x: hankel(order, x).real, 2)
+    odd = of_inverse(lambda x: x * hankel(order, x).imag, 2)
+    return {
+        f"{name}_P": Problem(f"P {where}", even, 0, start**-2),
+        f"{name}_Q": Problem(f"x Q {where}", odd, 0, start**-2),
+    }
+
+
+def bessel_problems(n: int) -> dict[str, Problem]:
+    """The parts of the Bessel functions of the order 0 or 1 that are smooth."""
+
+    def second_kind(x: Any) -> Any:
+        return (mp.pi / 2 * mp.bessely(n, x) - mp.log(x) * mp.besselj(n, x) + n / x) / x**n
+
+    def modified(x: Any) -> Any:
+        return (mp.besselk(n, x) + (-1) ** n * mp.log(x) * mp.besseli(n, x) - n / x) / x**n
+
+    over, far = " / x" * n, of_inverse(lambda x: mp.sqrt(mp.pi / 2) * macdonald(n, x))
+    first_kind = of_square(lambda x: mp.besselj(n, x) / x**n)
+    return {
+        f"J{n}_NEAR": Problem(f"j{n}(x){over}, in x ** 2", first_kind, 0, 9, False),
+        f"Y{n}_NEAR": Problem(
+            f"The regular part of pi / 2 y{n}(x){over}, in x ** 2", of_square(second_kind), 0, 9, False
+        ),
+        **hankel_problems(f"HANKEL{n}", mp.mpf(n), 3),
+        f"K{n}_NEAR": Problem(
+            f"The regular part of k{n}(x){over}, in x ** 2", of_square(modified), 0, 1, False
+        ),
+        f"K{n}_FAR": Problem(f"sqrt(x) k{n}e(x), in 1 / x", far, 0, 1),
+    }
+
+
+def airy_problems(name: str, order: Any) -> dict[str, Problem]:
+    """Airy's functions are Bessel functions of the order 1/3, and their derivatives of 2/3."""
+    where = f"of the order {mp.nstr(order, 3)} over its leading term, in 1 / x"
+    rising = of_inverse(lambda x: mp.sqrt(2 * mp.pi * x) * mp.exp(-x) * mp.besseli(order, x))
+    return {
+        **hankel_problems(name, order, 2.5),
+        f"{name}_FALLING": Problem(f"K {where}", of_inverse(lambda x: macdonald(order, x)), 0, 1.5),
+        f"{name}_RISING": Problem(f"I {where}", rising, 0, 1 / 21, False),
+    }
+
+
 DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
 
 PROBLEMS = {
@@ -143,6 +198,16 @@ PROBLEMS = {
         of_inverse(lambda x: x * x * wave(x).real, 2),
         0,
         1 / 16,
+    ),
+    **bessel_problems(0),
+    **bessel_problems(1),
+    **airy_problems("AIRY", mp.mpf(1) / 3),
+    **airy_problems("AIRY_PRIME", mp.mpf(2) / 3),
+    "COT_REMAINDER": Problem(
+        "(1 - pi x cot(pi x)) / x ** 2, in x ** 2",
+        of_square(lambda x: (1 - mp.pi * x * mp.cot(mp.pi * x)) / x**2),
+        0,
+        0.25,
     ),
 }
 
@@ -214,6 +279,22 @@ def temme() -> Iterator[str]:
     yield "]"
 
 
+def debye() -> Iterator[str]:
+    """Debye's polynomials, by the recurrence DLMF 10.41.9."""
+    terms = [Fraction(1)]
+    yield "# The coefficient of p ** (k + 2 n) in Debye's polynomial of the index k."
+    yield "DEBYE = ["
+    for k in range(13):
+        yield row(terms, 4)
+        following = [Fraction(0)] * (k + 2)
+        for n, term in enumerate(terms):
+            power = k + 2 * n
+            following[n] += term * (Fraction(power, 2) + Fraction(1, 8 * (power + 1)))
+            following[n + 1] -= term * (Fraction(power, 2) + Fraction(5, 8 * (power + 3)))
+        terms = following
+    yield "]"
+
+
 def euler_maclaurin() -> Iterator[str]:
     yield "# The Bernoulli number B(2k) over (2k)!, from k = 1."
     yield "EULER_MACLAURIN = ("
@@ -233,7 +314,7 @@ def existing_tables() -> dict[str, list[str]]:
 
 def main(names: Sequence[str]) -> None:
     tables = {name: fit(name, problem) for name, problem in PROBLEMS.items()}
-    tables |= {"TEMME": temme(), "EULER_MACLAURIN": euler_maclaurin()}
+    tables |= {"TEMME": temme(), "DEBYE": debye(), "EULER_MACLAURIN": euler_maclaurin()}
     if unknown := set(names) - set(tables):
         sys.exit(f"No table is called {', '.join(sorted(unknown))}. There are {', '.join(tables)}.")
     kept = {name: lines for name, lines in existing_tables().items() if names and name not in names}

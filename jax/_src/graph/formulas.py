@@ -184,6 +184,17 @@ class Emitted(Number):
                 return list(map(self.like, final[1:]))
             shape = step.results[1].shape
 
+    def if_any(self, compute: Callable[[], list[Any]]) -> list[Emitted]:
+        """What `compute` gives if some element of this is true. Otherwise zeros, at no cost."""
+        out = self.out
+        taken = out.region([], lambda: list(map(self.embed, compute())))
+        types = [x.type for x in taken.results]
+        skipped = out.region([], lambda: [out.full(0, each) for each in types])
+        index = out.convert(self._any().node, dtypes.int32)
+        return list(
+            map(self.like, out.multi_op("case", index, types=types, regions=[skipped, taken]))
+        )
+
     def _any(self) -> Emitted:
         if not self.node.shape:
             return self

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from jax._src.ops.special import fits
-from jax._src.ops.special.dual import Real
+from jax._src.ops.special.dual import Real, plain
 from jax._src.ops.special.formula import formula
 from jax._src.ops.special.language import INF, PI, is_odd, signed, when
 
@@ -61,6 +61,15 @@ def log1mexp(x: Real) -> Real:
 
 
 log1mexp.define_derivatives(lambda x: np.exp(x) / np.expm1(x))
+
+
+def times_exp(value: Real, exponent: Real, more: Real = 0.0) -> Real:
+    """`value * exp(exponent + more)`, where the exponential alone may be out of range."""
+    total = exponent + more
+    lost = plain((exponent - (total - (total - exponent))) + (more - (total - exponent)))
+    half = np.exp(0.5 * total)
+    product = half * (value + value * np.where(np.abs(lost) < 1e-9, lost, 0.0)) * half
+    return np.where(total < -2000, 0.0, product)  # Its derivatives may be infinite times zero.
 
 
 def log_ratio(x: Real, y: Real) -> Real:

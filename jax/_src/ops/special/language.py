@@ -74,6 +74,32 @@ def when(condition: Real, compute: Callable[[], Real], otherwise: Real) -> Real:
     return np.where(condition, compute(), otherwise)
 
 
+def branch(condition: Real, compute: Callable[[], Real], otherwise: Real) -> Real:
+    """A `when` that compiled code skips too. That pays for long work only, since it ends a fusion.
+
+    If `otherwise` is a tuple, `compute` gives one of the same length.
+    """
+    if not isinstance(otherwise, tuple):
+        return branch(condition, lambda: (compute(),), (otherwise,))[0]
+    if isinstance(condition, Emitted):
+        values = _emit_branch(condition, compute)
+    else:
+        values = compute() if np.any(condition) else otherwise
+    return tuple(np.where(condition, *pair) for pair in zip(values, otherwise, strict=True))
+
+
+def _emit_branch(condition: Emitted, compute: Callable[[], Sequence[Real]]) -> list[Real]:
+    levels: list[int] = []
+
+    def flattened() -> list[Real]:
+        values = compute()
+        levels.extend(map(dual.level_of, values))
+        return [part for x in values for part in dual.components(dual.level_of(x), x)]
+
+    parts = iter(condition.if_any(flattened))
+    return [dual.assemble(level, parts) for level in levels]
+
+
 def polynomial(x: Real, coefficients: Sequence[Real]) -> Real:
     """The coefficients begin with the constant one."""
     total = coefficients[-1]
@@ -104,19 +130,28 @@ def is_negligible(term: Real, total: Real) -> Real:
 Step = Callable[..., tuple[Real, Sequence[Real]]]
 
 
-def iterate(step: Step, state: Sequence[Real], active: Real, limit: int) -> list[Real]:
+def iterate(
+    step: Step, state: Sequence[Real], active: Real, limit: int, unroll: int = 1
+) -> list[Real]:
     """Repeats `done, state = step(count, *state)` on the active elements, counting from 1.
 
     An element stops changing once it is done, so it does not depend on its neighbours. One that
-    is not done after `limit` rounds becomes NaN.
+    is not done after `limit` rounds becomes NaN. Compiled code takes `unroll` steps in each pass
+    over memory, which is what a short step spends its time on.
     """
 
     def advance(count: Real, active: Real, state: Sequence[Real]) -> tuple[Real, list[Real]]:
         done, moved = step(count, *state)
         return active & ~done, [np.where(active, *pair) for pair in zip(moved, state, strict=True)]
 
+    def one_pass(count: Real, active: Real, state: Sequence[Real]) -> tuple[Real, Sequence[Real]]:
+        for behind in reversed(range(unroll)):
+            active, state = advance(count * unroll - behind, active, state)
+        return active, state
+
     if isinstance(active, Emitted):
-        active, state = _emit_loop(advance, state, active, limit, dual.level_of(*state))
+        passes = -(-limit // unroll)
+        active, state = _emit_loop(one_pass, state, active, passes, dual.level_of(*state))
     else:
         state = [np.float64(x) if isinstance(x, float) else x for x in state]
         for count in range(1, limit + 1):
@@ -165,4 +200,4 @@ def continued_fraction(
         change = -change * (pull * ratio)
         return is_negligible(change, total), (total + change, change, ratio)
 
-    return iterate(step, [1 / first] * 3, active, limit)[0]
+    return iterate(step, [1 / first] * 3, active, limit, unroll=2)[0]
