@@ -115,7 +115,11 @@ def bessel_problems(n: int) -> dict[str, Problem]:
     return {
         f"J{n}_NEAR": Problem(f"j{n}(x){over}, in x ** 2", first_kind, 0, 9, False),
         f"Y{n}_NEAR": Problem(
-            f"The regular part of pi / 2 y{n}(x){over}, in x ** 2", of_square(second_kind), 0, 9, False
+            f"The regular part of pi / 2 y{n}(x){over}, in x ** 2",
+            of_square(second_kind),
+            0,
+            9,
+            False,
         ),
         **hankel_problems(f"HANKEL{n}", mp.mpf(n), 3),
         f"K{n}_NEAR": Problem(

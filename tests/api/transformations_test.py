@@ -304,7 +304,7 @@ def test_eval_shape_takes_and_returns_descriptions():
         return x, described
 
     assert jax.eval_shape(function, jax.typeof(described)) == (described, described)
-    with pytest.raises(TypeError, match="cannot be traced"):
+    with pytest.raises(TypeError, match="has no value"):
         jax.jit(function)(jnp.zeros(2, "int8"))
 
 

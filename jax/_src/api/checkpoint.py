@@ -64,17 +64,18 @@ def checkpoint(  # type: ignore[misc]
             raise ValueError(
                 f"checkpoint: static_argnums is {static}, but got {len(args)} positional arguments."
             )
-        function = fun
-        if static or by_name.names:  # Closed over, so that they need not be hashable.
-            positions = static + by_name.positions
-            is_static = [i in positions or i - len(args) in positions for i in range(len(args))]
+        function, positions = fun, static + by_name.positions
+        places: Sequence[int | str] = (*positions, *by_name.names)
+        is_static = [i in positions or i - len(args) in positions for i in range(len(args))]
+        if not _is_hashable((*masks.where(is_static, args), *map(kwargs.get, by_name.names))):
+            places = ()  # They are closed over, and so the function is traced at each call.
             fixed, args = masks.where(is_static, args), tuple(masks.where_not(is_static, args))
             named = {name: kwargs.pop(name) for name in by_name.names if name in kwargs}
 
             def function(*dynamic: Any, **keywords: Any) -> Any:
                 return fun(*masks.merge(is_static, fixed, dynamic), **keywords, **named)
 
-        operands, call = flatten_call(function, args, kwargs)
+        operands, call = flatten_call(function, args, kwargs, places)
         traced = trace_function("checkpoint", function, call, [x.aval for x in operands])
         params = {"policy": policy, "prevent_cse": prevent_cse, "differentiated": False}
         return traced.result_structure.unflatten(
@@ -82,6 +83,14 @@ def checkpoint(  # type: ignore[misc]
         )
 
     return checkpointed
+
+
+def _is_hashable(value: Any) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
 
 
 def checkpoint_name(x: Any, name: str) -> Any:

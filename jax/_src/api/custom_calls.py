@@ -111,6 +111,13 @@ class CustomFunction(Generic[P, R]):
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         raise NotImplementedError
 
+    def __getattr__(self, name: str) -> Any:
+        """Where one such decorator lies over another, the inner one's rules can still be set."""
+        inner = vars(self).get("fun")
+        if name.startswith("def") and isinstance(inner, CustomFunction):
+            return getattr(inner, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
     @locks.cached_property
     def _signature(self) -> inspect.Signature | None:
         try:

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ParamSpec, TypeVar, cast
 
+import numpy as np
+
 from jax._src import ops
 from jax._src.api import arguments
 from jax._src.api.jit import jit
@@ -51,11 +53,17 @@ class _FlatFunction:
         self._refs = masks.where(self.is_ref, operands)
         self.primals = [ops.read_ref(x) if type(x) is refs.Ref else x for x in operands]
         self.inputs = Signature(call.dynamic.children()[0], tuple(x.aval for x in self.primals))
+        self._given = primals
 
     def __call__(self, *leaves: Array) -> list[Any]:
         inputs: list[Any] = [
             refs.new_cell(x) if flag else x for x, flag in zip(leaves, self.is_ref, strict=True)
         ]
+        if not all(dtypes.is_inexact(aval.dtype) for aval in self.inputs.types):
+            # NumPy's integers are not differentiated, and so reach the function as they are.
+            for i, leaf in enumerate(tree.leaves(self._given)):
+                if type(leaf) is np.ndarray and leaf.dtype.kind in "biu":
+                    inputs[i] = leaf
         result, aux = self._function(*self.inputs.structure.unflatten(inputs)), None
         if self._has_aux:
             if not isinstance(result, tuple | list) or len(result) != 2:

@@ -33,11 +33,13 @@ class DontWant:
     """Tells `with_refs` that an argument's cotangent is not needed."""
 
 
+@register_static
 @dataclasses.dataclass(frozen=True)
 class GradRef:
     """Stands for a cotangent that went into a ref."""
 
 
+@register_static
 @dataclasses.dataclass(frozen=True)
 class DidntWant:
     """Stands for a cotangent that was not needed."""
@@ -121,7 +123,7 @@ def pull_with_logs(pull: Callable[[], Sequence[Tangent]]) -> tuple[list[Tangent]
     return masks.spread(nonzero, terms), logs
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(eq=False)
 class VJP:
     """Maps the cotangent of a function's result to a tuple with those of its arguments.
 
@@ -161,6 +163,16 @@ class VJP:
     def out_tree(self) -> tree.PyTreeDef:
         return self.linear_map.outputs.structure
 
+    @property
+    def jaxpr(self) -> Jaxpr:
+        """The linear program that it transposes. It takes the residuals, and then the tangents."""
+        return self.linear_map.jaxpr
+
+    @property
+    def out_nzs(self) -> list[bool]:
+        """For each leaf of the result, whether its tangent may be other than zero."""
+        return list(self.linear_map.nonzero[: self.out_tree.num_leaves])
+
     def replace(self, **changes: Any) -> VJP:
         """A copy with other `args_res` or `opaque_residuals`."""
         return dataclasses.replace(self, **changes)
@@ -193,6 +205,12 @@ class VJP:
             )
         if any(isinstance(target, GradValue) for target in masks.where(is_ref, targets)):
             raise ValueError("The gradient of an argument that is a Ref must go into a ref.")
+        for i, (target, aval) in enumerate(zip(targets, self.linear_map.inputs.types, strict=True)):
+            if isinstance(target, Ref) and not _can_hold_cotangent(target, aval):
+                raise ValueError(
+                    f"with_refs got {target.aval} for the argument{tree.leaf_paths(structure)[i]}, "
+                    f"whose cotangent is {aval.to_tangent_aval().str_short()}."
+                )
 
         def deliver(target: Any, term: Tangent, aval: Any, replaces: bool) -> Any:
             if not isinstance(target, Ref):
@@ -236,6 +254,12 @@ class VJP:
                 "those arguments back with `replace(args_res=...)`."
             )
         return self.linear_map.backward(residuals, cotangents[0], finals)
+
+
+def _can_hold_cotangent(ref: Ref, primal_type: Any) -> bool:
+    """An integer has no cotangent, so nothing is written to its ref."""
+    has_dtype = ref.aval.dtype == primal_type.dtype or not dtypes.is_inexact(primal_type.dtype)
+    return has_dtype and ref.aval.shape == primal_type.shape
 
 
 def _saved_leaves(structure: tree.PyTreeDef, entry: Any) -> list[Any]:

@@ -10,11 +10,14 @@ from typing import Any, Protocol, runtime_checkable
 
 from _javelin import native
 
-from jax._src.base import source
+from jax._src import ops
+from jax._src.base import locks, source
 from jax._src.compiled.programs import Program, Request, program_of
+from jax._src.control.call import jit_p
 from jax._src.core.functions import CallShape, TracedFunction, flatten_call, outlives_tracing
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.trace import is_eager
+from jax._src.devices.backends import Device
 from jax._src.devices.placements import sharding_of
 from jax._src.eager import guards
 from jax._src.options import config
@@ -57,7 +60,7 @@ class Stage:
 
     _traced: Traced
 
-    @property
+    @locks.cached_property
     def in_tree(self) -> tree.PyTreeDef:
         """The structure of the dynamic (args, kwargs)."""
         return self._traced.call.without_statics()
@@ -92,6 +95,24 @@ class Stage:
     def _output_shardings(self) -> Sequence[Sharding | None]:
         return self._traced.request.outputs
 
+    def _operands(self: Any, args: Any, kwargs: dict[str, Any]) -> list[Any]:
+        """The leaves of a call's arguments, which must have the types that were traced."""
+        operands, call = flatten_call(self, args, kwargs)
+        made = "traced" if isinstance(self, Traced) else "compiled"
+        if call.dynamic != self.in_tree:
+            raise TypeError(
+                f"The function was {made} for (args, kwargs) of structure {self.in_tree}, "
+                f"but got {call.dynamic}. Static arguments must be left out."
+            )
+        for i, (var, x) in enumerate(zip(self._traced.jaxpr.invars, operands, strict=True)):
+            if not var.aval.matches(x.aval):
+                raise TypeError(
+                    f"The function was {made} for other argument types: "
+                    f"{call.leaf_name(self, i)} was {var.aval.str_short()}, and is "
+                    f"{x.aval.str_short()}."
+                )
+        return operands
+
 
 @dataclasses.dataclass(frozen=True)
 class Traced(Stage):
@@ -110,6 +131,15 @@ class Traced(Stage):
     @property
     def _traced(self) -> Traced:  # type: ignore[override]
         return self
+
+    @source.api_boundary
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Runs the traced program on the dynamic arguments. It can be transformed."""
+        operands = [*self.function.captured, *self._operands(args, kwargs)]
+        results = jit_p.bind(*operands, jaxpr=self.function.jaxpr, name=self.fun_name)
+        if self.request.outputs:
+            results = list(map(ops.placed, results, self.request.outputs))
+        return self.out_tree.unflatten(results)
 
     @property
     def jaxpr(self) -> Jaxpr:
@@ -174,9 +204,23 @@ class Lowered(Stage):
         return self.compile().cost_analysis()
 
     @source.api_boundary
-    def compile(self, compiler_options: CompilerOptions | None = None) -> Compiled:
-        """Compiles the module, with these values for XLA's flags."""
-        request = self._traced.request
+    def compile(
+        self,
+        compiler_options: CompilerOptions | None = None,
+        *,
+        device_assignment: Sequence[Device] | None = None,
+    ) -> Compiled:
+        """Compiles the module, with these values for XLA's flags.
+
+        Args:
+          device_assignment: the devices that it is to run on. Those of its shardings must be them.
+        """
+        request, devices = self._traced.request, self._program.target.devices
+        if device_assignment is not None and tuple(device_assignment) != devices:
+            raise ValueError(
+                f"device_assignment is {list(device_assignment)}, but the function's shardings "
+                f"put it on {list(devices)}. Give its arguments shardings on those devices."
+            )
         if request.platform not in (None, "portable", self._program.target.platform):
             raise ValueError(
                 f"The function was lowered for {request.platform}, but its devices are "
@@ -191,26 +235,13 @@ class Compiled(Stage):
 
     def __init__(self, traced: Traced) -> None:
         self._traced, self._program, self._plan = traced, traced.program(), traced.plan()
-        self._types, self._structure = traced.jaxpr.in_avals, self.in_tree
 
     @source.api_boundary
     @source.keeps_identity  # A program's results are all new.
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        operands, call = flatten_call(self, args, kwargs)
-        if call.dynamic != self._structure:
-            raise TypeError(
-                f"The function was compiled for (args, kwargs) of structure {self._structure}, "
-                f"but got {call.dynamic}. Static arguments must be left out."
-            )
+        operands = self._operands(args, kwargs)
         if not is_eager() and not all(map(outlives_tracing, operands)):
             raise TypeError("A compiled function cannot be transformed. Use the jitted function.")
-        for i, (expected, x) in enumerate(zip(self._types, operands, strict=True)):
-            if not expected.matches(x.aval):
-                raise TypeError(
-                    "The function was compiled for other argument types: "
-                    f"{call.leaf_name(self, i)} was {expected.str_short()}, and is "
-                    f"{x.aval.str_short()}."
-                )
         return self._traced.launch(self._plan, operands)
 
     def _output_shardings(self) -> list[Sharding]:

@@ -6,17 +6,14 @@ import contextlib
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from jax._src import ops
 from jax._src.api import arguments
 from jax._src.api.jit import PjitFunction
 from jax._src.api.stages import Traced
 from jax._src.base import source
-from jax._src.core.functions import flatten_call, trace_function, traced_functions
+from jax._src.core.functions import flatten_call, trace_function
 from jax._src.core.primitive import Axis
-from jax._src.core.values import type_described_by, typeof
-from jax._src.pytrees import tree
+from jax._src.core.values import type_described_by
 from jax._src.transforms.batch import BatchTrace
-from jax._src.types.array_type import ShapeDtypeStruct
 
 
 def _trace(
@@ -25,10 +22,9 @@ def _trace(
     args: Any,
     kwargs: Any,
     static: tuple[int, ...] = (),
-    owner: object = None,
 ) -> Traced:
     avals, call = flatten_call(fun, args, kwargs, static, type_described_by)
-    return Traced(trace_function(purpose, fun, call, avals, owner), source.function_name(fun), call)
+    return Traced(trace_function(purpose, fun, call, avals), source.function_name(fun), call)
 
 
 def make_jaxpr(
@@ -71,17 +67,4 @@ def eval_shape(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     arguments.check_callable(fun, "eval_shape")
     if isinstance(fun, PjitFunction):  # It knows its static arguments and its shardings.
         return fun.eval_shape(*args, **kwargs)
-    descriptions: list[Any] = []
-
-    @arguments.wraps(fun)
-    def described(*args: Any, **kwargs: Any) -> Any:
-        leaves, structure = tree.flatten(fun(*args, **kwargs))
-        descriptions.extend(x for x in leaves if isinstance(x, ShapeDtypeStruct))
-        return structure.unflatten(
-            ops.filled(typeof(x), 0) if isinstance(x, ShapeDtypeStruct) else x for x in leaves
-        )
-
-    shapes = _trace("eval_shape", described, args, kwargs, owner=fun).out_info
-    if descriptions:  # `jit` shares the cache, and must not find zeros in their place.
-        traced_functions.forget(fun)
-    return shapes
+    return _trace("eval_shape", fun, args, kwargs).out_info

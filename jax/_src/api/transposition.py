@@ -15,6 +15,7 @@ from jax._src.core.primitive import Linear, Tangent
 from jax._src.core.values import as_array, type_described_by
 from jax._src.custom_rules.linear_call import Transpose, linear_call_p
 from jax._src.pytrees import tree
+from jax._src.pytrees.tree_nodes import Partial
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.transpose import transpose_call
 from jax._src.types import dtypes
@@ -26,7 +27,8 @@ def linear_transpose(
     """The transpose of `fun`, which is promised to be linear. Unlike `vjp`, it never runs `fun`.
 
     Only the shapes and dtypes of `primals` matter. The function that is returned takes one
-    argument like the result of `fun`, and gives a tuple like `primals`.
+    argument like the result of `fun`, and gives a tuple like `primals`. It is a pytree of the
+    arrays that `fun` closes over.
 
     >>> jax.linear_transpose(lambda x, y: x - 2 * y, 0.0, 0.0)(jnp.float32(1))
     (Array(1., dtype=float32), Array(-2., dtype=float32))
@@ -35,7 +37,7 @@ def linear_transpose(
     arguments.refuse_reduce_axes(reduce_axes, "linear_transpose")
     types, call = flatten_call(fun, primals, convert=type_described_by)
     traced = trace_function("linear_transpose", fun, call, types, NO_OWNER)
-    jaxpr = prune_jaxpr(traced.closed).jaxpr
+    jaxpr, captured = prune_jaxpr(traced.closed).jaxpr.open()
     inputs = Signature(call.dynamic.children()[0], tuple(types))
     outputs = Signature(traced.result_structure, tuple(jaxpr.out_avals))
     every = [aval.dtype for aval in inputs.types + outputs.types]
@@ -47,7 +49,7 @@ def linear_transpose(
         )
 
     @source.api_boundary
-    def transposed(cotangent: Any) -> Any:
+    def transposed(constants: Sequence[Any], cotangent: Any) -> Any:
         leaves, structure = tree.flatten(cotangent)
         given = [as_array(leaf, "A leaf of the cotangent") for leaf in leaves]
         if structure != outputs.structure or not all(
@@ -59,7 +61,7 @@ def linear_transpose(
                 f"{structure.unflatten([x.aval for x in given])}."
             )
         nonzero = [None if x.dtype is dtypes.float0 else x for x in given]
-        terms = transpose_call(jaxpr, list(map(Linear, types)), nonzero)
+        terms = transpose_call(jaxpr, [*constants, *map(Linear, types)], nonzero)[len(constants) :]
         if not on_integers:
             return inputs.pack(terms)
         return inputs.structure.unflatten(
@@ -67,7 +69,7 @@ def linear_transpose(
             for term, aval in zip(terms, types, strict=True)
         )
 
-    return transposed
+    return Partial(transposed, captured)
 
 
 def linear_call(

@@ -72,6 +72,8 @@ def scan(
     >>> jax.lax.scan(lambda total, x: (total + x, total + x), 0.0, jnp.ones(3))
     (Array(3., dtype=float32), Array([1., 2., 3.], dtype=float32))
     """
+    if not callable(f):
+        raise TypeError(f"scan needs a function, got {f!r}.")
     leaves, structure = tree.flatten(xs)
     scanned = [_scannable(leaf) for leaf in leaves]
     length = _length(scanned, length)
@@ -100,9 +102,12 @@ def scan(
     )
     steps = {"length": length, "reverse": bool(reverse), "unroll": unroll}
     steps |= {"progress": True} if progress else {}
-    return body.result_structure.unflatten(
-        _apply(Groups(body.captured, carry, scanned), body.jaxpr, steps)
-    )
+    results = _apply(Groups(body.captured, carry, scanned), body.jaxpr, steps)
+    # A carry that the body passes on is no result of the loop, so what calls it can see through.
+    for i, (x, var) in enumerate(zip(carry, body.closed.invars, strict=False)):
+        if body.closed.outvars[i] is var:
+            results[i] = x
+    return body.result_structure.unflatten(results)
 
 
 def _slice_type(aval: Any) -> Any:

@@ -50,6 +50,10 @@ def as_array(value: Any, context: str = "An operand") -> Array:
         return array
     if hasattr(value, "__jax_array__"):
         return as_array(value.__jax_array__(), context)
+    if isinstance(value, ShapeDtypeStruct) and not value.is_ref:
+        from jax._src.core.placeholders import placeholder  # A primitive needs this module.
+
+        return placeholder(value)
     if isinstance(value, Ref):
         raise TypeError(f"{context} is a Ref where an array is needed. Read it with `ref[...]`.")
     raise TypeError(f"{context} has type {type(value).__name__}, which is not a valid JAX type.")

@@ -9,6 +9,7 @@ from jax._src import ops
 from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.control.call import separate_tangents
+from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.mentions import mentioned_in
 from jax._src.core.primitive import Axis, Batched, Tangent
@@ -16,6 +17,7 @@ from jax._src.core.values import Array
 from jax._src.custom_rules.custom_call import CustomCall, as_function
 from jax._src.transforms.batch import BatchTrace, batch_call, leading
 from jax._src.transforms.jvp import jvp_call, jvp_jaxpr, nonzero_results
+from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.substitute import SubstitutionTrace
 
 VmapRule = Callable[[Axis, Sequence[Any], Mask], tuple[Sequence[Array], Mask]]
@@ -57,12 +59,12 @@ class CustomVmapCall(CustomCall):
         # The rule may depend on more than the function does.
         nonzero = tuple(aval.to_tangent_aval() is aval for aval in call.out_avals)
         derivative = jvp_jaxpr(call, perturbed, nonzero)
-        params["rule"] = _differentiated(params["rule"], perturbed, nonzero)
+        params["rule"] = _differentiated(params["rule"], derivative.jaxpr, perturbed, nonzero)
         results = self.bind(*primals, *masks.drop_none(tangents), call=derivative.jaxpr, **params)
         return separate_tangents(results, nonzero)
 
 
-def _differentiated(rule: VmapRule, perturbed: Mask, nonzero: Mask) -> VmapRule:
+def _differentiated(rule: VmapRule, jvp: Jaxpr, perturbed: Mask, nonzero: Mask) -> VmapRule:
     """The rule of a function's jvp is the jvp of its rule."""
     count = len(perturbed)
 
@@ -91,6 +93,11 @@ def _differentiated(rule: VmapRule, perturbed: Mask, nonzero: Mask) -> VmapRule:
                 unwrapped = list(map(trace.unwrap, results))
                 is_mapped = tuple(x.dim is not None for x in unwrapped)
                 return _stacked(unwrapped, is_mapped, axis), is_mapped
+        if not any(in_tangents) and (
+            shared := _shared_tangents(jvp, len(nonzero), values, batched)
+        ):
+            results, flags = rule(axis, primals, in_primals)
+            return [*results, *shared], (*flags, *[False] * len(shared))
         either = masks.union(in_primals, in_tangents)
         primals, tangents = (
             _stacked(list(map(Batched, group, leading(marked))), either, axis)
@@ -99,6 +106,14 @@ def _differentiated(rule: VmapRule, perturbed: Mask, nonzero: Mask) -> VmapRule:
         return derivative(axis, primals, tangents, either)
 
     return jvp_rule
+
+
+def _shared_tangents(jvp: Jaxpr, count: int, values: Sequence[Any], batched: Mask) -> list[Array]:
+    """The outputs from `count` on, if none depends on a batched input, as in a linear function."""
+    pruned = prune_jaxpr(jvp, tuple(i >= count for i in range(len(jvp.outvars))))
+    if any(masks.where(pruned.used_inputs, batched)):
+        return []
+    return evaluate(pruned.taking(pruned.used_inputs), masks.where(pruned.used_inputs, values))
 
 
 def _stacked(items: Sequence[Batched], wanted: Mask, axis: Axis) -> list[Any]:

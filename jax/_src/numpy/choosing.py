@@ -9,12 +9,14 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.api.vmap import vmap
-from jax._src.core.trace import concrete
+from jax._src.control.bodies import trace_body
+from jax._src.core.evaluation import evaluate
 from jax._src.core.values import Array, ArrayLike
 from jax._src.eager.composite import composite
 from jax._src.numpy import creation, manipulation, searching
 from jax._src.numpy.index_values import index_array, is_host_integer, wrapped
-from jax._src.numpy.operands import operand, promote, refuse_out, strong
+from jax._src.numpy.operands import contents, operand, promote, refuse_out, strong
+from jax._src.options import config
 from jax._src.types import dtypes, shapes
 
 
@@ -61,7 +63,7 @@ def choose(
     if not is_host_integer(a) and not dtypes.is_integer(dtype := operand("choose", a).dtype):
         raise ValueError(f"choose needs an array of integers, got {dtype}.")
     if mode == "raise":
-        numbers = np.asarray(concrete(a, "With mode='raise', `jnp.choose`"))
+        numbers = contents(a, "With mode='raise', `jnp.choose`")
         if ((numbers < 0) | (numbers >= len(options))).any():
             raise ValueError(f"choose got an invalid entry for {len(options)} choices.")
     index = wrapped("choose", a, len(options)) if mode == "wrap" else index_array("choose", a)
@@ -112,7 +114,7 @@ def piecewise(
         is_open = ops.bitwise_and(ops.bitwise_not(holds), is_open)
         if callable(piece):
             guarded = ops.select(is_chosen, flat, ops.stop_gradient(flat))
-            piece = vmap(lambda point, piece=piece: piece(point, *args, **kw))(guarded)
+            piece = vmap(_of_one_point(piece, flat, args, kw))(guarded)
         values = ops.convert_like(operand("piecewise", piece), flat)
         result = ops.select(is_chosen, manipulation.broadcast_to(values, flat.shape), result)
     return ops.reshape(result, points.shape)
@@ -165,3 +167,13 @@ def extract(
     mask = operand("extract", condition)
     flat = searching.contents("extract", mask).ravel() if size is None else manipulation.ravel(mask)
     return compress(flat, operand("extract", arr), size=size, fill_value=fill_value)
+
+
+def _of_one_point(
+    piece: Callable[..., Any], points: Array, args: Sequence[Any], kw: dict[str, Any]
+) -> Callable[[Array], Any]:
+    """A function that takes nothing else is traced once, as a branch of `lax.switch` is."""
+    if args or kw or config.current().disable_jit:
+        return lambda point: piece(point, *args, **kw)
+    traced = trace_body("piecewise", piece, [points], [points.aval.without_axis(0)])
+    return lambda point: traced.result_structure.unflatten(evaluate(traced.closed, [point]))

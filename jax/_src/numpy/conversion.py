@@ -12,6 +12,7 @@ from jax._src.arrays import dlpack
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, as_array
 from jax._src.numpy import manipulation
+from jax._src.numpy.operands import stands_for_array
 from jax._src.ops.conversion import convert_as_requested
 from jax._src.options import config
 from jax._src.pytrees import tree
@@ -37,7 +38,7 @@ def array_behind(a: Any, dtype: DType | None = None) -> Any:
     """
     if a is None:
         raise ValueError("None is not a valid value for jnp.array.")
-    if hasattr(a, "__jax_array__") or hasattr(a, "aval"):
+    if stands_for_array(a):
         return as_array(a)
     if isinstance(a, int | float | complex) and not isinstance(a, np.generic):
         return np.asarray(a).item()  # Perhaps of a subclass, as an IntEnum is.
@@ -57,10 +58,13 @@ def array_behind(a: Any, dtype: DType | None = None) -> Any:
     return a
 
 
+def _is_element(node: Any) -> bool:
+    """Also what is a pytree without being a sequence. `array_behind` refuses None."""
+    return type(node) is float or node is None or hasattr(node, "__jax_array__")
+
+
 def _from_nested(items: Any, dtype: DType | None) -> Array:
-    leaves, structure = tree.flatten(items)
-    if structure.num_leaves != len(tree.leaves(items, lambda node: node is None)):
-        raise ValueError("None is not a valid value for jnp.array.")
+    leaves, structure = tree.flatten(items, _is_element)
     # Long lists of Python numbers are common, and one of each type is enough to find the dtype.
     numbers = {type(leaf): leaf for leaf in leaves if type(leaf) in dtypes.PYTHON_KINDS}
     arrays = {id(leaf): array_behind(leaf, dtype) for leaf in leaves if type(leaf) not in numbers}

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
 from jax._src.eager.composite import composite
 from jax._src.numpy import creation, indexing, manipulation, repeating, searching
 from jax._src.numpy.index_values import index_array, is_host_integer, signed_index
 from jax._src.numpy.indexing import Mode
-from jax._src.numpy.operands import checked, operand
+from jax._src.numpy.operands import checked, contents, operand
 from jax._src.ops.checked import require_in_bounds
 from jax._src.types import dtypes, shapes
 
@@ -90,7 +89,7 @@ def delete(
             is_kept = _is_other(index_array("delete", obj), extent)
             kept, _ = searching.true_positions(is_kept, size=extent - given.size)
             return manipulation.pick(x, kept, axis)
-        obj = np.asarray(concrete(obj, "Without `assume_unique_indices`, `jnp.delete`"))
+        obj = contents(obj, "Without `assume_unique_indices`, `jnp.delete`")
         if obj.dtype.kind not in "biu":
             raise ValueError(f"delete needs integers or a mask, got {obj.dtype}.")
         if obj.shape == () and obj.dtype.kind != "b" and not -extent <= obj.item() < extent:
@@ -119,7 +118,7 @@ def trim_zeros(filt: ArrayLike, trim: str = "fb", axis: int | Sequence[int] | No
     x, sides = operand("trim_zeros", filt), trim.lower()
     if sides not in ("fb", "bf", "f", "b"):
         raise ValueError(f"trim_zeros takes 'f', 'b' or 'fb', got {trim!r}.")
-    is_nonzero = np.asarray(concrete(x, "`jnp.trim_zeros`")).astype(bool)
+    is_nonzero = contents(x, "`jnp.trim_zeros`").astype(bool)
     starts, limits = [0] * x.ndim, list(x.shape)
     for which in shapes.as_axes(axis, x.ndim):
         kept = np.flatnonzero(is_nonzero.any(shapes.other_axes(x.ndim, [which])))

@@ -8,7 +8,7 @@ from typing import Any
 from jax._src.base.extension import extends
 from jax._src.base.source import api_boundary
 from jax._src.core.refs import Ref
-from jax._src.core.trace import Tracer
+from jax._src.core.trace import Tracer, raise_not_concrete
 from jax._src.core.values import Array
 from jax._src.devices import shards
 from jax._src.numpy import (
@@ -81,6 +81,17 @@ for _name, _function in _ARITHMETIC.items():
 def _one_or_many(values: Sequence[Any]) -> Any:
     """Methods such as `reshape` take a sequence, or its items."""
     return values[0] if len(values) == 1 else values
+
+
+def _needing_contents(name: str) -> Callable[..., Any]:
+    def method(self: Tracer, *_: Any, **__: Any) -> Any:
+        raise_not_concrete(self, f"`{name}`")
+
+    return api_boundary(method)
+
+
+for _name in ("tobytes", "devices", "delete", "is_deleted", "unsafe_buffer_pointer"):
+    setattr(Tracer, _name, _needing_contents(_name))
 
 
 @extends(Array)

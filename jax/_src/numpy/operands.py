@@ -14,6 +14,7 @@ from jax._src.core.values import Array, as_array
 from jax._src.ops.conversion import convert_implicitly
 from jax._src.options import config
 from jax._src.types import dtypes, promotion, shapes
+from jax._src.types.array_type import ShapeDtypeStruct
 from jax._src.types.dimensions import as_dim
 from jax._src.types.dtypes import DType
 
@@ -24,13 +25,24 @@ def checked(function: str, value: Any, position: int = 0) -> Any:
     """An array, or a host value that is left unconverted so that it is rounded only once."""
     if isinstance(value, Array) or type(value) in dtypes.PYTHON_KINDS:
         return value
-    if isinstance(value, HOST_TYPES) or hasattr(value, "__jax_array__") or hasattr(value, "aval"):
+    if isinstance(value, HOST_TYPES) or stands_for_array(value):
         return as_array(value, f"The argument {position} of {function}")
     cure = " Convert it with `jnp.array`." if isinstance(value, list | tuple | range) else ""
     raise TypeError(
         f"{function} requires ndarray or scalar arguments, got {type(value)} at position "
         f"{position}.{cure}"
     )
+
+
+def stands_for_array(value: Any) -> bool:
+    """Whether `as_array` takes it, although it is neither a number nor one of NumPy's arrays."""
+    is_struct = isinstance(value, ShapeDtypeStruct)
+    return is_struct or hasattr(value, "__jax_array__") or hasattr(value, "aval")
+
+
+def contents(value: Any, use: str) -> np.ndarray:
+    """The numbers in an argument that cannot be traced, since `use` must look at them."""
+    return np.asarray(concrete(as_array(value) if stands_for_array(value) else value, use))
 
 
 def operand(function: str, value: Any) -> Array:

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.eager.composite import composite
 from jax._src.numpy import creation, manipulation, searching
 from jax._src.numpy.index_values import index_array, saturated, signed_index, wrapped
-from jax._src.numpy.operands import operand, static_integer, strong
+from jax._src.numpy.operands import contents, operand, static_integer, strong
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DTypeLike
 from jax._src.types.shapes import Shape
@@ -121,7 +120,7 @@ def ravel_multi_index(
     for axis, (given, extent) in enumerate(zip(multi_index, shape, strict=True)):
         index = wrapped(name, given, extent) if mode == "wrap" else index_array(name, given)
         if mode == "raise":
-            values = np.asarray(concrete(given, f"With mode='raise', `jnp.{name}`"))
+            values = contents(given, f"With mode='raise', `jnp.{name}`")
             if ((values < 0) | (values >= extent)).any():
                 raise ValueError(f"{name} got an invalid entry for axis {axis} of shape {shape}.")
         index = saturated(index, dtype)

@@ -8,12 +8,12 @@ from typing import Any, cast
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.trace import Tracer, concrete
+from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, ArrayLike
 from jax._src.eager.composite import composite
 from jax._src.numpy.index_values import saturated
 from jax._src.numpy.manipulation import along_axis, pick, with_rank
-from jax._src.numpy.operands import checked, operand
+from jax._src.numpy.operands import checked, contents, operand
 from jax._src.types import dtypes, shapes
 from jax._src.types.dimensions import as_dim, is_symbolic_dim
 
@@ -50,7 +50,7 @@ def repeat(
     is_host = isinstance(repeats, np.ndarray | list | tuple)
     counts: Any = repeats if is_host else checked("repeat", repeats, 1)
     if total_repeat_length is None or not isinstance(counts, Tracer):
-        counts = np.asarray(concrete(counts, "Without `total_repeat_length`, `jnp.repeat`"))
+        counts = contents(counts, "Without `total_repeat_length`, `jnp.repeat`")
     if dtypes.kind(dtypes.as_dtype(counts.dtype)) not in "biu":
         raise TypeError(f"repeat needs integer counts, got {counts.dtype}.")
     if counts.ndim > 1:

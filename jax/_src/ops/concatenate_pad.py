@@ -129,7 +129,7 @@ class Pad(LinearPrimitive):
         check_same_dtype(self, [x, value])
         check_one_per_axis(self, x, padding_config=padding_config)
         if value.shape:
-            raise TypeError(f"pad needs a scalar padding value, got shape {value.shape}.")
+            raise ValueError(f"pad needs a scalar padding value, got shape {value.shape}.")
         if any(amount < 0 for triple in padding_config for amount in triple):
             raise ValueError(f"pad needs nonnegative interior padding, got {padding_config}.")
         shape = _padded_shape(x.shape, padding_config)

@@ -86,7 +86,8 @@ def conv_dimension_numbers(
             f"None, got {dimension_numbers!r}."
         )
     if not 2 <= len(every) == len(rhs_shape) or any(sorted(spec) != every for spec in specs):
-        raise TypeError(
+        error = ValueError if isinstance(dimension_numbers, ConvDimensionNumbers) else TypeError
+        raise error(
             "A convolution needs operands of one rank, at least 2, and dimension_numbers that name "
             f"each axis, got shapes {tuple(lhs_shape)} and {tuple(rhs_shape)} with "
             f"{dimension_numbers}."

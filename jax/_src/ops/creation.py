@@ -39,11 +39,23 @@ def materialize(tangent: Tangent, primal_type: ArrayType) -> Array:
     return filled(primal_type.to_tangent_aval(), 0) if tangent is None else tangent
 
 
+def as_extended(value: ArrayLike, dtype: dtypes.ExtendedDType) -> Array:
+    """Keys as they are. Of other numbers, each fills all the words of a key."""
+    x = as_array(value, "The fill value")
+    if x.dtype is dtype:
+        return x
+    shape = x.shape + dtype.storage_shape
+    words = ops.broadcast_in_dim(ops.convert(x, dtype.storage), shape, range(x.ndim))
+    return ops.from_physical(words, dtype)
+
+
 def full(
     shape: Any, fill_value: ArrayLike, dtype: DTypeLike | None = None, *, sharding: Any = None
 ) -> Array:
     """An array of `shape` in which each element is the scalar `fill_value`."""
-    if dtype is not None:
+    if isinstance(dtype, dtypes.ExtendedDType):
+        fill_value = as_extended(fill_value, dtype)
+    elif dtype is not None:
         fill_value = ops.convert_element_type(fill_value, dtypes.requested(dtype, "full"))
     value = as_array(fill_value, "The fill value")
     if value.shape:
@@ -74,7 +86,9 @@ def full_like(
 ) -> Array:
     """Like `full`, with the shape, dtype and weakness of `x` as defaults."""
     aval = typeof(x)
-    if dtype is None:
+    if dtype is None and isinstance(aval.dtype, dtypes.ExtendedDType):
+        dtype = aval.dtype
+    elif dtype is None:
         fill_value = ops.convert(fill_value, aval.dtype, aval.weak_type)
     result = full(aval.shape if shape is None else shape, fill_value, dtype, sharding=sharding)
     return ops.placed_like(result, x) if sharding is None else result

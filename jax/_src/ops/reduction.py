@@ -138,12 +138,17 @@ def reduce_sum(
     """The sum over `axes`, in the dtype of `operand`. Narrow floats are added in float32."""
     check_reduction_order(reduction_order)
     x = as_array(operand)
-    if not config.current().allow_f16_reductions and x.dtype in (dtypes.float16, dtypes.bfloat16):
+    if not config.current().allow_f16_reductions and _adds_halves(x, axes):
         raise ValueError(
             f"reduce_sum on {x.aval.str_short()} is not allowed when "
             "jax_allow_f16_reductions=False. Cast it to float32 first."
         )
     return ops.placed(total(x, axes), out_sharding)
+
+
+def _adds_halves(x: Array, axes: Sequence[int]) -> bool:
+    is_half = x.dtype in (dtypes.float16, dtypes.bfloat16)
+    return is_half and any(extent != 1 for axis, extent in enumerate(x.shape) if axis in axes)
 
 
 def total(x: Array, axes: Sequence[int]) -> Array:

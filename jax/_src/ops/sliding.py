@@ -157,6 +157,9 @@ def padtype_to_pads(
             f"Padding shape {tuple(in_shape)} needs a window extent and a positive stride for each "
             f"axis, got {tuple(window_shape)} and {tuple(window_strides)}."
         )
+    in_shape, window_shape, window_strides = map(
+        shapes.integers, (in_shape, window_shape, window_strides)
+    )
     totals = [
         max_dim((-(-extent // stride) - 1) * stride + window - extent, 0)
         for extent, window, stride in zip(in_shape, window_shape, window_strides, strict=True)

@@ -137,6 +137,12 @@ def register_dataclass(
     if dataclasses.is_dataclass(nodetype):
         fields = [f for f in dataclasses.fields(nodetype) if f.init and f.name not in drop_fields]
         if data_fields is None or meta_fields is None:
+            others = dataclasses.fields(nodetype)
+            if lost := [f.name for f in others if not f.init and f.name not in drop_fields]:
+                raise ValueError(
+                    f"register_dataclass: {lost} of {nodetype.__name__} have init=False, so a "
+                    "rebuilt instance would lose their values. List them in drop_fields."
+                )
             meta_fields = [field.name for field in fields if field.metadata.get("static")]
             data_fields = [field.name for field in fields if field.name not in meta_fields]
         elif sorted([*data_fields, *meta_fields]) != sorted(field.name for field in fields):
@@ -209,14 +215,16 @@ class Partial(functools.partial[Any]):
             func = _Opaque(func)
         return super().__new__(cls, func, *args, **keywords)
 
+    @property
+    def func(self) -> Callable[..., Any]:
+        """The function, as it was given."""
+        held = super().func
+        return held.function if isinstance(held, _Opaque) else held
+
 
 @dataclasses.dataclass(frozen=True)
 class _Opaque:
     function: functools.partial[Any]
-
-    func = property(lambda self: self.function.func)
-    args = property(lambda self: self.function.args)
-    keywords = property(lambda self: self.function.keywords)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)

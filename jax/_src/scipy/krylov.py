@@ -291,13 +291,15 @@ def _solve(
     # get zero for it, as they should: it is a guess of the solution, and not of its tangent.
     apply = _as_function(function, operator)
     guess = None if x0 is None else ops.stop_gradient(inexact(function, ravel_pytree(x0)[0]))
-    return custom_linear_solve(
+    solution = custom_linear_solve(
         lambda unknowns: (apply(unknowns[0]), unknowns[1]),
         (b, guess),
         solve,
         functools.partial(solve, transposed=True),
         symmetric=is_hermitian and not any(map(matrices.is_complex, tree.leaves(b))),
     )[0]
+    is_weak = all(x.weak_type for x in tree.leaves(b))
+    return tree.map(lambda x: ops.convert(x, x.dtype, is_weak), solution)
 
 
 def cg(

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from _javelin import native
 
 from jax._src.types import dtypes, shapes
@@ -200,6 +201,7 @@ class ShapeDtypeStruct:
     weak_type: bool
     sharding: Sharding | None = None
     manual_axis_type: ManualAxisType | None = None
+    is_ref: bool = False
 
     def __init__(
         self,
@@ -209,10 +211,24 @@ class ShapeDtypeStruct:
         sharding: Any = None,
         weak_type: bool = False,
         manual_axis_type: ManualAxisType | None = None,
+        is_ref: bool = False,
     ) -> None:
+        """The dtype may be any of NumPy's, since data loaders describe text with these too."""
+        if dtype is None:
+            raise ValueError("ShapeDtypeStruct needs a dtype, got None.")
+        if isinstance(shape, tuple | list) and any(extent is None for extent in shape):
+            raise ValueError(
+                f"A shape cannot contain None, got {shape}. For an extent that is not known, use "
+                "`jax.export.symbolic_shape`."
+            )
+        try:
+            dtype = dtypes.as_dtype(dtype)
+        except TypeError:
+            dtype = np.dtype(dtype)
         vars(self).update(
             shape=shapes.as_shape(shape),
-            dtype=dtypes.as_dtype(dtype),
+            dtype=dtype,
+            is_ref=is_ref,
             weak_type=weak_type,
             sharding=as_sharding(sharding, "ShapeDtypeStruct"),
             manual_axis_type=manual_axis_type,
@@ -226,13 +242,15 @@ class ShapeDtypeStruct:
             aval.shape,
             aval.dtype,
             sharding=x.sharding
-            if hasattr(x, "_placement")
+            if getattr(x, "committed", False)
             else getattr(aval, "explicit_sharding", None),
             weak_type=getattr(aval, "weak_type", False),
             manual_axis_type=aval.manual_axis_type if getattr(aval, "manual_axes", None) else None,
         )
 
-    def to_type(self) -> ArrayType:
+    def to_type(self) -> Any:
+        if self.is_ref:
+            return RefType(self.update(is_ref=False).to_type())
         varying = self.manual_axis_type.varying if self.manual_axis_type else frozenset()
         return ArrayType(
             self.shape,
@@ -269,7 +287,8 @@ class ShapeDtypeStruct:
     def __repr__(self) -> str:
         sharding = f", sharding={self.sharding}" if self.sharding else ""
         weakness = ", weak_type=True" * self.weak_type
-        return f"ShapeDtypeStruct(shape={self.shape}, dtype={self.dtype.name}{sharding}{weakness})"
+        others = sharding + weakness + ", is_ref=True" * self.is_ref
+        return f"ShapeDtypeStruct(shape={self.shape}, dtype={self.dtype.name}{others})"
 
 
 native.install_hooks(array_type_class=ArrayType)

@@ -39,13 +39,16 @@ class CompilerEffortLevel(enum.Enum):
     UNKNOWN, O0, O1, O2, O3 = 0, 9, 19, 29, 39
 
 
+def _effort(level: Any) -> CompilerEffortLevel:
+    return CompilerEffortLevel(CompilerEffortLevel.__members__.get(level, level or 0))
+
+
 def as_flags(options: Mapping[str, Any] | None) -> Flags:
     """A user's compiler options."""
     flags = dict(options or {})
-    if level := flags.pop("optimization_level", None):
-        level = CompilerEffortLevel[level] if isinstance(level, str) else CompilerEffortLevel(level)
-        if level is not CompilerEffortLevel.UNKNOWN:
-            flags["xla_backend_optimization_level"] = level.value // 10
+    _effort(flags.pop("memory_fitting_level", 0))  # It is a hint, which only TPUs take.
+    if (level := _effort(flags.pop("optimization_level", 0))) is not CompilerEffortLevel.UNKNOWN:
+        flags["xla_backend_optimization_level"] = level.value // 10
     for name, value in flags.items():
         if not isinstance(name, str) or not isinstance(value, bool | int | float | str):
             raise TypeError(

@@ -8,13 +8,16 @@ from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
 from jax._src.eager.composite import planned
 from jax._src.numpy import ufuncs
-from jax._src.numpy.operands import promote
+from jax._src.numpy.operands import promote, to_number
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DTypeLike
 
 
-def _vectors(function: str, a: ArrayLike, v: ArrayLike, mode: str) -> list[Array]:
-    x, y = promote(function, a, v, adjust=dtypes.to_inexact)
+def _vectors(
+    function: str, a: ArrayLike, v: ArrayLike, mode: str, dtype: DTypeLike | None
+) -> list[Array]:
+    is_exact = dtype is not None and dtypes.is_integer(dtypes.as_dtype(dtype))
+    x, y = promote(function, a, v, adjust=to_number if is_exact else dtypes.to_inexact)
     if x.ndim != 1 or y.ndim != 1 or x.size == 0 or y.size == 0:
         raise ValueError(
             f"{function} needs vectors that are not empty, got shapes {x.shape} and {y.shape}."
@@ -45,7 +48,7 @@ def convolve(
     precision: Any = None,
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
-    """The convolution of two vectors, which is floating also for integers.
+    """The convolution of two vectors, which is floating unless `preferred_element_type` is not.
 
     Args:
       mode: 'full' has a result wherever the two overlap, 'valid' only where one lies within the
@@ -54,7 +57,7 @@ def convolve(
     >>> jnp.convolve(jnp.array([1.0, 2.0, 3.0]), jnp.array([1.0, -1.0]))
     Array([ 1.,  1.,  1., -3.], dtype=float32)
     """
-    x, y = _vectors("convolve", a, v, mode)
+    x, y = _vectors("convolve", a, v, mode, preferred_element_type)
     x, y = (y, x) if x.size < y.size else (x, y)
     return _slide(x, ops.rev(y, [0]), mode, precision, preferred_element_type)
 
@@ -69,7 +72,7 @@ def correlate(
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
     """The inner products of `a` with shifted conjugates of `v`. See `convolve` for the modes."""
-    x, y = _vectors("correlate", a, v, mode)
+    x, y = _vectors("correlate", a, v, mode, preferred_element_type)
     if x.size < y.size:
         return ops.rev(_slide(ufuncs.conjugate(y), x, mode, precision, preferred_element_type), [0])
     return _slide(x, ufuncs.conjugate(y), mode, precision, preferred_element_type)

@@ -161,6 +161,8 @@ def tensordot(
         raise TypeError(
             f"tensordot takes a number of axes, or a pair of lists of them, got {axes}."
         )
+    if len({len(x) if isinstance(x, Sequence) else 1 for x in axes}) > 1:
+        raise TypeError(f"tensordot needs two lists of axes of the same length, got {axes}.")
     contracting = shapes.as_axes(axes[0], x.ndim), shapes.as_axes(axes[1], y.ndim)
     multiply = multiplier(precision, preferred_element_type)
     return ops.placed(multiply(x, y, (contracting, ((), ()))), out_sharding)

@@ -14,9 +14,11 @@ from jax._src.types import dtypes, shapes
 
 
 def _equal_elements(x: Array, y: Array) -> Array:
-    if not isinstance(x.dtype, dtypes.ExtendedDType):
+    if dtypes.kind(x.dtype) not in "0X":
         return ops.eq(x, y)
     shape = shapes.broadcast_shapes(x.shape, y.shape)
+    if x.dtype is dtypes.float0:  # It has only one value.
+        return ops.full(shape, True)
     same = ops.eq(*[ops.to_physical(ops.broadcast_to(array, shape)) for array in (x, y)])
     return ops.reduce_and(same, range(len(shape), same.ndim))
 

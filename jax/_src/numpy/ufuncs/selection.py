@@ -17,7 +17,6 @@ from jax._src.numpy.operands import (
     operand,
     promote,
     refuse_complex,
-    same_rank,
 )
 from jax._src.numpy.ufuncs.shortcuts import like_numpy
 from jax._src.types import dtypes, shapes
@@ -64,7 +63,7 @@ def where(
 @composite
 def _where(condition: Array, x: ArrayLike, y: ArrayLike) -> Array:
     mask = ops.convert(condition, dtypes.bool_)
-    return choose(*same_rank("where", [mask, *promote("where", x, y)]))
+    return choose(mask, *promote("where", x, y))
 
 
 @like_numpy

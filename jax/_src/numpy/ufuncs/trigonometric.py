@@ -113,7 +113,12 @@ def _sinc(x: Array) -> Array:
         term = ops.constant(angle, (-1) ** k / math.factorial(2 * k + 1))
         series = ops.add(ops.mul(series, square), term)
     if dtypes.kind(x.dtype) == "c":
-        sine = ops.sin(far)
+        # Along the real axis the sine stays bounded, so the limit is zero.
+        real, imaginary = ops.real(wide), ops.imag(wide)
+        is_endless = ops.eq(ops.abs(real), ops.constant(real, np.inf))
+        vanishes = ops.bitwise_and(is_endless, ops.is_finite(imaginary))
+        far = choose(vanishes, 1, far)
+        sine = choose(vanishes, 0, ops.sin(far))
     else:
         sine = ops.sinpi(choose(ops.eq(size, ops.constant(size, np.inf)), 0, wide))
     return ops.convert(choose(is_near, series, ops.div(sine, far)), x.dtype)

@@ -135,7 +135,7 @@ def _sine_integral(x: Real) -> Real:
 @formula()
 def _cosine_integral(x: Real) -> Real:
     near = np.euler_gamma + np.log(signed(x < 0, x)) + x * x * _taylor(x, 2)
-    return np.where(np.abs(x) < 4, near, _waves(x, np.sin(x), -np.cos(x)))
+    return np.where(x == -INF, NAN, np.where(np.abs(x) < 4, near, _waves(x, np.sin(x), -np.cos(x))))
 
 
 def spence(x: ArrayLike) -> Array:
