@@ -1,6 +1,6 @@
 """What the repository rules share: the Python version, and the call to fetch.py."""
 
-_PYTHON_VERSIONS = ["3.11", "3.12"]
+_PYTHON_VERSIONS = ["3.11", "3.12", "3.13", "3.14"]
 
 def python_version(rctx):
     """The Python that the build is for, chosen by HERMETIC_PYTHON_VERSION.

@@ -1,12 +1,17 @@
-"""Resolves third_party/pins.toml and rewrites every lock file. Needs Python 3.11 or later."""
+"""Resolves third_party/pins.toml and rewrites the lock files. Needs Python 3.11 or later."""
 
 from __future__ import annotations
 
+import argparse
 import asyncio
+import fnmatch
 import hashlib
+import itertools
 import tempfile
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
 
 import fetch
 
@@ -51,24 +56,39 @@ def _lock_conda(name: str, specs: list[str]) -> None:
             [fetch.CONDA_CHANNEL], specs, platforms=["linux-64", "noarch"], virtual_packages=system
         )
     )
-    _write_lock(f"conda/{name}", (f"{r.subdir}/{r.file_name} {r.sha256.hex()}" for r in records))
+    _write_lock(name, (f"{r.subdir}/{r.file_name} {r.sha256.hex()}" for r in records))
+
+
+def _locks(pins: dict[str, Any]) -> Iterator[tuple[str, Callable[[str], None]]]:
+    """The name of each lock, and a function that writes it when given that name."""
+
+    def wheels(arguments: list[str], python_version: str) -> Callable[[str], None]:
+        return partial(_lock_wheels, arguments=arguments, python_version=python_version)
+
+    for name, given in pins["wheels"].items():
+        requirements = [given] if isinstance(given, str) else given
+        yield name, wheels(["--no-deps", *requirements], pins["python_versions"][0])
+    for name, requirement in pins["sources"].items():
+        yield name, partial(_lock_source, requirement=requirement)
+    for table, options in [("python", []), ("python_without_dependencies", ["--no-deps"])]:
+        for name, version in itertools.product(pins[table], pins["python_versions"]):
+            requirements = pins["python_instead"].get(f"{name}_{version}", pins[table][name])
+            yield f"python/{name}_{version}", wheels(options + requirements, version)
+    for name, specs in pins["conda"].items():
+        yield f"conda/{name}", partial(_lock_conda, specs=specs)
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=["*"], help="of locks, as 'python/*_3.14'")
+    patterns = parser.parse_args().patterns
     pins = tomllib.loads((fetch.THIRD_PARTY / "pins.toml").read_text())
-    for name, given in pins["wheels"].items():
-        requirements = [given] if isinstance(given, str) else given
-        _lock_wheels(name, ["--no-deps", *requirements], pins["python_versions"][0])
-    for name, requirement in pins["sources"].items():
-        _lock_source(name, requirement)
-    for name, requirements in pins["python"].items():
-        for version in pins["python_versions"]:
-            _lock_wheels(f"python/{name}_{version}", requirements, version)
-    for name, requirements in pins["python_without_dependencies"].items():
-        for version in pins["python_versions"]:
-            _lock_wheels(f"python/{name}_{version}", ["--no-deps", *requirements], version)
-    for name, specs in pins["conda"].items():
-        _lock_conda(name, specs)
+    locks = dict(_locks(pins))
+    for pattern in patterns:
+        if not (names := fnmatch.filter(locks, pattern)):
+            parser.error(f"No lock matches {pattern!r}. There are {', '.join(locks)}.")
+        for name in names:
+            locks[name](name)
 
 
 if __name__ == "__main__":
