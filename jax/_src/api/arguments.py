@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import inspect
 import operator
 import types
@@ -11,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 from jax._src.base import source
+from jax._src.options.blocks import update_wrapper
 from jax._src.pytrees import tree
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -45,7 +45,7 @@ def wraps(function: Callable[..., Any]) -> Callable[[F], F]:
 
     def decorate(wrapper: F) -> F:
         wrapper.__name__ = source.function_name(function)
-        functools.update_wrapper(wrapper, function, updated=())
+        update_wrapper(wrapper, function)
         if type(function) is types.FunctionType:
             for name, value in vars(function).items():
                 if not hasattr(type(wrapper), name) and name not in vars(wrapper):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from jax._src import ops
+from jax._src.api import arguments
 from jax._src.api.custom_calls import CustomFunction, FlatCustomCall, P, R, pair
 from jax._src.api.signature import Signature, SymbolicZero, zero_from_primal
 from jax._src.base import masks, source
@@ -271,7 +272,7 @@ def custom_gradient(
         return functools.partial(custom_gradient, with_logs=with_logs)
 
     @custom_vjp
-    @functools.wraps(fun)
+    @arguments.wraps(fun)
     def function(*args: Any) -> Any:
         return pair(fun(*args), fun, "(result, rule)")[0]
 

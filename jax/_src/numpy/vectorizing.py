@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from jax._src import ops
+from jax._src.api import arguments
 from jax._src.api.vmap import vmap
 from jax._src.base import source
 from jax._src.core.values import Array, ArrayLike
@@ -105,7 +106,7 @@ def vectorize(
         raise ValueError(f"vectorize cannot exclude negative positions, got {excluded}.")
     parsed = None if signature is None else _Signature.parse(signature)
 
-    @functools.wraps(pyfunc)
+    @arguments.wraps(pyfunc)
     def vectorized(*args: Any, **kwargs: Any) -> Any:
         given: dict[Any, Any] = dict(enumerate(args)) | kwargs
         candidates = given if parsed is None else range(len(args))

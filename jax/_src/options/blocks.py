@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -28,9 +29,23 @@ class Block:
         self._end(self._open.pop())
 
     def __call__(self, function: F) -> F:
-        @functools.wraps(function)
         def inside(*args: Any, **kwargs: Any) -> Any:
             with Block(self._begin, self._end):  # Threads must not share `_open`.
                 return function(*args, **kwargs)
 
+        update_wrapper(inside, function)
         return cast(F, inside)
+
+
+def update_wrapper(wrapper: Any, function: Callable[..., Any]) -> None:
+    """Gives `wrapper` the name, docstring and annotations of a user's function.
+
+    Unlike that of `functools`, it leaves out what is unfit. A proxy, or a module that was rebuilt
+    from its leaves, may have anything as its `__name__`.
+    """
+    for name in functools.WRAPPER_ASSIGNMENTS:
+        with contextlib.suppress(AttributeError, TypeError):
+            value = getattr(function, name)
+            if isinstance(value, str) or name not in ("__module__", "__name__", "__qualname__"):
+                setattr(wrapper, name, value)
+    wrapper.__wrapped__ = function

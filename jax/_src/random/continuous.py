@@ -22,8 +22,9 @@ from jax._src.random.sampling import (
     fractions,
     positive_fractions,
     signed_fractions,
+    widened_shape,
 )
-from jax._src.types import dtypes, shapes
+from jax._src.types import dtypes
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Shape
 
@@ -39,11 +40,14 @@ def uniform(
 ) -> Array:
     """Uniform samples from `minval` up to, but without, `maxval`.
 
+    The result has the shape that `shape` and both bounds broadcast to.
+
     >>> jax.random.uniform(jax.random.key(42), (2,))
     Array([0.48870957, 0.6797972 ], dtype=float32)
     """
     is_unit = type(minval) is type(maxval) is float and (minval, maxval) == (0, 1)
     bounds, dtype = [] if is_unit else [minval, maxval], sample_dtype("uniform", dtype, "f")
+    shape = widened_shape("uniform", shape, bounds) if bounds else shape
     return draw(_uniform, key, bounds, shape, dtype, out_sharding, result_dtype=dtype)
 
 
@@ -207,7 +211,9 @@ def weibull_min(
     dtype: DTypeLike | None = None,
 ) -> Array:
     """Samples with the distribution function `1 - exp(-(x / scale) ** concentration)`."""
-    return draw(_weibull_min, key, [scale, concentration], shapes.as_shape(shape) or None, dtype)
+    parameters = [scale, concentration]
+    shape = widened_shape("weibull_min", shape, parameters)
+    return draw(_weibull_min, key, parameters, shape, dtype)
 
 
 @composite

@@ -35,6 +35,14 @@ def sample_shape(function: str, shape: Any, *parameters: Shape) -> Shape:
     return wanted
 
 
+def widened_shape(function: str, shape: Any, parameters: Sequence[ArrayLike]) -> Shape:
+    """The shape that the requested one and the parameters broadcast to."""
+    wanted = () if shape is None else shapes.as_shape(shape)
+    own = [getattr(checked(function, x, i), "shape", ()) for i, x in enumerate(parameters, 1)]
+    # Where they do not broadcast, `sample_shape` says so.
+    return shapes.try_broadcast([wanted, *own]) or wanted
+
+
 def ranked(x: Array, rank: int) -> Array:
     """`x` with leading axes up to `rank`. A scalar needs none."""
     return ops.expand_dims(x, range(rank - x.ndim)) if 0 < x.ndim < rank else x

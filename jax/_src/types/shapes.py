@@ -19,7 +19,7 @@ Rules use arithmetic, comparisons, `max_dim` and `min_dim` on it, and never `int
 Shape: TypeAlias = tuple[Dim, ...]
 Axes: TypeAlias = tuple[int, ...]
 
-_SEQUENCES = (tuple, list, Sequence)  # The last is slow to test for.
+_SETS = (set, frozenset)
 
 
 def integers(values: Iterable[Any]) -> tuple[int, ...]:
@@ -32,10 +32,11 @@ def integers(values: Iterable[Any]) -> tuple[int, ...]:
 
 
 def as_shape(shape: Any) -> Shape:
-    """The shape that a user's integer, or sequence of integers, stands for."""
-    is_sequence = isinstance(shape, _SEQUENCES) or getattr(shape, "ndim", 0) > 0
+    """The shape that a user's integer, or iterable of integers, stands for."""
+    if isinstance(shape, _SETS):
+        raise TypeError(f"A shape has an order, which a set lacks, got {shape!r}.")
     try:
-        return integers(shape if is_sequence else [shape])
+        return integers(one_or_many(shape))
     except TypeError as error:
         message = f"A shape is a sequence of integers whose values are known, got {shape!r}."
         if isinstance(error, errors.JAXTypeError):
@@ -55,7 +56,10 @@ def one_or_many(axes: Any) -> Iterable[Any]:
     """A user's axes, of which a single one may be bare."""
     if type(axes) is int:
         return (axes,)
-    return axes if getattr(axes, "ndim", 1) > 0 and hasattr(axes, "__iter__") else (axes,)
+    if type(axes) is tuple:
+        return axes
+    is_iterable = hasattr(axes, "__iter__") or hasattr(axes, "__getitem__")
+    return axes if is_iterable and getattr(axes, "ndim", 1) > 0 else (axes,)
 
 
 def as_axes(axes: Any, ndim: int) -> Axes:
