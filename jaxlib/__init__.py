@@ -1,6 +1,10 @@
-"""The distribution of Javelin's native code, which is imported as `_javelin`.
+"""Gives way to the package that has `jaxlib`'s names, for a program that imports this first.
 
-Libraries require a distribution of this name, and some read its version.
+Once `jax` is imported, it answers for `jaxlib` itself. Javelin's native code is `_javelin`.
 """
 
-__version__ = "0.12.1"
+import sys
+
+from jax._src.aliases import jaxlib
+
+sys.modules[__name__] = jaxlib

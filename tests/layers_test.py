@@ -91,7 +91,7 @@ def test_every_folder_has_a_place():
     assert {path.parent.name for path in (PACKAGE / "_src").glob("*/*.py")} == set(LAYERS)
 
 
-@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize("layer", LAYERS[:-1])  # The aliases stand above the public modules too.
 def test_a_folder_imports_only_from_those_before_it(layer):
     found = {
         path.name: upward_imports(layer, path.read_text())
@@ -138,9 +138,9 @@ def test_only_the_folder_of_xla_knows_its_syntax():
         assert "xla" in path.parts[-3:] or '"stablehlo.' not in path.read_text(), path
 
 
-def test_public_modules_only_export():
+def test_public_modules_and_aliases_only_export():
     for path in PACKAGE.rglob("*.py"):
-        if "_src" not in path.relative_to(PACKAGE).parts:
+        if "_src" not in (parts := path.relative_to(PACKAGE).parts) or "aliases" in parts:
             assert not [
                 n
                 for n in ast.walk(ast.parse(path.read_text()))

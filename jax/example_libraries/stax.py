@@ -35,6 +35,23 @@ from jax._src.example_libraries.stax import (
     shape_dependent,
 )
 from jax._src.nn.categorical import log_softmax as logsoftmax
-from jax._src.nn.initializers import glorot_normal as glorot, normal as randn
+from jax.nn import (
+    elu,
+    gelu,
+    leaky_relu,
+    log_softmax,
+    relu,
+    selu,
+    sigmoid,
+    softmax,
+    softplus,
+    standardize,
+)
+from jax.nn.initializers import (
+    glorot_normal,
+    normal,
+    ones,
+    zeros,
+)
 
 _publish(globals())

@@ -14,4 +14,4 @@ from jax._src.compat.hijax import (
     control_flow_allowed_effects,
     register_hitype,
 )
-from jax._src.types.array_type import AbstractValue
+from jax._src.types.array_type import AbstractValue, ArrayType as ShapedArray

@@ -1,1 +1,3 @@
-"""Libraries import this module for work on several hosts. Javelin has none of its names."""
+"""The mesh of the innermost `with mesh:` block."""
+
+from jax._src.compat.runtime import thread_resources

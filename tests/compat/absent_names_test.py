@@ -3,6 +3,7 @@
 import pytest
 
 import jax
+from jax._src.cudnn import fused_attention_stablehlo
 from jax.experimental import colocated_python
 from jax.experimental.array_serialization import serialization
 from jax.experimental.colocated_python.serialization import DeviceList
@@ -17,6 +18,7 @@ from jax.experimental.colocated_python.serialization import DeviceList
         lambda: colocated_python.colocated_cpu_devices(jax.devices()),
         lambda: colocated_python.colocated_python(abs),
         lambda: DeviceList(jax.devices()),
+        fused_attention_stablehlo.check_cudnn_version,
     ],
 )
 def test_using_the_name_raises(use):

@@ -1,4 +1,6 @@
 """A private path of JAX that libraries import. It only re-exports."""
 
-from jax._src.compat.differentiation import Zero  # noqa: F401
-from jax._src.ops.barriers import stop_gradient_p  # noqa: F401
+from jax._src.compat.differentiation import Zero
+from jax._src.compat.private_names import p2tz
+from jax._src.ops.barriers import stop_gradient_p
+from jax.interpreters.ad import add_jaxvals, zeros_like_aval

@@ -1,1 +1,3 @@
-"""A private path of JAX that libraries import. Javelin has nothing to offer here."""
+"""A private path of JAX that libraries import. It only re-exports."""
+
+from jax._src.compat.private_names import apply_primitive

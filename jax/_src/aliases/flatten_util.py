@@ -1,3 +1,3 @@
 """A private path of JAX that libraries import. It only re-exports."""
 
-from jax._src.api.raveling import ravel_pytree  # noqa: F401
+from jax._src.api.raveling import ravel_pytree

@@ -1,4 +1,4 @@
-"""The modules that stored pickles name, and where their contents are now."""
+"""Modules that are imported by another name than their own."""
 
 from __future__ import annotations
 
@@ -20,11 +20,13 @@ _NEW_PLACES = {
     "jax._src.nn.image": "jax._src.image.resizing",
     "jax._src.nn.optimizers": "jax._src.example_libraries.optimizers",
     "jax._src.numpy.refs": "jax._src.refs.interface",
+    # Google's may be installed too, where a library required it. Its classes are not ours.
+    "jaxlib": "jax._src.aliases.jaxlib",
 }
 
 
 class MovedModules:
-    """A finder and loader for `sys.meta_path`, which imports a module by its former name."""
+    """A finder and loader for `sys.meta_path`, which imports a module by such a name."""
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         loader: Any = self

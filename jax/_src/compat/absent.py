@@ -1,4 +1,4 @@
-"""Names that checkpointing libraries import for work on several hosts. Each raises when used."""
+"""Names that exist only so that libraries can import them. Each raises when used."""
 
 from __future__ import annotations
 
@@ -53,3 +53,8 @@ class DeviceList:
 
     def __init__(self, *_: Any) -> None:
         _refuse("DeviceList", "Use a tuple of devices.")
+
+
+def fused_attention(*_: Any, **__: Any) -> NoReturn:
+    """Not supported. Libraries that ask whether it applies take the error for a no."""
+    _refuse("fused attention of cuDNN", "Leave `implementation` of dot_product_attention unset.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import gzip
 import itertools
 import json
@@ -18,6 +17,7 @@ from typing import Any, Self
 
 from _javelin import native
 
+from jax._src.api import arguments
 from jax._src.base import monitoring, source
 from jax._src.base.errors import JaxRuntimeError
 from jax._src.debugging.plugin_profilers import PluginProfiler, plugin_profilers
@@ -220,6 +220,11 @@ class TraceAnnotation:
     def __init__(self, name: str, **kwargs: Any) -> None:
         self._name, self._details = str(name), kwargs
 
+    @staticmethod
+    def is_enabled() -> bool:
+        """Whether a profile is being taken."""
+        return _state.session is not None
+
     def set_metadata(self, **kwargs: Any) -> None:
         self._details |= kwargs
 
@@ -240,11 +245,11 @@ def annotate_function(
     func: Callable[..., Any], name: str | None = None, **decorator_kwargs: Any
 ) -> Callable[..., Any]:
     """`func`, with each call in a `TraceAnnotation`."""
-    label = name or getattr(func, "__qualname__", None) or source.function_name(func)
+    label = str(getattr(func, "__qualname__", source.function_name(func)))
 
-    @functools.wraps(func)
+    @arguments.wraps(func)
     def annotated(*args: Any, **kwargs: Any) -> Any:
-        with TraceAnnotation(label, **decorator_kwargs):
+        with TraceAnnotation(name or label, **decorator_kwargs):
             return func(*args, **kwargs)
 
     return annotated

@@ -1,3 +1,3 @@
 """A private path of JAX that libraries import. It only re-exports."""
 
-from jax._src.types.array_type import RefType as AbstractRef  # noqa: F401
+from jax._src.types.array_type import RefType as AbstractRef

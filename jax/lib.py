@@ -1,0 +1,3 @@
+"""The version of `jaxlib`."""
+
+from jax.version import __version__
