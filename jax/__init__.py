@@ -23,7 +23,14 @@ from jax._src.api.closures import closure_convert
 from jax._src.api.custom_derivatives import custom_gradient, custom_jvp, custom_vjp
 from jax._src.api.differentiation import fwd_and_bwd, grad, jvp, linearize, value_and_grad, vjp
 from jax._src.api.environment import print_environment_info
-from jax._src.api.jacobians import hessian, jacfwd, jacrev, jacrev as jacobian
+from jax._src.api.jacobians import (
+    hessian,
+    jacfwd,
+    jacrev,
+    jacrev as jacobian,
+    value_and_jacfwd,
+    value_and_jacrev,
+)
 from jax._src.api.jit import Inline, jit
 from jax._src.api.placement import (
     block_until_ready,

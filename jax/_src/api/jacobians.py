@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from jax._src import ops
 from jax._src.api import arguments
+from jax._src.api.chunking import check_chunk_size
 from jax._src.api.differentiation import check_input, fix_others, jvp, vjp
 from jax._src.api.vmap import vmap
 from jax._src.base import source
@@ -19,23 +20,38 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def _basis(values: Any) -> Any:
-    """All unit vectors of a pytree, stacked along a new first axis of each leaf."""
+def _unit_vectors(values: Any, indices: Array) -> Any:
+    """Pytrees like `values` that are 1 at the flat `indices`, whose axes lead each leaf."""
     leaves, structure = tree.flatten(values)
-    total = sum(leaf.size for leaf in leaves)
 
     def block(leaf: Array, start: int) -> Array:
-        rows, columns = (ops.broadcasted_iota(int, (total, leaf.size), axis) for axis in (0, 1))
+        shape = (*indices.shape, leaf.size)
+        rows = ops.broadcast_in_dim(indices, shape, range(indices.ndim))
+        columns = ops.broadcasted_iota(int, shape, indices.ndim)
         is_one = ops.eq(rows, ops.add(columns, ops.constant(columns, start)))
-        return ops.reshape(ops.convert(is_one, leaf.dtype), (total, *leaf.shape))
+        return ops.reshape(ops.convert(is_one, leaf.dtype), indices.shape + leaf.shape)
 
     return structure.unflatten(
         map(block, leaves, itertools.accumulate((x.size for x in leaves), initial=0))
     )
 
 
+def _over_basis(
+    function: Callable[[Any], Any], values: Any, out_axes: Any, chunk_size: int | None
+) -> Any:
+    """Maps `function` over all unit vectors of a pytree. A chunk makes only those that it needs."""
+    indices = ops.iota(int, sum(leaf.size for leaf in tree.leaves(values)))
+    if chunk_size is None:
+        return vmap(function, out_axes=out_axes)(_unit_vectors(values, indices))
+    return vmap(
+        lambda index: function(_unit_vectors(values, index)),
+        out_axes=out_axes,
+        chunk_size=chunk_size,
+    )(indices)
+
+
 def _by_leaf(stacked: Array, axis: int, values: Any) -> Any:
-    """Turns the axis that runs over the `_basis` of `values` back into that pytree."""
+    """Turns the axis that runs over the unit vectors of `values` back into that pytree."""
     leaves, structure = tree.flatten(values)
     parts = ops.split(stacked, [leaf.size for leaf in leaves], axis)
     before, after = stacked.shape[:axis], stacked.shape[axis:][1:]
@@ -50,7 +66,7 @@ def _as_weak_as(block: Array, model: Array) -> Array:
     return ops.convert(block, block.dtype, model.weak_type) if is_inexact else block
 
 
-def _check(name: str, role: str, values: Any, holomorphic: bool) -> None:
+def check_kinds(name: str, role: str, values: Any, holomorphic: bool) -> None:
     for leaf in tree.leaves(values):
         if dtypes.kind(leaf.dtype) != ("c" if holomorphic else "f"):
             kind = "complex" if holomorphic else "real"
@@ -60,9 +76,21 @@ def _check(name: str, role: str, values: Any, holomorphic: bool) -> None:
             )
 
 
-def _jacobian(
-    fun: Callable[..., Any], argnums: Any, has_aux: bool, compute: Callable[..., Any]
+class Evaluation(NamedTuple):
+    value: Any
+    jacobian: Any
+    aux: Any
+
+
+def jacobian_function(
+    fun: Callable[..., Any],
+    argnums: Any,
+    has_aux: bool,
+    compute: Callable[[Callable[[Any], Any], Any], Evaluation],
+    *,
+    with_value: bool,
 ) -> Callable[..., Any]:
+    """The user's function around `compute(function, inputs)`, whose function always has an aux."""
     arguments.check_callable(fun, "a Jacobian")
 
     @arguments.wraps(fun)
@@ -75,10 +103,52 @@ def _jacobian(
             result = function(*inputs) if several else function(inputs)
             return result if has_aux else (result, None)
 
-        result, aux = compute(with_aux, tree.map(as_array, tuple(chosen) if several else chosen[0]))
+        inputs = tree.map(as_array, tuple(chosen) if several else chosen[0])
+        value, result, aux = compute(with_aux, inputs)
+        if with_value:
+            return ((value, aux) if has_aux else value), result
         return (result, aux) if has_aux else result
 
     return jacobian
+
+
+def _forward(
+    holomorphic: bool, chunk_size: int | None, with_value: bool
+) -> Callable[..., Evaluation]:
+    check_chunk_size("jacfwd", chunk_size)
+
+    def compute(function: Callable[..., Any], inputs: Any) -> Evaluation:
+        check_kinds("jacfwd", "inputs", inputs, holomorphic)
+
+        def push(tangent: Any) -> tuple[Any, Any, Any]:
+            outputs, column, aux = jvp(function, (inputs,), (tangent,), True)
+            return outputs if with_value else None, tree.map(_as_weak_as, column, outputs), aux
+
+        outputs, columns, aux = _over_basis(push, inputs, (None, -1, None), chunk_size)
+        if holomorphic:
+            check_kinds("jacfwd", "outputs", columns, holomorphic)
+        return Evaluation(outputs, tree.map(lambda x: _by_leaf(x, -1, inputs), columns), aux)
+
+    return compute
+
+
+def _reverse(
+    holomorphic: bool, allow_int: bool, chunk_size: int | None
+) -> Callable[..., Evaluation]:
+    check_chunk_size("jacrev", chunk_size)
+
+    def compute(function: Callable[..., Any], inputs: Any) -> Evaluation:
+        for leaf in tree.leaves(inputs):
+            check_input(leaf.aval, holomorphic, allow_int)
+        outputs, pull, aux = vjp(function, inputs, has_aux=True)
+        check_kinds("jacrev", "outputs", outputs, holomorphic)
+        (rows,) = _over_basis(pull, outputs, 0, chunk_size)
+        rows = tree.map(_as_weak_as, rows, inputs)
+        by_input = tree.map(lambda row: _by_leaf(row, 0, outputs), rows)
+        by_output = tree.transpose(tree.structure(inputs), tree.structure(outputs), by_input)
+        return Evaluation(outputs, by_output, aux)
+
+    return compute
 
 
 def jacfwd(
@@ -86,25 +156,39 @@ def jacfwd(
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
     holomorphic: bool = False,
+    *,
+    chunk_size: int | None = None,
 ) -> Callable[P, Any]:
     """The Jacobian of `fun`, column by column in forward mode. The arguments are those of `grad`.
 
     Each leaf of the result becomes a pytree like the argument, with the result's axes first.
+
+    Args:
+      chunk_size: how many columns to compute at once, which bounds memory. See `vmap`.
+
+    >>> jax.jacfwd(jnp.cumsum, chunk_size=2)(jnp.ones(3)).tolist()
+    [[1.0, 0.0, 0.0], [1.0, 1.0, 0.0], [1.0, 1.0, 1.0]]
     """
+    compute = _forward(holomorphic, chunk_size, with_value=False)
+    return jacobian_function(fun, argnums, has_aux, compute, with_value=False)
 
-    def compute(function: Callable[..., Any], inputs: Any) -> tuple[Any, Any]:
-        _check("jacfwd", "inputs", inputs, holomorphic)
 
-        def push(tangent: Any) -> tuple[Any, Any]:
-            outputs, column, aux = jvp(function, (inputs,), (tangent,), True)
-            return tree.map(_as_weak_as, column, outputs), aux
+def value_and_jacfwd(
+    fun: Callable[P, R],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    *,
+    chunk_size: int | None = None,
+) -> Callable[P, tuple[R, Any]]:
+    """Like `jacfwd`, but gives the pair (what `fun` returns, the Jacobian), from one evaluation.
 
-        columns, aux = vmap(push, out_axes=(-1, None))(_basis(inputs))
-        if holomorphic:
-            _check("jacfwd", "outputs", columns, holomorphic)
-        return tree.map(lambda column: _by_leaf(column, -1, inputs), columns), aux
-
-    return _jacobian(fun, argnums, has_aux, compute)
+    >>> value, jacobian = jax.value_and_jacfwd(jnp.square)(jnp.array([1.0, 3.0]))
+    >>> value.tolist(), jacobian.tolist()
+    ([1.0, 9.0], [[2.0, 0.0], [0.0, 6.0]])
+    """
+    compute = _forward(holomorphic, chunk_size, with_value=True)
+    return jacobian_function(fun, argnums, has_aux, compute, with_value=True)
 
 
 def jacrev(
@@ -113,20 +197,35 @@ def jacrev(
     has_aux: bool = False,
     holomorphic: bool = False,
     allow_int: bool = False,
+    *,
+    chunk_size: int | None = None,
 ) -> Callable[P, Any]:
-    """Like `jacfwd`, row by row in reverse mode, which is cheaper when there are fewer rows."""
+    """Like `jacfwd`, row by row in reverse mode, which is cheaper when there are fewer rows.
 
-    def compute(function: Callable[..., Any], inputs: Any) -> tuple[Any, Any]:
-        for leaf in tree.leaves(inputs):
-            check_input(leaf.aval, holomorphic, allow_int)
-        outputs, pull, aux = vjp(function, inputs, has_aux=True)
-        _check("jacrev", "outputs", outputs, holomorphic)
-        (rows,) = vmap(pull)(_basis(outputs))
-        rows = tree.map(_as_weak_as, rows, inputs)
-        by_input = tree.map(lambda row: _by_leaf(row, 0, outputs), rows)
-        return tree.transpose(tree.structure(inputs), tree.structure(outputs), by_input), aux
+    >>> jax.jacrev(lambda x: x[:2] * x[2], chunk_size=1)(jnp.array([1.0, 2.0, 3.0])).tolist()
+    [[3.0, 0.0, 1.0], [0.0, 3.0, 2.0]]
+    """
+    compute = _reverse(holomorphic, allow_int, chunk_size)
+    return jacobian_function(fun, argnums, has_aux, compute, with_value=False)
 
-    return _jacobian(fun, argnums, has_aux, compute)
+
+def value_and_jacrev(
+    fun: Callable[P, R],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    allow_int: bool = False,
+    *,
+    chunk_size: int | None = None,
+) -> Callable[P, tuple[R, Any]]:
+    """Like `jacrev`, but gives the pair (what `fun` returns, the Jacobian), from one evaluation.
+
+    >>> value, jacobian = jax.value_and_jacrev(jnp.prod)(jnp.array([2.0, 3.0]))
+    >>> value.tolist(), jacobian.tolist()
+    (6.0, [3.0, 2.0])
+    """
+    compute = _reverse(holomorphic, allow_int, chunk_size)
+    return jacobian_function(fun, argnums, has_aux, compute, with_value=True)
 
 
 def hessian(
@@ -134,6 +233,14 @@ def hessian(
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
     holomorphic: bool = False,
+    *,
+    chunk_size: int | None = None,
 ) -> Callable[P, Any]:
-    """The second derivatives of `fun`: `jacfwd` of `jacrev`."""
-    return jacfwd(jacrev(fun, argnums, has_aux, holomorphic), argnums, has_aux, holomorphic)
+    """The second derivatives of `fun`: `jacfwd` of `jacrev`, each with this `chunk_size`.
+
+    >>> jax.hessian(jnp.prod, chunk_size=1)(jnp.array([2.0, 3.0])).tolist()
+    [[0.0, 1.0], [1.0, 0.0]]
+    """
+    check_chunk_size("hessian", chunk_size)
+    first = jacrev(fun, argnums, has_aux, holomorphic, chunk_size=chunk_size)
+    return jacfwd(first, argnums, has_aux, holomorphic, chunk_size=chunk_size)

@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from jax._src import ops
 from jax._src.api import arguments, shaped_nodes
+from jax._src.api.chunking import in_chunks
 from jax._src.base import source
 from jax._src.core import refs
 from jax._src.core.functions import CallShape
@@ -30,6 +31,8 @@ def vmap(
     axis_size: int | None = None,
     spmd_axis_name: Any = None,
     sum_match: bool = False,
+    *,
+    chunk_size: int | None = None,
 ) -> Callable[P, R]:
     """Turns a function of single examples into one of stacks of them, without a loop.
 
@@ -42,6 +45,8 @@ def vmap(
       axis_size: its extent. Needed only if no argument is mapped.
       spmd_axis_name: the mesh axes that sharding constraints inside cut the mapped axis along.
       sum_match: whether a mapped result whose `out_axes` is None is summed. Else it is an error.
+      chunk_size: how many examples to take at once, in a loop, which bounds memory. It need not
+        divide their number. `fun` is then traced, as under `jit`.
 
     >>> jax.vmap(jnp.dot, in_axes=(0, None))(jnp.ones((2, 3)), jnp.arange(3.0))
     Array([3., 3.], dtype=float32)
@@ -54,6 +59,7 @@ def vmap(
             )
     if isinstance(in_axes, dict):
         raise TypeError(f"vmap in_axes needs an entry for each argument in a tuple, got {in_axes}.")
+    body = fun if chunk_size is None else in_chunks(fun, chunk_size, out_axes, axis_name)
 
     @arguments.wraps(fun)
     @source.api_boundary
@@ -81,7 +87,7 @@ def vmap(
             wrapped = list(map(trace.wrap, values, dims))
             inputs = [refs.new_cell(x) if i in mapped_refs else x for i, x in enumerate(wrapped)]
             args, kwargs = structure.unflatten(inputs)
-            results, result_structure = tree.flatten(fun(*args, **kwargs))
+            results, result_structure = tree.flatten(body(*args, **kwargs))
         for i in mapped_refs:
             if (final := refs.load(inputs[i])) is not wrapped[i]:
                 ops.write_ref(leaves[i], ops.batched_at(trace.unwrap(final), dims[i], axis))
