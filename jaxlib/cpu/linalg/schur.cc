@@ -135,20 +135,27 @@ void ReorderSchur(const Call& call) {
 
 template <typename T>
 void SchurSylvester(const Call& call) {
-  static const Routine<T> trsyl("trsyl");
+  static const Routine<T> trsyl3("trsyl3");
   const int64_t m = call.operands[0].extent(-1), n = call.operands[1].extent(-1);
   Batch batch(call, 2);
   const auto r = batch.Operand<T>(0), s = batch.Operand<T>(1), c = batch.Operand<T>(2);
   const auto result = batch.Result<T>(0);
   const auto r_copy = batch.Reserve<T>(r.size), s_copy = batch.Reserve<T>(s.size);
   const ColumnMajor<T> x(batch, result, m, n);
+  // LAPACK keeps a few numbers for each pair of blocks, which have at least 8 rows.
+  const int64_t blocks = std::max(m, n) / 8 + 1;
+  const auto scales = batch.Reserve<RealOf<T>>(6 * blocks * (blocks + 1));
+  const auto edges = batch.Reserve<int64_t>(2 * blocks + 2);
   batch.Run(1.0 * m * n * (m + n), [&](Item item) {
     Transpose(item[r], m, m, item[r_copy]);
     Transpose(item[s], n, n, item[s_copy]);
     RealOf<T> scale;
+    auto solve = [&](auto... integer_work) {
+      return trsyl3('N', 'N', 1, m, n, item[r_copy], m, item[s_copy], n, x.Load(item, item[c]), m,
+                    &scale, integer_work..., item[scales], blocks + 1);
+    };
     if (!AllFinite(item[r], r.size) || !AllFinite(item[s], s.size) ||
-        !trsyl('N', 'N', 1, m, n, item[r_copy], m, item[s_copy], n, x.Load(item, item[c]), m,
-               &scale))
+        !(kIsComplex<T> ? solve() : solve(item[edges], edges.size)))
       return FillWithNan(item, result);
     x.Store(item);
     for (int64_t i = 0; i < result.size; ++i) item[result][i] /= scale;
