@@ -1,5 +1,6 @@
 """The private paths of JAX, and the names of `jaxlib`, that libraries import."""
 
+import collections
 import functools
 import importlib
 import inspect
@@ -10,7 +11,7 @@ import pytest
 
 import jax
 import jax.numpy as jnp
-from jax._src import ad_util, api_util, core, dispatch, dtypes, util
+from jax._src import ad_util, api_util, core, dispatch, dtypes, tree_util, util
 from jax.experimental import layout
 from jax.extend import backend
 from jax.interpreters import mlir, pxla
@@ -62,6 +63,16 @@ def test_jaxlib_has_our_classes_whatever_else_has_its_name(tmp_path):
         print(jaxlib.__version__, jaxlib.version.__version__, jax.lib.__version__)
     """
     assert run_python(code) == "0.12.1 0.12.1 0.12.1"
+
+
+@pytest.mark.parametrize(
+    "node", [(1, 2), [1], {"b": 1, "a": 2}, None, collections.OrderedDict(b=1, a=2)], ids=str
+)
+def test_the_registry_takes_a_node_apart_and_rebuilds_it(node):
+    rules = tree_util._registry[type(node)]
+    children, data = rules.to_iter(node)
+    assert rules.from_iter(data, children) == node and list(children) == jax.tree.leaves(node)
+    assert type(node) in set(tree_util._registry) and int not in tree_util._registry
 
 
 def test_dtypes():
