@@ -22,6 +22,7 @@ wheels(
     out = "standalone",
     jax = [
         "//jax",
+        "//jaxlib",
         "//jaxlib/python",
     ],
 )

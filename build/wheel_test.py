@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import textwrap
 import zipfile
 from pathlib import Path
 
@@ -32,6 +33,12 @@ def test_names_and_requirements():
     assert jaxlib.name == f"jaxlib-{version}-{tag}-{tag}-manylinux_2_28_x86_64.whl"
     assert f"jaxlib=={version}" in metadata(jax).get_all("Requires-Dist")
     assert "jaxlib" not in str(metadata(*SETS["standalone"]).get_all("Requires-Dist"))
+
+
+def test_the_constraints_pin_the_wheels_beside_them():
+    _, *lines = (BUILD / "dist" / "constraints.txt").read_text().splitlines()
+    pins = ["{Name}=={Version}".format_map(metadata(wheel)) for wheel in SETS["dist"]]
+    assert lines == ["--find-links .", *pins]
 
 
 def test_each_configured_gpu_has_a_small_wheel_that_its_extra_requires():
@@ -76,24 +83,36 @@ def test_the_wheel_with_ducc_carries_its_notice(name):
         assert b"Redistributions in binary form" in archive.read(notice)
 
 
-@pytest.mark.parametrize("name", SETS)
-def test_works_whatever_else_is_called_jaxlib(name, tmp_path):
-    for wheel in SETS[name]:
+@pytest.fixture(params=SETS)
+def site(request, tmp_path):
+    for wheel in SETS[request.param]:
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(tmp_path)
-    (tmp_path / "jaxlib").mkdir(exist_ok=True)
-    (tmp_path / "jaxlib" / "__init__.py").write_text("raise ImportError('not ours')")
+    return tmp_path
+
+
+def printed(site, code):
     dependencies = [path for path in sys.path if not path.startswith(str(BUILD.parent))]
-    code = (
-        "import jax, _javelin; print(jax.jit(jax.grad(lambda x: x**3))(2.0), "
-        "jax.__file__, _javelin.__file__)"
-    )
-    output = subprocess.check_output(
-        [sys.executable, "-P", "-c", code],
-        env={"PYTHONPATH": os.pathsep.join([str(tmp_path), *dependencies])},
-        text=True,
-    )
-    assert output.split() == [
-        "12.0",
-        *(str(tmp_path / package / "__init__.py") for package in ("jax", "_javelin")),
-    ]
+    variables = {"PYTHONPATH": os.pathsep.join([str(site), *dependencies])}
+    command = [sys.executable, "-P", "-c", textwrap.dedent(code)]
+    return subprocess.check_output(command, env=variables, text=True).split()
+
+
+def test_works_whatever_else_is_called_jaxlib(site):
+    (site / "jaxlib").mkdir(exist_ok=True)
+    (site / "jaxlib" / "__init__.py").write_text("raise ImportError('not ours')")
+    code = """
+        import jax, _javelin, jaxlib.xla_client
+        print(jax.jit(jax.grad(lambda x: x**3))(2.0), jax.__file__, _javelin.__file__)
+    """
+    files = [str(site / package / "__init__.py") for package in ("jax", "_javelin")]
+    assert printed(site, code) == ["12.0", *files]
+
+
+def test_jaxlib_can_be_imported_first(site):
+    code = """
+        from jaxlib.xla_client import Device
+        import jaxlib, jax
+        print(Device is jax.Device, jaxlib.__version__)
+    """
+    assert printed(site, code) == ["True", "0.12.1"]

@@ -13,6 +13,10 @@ from typing import Any
 # The glibc of the pinned sysroot, which the extension is linked against.
 _PLATFORM = "manylinux_2_28_x86_64"
 _PLUGIN_DISTRIBUTION, _BUNDLED_PLUGIN = "xla-cpu-pjrt", "_javelin/xla_cpu_pjrt.so"
+_CONSTRAINTS = """\
+# With `--constraint` and this file, pip and uv keep Javelin, and take it from this folder.
+--find-links .
+"""
 
 
 def _metadata(
@@ -87,6 +91,9 @@ def main() -> None:
         for name in ("jax", "jaxlib", *gpus)
         if (entries := getattr(args, name))
     }
+    if "jaxlib" not in contents:
+        # As a module, it shares no file with Google's package, which pip may install beside it.
+        contents["jax"]["jaxlib.py"] = contents["jax"].pop("jaxlib/__init__.py")
     dependencies = project["dependencies"]
     if any(_BUNDLED_PLUGIN in files for files in contents.values()):
         dependencies = [line for line in dependencies if not line.startswith(_PLUGIN_DISTRIBUTION)]
@@ -110,6 +117,8 @@ def main() -> None:
             offered = extras if name == "jax" else {}
             metadata = _metadata(name, project, requirements[name], readme, offered)
         _write_wheel(args.out, f"{stem}-{version}", abi, files, metadata, notices)
+    pins = [f"{name}=={version}\n" for name in ("jax", "jaxlib") if name in contents]
+    (args.out / "constraints.txt").write_text(_CONSTRAINTS + "".join(pins))
 
 
 if __name__ == "__main__":

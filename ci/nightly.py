@@ -1,7 +1,7 @@
 """Builds, checks and lays out a dated release of the last commit. It uploads nothing.
 
-FOLDER appears only once every check has passed. It holds wheels/, the package index simple/,
-licenses/, RELEASE and SHA256SUMS.
+FOLDER appears only once every check has passed. It holds wheels/ with constraints.txt, the package
+index simple/, licenses/, RELEASE and SHA256SUMS.
 """
 
 from __future__ import annotations
@@ -24,14 +24,15 @@ import fetch
 import release_files
 
 _REPOSITORY = Path(__file__).resolve().parent.parent
-_PYTHONS, _PLUGINS = ["3.11", "3.12"], ["cuda", "rocm"]
+_PYTHONS, _PLUGINS = ["3.11", "3.12", "3.13", "3.14"], ["cuda", "rocm"]
 # The two folders need eight devices, and so a process each.
 _ALL_TESTS = ["", "parallel", "ecosystem"]
 # A clean environment also means that nothing of the caller's Python or JAX comes along.
 _ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "JAX_", "XLA_"))}
 
 _SMOKE_TEST = """
-import importlib.metadata, sys, jax
+import importlib.metadata, sys, jax, jaxlib.xla_client
+assert jaxlib.xla_client.Device is jax.Device
 assert jax.__file__.startswith(sys.prefix), jax.__file__
 assert importlib.metadata.version("jax") == sys.argv[1], importlib.metadata.version("jax")
 assert jax.jit(jax.grad(lambda x: x**3))(2.0) == 12
@@ -71,9 +72,9 @@ def _check_out(commit: str, date: datetime.date, clone: Path) -> str:
 
 
 def collect(built: Path, wheels: Path) -> None:
-    """Adds one build's wheels. One that several builds make must be the same in each."""
+    """Adds one build's wheels and constraints. A file that several builds make must be the same in each."""
     wheels.mkdir(parents=True, exist_ok=True)
-    for wheel in built.glob("*.whl"):
+    for wheel in built.iterdir():
         kept = wheels / wheel.name
         if kept.exists() and not filecmp.cmp(wheel, kept, shallow=False):
             raise SystemExit(f"{wheel.name} depends on the Python that it is built for.")
@@ -158,6 +159,16 @@ def _check_installed(
         )
 
 
+def _check_constraints(environment: Environment, wheels: Path, version: str) -> None:
+    """Without the constraints, either upgrade would put Google's JAX back."""
+    environment.install("uv")
+    upgrade = ["--upgrade", "--constraint", wheels / "constraints.txt", "chex"]
+    environment.install("--upgrade-strategy=eager", *upgrade)
+    environment.run("-c", _SMOKE_TEST, version)
+    environment.run("-m", "uv", "pip", "install", "--quiet", *upgrade)
+    environment.run("-c", _SMOKE_TEST, version)
+
+
 def _make_release(args: argparse.Namespace, scratch: Path) -> Path:
     release, clone, again = scratch / "release", scratch / "first", scratch / "second"
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=_REPOSITORY, text=True)
@@ -174,6 +185,7 @@ def _make_release(args: argparse.Namespace, scratch: Path) -> Path:
         # Dependencies are not pinned here, so that a bad release of one shows before users meet it.
         environment.install(f"--extra-index-url={(release / 'simple').as_uri()}", f"jax=={version}")
         _check_installed(environment, clone, python, version, args.tests or _ALL_TESTS)
+        _check_constraints(environment, release / "wheels", version)
         # Without the vendors' gigabytes, a plugin can show that it installs and spoils nothing.
         for plugin in sorted(release.glob("wheels/javelin_*.whl")):
             environment.install("--no-deps", plugin)
@@ -181,6 +193,7 @@ def _make_release(args: argparse.Namespace, scratch: Path) -> Path:
     sources = {str(clone): args.pythons[0], f"git+{clone.as_uri()}": args.pythons[-1]}
     for source, python in sources.items():
         environment = Environment(scratch / "environment", python)
+        environment.install("jax")  # Users start with Google's.
         environment.install(source)
         environment.install("optax")
         environment.run("-c", _SMOKE_TEST, version)
