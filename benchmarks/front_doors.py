@@ -19,14 +19,14 @@ def microseconds(call: Callable[[], Any]) -> float:
 
 def main() -> None:
     x = jnp.ones((12, 10))
-    plain_tril = inspect.unwrap(jnp.tril)
+    plain_tril, plain_sinc = inspect.unwrap(jnp.tril), vars(jnp.sinc)["__wrapped__"]
     # Each has the call, the same call past that door, and what closes the door.
     doors: dict[str, tuple[Callable[[], Any], Callable[[], Any], Any]] = {
         "native operators": (lambda: x + x, lambda: x + x, config.fast_paths(False)),
         "like_numpy": (lambda: jnp.sin(x), lambda: jnp.sin(x), config.fast_paths(False)),
         "simple indexing": (lambda: x[1:, 2], lambda: x[1:, 2], config.fast_paths(False)),
-        "composite": (lambda: jnp.sinc(x), lambda: jnp.sinc(x), jax.disable_jit()),
-        "planned": (lambda: jnp.tril(x), lambda: plain_tril(x), config.fast_paths(True)),
+        "composite": (lambda: plain_sinc(x), lambda: plain_sinc(x), jax.disable_jit()),
+        "repeated calls": (lambda: jnp.tril(x), lambda: plain_tril(x), config.fast_paths(True)),
     }
     for name, (call, past, closed) in doors.items():
         quick = microseconds(call)

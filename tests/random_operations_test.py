@@ -8,7 +8,7 @@ import pytest
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax._src.ops import convolution_kernels, reduction, scattering
+from jax._src.ops import convolution_kernels, cumulative, scattering
 from tests.random_programs import formulas
 from tests.random_programs.chains import (
     Setting,
@@ -25,8 +25,7 @@ def thresholds(seed, monkeypatch):
     """Every third program takes the kernels that are meant for large arrays."""
     if seed % 3 == 0:
         for module, name, value in [
-            (reduction, "FEWEST_FOR_KERNEL", 1),
-            (reduction, "FEWEST_REDUCED", 1),
+            (cumulative, "_FEWEST_NOT_FUSED", 1),
             (convolution_kernels, "_FEWEST_FEATURES", 1),
             (convolution_kernels, "_LEAST_WORK", 1),
             (scattering, "_FEWEST_UPDATES", 1),

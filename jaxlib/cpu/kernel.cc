@@ -29,8 +29,9 @@ Tensor AsTensor(const ffi::AnyBuffer& buffer) {
 
 ffi::Error RunCustomCall(ffi::RemainingArgs operands, ffi::RemainingRets results,
                          std::string_view name, ffi::Span<const int64_t> options) {
-  // Its options hold an address, which the text of a program must not choose.
-  if (name == "foreign") return ffi::Error::InvalidArgument("XLA calls handlers by itself.");
+  // Their options hold an address, which the text of a program must not choose.
+  if (name == "foreign" || name == "numpy_loop")
+    return ffi::Error::InvalidArgument("Only Javelin's own compiler calls this kernel.");
   try {
     Call call{.options = {options.begin(), options.size()}};
     call.operands.reserve(operands.size());

@@ -55,6 +55,7 @@ PYBIND11_MODULE(native, module) {
   BindSchedule(module);
   BindPlan(module);
   BindFunction(module);
+  BindRepeatedCalls(module);
   BindKernels(module);
 }
 

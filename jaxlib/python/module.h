@@ -35,6 +35,7 @@ void BindLoopExits(py::module_& module);
 void BindNumpyBridge(py::module_& module);
 void BindPlan(py::module_& module);
 void BindPyTree(py::module_& module);
+void BindRepeatedCalls(py::module_& module);
 void BindRuntime(py::module_& module);
 void BindSchedule(py::module_& module);
 void BindThreadState(py::module_& module);

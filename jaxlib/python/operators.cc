@@ -125,44 +125,63 @@ py::object TryCompute(Operator op, PyObject* left, PyObject* right) {
                    [&](void* out) { loop(x.operands[0], x.operands[1], out, x.type->size); });
 }
 
-// Calls NumPy's own loop from the operands' dtype to that or to bool. Returns None to decline.
-py::object TryUfunc(py::handle function, py::handle arguments) {
+const PyUFuncObject& AsUfunc(py::handle function) {
   static const py::handle ufunc_class =
       py::object(py::module_::import("numpy").attr("ufunc")).release();
-  if (!py::type::handle_of(function).is(ufunc_class) || !PyTuple_Check(arguments.ptr()))
-    throw py::type_error("try_ufunc takes a NumPy ufunc and a tuple.");
-  const auto& ufunc = *reinterpret_cast<PyUFuncObject*>(function.ptr());
-  const int count = ufunc.nin;
-  if (count > 2 || ufunc.nout != 1 || PyTuple_GET_SIZE(arguments.ptr()) != count) return py::none();
-  PlainOperands x;
-  if (!x.Read({PySequence_Fast_ITEMS(arguments.ptr()), size_t(count)}, kMaxUfuncElements))
-    return py::none();
-  const Dtype& dtype = *x.type->dtype;
-  const int number = dtype.storage->type_num;
-  const bool is_plain = number <= NPY_DOUBLE &&
+  if (!py::type::handle_of(function).is(ufunc_class)) throw py::type_error("Expected a ufunc.");
+  return *reinterpret_cast<PyUFuncObject*>(function.ptr());
+}
+
+// The position of the loop from operands of `dtype` to that or to bool, or -1.
+int FindLoop(const PyUFuncObject& ufunc, const Dtype& dtype) {
+  const int count = ufunc.nin, number = dtype.storage->type_num;
+  const bool is_plain = number <= NPY_DOUBLE && count <= 2 && ufunc.nout == 1 &&
                         dtype.object.is(py::handle(reinterpret_cast<PyObject*>(dtype.storage)));
   for (int i = 0; is_plain && i < ufunc.ntypes; ++i) {
     const char* types = ufunc.types + i * (count + 1);
     if (types[0] != number || types[count - 1] != number) continue;
-    if (ufunc.functions[i] == nullptr || (types[count] != number && types[count] != NPY_BOOL))
-      break;
-    static const Dtype& boolean =
-        FindDtype(Own(reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_BOOL))));
-    const py::object mask =
-        types[count] == number ? py::object() : InternArrayType(x.type->shape, boolean, false);
-    return x.Compute(mask ? AsArrayType(mask) : *x.type, [&](void* out) {
-      const npy_intp size = x.type->size, step = size ? x.type->physical.host_bytes / size : 0;
-      char* data[3];
-      npy_intp steps[3];
-      for (int j = 0; j < count; ++j) {
-        data[j] = static_cast<char*>(const_cast<void*>(x.operands[j].data));
-        steps[j] = x.operands[j].is_scalar ? 0 : step;
-      }
-      data[count] = static_cast<char*>(out), steps[count] = mask ? 1 : step;
-      if (size > 0) ufunc.functions[i](data, &size, steps, ufunc.data[i]);
-    });
+    return ufunc.functions[i] && (types[count] == number || types[count] == NPY_BOOL) ? i : -1;
   }
-  return py::none();
+  return -1;
+}
+
+// The options of the kernel `numpy_loop`, or None.
+py::object UfuncLoop(py::handle function, py::handle dtype) {
+  const PyUFuncObject& ufunc = AsUfunc(function);
+  const int loop = FindLoop(ufunc, FindDtype(dtype));
+  if (loop < 0) return py::none();
+  return py::make_tuple(reinterpret_cast<intptr_t>(ufunc.functions[loop]),
+                        reinterpret_cast<intptr_t>(ufunc.data[loop]));
+}
+
+// Calls NumPy's own loop. Returns None to decline.
+py::object TryUfunc(py::handle function, py::handle arguments) {
+  const PyUFuncObject& ufunc = AsUfunc(function);
+  if (!PyTuple_Check(arguments.ptr())) throw py::type_error("try_ufunc takes a tuple.");
+  const int count = ufunc.nin;
+  if (count > 2 || PyTuple_GET_SIZE(arguments.ptr()) != count) return py::none();
+  PlainOperands x;
+  if (!x.Read({PySequence_Fast_ITEMS(arguments.ptr()), size_t(count)}, kMaxUfuncElements))
+    return py::none();
+  const int loop = FindLoop(ufunc, *x.type->dtype);
+  if (loop < 0) return py::none();
+  static const Dtype& boolean =
+      FindDtype(Own(reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_BOOL))));
+  const bool keeps_dtype =
+      ufunc.types[loop * (count + 1) + count] == x.type->dtype->storage->type_num;
+  const py::object mask =
+      keeps_dtype ? py::object() : InternArrayType(x.type->shape, boolean, false);
+  return x.Compute(mask ? AsArrayType(mask) : *x.type, [&](void* out) {
+    const npy_intp size = x.type->size, step = size ? x.type->physical.host_bytes / size : 0;
+    char* data[3];
+    npy_intp steps[3];
+    for (int j = 0; j < count; ++j) {
+      data[j] = static_cast<char*>(const_cast<void*>(x.operands[j].data));
+      steps[j] = x.operands[j].is_scalar ? 0 : step;
+    }
+    data[count] = static_cast<char*>(out), steps[count] = mask ? 1 : step;
+    if (size > 0) ufunc.functions[loop](data, &size, steps, ufunc.data[loop]);
+  });
 }
 
 PyObject* Apply(Operator op, const char* name, const char* reflected, PyObject* x, PyObject* y) {
@@ -177,7 +196,10 @@ PyObject* Apply(Operator op, const char* name, const char* reflected, PyObject* 
 
 }  // namespace
 
-void BindOperators(py::module_& module) { AddFastFunction<TryUfunc>(module, "try_ufunc"); }
+void BindOperators(py::module_& module) {
+  AddFastFunction<TryUfunc>(module, "try_ufunc");
+  AddFastFunction<UfuncLoop>(module, "ufunc_loop");
+}
 
 PyObject* Add(PyObject* x, PyObject* y) {
   return Apply(Operator::kAdd, "__add__", "__radd__", x, y);

@@ -30,7 +30,7 @@ def spread(mask: Iterable[bool], items: Iterable[T]) -> list[T | None]:
 
 
 def present(items: Iterable[Any]) -> Mask:
-    return tuple(item is not None for item in items)
+    return tuple([item is not None for item in items])
 
 
 def drop_none(items: Iterable[T | None]) -> list[T]:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 
 from _javelin import native
 
-from jax._src.base import errors
+from jax._src.base import errors, repetition
 from jax._src.options import config
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -88,6 +88,7 @@ def function_name(function: Callable[..., Any]) -> str:
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Issues a warning that is attributed to the user's line."""
+    repetition.refuse_recording()
     frame: types.FrameType | None = sys._getframe()
     level = 1
     while frame is not None and is_internal(frame.f_code):
@@ -103,14 +104,17 @@ def api_boundary(function: F, *, is_foreign: bool = False) -> F:
     array on the same memory. The results of a foreign function are left as they are.
     """
     is_exempt = is_foreign or _keeps_identity(function)
-    unshared = native.unshared
+    is_recalled = not is_exempt and may_be_recalled(function)
+    unshared, repeat = native.unshared, repetition.call
 
     @functools.wraps(function)
     def boundary(*args: Any, **kwargs: Any) -> Any:
         try:
             if is_exempt:
                 result = function(*args, **kwargs)
-            else:  # It counts references, so no variable may hold the result yet.
+            elif is_recalled:  # This counts references, so no variable may hold the result yet.
+                result = unshared(repeat(function, args, kwargs), kwargs)
+            else:
                 result = unshared(function(*args, **kwargs), kwargs)
             if on_return and (inspect := on_return.pop(sys._getframe(), None)):
                 inspect(result)
@@ -138,6 +142,24 @@ def _keeps_identity(function: Callable[..., Any]) -> bool:
 def keeps_identity(function: F) -> F:
     """Marks a public function that is meant to return the very arrays that it is given."""
     vars(function)["_keeps_identity"] = True
+    return function
+
+
+# Their functions do nothing but apply primitives to their arguments.
+_REPEATABLE_MODULES = tuple(
+    f"jax._src.{name}."
+    for name in ("ops", "numpy", "linalg", "fft", "random", "nn", "image", "scipy")
+)
+
+
+def may_be_recalled(function: Callable[..., Any]) -> bool:
+    module = getattr(function, "__module__", None) or ""
+    return module.startswith(_REPEATABLE_MODULES) and not hasattr(function, "_is_never_recalled")
+
+
+def never_recalled(function: F) -> F:
+    """Marks a public function that has effects, or a quicker way than base/repetition.py."""
+    vars(function)["_is_never_recalled"] = True
     return function
 
 

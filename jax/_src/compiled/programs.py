@@ -217,7 +217,7 @@ class Program:
             ]
             return (
                 self,
-                self._own.compile(self._name),
+                self._own.executable(self._name),
                 self._with_chosen(chosen) if chosen else self._outputs,
             )
         if client := self.target.devices[0].client.handle:

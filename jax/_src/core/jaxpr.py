@@ -69,7 +69,9 @@ class JaxprEqn:
     ) -> None:
         self.primitive, self.invars, self.outvars = primitive, invars, outvars
         self.params, self.location, self.scope = params, location, scope
-        self.effects = primitive.effects(*[atom.aval for atom in invars], **params)
+        self.effects = effects_module.NO_EFFECTS
+        if getattr(rule := primitive.effects, "__func__", None) is not Primitive.effects:
+            self.effects = rule(*[atom.aval for atom in invars], **params)
 
     def replace(self, **changes: Any) -> JaxprEqn:
         """A copy with other values for some of the constructor's arguments."""

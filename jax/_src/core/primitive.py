@@ -14,6 +14,7 @@ from jax._src.core.effects import NO_EFFECTS, Effects
 from jax._src.core.trace import current_trace, swap_trace
 from jax._src.core.values import as_operand
 from jax._src.host.cpu_kernels import KernelCall
+from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.meshes import AxisNames
 from jax._src.types.shapes import Axes, Dim, Shape
@@ -132,6 +133,9 @@ class Primitive:
     quick_eagerly = False
     """Whether its eager rule is as quick as compiled code, also on large arrays."""
 
+    exact = False
+    """Whether both engines give the same bits on real floats, as they do on integers."""
+
     batches_shared = False
     """Whether `batch` is called even when no operand is batched."""
 
@@ -217,6 +221,11 @@ class Primitive:
         """Whether the eager engine should wait for a compiler, in place of using the eager rule."""
         is_quick = self.structural or self.quick_eagerly or not (self.lower or self.expand)
         return not is_quick and any(x.size >= LARGE for x in (*types, *self.results(result)))
+
+    def rounds_alike(self, *types: Any) -> bool:
+        """Whether both engines give the same bits, for these types of operands and results."""
+        kinds = {dtypes.kind(x.dtype) for x in types}
+        return self.structural or kinds.isdisjoint("c" if self.exact else "fc")
 
     def sharding_offers(self, result: Any, /, *types: Any, **params: Any) -> Offers:
         """The default is right for pointwise operations, and all that keep their leading axes."""

@@ -96,7 +96,7 @@ class StagingTrace(Trace):
                 if primitive.discharge and any(type(x) is Ref and self._holds(x) for x in operands):
                     return primitive.bind(*operands, **params)
         inferred = _inferred(primitive, [operand.aval for operand in operands], params)
-        invars = list(map(self._atom, operands))
+        invars = list(map(self.atom, operands))
         outvars = list(map(Var, inferred)) if primitive.multiple_results else [Var(inferred)]
         scope = current_scope()[self._scope_depth :]
         self._eqns.append(JaxprEqn(primitive, invars, outvars, params, source.capture(), scope))
@@ -104,8 +104,24 @@ class StagingTrace(Trace):
             return [JitTracer(self, var) for var in outvars]
         return JitTracer(self, outvars[0])
 
+    def record_typed(
+        self, primitive: Primitive, invars: list[Atom], types: Sequence[Any], params: dict[str, Any]
+    ) -> list[JitTracer]:
+        """Records an equation whose result types are known."""
+        outvars, results = [], []
+        for aval in types:
+            outvars.append(var := Var(aval))
+            results.append(JitTracer(self, var))
+        self._eqns.append(JaxprEqn(primitive, invars, outvars, params, ()))
+        return results
+
+    def new_constant(self, value: Any) -> Var:
+        """Like `atom`, for a value that nothing else holds."""
+        self._consts[var := Var(value.aval)] = value
+        return var
+
     def finish(self, results: Sequence[Any]) -> Jaxpr:
-        outvars = [self._atom(as_array(result, "A result")) for result in results]
+        outvars = [self.atom(as_array(result, "A result")) for result in results]
         jaxpr = Jaxpr(
             self._invars, outvars, self._eqns, list(self._consts), list(self._consts.values())
         )
@@ -146,7 +162,8 @@ class StagingTrace(Trace):
         made = self._made.get(identity(scalar)) if self._made else None
         return made is not None and type(self) is StagingTrace and made[1] != id(self)
 
-    def _atom(self, value: Any) -> Atom:
+    def atom(self, value: Any) -> Atom:
+        """What stands for `value` in an equation."""
         if type(value) is JitTracer and value._trace is self:
             return value._var
         if type(value) is ArrayImpl:

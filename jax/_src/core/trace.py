@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from _javelin import native
 from _javelin.native import Array, ArrayImpl
 
 from jax._src.base import errors, source
+from jax._src.base.repetition import FlatFunction, Recalled
 from jax._src.types.array_type import ArrayType
 
 if TYPE_CHECKING:
@@ -32,12 +33,22 @@ class Trace:
     computes_on_arrays = False
     """Whether operations on concrete arrays reach the root as they are. Fast paths then apply."""
 
+    recalls = False
+    """Whether it is worth asking it to `recall`."""
+
     def __init__(self, parent: Trace | None = None) -> None:
         self.parent = parent or current_trace()
 
     def process(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
         """Applies `primitive`. The parent is current meanwhile, so `bind` passes work on to it."""
         raise NotImplementedError
+
+    def recall(self, key: Hashable, function: FlatFunction, operands: list[Any]) -> Recalled | None:
+        """What `function(*operands)` gives, if a recording of it can tell. It binds nothing.
+
+        Functions with equal keys must do the same for equal types. See base/repetition.py.
+        """
+        return None
 
     def made(self, value: Tracer | Ref) -> bool:
         return value._trace is self

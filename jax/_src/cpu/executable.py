@@ -121,15 +121,23 @@ def _operations(nest: Nest) -> tuple[int, int]:
     )
 
 
+def _over_stored(memory: memoryview, stored: ArrayType) -> np.ndarray:
+    return np.ndarray(stored.shape, stored.dtype, memory)
+
+
 def _over(memory: memoryview, aval: ArrayType) -> np.ndarray:
-    stored = aval.physical()
-    return np.frombuffer(memory, stored.dtype).reshape(stored.shape)
+    return _over_stored(memory, aval.physical())
 
 
 def _call_host(
     calls: Sequence[HostCall], index: int, inputs: list[memoryview], outputs: list[memoryview]
 ) -> None:
     call = calls[index]
+    if call.is_kernel:
+        results = call.function(*map(_over_stored, inputs, call.operands))
+        for output, result, aval in zip(outputs, results, call.results, strict=True):
+            _over_stored(output, aval)[...] = result
+        return
     with meshes.scope(meshes.MeshScope()):
         pairs = zip(inputs, call.operands, strict=True)
         results = call.function(

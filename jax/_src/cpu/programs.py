@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -38,15 +39,15 @@ class Lowered(NamedTuple):
     num_devices: int
     shardings: list[NamedSharding]
 
-    def compile(self, name: str) -> Executable:
-        """Compiles it, unless an equal one was compiled lately."""
+    def executable(self, name: str | None = None) -> Executable:
+        """Compiles it, unless an equal one was compiled lately. Monitors are told of a `name`."""
         key = None
         if not self.calls_users_code:  # A cache must not keep a user's function alive.
             settings = self.num_devices, config.current().cpu_flush_subnormals
             key = Fingerprint(self.graph), *settings, *self.aliases.items()
             if known := _executables.get(key):
                 return known
-        with monitoring.compiling(name):
+        with contextlib.nullcontext() if name is None else monitoring.compiling(name):
             program = translate(self.graph, self.num_devices)
             executable = Executable(program, self.aliases, self.num_devices)
         if key:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from _javelin import native
 
 from jax._src.cpu import collectives, contractions, control_flow, elementwise, foreign, movement
 from jax._src.cpu.contractions import Tensor, type_code
@@ -38,11 +37,16 @@ _LONGEST_SORT = 2**32 - 1
 
 
 class HostCall(NamedTuple):
-    """The `attr` of a `host`. `function` maps arrays to a sequence of arrays."""
+    """The `attr` of a `host`. `function` maps arrays to a sequence of arrays.
+
+    Attributes:
+      is_kernel: whether it works on NumPy's arrays, which it neither changes nor keeps.
+    """
 
     function: Callable[..., Sequence[Any]]
     operands: tuple[ArrayType, ...]
     results: tuple[ArrayType, ...]
+    is_kernel: bool = False
 
 
 def translate(graph: Region, num_devices: int = 1) -> Block:
@@ -442,20 +446,22 @@ class _Translator:
         attr = HostCall(function, tuple([x.type for x in node.operands]), node.type)
         return self._call_host(attr, operands, has_effect)
 
+    def on_eager_call(self, node: Node, *operands: Parts, function: Any) -> list[Parts]:
+        types = [x.type.physical() for x in node.operands[: len(operands)]]
+        attr = HostCall(
+            function, tuple(types), tuple([x.physical() for x in node.result_types]), True
+        )
+        return self._call_host(attr, operands, has_effect=False)
+
     def _eagerly(
         self, primitive: Any, node: Node, operands: Sequence[Parts], **params: Any
     ) -> list[Parts]:
         """A call of its eager rule, for what is too rare to have a kernel."""
-        types = node.result_types
 
-        def run(*arrays: Any) -> list[Any]:
-            results = primitive.results(primitive.eager(*map(native.view, arrays), **params))
-            return [
-                native.copy_as(x, aval.annotated()) for x, aval in zip(results, types, strict=True)
-            ]
+        def run(*arrays: np.ndarray) -> Sequence[np.ndarray]:
+            return primitive.results(primitive.eager(*arrays, **params))
 
-        attr = HostCall(run, tuple([x.type for x in node.operands[: len(operands)]]), types)
-        return self._call_host(attr, operands, has_effect=False)
+        return self.on_eager_call(node, *operands, function=run)
 
     def on_rng(self, node: Node, low: Parts, high: Parts, _: Parts) -> Parts:
         return self._eagerly(rng_uniform_p, node, [low, high], shape=node.shape)[0]

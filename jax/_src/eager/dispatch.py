@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
+from _javelin import native
 
 from jax._src.core.primitive import Primitive, Site
 from jax._src.transforms.decompose import moves_extended_elements
@@ -16,6 +20,17 @@ EAGER_RULE: Any = object()
 """Stands for `primitive.eager`, which must get each call's own parameters: 0.0 equals -0.0."""
 
 _PROCESS = os.getpid()
+
+
+def _kernel_context() -> contextvars.Context:
+    """Where NumPy is silent about overflow and NaN, and allocates memory that we can keep."""
+    context = contextvars.Context()
+    context.run(np.seterr, all="ignore")
+    context.run(native.use_block_allocator)
+    return context
+
+
+KERNEL_CONTEXT = _kernel_context()
 
 
 def kernel_for(

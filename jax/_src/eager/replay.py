@@ -52,7 +52,7 @@ def _run(steps: Sequence[_Step], slots: list[Any]) -> None:
             slots[results] = map(as_array, kernel(*operands(slots)))
 
 
-def _kernel_of(eqn: JaxprEqn) -> Callable[..., Any] | None:
+def kernel_of(eqn: JaxprEqn) -> Callable[..., Any] | None:
     """None if the operation is better compiled."""
     primitive: Any = eqn.primitive
     types, results = ([atom.aval for atom in atoms] for atoms in (eqn.invars, eqn.outvars))
@@ -64,13 +64,19 @@ def _kernel_of(eqn: JaxprEqn) -> Callable[..., Any] | None:
     return functools.partial(primitive.eager, **eqn.params) if is_own else kernel
 
 
+def _on_dense_operands(kernel: Callable[..., Any], *operands: np.ndarray) -> Any:
+    """How NumPy rounds may depend on strides, and outside a replay every array is dense."""
+    return kernel(*[np.asarray(x, order="C") for x in operands])
+
+
 class _Replay(Decomposer[int]):
     """A list of kernel calls on numbered slots. The first slots are the inputs."""
 
     def __init__(self, jaxpr: Jaxpr) -> None:
-        self.is_suitable = True
+        self.is_suitable, self._has_views = True, False
         self._slots: list[Any] = [None] * len(jaxpr.invars)
         self._steps: list[_Step] = []
+        self._num_inputs, self._output_types = len(jaxpr.invars), jaxpr.out_avals
         self._outputs = self.walk(jaxpr, range(len(jaxpr.invars)))
 
     @property
@@ -89,14 +95,18 @@ class _Replay(Decomposer[int]):
         self._slots += [None] * len(eqn.outvars)
         results = range(first, len(self._slots))
         primitive = eqn.primitive
-        largest = max([a.aval.size for a in (*eqn.invars, *eqn.outvars)], default=0)
+        atoms = (*eqn.invars, *eqn.outvars)
+        largest = max([a.aval.size for a in atoms], default=0)
         self.is_suitable &= self.supports(eqn) and largest <= _LARGEST_REPLAYED_ARRAY
         if not self.is_suitable:
             return results
-        kernel = _kernel_of(eqn)
+        kernel = kernel_of(eqn)
         if kernel is None:
             self.is_suitable = False
             return results
+        if self._has_views and not primitive.rounds_alike(*[a.aval for a in atoms]):
+            kernel = functools.partial(_on_dense_operands, kernel)
+        self._has_views |= primitive.structural
         step = _Step(
             kernel,
             _reader(operands),
@@ -117,6 +127,26 @@ class _Replay(Decomposer[int]):
         _run(self._steps, slots)
         return [slots[i] for i in self._outputs]
 
+    def plan(self, result_structure: tree.PyTreeDef) -> native.Plan:
+        return native.Plan(
+            program=self,
+            constants=[],
+            inputs=[(i, False, None) for i in range(self._num_inputs)],
+            outputs=[(aval.annotated(), aval.annotated(), None) for aval in self._output_types],
+            written_refs=[],
+            result_structure=result_structure,
+        )
+
+
+def can_replay(jaxpr: Jaxpr) -> bool:
+    return _Replay(prune_jaxpr(jaxpr).jaxpr).is_suitable
+
+
+def replay_plan(jaxpr: Jaxpr, result_structure: tree.PyTreeDef) -> native.Plan | None:
+    """For arrays on the first CPU device. None if the jaxpr is better compiled."""
+    replay = _Replay(jaxpr)
+    return replay.plan(result_structure) if replay.is_suitable else None
+
 
 def quickest_plan(
     jaxpr: Jaxpr, name: str, result_structure: tree.PyTreeDef, placements: Placements = ()
@@ -132,14 +162,7 @@ def quickest_plan(
                 functools.partial(_replicate, replay, jaxpr, target, result_structure)
             )
         if replay.is_suitable:
-            return native.Plan(
-                program=replay,
-                constants=[],
-                inputs=[(i, False, None) for i in range(len(jaxpr.invars))],
-                outputs=[(aval.annotated(), aval.annotated(), None) for aval in jaxpr.out_avals],
-                written_refs=[],
-                result_structure=result_structure,
-            )
+            return replay.plan(result_structure)
     return program_of(jaxpr, name, request).plan(result_structure)
 
 

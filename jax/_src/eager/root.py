@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextvars
 import functools
 import os
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from _javelin import native
 
 from jax._src.base import caches
@@ -19,14 +17,15 @@ from jax._src.core.staging import stage
 from jax._src.core.trace import Trace, raise_escaped
 from jax._src.core.values import ArrayImpl
 from jax._src.devices.placements import Placements, placements_of
-from jax._src.eager import debug_checks, dispatch, guards
+from jax._src.eager import debug_checks, dispatch, guards, repeated
 from jax._src.eager.replay import quickest_plan
 from jax._src.ops.sharding_constraint import sharding_constraint_p
 from jax._src.options import config
 
 
 class RootTrace(Trace):
-    computes_on_arrays = True
+    computes_on_arrays = recalls = True
+    recall: Any = staticmethod(repeated.recall)
 
     def __init__(self) -> None:
         super().__init__(parent=self)
@@ -84,13 +83,5 @@ def _plan(
     return quickest_plan(jaxpr, primitive.name, list_structure(len(jaxpr.outvars)), placements)
 
 
-def _kernel_context() -> contextvars.Context:
-    """Where NumPy is silent about overflow and NaN, and allocates memory that we can keep."""
-    context = contextvars.Context()
-    context.run(np.seterr, all="ignore")
-    context.run(native.use_block_allocator)
-    return context
-
-
 ROOT = RootTrace()
-native.install_hooks(root_trace=ROOT, kernel_context=_kernel_context())
+native.install_hooks(root_trace=ROOT, kernel_context=dispatch.KERNEL_CONTEXT)

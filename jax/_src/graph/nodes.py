@@ -10,6 +10,7 @@ A node's `operation` is one of StableHLO or CHLO, by its name there, or one of t
   cumulative   a running reduction along `axis`
   kernel       a call of the native kernel `name`
   host_call    a call of the Python `function`; those that say `has_effect` keep their order
+  eager_call   a call of `function`, an eager kernel on NumPy's arrays
   manual       runs its region on each device's part of the operands
   axis_index   the device's position along the manual axis `name`
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.linalg import matrices
 from jax._src.linalg.cholesky import cholesky as lower_cholesky
 from jax._src.linalg.eig import eig as general_eig
@@ -44,7 +44,6 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
-@planned(arrays=1)
 def cholesky(a: ArrayLike, *, upper: bool = False, symmetrize_input: bool = True) -> Array:
     """The lower triangular `l` with `a = l @ l.conj().T`, or NaN if `a` is not positive definite.
 
@@ -67,7 +66,6 @@ def _cholesky(a: Array, *, upper: bool, symmetrize: bool) -> Array:
     return matrices.transposed(lower_cholesky(matrices.transposed(a), symmetrize_input=symmetrize))
 
 
-@planned(arrays=1)
 def qr(a: ArrayLike, mode: str = "reduced") -> Any:
     """Factors each m by n matrix into orthonormal columns `Q` and an upper triangular `R`.
 
@@ -96,7 +94,6 @@ def _hermitian_spectrum(
     return decompose(a, lower=triangle != "U", symmetrize=symmetrize, with_vectors=with_vectors)
 
 
-@planned(arrays=1)
 def eigh(a: ArrayLike, UPLO: str | None = None, symmetrize_input: bool = True) -> EighResult:  # noqa: N803
     """The eigenvalues and eigenvectors of each Hermitian matrix.
 
@@ -110,7 +107,6 @@ def eigh(a: ArrayLike, UPLO: str | None = None, symmetrize_input: bool = True) -
     return EighResult(*_hermitian_spectrum("eigh", a, UPLO, symmetrize_input, True))
 
 
-@planned(arrays=1)
 def eigvalsh(a: ArrayLike, UPLO: str | None = "L", *, symmetrize_input: bool = True) -> Array:  # noqa: N803
     """The eigenvalues that `eigh` gives, without the time and memory for eigenvectors."""
     return _hermitian_spectrum("eigvalsh", a, UPLO, symmetrize_input, False)[0]
@@ -130,7 +126,6 @@ def eigvals(a: ArrayLike) -> Array:
     return general_eig(a, compute_left_eigenvectors=False, compute_right_eigenvectors=False)[0]
 
 
-@planned(arrays=1)
 def svd(
     a: ArrayLike,
     full_matrices: bool = True,

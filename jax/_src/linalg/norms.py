@@ -8,7 +8,7 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.linalg import lu, matrices
 from jax._src.linalg.decompositions import svd, svdvals
 from jax._src.numpy import operands
@@ -19,7 +19,6 @@ from jax._src.types.shapes import Axes
 _MATRIX_ORDERS = (None, "fro", "f", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 
 
-@planned(arrays=1)
 def norm(
     x: ArrayLike, ord: Any = None, axis: int | Sequence[int] | None = None, keepdims: bool = False
 ) -> Array:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.linalg import lu, matrices
 from jax._src.linalg.families import with_axes_folded
 from jax._src.numpy.operands import operand
@@ -39,7 +39,6 @@ def solve_broadcasting(
     return ops.squeeze(x, [x.ndim - 1]) if b.ndim == 1 else x
 
 
-@planned(arrays=2)
 def solve(a: ArrayLike, b: ArrayLike) -> Array:
     """Solves `a @ x = b` by LU factorization. A singular `a` gives infinities or NaN.
 
@@ -57,7 +56,6 @@ def _solve(a: Array, b: Array) -> Array:
     return solve_broadcasting("solve", lu.solve, [a], b)
 
 
-@planned(arrays=1)
 def inv(a: ArrayLike) -> Array:
     """The inverse of each matrix. To multiply by it, `solve` is faster and more accurate."""
     return _inv(matrices.square("inv", a))

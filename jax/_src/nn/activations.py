@@ -10,7 +10,7 @@ from typing import Any
 from jax._src import ops
 from jax._src.api.custom_derivatives import custom_jvp
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import manipulation, ufuncs
 from jax._src.numpy.operands import inexact, operand, promote
 from jax._src.numpy.ufuncs import where
@@ -101,7 +101,6 @@ _relu6 = _with_derivative(
 )
 
 
-@planned(arrays=1)
 def leaky_relu(x: ArrayLike, negative_slope: ArrayLike = 1e-2) -> Array:
     """`x` where it is not negative, and `negative_slope * x` elsewhere."""
     array = operand("leaky_relu", x)
@@ -114,14 +113,12 @@ def leaky_relu(x: ArrayLike, negative_slope: ArrayLike = 1e-2) -> Array:
     return where(is_kept, array, where(is_kept | is_flat, 0, array) * negative_slope)
 
 
-@planned(arrays=1)
 def hard_tanh(x: ArrayLike) -> Array:
     """`x` clipped to the range from -1 to 1."""
     array = operand("hard_tanh", x)
     return where(array > 1, 1, where(array < -1, -1, array))
 
 
-@planned(arrays=1)
 def hard_sigmoid(x: ArrayLike) -> Array:
     """`relu6(x + 3) / 6`."""
     return relu6(inexact("hard_sigmoid", x) + 3) / 6
@@ -201,7 +198,6 @@ def softplus(x: ArrayLike) -> Array:
     return ufuncs.logaddexp(inexact("softplus", x), 0)
 
 
-@planned(arrays=1)
 def log_sigmoid(x: ArrayLike) -> Array:
     """`log(sigmoid(x))`, without overflow."""
     return -softplus(-inexact("log_sigmoid", x))

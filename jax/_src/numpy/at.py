@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jax._src import ops
-from jax._src.base.source import api_boundary
+from jax._src.base.source import api_boundary, never_recalled
 from jax._src.core.values import Array, ArrayLike
 from jax._src.numpy import indexing
 from jax._src.numpy.indexing import Mode
@@ -49,7 +49,7 @@ def _update_method(how: str, summary: str) -> Callable[..., Array]:
         return ops.placed(result, out_sharding)
 
     method.__name__, method.__qualname__, method.__doc__ = how, f"at[...].{how}", summary
-    return api_boundary(method)
+    return api_boundary(never_recalled(method))
 
 
 class Selected:

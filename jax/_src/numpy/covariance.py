@@ -7,7 +7,7 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import manipulation, products, reductions, ufuncs
 from jax._src.numpy.operands import checked, operand, promote
 from jax._src.ops.norms import normalized
@@ -69,7 +69,6 @@ def _weights(name: str, weights: ArrayLike | None, x: Array) -> Array | None:
     return ops.expand_dims(abs(ops.convert(array, dtypes.to_real(x.dtype))), [0])
 
 
-@planned(arrays=1)
 def cov(
     m: ArrayLike,
     y: ArrayLike | None = None,
@@ -107,7 +106,6 @@ def _correlation(x: Array) -> Array:
     return ufuncs.clip(matrix, -1, 1)
 
 
-@planned(arrays=1)
 def corrcoef(
     x: ArrayLike, y: ArrayLike | None = None, rowvar: bool = True, dtype: DTypeLike | None = None
 ) -> Array:

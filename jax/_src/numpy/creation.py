@@ -11,7 +11,7 @@ from jax._src.core import transfers
 from jax._src.core.refs import Ref
 from jax._src.core.staging import made_here
 from jax._src.core.values import Array, ArrayImpl, ArrayLike, snapshot_of, typeof
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import manipulation
 from jax._src.numpy.conversion import from_object
 from jax._src.numpy.index_values import signed_index
@@ -276,13 +276,11 @@ def _masked_triangle(x: Array, k: Array, *, is_lower: bool) -> Array:
     return ops.zero_unless(ops.broadcast_to(mask, x.shape), x)
 
 
-@planned(arrays=1)
 def tril(m: ArrayLike, k: int = 0) -> Array:
     """Matrices with zeros above the diagonal `k`."""
     return _triangle("tril", m, k)
 
 
-@planned(arrays=1)
 def triu(m: ArrayLike, k: int = 0) -> Array:
     """Matrices with zeros below the diagonal `k`."""
     return _triangle("triu", m, k)

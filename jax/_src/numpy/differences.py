@@ -9,7 +9,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import manipulation, reductions, ufuncs
 from jax._src.numpy.operands import (
     checked,
@@ -40,7 +40,6 @@ def _steps(x: Array, axis: int) -> Array:
     return subtract(_part(x, 1, None, axis), _part(x, None, -1, axis))
 
 
-@planned(arrays=1)
 def diff(
     a: ArrayLike,
     n: int = 1,

@@ -7,7 +7,7 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.api.vmap import vmap
-from jax._src.base import source
+from jax._src.base import repetition, source
 from jax._src.control.combining import scatter_apply
 from jax._src.core.values import Array, ArrayLike
 from jax._src.eager.composite import composite
@@ -45,6 +45,20 @@ def read(
         )
     if wraps and (result := index_shortcuts.try_read(x, index)) is not None:
         return result
+    return repetition.call(
+        _read, (x, index, mode, fill_value, unique_indices, wraps, is_default), {}
+    )
+
+
+def _read(
+    x: Array,
+    index: Any,
+    mode: ops.GatherScatterMode,
+    fill_value: Any,
+    unique_indices: bool,
+    wraps: bool,
+    is_default: bool,
+) -> Array:
     is_strict = (
         mode is ops.GatherScatterMode.PROMISE_IN_BOUNDS and config.current().check_static_indices
     )
@@ -144,6 +158,21 @@ def update(
     is_default, mode = mode is None, ops.GatherScatterMode.from_any(mode)
     if wraps and (result := index_shortcuts.try_update(x, index, how, values)) is not None:
         return result
+    return repetition.call(
+        _update, (x, index, how, values, mode, unique_indices, wraps, is_default), {}
+    )
+
+
+def _update(
+    x: Array,
+    index: Any,
+    how: str,
+    values: ArrayLike,
+    mode: ops.GatherScatterMode,
+    unique_indices: bool,
+    wraps: bool,
+    is_default: bool,
+) -> Array:
     selection = parse_index(index, x.shape, wraps=wraps, checks=is_default)
     if how == "divide":
         x = ops.convert(x, dtypes.to_inexact(x.dtype), x.weak_type)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from jax._src.base.extension import extends
-from jax._src.base.source import api_boundary
+from jax._src.base.source import api_boundary, may_be_recalled, never_recalled
 from jax._src.core.refs import Ref
 from jax._src.core.trace import Tracer, raise_not_concrete
 from jax._src.core.values import Array
@@ -69,7 +69,7 @@ def _operator(function: Callable[..., Any], reflected: bool) -> Callable[[Array,
             )
         return NotImplemented
 
-    return api_boundary(method)
+    return api_boundary(method if may_be_recalled(function) else never_recalled(method))
 
 
 for _name, _function in (_ARITHMETIC | _COMPARISONS).items():
@@ -167,11 +167,13 @@ class _ArrayMethods:
             else creation.astype(ufuncs.round(self), int)
         )
 
+    @never_recalled
     def __len__(self: Any) -> int:
         if self.ndim == 0:
             raise TypeError("len() of unsized object")
         return self.shape[0]
 
+    @never_recalled
     def __iter__(self: Any) -> Iterator[Array]:
         if self.ndim == 0:
             raise TypeError("iteration over a 0-d array")
@@ -189,6 +191,7 @@ class _ArrayMethods:
             )
         return bool(reductions.any(self == item))
 
+    @never_recalled
     def __getitem__(self: Any, index: Any) -> Array:
         part = index_shortcuts.try_read(self, index)
         return indexing.read(self, index) if part is None else part

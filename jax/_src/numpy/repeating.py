@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from jax._src import ops
+from jax._src.base import repetition
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, ArrayLike
 from jax._src.eager.composite import composite
@@ -51,6 +52,8 @@ def repeat(
     counts: Any = repeats if is_host else checked("repeat", repeats, 1)
     if total_repeat_length is None or not isinstance(counts, Tracer):
         counts = contents(counts, "Without `total_repeat_length`, `jnp.repeat`")
+    else:
+        repetition.refuse_recording()  # Concrete counts are checked.
     if dtypes.kind(dtypes.as_dtype(counts.dtype)) not in "biu":
         raise TypeError(f"repeat needs integer counts, got {counts.dtype}.")
     if counts.ndim > 1:

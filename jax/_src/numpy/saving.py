@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from jax._src.base.source import never_recalled
 from jax._src.numpy.creation import asarray
 from jax._src.types import dtypes
 
@@ -30,11 +31,13 @@ def _stored(value: Any) -> Any:
     return _relabelled(np.asanyarray(value), _STORED_AS)
 
 
+@never_recalled
 def save(file: Any, arr: Any, allow_pickle: bool = True) -> None:
     """`np.save`, in a form from which `load` restores any dtype."""
     np.save(file, _stored(arr), allow_pickle)
 
 
+@never_recalled
 def savez(file: Any, *args: Any, allow_pickle: bool = True, **kwds: Any) -> None:
     """`np.savez`, in a form from which `load` restores any dtype."""
     named = {name: _stored(value) for name, value in kwds.items()}

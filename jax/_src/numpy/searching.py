@@ -10,7 +10,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import by_value, creation, manipulation
 from jax._src.numpy.index_values import as_positions, index_array, is_host_integer, saturated
 from jax._src.numpy.operands import checked, operand, promote, static_integer
@@ -72,7 +72,6 @@ def _check_method(function: str, method: str) -> None:
         raise ValueError(f"{function} takes one of the methods {known}, got {method!r}.")
 
 
-@planned(arrays=2)
 def searchsorted(
     a: ArrayLike,
     v: ArrayLike,
@@ -106,7 +105,6 @@ def searchsorted(
     return _insertion_points(comparable("searchsorted", entries, v), side == "right")
 
 
-@planned(arrays=2)
 def digitize(
     x: ArrayLike, bins: ArrayLike, right: bool = False, *, method: str | None = None
 ) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy.manipulation import along_axis, unstack
 from jax._src.numpy.operands import operand, static_integer
 from jax._src.types import dtypes, shapes
@@ -25,7 +25,6 @@ def _refuse_numpy_options(function: str, kind: Any, order: Any) -> None:
         raise TypeError(f"{function} takes no `order`, since arrays have no fields.")
 
 
-@planned(arrays=1)
 def sort(
     a: ArrayLike,
     axis: int | None = -1,
@@ -45,7 +44,6 @@ def sort(
     return ops.rev(result, [axis]) if descending else result
 
 
-@planned(arrays=1)
 def argsort(
     a: ArrayLike,
     axis: int | None = -1,
@@ -120,7 +118,6 @@ def _split_after(x: Array, kth: Any, axis: int) -> list[Array]:
     return ops.split(x, [kth % extent + 1, extent - kth % extent - 1], axis)
 
 
-@planned(arrays=1)
 def partition(a: ArrayLike, kth: int, axis: int | None = -1) -> Array:
     """Puts element `kth` where sorting would, with no larger one before it or smaller after."""
     x, axis = along_axis("partition", a, axis)
@@ -128,7 +125,6 @@ def partition(a: ArrayLike, kth: int, axis: int | None = -1) -> Array:
     return ops.concatenate([smaller, ops.rev(larger, [axis])], axis)
 
 
-@planned(arrays=1)
 def argpartition(a: ArrayLike, kth: int, axis: int | None = -1) -> Array:
     """Indices that partition `a` along `axis`. See `partition`."""
     x, axis = along_axis("argpartition", a, axis)

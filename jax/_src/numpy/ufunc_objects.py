@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jax._src import ops
-from jax._src.base.source import api_boundary
+from jax._src.base.source import api_boundary, never_recalled
 from jax._src.control.scan import scan
 from jax._src.core.values import Array, ArrayLike
 from jax._src.numpy import by_value, creation, indexing, manipulation, vectorizing
@@ -76,6 +76,7 @@ class ufunc:  # noqa: N801
         return self._func, self.__name__, self.nin, self.nout, repr(self.identity), *methods
 
     @api_boundary
+    @never_recalled
     def __call__(self, *args: ArrayLike, out: None = None, where: None = None) -> Any:
         if out is not None or where is not None:
             refuse_out(self.__name__, out)

@@ -125,6 +125,8 @@ def _lower_division(function: np.ufunc, x: Any, y: Any) -> Any:
 
 
 class Division(Elementwise):
+    exact = True
+
     def apply(self, x: ArrayLike, y: ArrayLike) -> Array:
         result = self.bind(x, y)
         checked.require_nonzero_divisor(self.name, x, y)
@@ -211,6 +213,7 @@ clamp_p = Elementwise(
     lambda t, y, low, x, high: _where_all(t, y, ops.gt(low, x), ops.lt(low, high)),
     lambda t, y, low, x, high: _where_all(t, y, ops.gt(x, low), ops.lt(x, high)),
     lambda t, y, low, x, high: _where_all(t, y, ops.lt(high, max(x, low))),
+    exact=True,
 )
 
 
@@ -244,7 +247,12 @@ def _sign_partial(tangent: Array, result: Array, x: Array) -> Array | None:
 
 
 sign_p = Elementwise(
-    "sign", "ifc", lambda x: np.where(x == 0, x, np.sign(x)), "sign", _sign_partial
+    "sign",
+    "ifc",
+    lambda x: np.where(x == 0, x, np.sign(x)),
+    "sign",
+    _sign_partial,
+    exact=True,
 )
 
 
@@ -300,6 +308,8 @@ def _integer_pow_partial(tangent: Array, result: Array, x: Array, *, y: int) -> 
 
 
 class IntegerPow(Elementwise):
+    exact = True
+
     def infer(self, *types: ArrayType, **params: Any) -> ArrayType:
         if params["y"] < 0 and dtypes.kind(types[0].dtype) not in INEXACT:
             raise TypeError(f"Integers cannot be raised to negative powers, got {params['y']}.")

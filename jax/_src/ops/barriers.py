@@ -38,6 +38,7 @@ def _stopped(leaf: Any) -> Any:
 class Identity(Primitive):
     """It marks a value, and leaves its tangent as it is."""
 
+    exact = True
     quick_eagerly = True
 
     def infer(self, x: ArrayType, **params: Any) -> ArrayType:

@@ -156,6 +156,7 @@ def _cast(x: Any, dtype: DType) -> np.ndarray:
 
 
 class ConvertElementType(Differentiable):
+    exact = True
     pointwise = True
 
     def infer(self, x: ArrayType, *, new_dtype: DType, weak_type: bool) -> ArrayType:
@@ -202,6 +203,8 @@ class Narrow(Differentiable):
     Only an array that was made with x64 and is used without it comes here.
     """
 
+    exact = True
+
     def infer(self, x: ArrayType) -> ArrayType:
         if x.dtype not in WIDE_INTEGERS:
             raise TypeError(f"narrow needs 64-bit integers, got {x.str_short()}.")
@@ -230,6 +233,7 @@ narrow_p = Narrow("narrow")
 class _Reinterpretation(Primitive):
     """Reads the same bytes as another dtype, which may add or consume trailing axes."""
 
+    exact = True
     quick_eagerly = True
 
     def jvp(self, primals: Sequence[Array], _: Any, /, **params: Any) -> tuple[Array, None]:

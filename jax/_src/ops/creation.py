@@ -112,6 +112,7 @@ def broadcasted_iota(
 
 
 class Iota(Primitive):
+    exact = True
     quick_eagerly = True
 
     def infer(self, *, dtype: DType, shape: Shape, dimension: int) -> ArrayType:

@@ -17,7 +17,6 @@ from jax._src.graph.nodes import Node
 from jax._src.host.cpu_kernels import KernelCall
 from jax._src.ops.families import (
     ANY,
-    FEWEST_FOR_KERNEL,
     FLOAT,
     NUMBER,
     Differentiable,
@@ -25,7 +24,7 @@ from jax._src.ops.families import (
     check_kind,
     widened,
 )
-from jax._src.ops.reduction import COMBINATIONS, FEWEST_REDUCED, KERNEL_DTYPES
+from jax._src.ops.reduction import COMBINATIONS, KERNEL_DTYPES
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dtypes import DType
@@ -43,6 +42,10 @@ def _doubling_shifts(x: Array, axis: int, reverse: bool) -> Iterator[int]:
     while span < x.shape[axis]:
         yield -span if reverse else span
         span *= 2
+
+
+# From this many elements on, a compiled program calls the kernel too.
+_FEWEST_NOT_FUSED = 1 << 10
 
 
 class Cumulative(Differentiable):
@@ -72,14 +75,10 @@ class Cumulative(Differentiable):
         return np.flip(result, axis) if reverse else result
 
     def native_kernel(self, x: ArrayType, *, axis: int, reverse: bool) -> KernelCall | None:
-        if (
-            self.ufunc not in COMBINATIONS
-            or x.dtype not in KERNEL_DTYPES
-            or x.size < FEWEST_REDUCED
-        ):
+        if self.ufunc not in COMBINATIONS or x.dtype not in KERNEL_DTYPES or x.size == 0:
             return None
-        options, is_large = (COMBINATIONS[self.ufunc], axis, reverse), x.size >= FEWEST_FOR_KERNEL
-        return KernelCall("cumulative", options, flops=x.size, when_eager=is_large)
+        options, is_long = (COMBINATIONS[self.ufunc], axis, reverse), x.size >= _FEWEST_NOT_FUSED
+        return KernelCall("cumulative", options, flops=x.size, when_compiled=is_long)
 
     def batch(self, _: Axis, x: Batched, *, axis: int, reverse: bool) -> Batched:
         return Batched(self.bind(x.value, axis=x.physical_axis(axis), reverse=reverse), x.dim)

@@ -33,6 +33,8 @@ VECTORIZED = frozenset(
 )
 """NumPy's loops that are as quick on plain numbers as memory allows."""
 
+_ROUNDED_ONCE = VECTORIZED | {np.sqrt, np.floor, np.ceil, np.maximum, np.minimum}
+
 # From this many elements on, a native kernel repays its call from the eager engine.
 FEWEST_FOR_KERNEL = 1 << 12
 
@@ -82,6 +84,7 @@ class Elementwise(Differentiable):
       result_dtype: maps the operands' dtype to that of the result.
       transposes: for a linear operation, `rule(cotangent, *operands)` for each operand in which
         it is linear.
+      exact: the trait, where `kernel` is none of NumPy's basic operations.
     """
 
     pointwise = True
@@ -95,8 +98,10 @@ class Elementwise(Differentiable):
         *partials: Partial | None,
         result_dtype: Callable[[DType], DType] | None = None,
         transposes: Sequence[Callable[..., Array] | None] = (),
+        exact: bool = False,
     ) -> None:
         super().__init__(name)
+        self.exact = exact or self.exact or kernel in _ROUNDED_ONCE
         self.accepts, self.kernel, self.lowering = accepts, kernel, lowering or kernel
         self.partials, self.result_dtype, self.transposes = partials, result_dtype, transposes
 

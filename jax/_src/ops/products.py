@@ -33,10 +33,14 @@ from jax._src.ops.reduction import check_reduction_order
 from jax._src.options import config
 from jax._src.types import dtypes, promotion, shapes
 from jax._src.types.array_type import ArrayType
+from jax._src.types.dimensions import is_symbolic_dim
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Axes, Shape
 
 _MOST_WORK_WITHOUT_BLAS = 1 << 22
+# The kernel computes whole tiles, and adds its terms one after another.
+_TILE_ROWS, _TILE_COLUMNS, _MOST_SMALL_TERMS = 6, 16, 256
+_MOST_SMALL_WORK, _MOST_THIN_WORK = 1 << 22, 1 << 18
 _WITH_MATRIX_UNITS = ("cuda", "rocm")
 
 DimensionNumbers = tuple[tuple[Axes, Axes], tuple[Axes, Axes]]
@@ -153,6 +157,32 @@ def _result_shape(x: Shape, y: Shape, left: Roles, right: Roles) -> Shape:
     return shapes.take(x, left.batch + left.free) + shapes.take(y, right.free)
 
 
+def _small_product(x: ArrayType, y: ArrayType, left: Roles, right: Roles) -> KernelCall | None:
+    """If rows, columns and terms each lie along one axis at most."""
+    if x.dtype not in (dtypes.float32, dtypes.float64) or any(
+        map(is_symbolic_dim, x.shape + y.shape)
+    ):
+        return None
+    if max(map(len, (left.free, right.free, left.contracting))) > 1 or not (x.size and y.size):
+        return None
+    batch = shapes.take(x.shape, left.batch)
+    m, n, k = (
+        math.prod(shapes.take(z.shape, axes))
+        for z, axes in [(x, left.free), (y, right.free), (x, left.contracting)]
+    )
+    work = math.prod(batch) * max(m, _TILE_ROWS) * max(n, _TILE_COLUMNS) * k
+    most = _MOST_SMALL_WORK if m >= _TILE_ROWS and n >= _TILE_COLUMNS else _MOST_THIN_WORK
+    if k > _MOST_SMALL_TERMS or work > most:
+        return None
+    steps = [
+        math.prod(z.shape[axis + 1 :])
+        for z, own in [(x, left), (y, right)]
+        for axis in (*own.batch, *(own.free or [0]), *(own.contracting or [0]))
+    ]
+    flops = 2 * math.prod(batch) * m * n * k
+    return KernelCall("matmul", (*batch, m, n, k, *steps), flops=flops, when_compiled=False)
+
+
 def block_length(
     x: ArrayType,
     y: ArrayType,
@@ -237,12 +267,16 @@ class DotGeneral(Bilinear):
         return self.result_type(x, y, shape, preferred_element_type)
 
     def native_kernel(self, x: ArrayType, y: ArrayType, **params: Any) -> KernelCall | None:
-        """For long products in which an operand has one vector for each of a leading batch, or both
-        have the same vectors. It reads them where they lie, and its sums do not drift. A compiler
-        would rather fuse it.
+        """For small products, and for long ones in which an operand has one vector for each of a
+        leading batch, or both have the same vectors. Those sums do not drift. Either kernel reads
+        its operands where they lie, and a compiler would rather fuse it.
         """
         left, right = roles(params["dimension_numbers"], x.ndim, y.ndim)
-        if {x.dtype, params["preferred_element_type"] or x.dtype} != {dtypes.float32}:
+        if (params["preferred_element_type"] or x.dtype) != x.dtype:
+            return None
+        if small := _small_product(x, y, left, right):
+            return small
+        if x.dtype != dtypes.float32:
             return None
         if len(left.contracting) != 1 or x.shape[left.contracting[0]] <= LONGEST_CHAIN:
             return None

@@ -19,7 +19,6 @@ from jax._src.host.cpu_kernels import KernelCall
 from jax._src.ops.families import (
     ANY,
     BITS,
-    FEWEST_FOR_KERNEL,
     INTEGER,
     NUMBER,
     Differentiable,
@@ -42,18 +41,16 @@ LONGEST_FLOAT32_SUM = 1024
 KERNEL_DTYPES = tuple(dtypes.of_kind(kind, bits) for kind in "fiu" for bits in (32, 64))
 COMBINATIONS: dict[Any, int] = {np.add: 0, np.multiply: 1, np.maximum: 2, np.minimum: 3}
 """The numbers of `Combination` in jaxlib/cpu/combiners.h."""
-# A kernel repays its call from this many elements on.
-FEWEST_REDUCED = 1 << 10
 
 
 def reduction_kernel(name: str, ufunc: np.ufunc, x: ArrayType, axes: Axes) -> KernelCall | None:
-    """For a large operand whose reduced axes lie together. A compiler would rather fuse it."""
-    if not axes or x.size < FEWEST_REDUCED or x.dtype not in KERNEL_DTYPES:
+    """For an operand whose reduced axes lie together. A compiler would rather fuse it."""
+    if not axes or not is_known_below(0, x.size) or x.dtype not in KERNEL_DTYPES:
         return None
     if any(x.shape[a] != 1 for a in range(axes[0], axes[-1]) if a not in axes):
         return None
-    options, is_large = (COMBINATIONS[ufunc], axes[0], axes[-1]), x.size >= FEWEST_FOR_KERNEL
-    return KernelCall(name, options, flops=x.size, when_eager=is_large, when_compiled=False)
+    options = COMBINATIONS[ufunc], axes[0], axes[-1]
+    return KernelCall(name, options, flops=x.size, when_compiled=False)
 
 
 class Reduction(Differentiable):
@@ -262,6 +259,8 @@ reduce_xor_p = Reduction("reduce_xor", BITS, np.bitwise_xor, lambda _: 0)
 
 class ArgExtreme(Differentiable):
     """The first index of the best element. NaN is better than any number."""
+
+    exact = True
 
     def __init__(
         self, name: str, kernel: Callable[..., Any], better: np.ufunc, worst: Callable[[DType], Any]

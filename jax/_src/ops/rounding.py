@@ -55,6 +55,8 @@ def _round(x: np.ndarray, *, rounding_method: RoundingMethod) -> np.ndarray:
 
 
 class Round(Elementwise):
+    exact = True
+
     def lower(self, out: Builder, result: ArrayType, *operands: Node, **params: Any) -> Node:
         to_even = params["rounding_method"] is RoundingMethod.TO_NEAREST_EVEN
         x = casting.cast(out, operands[0], self.compiled_in(result.dtype))
@@ -92,6 +94,8 @@ def _reduce_precision(x: np.ndarray, *, exponent_bits: int, mantissa_bits: int) 
 
 
 class ReducePrecision(Elementwise):
+    exact = True
+
     def infer(self, *types: ArrayType, **params: Any) -> ArrayType:
         if params["exponent_bits"] < 1 or params["mantissa_bits"] < 0:
             raise ValueError(
@@ -121,6 +125,8 @@ def nextafter(x1: ArrayLike, x2: ArrayLike) -> Array:
 
 
 class NextAfter(Elementwise):
+    exact = True
+
     def eager(self, *operands: np.ndarray, **params: Any) -> np.ndarray:
         return np.nextafter(*operands)
 

@@ -134,6 +134,11 @@ class Scatter(Primitive):
             self.ufunc.at(result, places, values)
         return result.reshape(x.shape).astype(x.dtype, copy=False)
 
+    def rounds_alike(self, *types: ArrayType) -> bool:
+        """A few updates are made one after another, in the order of their indices."""
+        is_short = types[2].size <= LONGEST_CHAIN and dtypes.kind(types[0].dtype) != "c"
+        return is_short or super().rounds_alike(*types)
+
     def is_worth_compiling(self, result: ArrayType, *types: ArrayType) -> bool:
         return types[-1].size >= LARGE  # NumPy is slow for each update.
 

@@ -71,6 +71,7 @@ def _ranks(*arrays: np.ndarray) -> list[np.ndarray]:
 
 
 class Searchsorted(Primitive):
+    exact = True
     quick_eagerly = True
 
     def infer(self, entries: ArrayType, values: ArrayType, *, right: bool) -> ArrayType:

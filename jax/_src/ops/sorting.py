@@ -113,6 +113,7 @@ def _is_plain_key(x: ArrayType) -> bool:
 
 
 class Sort(Primitive):
+    exact = True
     quick_eagerly = True
     multiple_results = True
 
@@ -223,6 +224,7 @@ def top_k(operand: ArrayLike, k: int, *, axis: int = -1, is_stable: bool = True)
 
 
 class TopK(Primitive):
+    exact = True
     multiple_results = True
 
     def infer(self, x: ArrayType, *, k: int, axis: int) -> list[ArrayType]:

@@ -86,10 +86,14 @@ class Transcendental(Elementwise):
 
 
 class WithFloat32Kernel(Transcendental):
-    """One that the kernel of its name computes on large arrays. A compiler would rather fuse it."""
+    """One that the kernel of its name computes, unless NumPy has a loop and the array is small.
+
+    A compiler would rather fuse it.
+    """
 
     def native_kernel(self, x: ArrayType, accuracy: Accuracy = None) -> KernelCall | None:
-        suits = x.dtype == dtypes.float32 and is_known_below(FEWEST_FOR_KERNEL - 1, x.size)
+        fewest = FEWEST_FOR_KERNEL if isinstance(self.kernel, np.ufunc) else 1
+        suits = x.dtype == dtypes.float32 and is_known_below(fewest - 1, x.size)
         return KernelCall(self.name, when_compiled=False) if suits and accuracy is None else None
 
 
@@ -127,6 +131,7 @@ rsqrt_p = Transcendental(
     lambda x: 1 / np.sqrt(x),
     "rsqrt",
     lambda t, y, x: mul(t, times(-0.5, div(y, x))),
+    exact=True,
 )
 
 
@@ -200,9 +205,12 @@ def _log1p(x: np.ndarray) -> np.ndarray:
     return np.where(np.abs(x) < 0.5, real + 1j * np.arctan2(x.imag, 1 + x.real), np.log1p(x))
 
 
-log1p_p = Transcendental(
-    "log1p", INEXACT, _log1p, "log_plus_one", lambda t, y, x: div(t, plus(1, x))
-)
+class Log1p(Transcendental):
+    def ufunc_for(self, dtype: DType) -> Any:
+        return None if dtypes.kind(dtype) == "c" else np.log1p
+
+
+log1p_p = Log1p("log1p", INEXACT, _log1p, "log_plus_one", lambda t, y, x: div(t, plus(1, x)))
 
 
 def log2(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from jax._src import ops
 from jax._src.base import source
 from jax._src.base.masks import Mask
+from jax._src.base.repetition import FlatFunction, Recalled
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.mentions import mentions
@@ -46,6 +47,7 @@ class BatchTrace(Trace):
     def __init__(self, axis: Axis) -> None:
         super().__init__()
         self.axis = axis
+        self.recalls = self.parent.recalls and all(x is None for x in axis[2:])
 
     def describe(self) -> str:
         return "vmap"
@@ -73,6 +75,21 @@ class BatchTrace(Trace):
         if primitive.multiple_results:
             return [self.wrap(*item) for item in result]
         return self.wrap(*result)
+
+    def recall(self, key: Hashable, function: FlatFunction, operands: list[Any]) -> Recalled | None:
+        values, dims = zip(*map(self.unwrap, operands), strict=True)
+
+        def mapped(*inputs: Any) -> Recalled:
+            with BatchTrace(Axis(self.axis.size)) as trace:
+                outputs, facts = function(*map(trace.wrap, inputs, dims))
+                results = list(map(trace.unwrap, outputs))
+            return [x.value for x in results], ([x.dim for x in results], facts)
+
+        recalled = self.parent.recall(("vmap", key, dims, self.axis.size), mapped, list(values))
+        if recalled is None:
+            return None
+        results, (result_dims, facts) = recalled
+        return list(map(self.wrap, results, result_dims)), facts
 
     def _concerns(self, primitive: Primitive, params: dict[str, Any]) -> bool:
         name = self.axis.name

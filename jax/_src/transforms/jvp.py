@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from jax._src import ops
 from jax._src.base import masks
 from jax._src.base.masks import Mask
+from jax._src.base.repetition import FlatFunction, Recalled
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.primitive import Primitive, Tangent
@@ -45,6 +46,7 @@ class JVPTrace(Trace):
     def __init__(self, parent: Trace | None = None) -> None:
         super().__init__(parent)
         self.computes_on_arrays = self.parent.computes_on_arrays
+        self.recalls = self.parent.recalls
 
     def describe(self) -> str:
         return "differentiation"
@@ -74,6 +76,24 @@ class JVPTrace(Trace):
         if primitive.multiple_results:
             return [self.wrap(*pair) for pair in zip(result, tangent, strict=True)]
         return self.wrap(result, tangent)
+
+    def recall(self, key: Hashable, function: FlatFunction, operands: list[Any]) -> Recalled | None:
+        primals, tangents = self.unwrap(operands)
+        if not any(perturbed := masks.present(tangents)):
+            return self.parent.recall(key, function, operands)
+
+        def differentiated(*inputs: Any) -> Recalled:
+            given = masks.spread(perturbed, inputs[len(perturbed) :])
+            with JVPTrace() as trace:
+                outputs, facts = function(*map(trace.wrap, inputs, given))
+                results, changes = trace.unwrap(outputs)
+            return results + masks.drop_none(changes), (masks.present(changes), facts)
+
+        inputs = primals + masks.drop_none(tangents)
+        if not (recalled := self.parent.recall(("jvp", key, perturbed), differentiated, inputs)):
+            return None
+        results, (nonzero, facts) = recalled
+        return list(map(self.wrap, results, masks.spread(nonzero, results[len(nonzero) :]))), facts
 
 
 def jvp_call(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,29 +11,39 @@ from _javelin import native
 from jax._src import ops
 from jax._src.base import masks, source
 from jax._src.base.masks import Mask
+from jax._src.base.repetition import Recalled
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Atom, Jaxpr, JaxprEqn, Literal, derived
 from jax._src.core.primitive import Linear, Tangent
 from jax._src.core.scopes import within
 from jax._src.core.staging import StagingTrace
+from jax._src.core.trace import current_trace
 from jax._src.options import config
+from jax._src.transforms.inlined import inlined_p
 from jax._src.transforms.jvp import Differentiated, nonzero_results
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.safe_gradients import transpose_safely
 from jax._src.transforms.split import SplitTrace
 
 
-def backward_pass(jaxpr: Jaxpr, cotangents: Sequence[Tangent]) -> list[Tangent]:
+def backward_pass(
+    jaxpr: Jaxpr, cotangents: Sequence[Tangent], initial: Sequence[Tangent] = ()
+) -> list[Tangent]:
     """The cotangents of the inputs of a jaxpr that a `SplitTrace` recorded.
 
     Every equation in such a jaxpr depends on an input, and everything else is a constant.
     A custom backward rule need not be linear. So it runs if an output depends on its equation, at
     whatever depth that lies, even if all its cotangents are None.
+
+    Args:
+      initial: what each input's cotangent is added to.
     """
     if has_custom_rules := _has_custom_rules(jaxpr):
         jaxpr = prune_jaxpr(jaxpr).jaxpr
     constants: dict[Atom, Any] = dict(zip(jaxpr.constvars, jaxpr.consts, strict=True))
-    totals: dict[Atom, Any] = {}
+    totals: dict[Atom, Any] = {
+        var: x for var, x in zip(jaxpr.invars, initial, strict=False) if x is not None
+    }
 
     def operand(atom: Atom) -> Any:
         if isinstance(atom, Literal):
@@ -53,6 +64,9 @@ def backward_pass(jaxpr: Jaxpr, cotangents: Sequence[Tangent]) -> list[Tangent]:
     outer = native.swap_location(None)
     try:
         for eqn in reversed(jaxpr.eqns):
+            if eqn.primitive is inlined_p:
+                _pull_through(eqn, constants, totals)
+                continue
             given = [totals.pop(var, None) for var in eqn.outvars]
             runs = any(cotangent is not None for cotangent in given)
             if runs or (has_custom_rules and _holds_custom_rule(eqn)):
@@ -65,8 +79,46 @@ def backward_pass(jaxpr: Jaxpr, cotangents: Sequence[Tangent]) -> list[Tangent]:
     return [totals.get(var) for var in jaxpr.invars]
 
 
+def _pull_through(eqn: JaxprEqn, constants: dict[Atom, Any], totals: dict[Atom, Any]) -> None:
+    """Adds to the cotangents of the linear operands of an `inlined_p`."""
+    if totals.keys().isdisjoint(eqn.outvars):
+        return
+    jaxpr, count = eqn.params["jaxpr"], eqn.params["num_residuals"]
+    linear, operands, flags = eqn.invars[count:], [], []
+    for x in eqn.invars[:count]:
+        operands.append(x.array if type(x) is Literal else constants[x])
+    for var in (*eqn.outvars, *linear):
+        flags.append(var in totals)
+        if flags[-1]:
+            operands.append(totals.pop(var))
+    trace, function = current_trace(), functools.partial(_transposed, jaxpr, count, flags)
+    recalled = trace.recalls and trace.recall((jaxpr, *flags), function, operands)
+    terms, positions = recalled or function(*operands)
+    for i, position in enumerate(positions):
+        totals[linear[position]] = terms[i]
+
+
+def _transposed(jaxpr: Jaxpr, count: int, flags: Sequence[bool], *inputs: Any) -> Recalled:
+    """Takes `count` residuals, then the flagged cotangents of the results and the linear inputs.
+
+    It gives the new cotangents of those inputs that have any, and their positions.
+    """
+    closed = jaxpr.replace(
+        invars=jaxpr.invars[count:],
+        constvars=jaxpr.constvars + jaxpr.invars[:count],
+        consts=[*jaxpr.consts, *inputs[:count]],
+    )
+    given, num_results = masks.spread(flags, inputs[count:]), len(jaxpr.outvars)
+    terms = backward_pass(closed, given[:num_results], given[num_results:])
+    return masks.drop_none(terms), [i for i, x in enumerate(terms) if x is not None]
+
+
 def _has_custom_rules(jaxpr: Jaxpr) -> bool:
-    return any(_holds_custom_rule(eqn) for eqn in jaxpr.eqns if eqn.primitive.multiple_results)
+    return any(
+        _holds_custom_rule(eqn)
+        for eqn in jaxpr.eqns
+        if eqn.primitive.multiple_results and eqn.primitive is not inlined_p
+    )
 
 
 _body_has_custom_rules = derived(_has_custom_rules)

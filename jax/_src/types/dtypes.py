@@ -168,7 +168,7 @@ def scalar_type_of(x: Any) -> type:
 
 
 def is_inexact(dtype: DType) -> bool:
-    return kind(dtype) in "fc"
+    return _KINDS.get(dtype, "X") in "fc"
 
 
 def is_integer(dtype: DType) -> bool:

@@ -6,7 +6,6 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import planned
 from jax._src.numpy import ufuncs
 from jax._src.numpy.operands import promote, to_number
 from jax._src.types import dtypes
@@ -39,7 +38,6 @@ def _slide(x: Array, window: Array, mode: str, precision: Any, dtype: DTypeLike 
     return ops.squeeze(result, [0, 1])
 
 
-@planned(arrays=2)
 def convolve(
     a: ArrayLike,
     v: ArrayLike,
@@ -62,7 +60,6 @@ def convolve(
     return _slide(x, ops.rev(y, [0]), mode, precision, preferred_element_type)
 
 
-@planned(arrays=2)
 def correlate(
     a: ArrayLike,
     v: ArrayLike,

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax._src import ops
+from jax._src.base import repetition
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import creation, manipulation, reductions, ufuncs
 from jax._src.numpy.operands import operand, promote, refuse_out, static_integer, widened
 from jax._src.numpy.products.contraction import Labelled, Multiply, contract, multiplier
@@ -23,7 +24,6 @@ def _along(x: Array, y: Array, x_axis: int, y_axis: int, multiply: Multiply) -> 
     return multiply(x, y, (contracting, ((), ())))
 
 
-@planned(arrays=2)
 def dot(
     a: ArrayLike,
     b: ArrayLike,
@@ -45,7 +45,6 @@ def dot(
     return ops.placed(_along(x, y, x.ndim - 1, max(y.ndim - 2, 0), multiply), out_sharding)
 
 
-@planned(arrays=2)
 def inner(
     a: ArrayLike,
     b: ArrayLike,
@@ -84,7 +83,6 @@ def _stacked(
     return contract(left, right, [*labels, *cores[2]], multiply)
 
 
-@planned(arrays=2)
 def matmul(
     a: ArrayLike,
     b: ArrayLike,
@@ -109,21 +107,18 @@ def matmul(
     return ops.placed(_stacked("matmul", x, y, ("ik", "kj", "ij"), multiply), out_sharding)
 
 
-@planned(arrays=2)
 def matvec(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Products of the matrices in `x1` with the vectors in `x2`. Leading axes are broadcast."""
     x, y = promote("matvec", x1, x2)
     return _stacked("matvec", x, y, ("ik", "k", "i"), multiplier())
 
 
-@planned(arrays=2)
 def vecmat(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Products of the conjugated vectors in `x1` with the matrices in `x2`."""
     x, y = promote("vecmat", x1, x2)
     return _stacked("vecmat", ufuncs.conjugate(x), y, ("k", "kj", "j"), multiplier())
 
 
-@planned(arrays=2)
 def vecdot(
     x1: ArrayLike,
     x2: ArrayLike,
@@ -168,7 +163,6 @@ def tensordot(
     return ops.placed(multiply(x, y, (contracting, ((), ()))), out_sharding)
 
 
-@planned(arrays=2)
 def vdot(
     a: ArrayLike,
     b: ArrayLike,
@@ -183,7 +177,6 @@ def vdot(
     )
 
 
-@planned(arrays=2)
 def outer(a: ArrayLike, b: ArrayLike, out: None = None) -> Array:
     """The matrix of the products of each element of `a` with each of `b`."""
     refuse_out("outer", out)
@@ -191,7 +184,6 @@ def outer(a: ArrayLike, b: ArrayLike, out: None = None) -> Array:
     return ufuncs.multiply(ops.reshape(x, (x.size, 1)), ops.reshape(y, (1, y.size)))
 
 
-@planned(arrays=2)
 def kron(a: ArrayLike, b: ArrayLike) -> Array:
     """The Kronecker product: a block for each element of `a`, which is that element times `b`."""
     x, y = promote("kron", a, b)
@@ -211,7 +203,6 @@ def _cross(x: Array, y: Array, *, axis: int) -> Array:
     return ops.convert(manipulation.stack(parts, axis), x.dtype)
 
 
-@planned(arrays=2)
 def cross(
     a: ArrayLike,
     b: ArrayLike,
@@ -234,7 +225,6 @@ def cross(
     return _cross(x, y, axis=axisc)
 
 
-@planned(arrays=1)
 def trace(
     a: ArrayLike,
     offset: Any = 0,
@@ -245,6 +235,7 @@ def trace(
 ) -> Array:
     """The sum of a diagonal. Unlike that of `diagonal`, the `offset` may be traced."""
     if isinstance(offset, Tracer):
+        repetition.refuse_recording()
         x = manipulation.moveaxis(operand("trace", a), (axis1, axis2), (-2, -1))
         is_on_it = creation.eye(x.shape[-2], x.shape[-1], offset, bool)
         return reductions.sum(x, (-2, -1), dtype, out, where=is_on_it)

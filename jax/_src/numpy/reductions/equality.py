@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import planned
 from jax._src.numpy import by_value, creation, ufuncs
 from jax._src.numpy.reductions import totals
 from jax._src.types import dtypes, shapes
 
 
-@planned(arrays=2)
 def allclose(
     a: ArrayLike,
     b: ArrayLike,
@@ -22,7 +20,6 @@ def allclose(
     return totals.all(ufuncs.isclose(a, b, rtol, atol, equal_nan))
 
 
-@planned(arrays=2)
 def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> Array:
     """Whether two arrays have the same shape and the same elements."""
     x, y = map(creation.asarray, by_value.kept_unsigned(a1, a2))

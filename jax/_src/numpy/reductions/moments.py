@@ -11,7 +11,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import manipulation
 from jax._src.numpy.operands import checked, inexact, operand, promote, refuse_out, widened
 from jax._src.numpy.reductions import totals
@@ -71,7 +71,6 @@ def _mean(x: Array, where: Array | None, *, axes: Axes, keepdims: bool) -> Array
     return _average(reduce_mean, x, axes, keepdims, where)
 
 
-@planned(arrays=1)
 def mean(
     a: ArrayLike,
     axis: Axis = None,
@@ -143,7 +142,6 @@ def spread(
     return ops.convert(result, dtypes.to_real(dtype))
 
 
-@planned(arrays=1)
 def var(
     a: ArrayLike,
     axis: Axis = None,
@@ -169,7 +167,6 @@ def var(
     return spread("var", a, axis, dtype, out, ddof, keepdims, where, mean, correction)
 
 
-@planned(arrays=1)
 def std(
     a: ArrayLike,
     axis: Axis = None,
@@ -186,7 +183,6 @@ def std(
     return spread("std", a, axis, dtype, out, ddof, keepdims, where, mean, correction)
 
 
-@planned(arrays=1)
 def average(
     a: ArrayLike,
     axis: Axis = None,

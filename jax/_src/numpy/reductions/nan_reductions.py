@@ -8,7 +8,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import ufuncs
 from jax._src.numpy.operands import operand, refuse_out
 from jax._src.numpy.reductions import extremes, moments, totals
@@ -33,7 +33,6 @@ def _counted(x: Array, where: ArrayLike | None) -> Array:
     return ops.eq(x, x) if where is None else ops.bitwise_and(ops.eq(x, x), mask_for(x, where))
 
 
-@planned(arrays=1)
 def nansum(
     a: ArrayLike,
     axis: Axis = None,
@@ -47,7 +46,6 @@ def nansum(
     return totals.sum(_replaced("nansum", a, 0), axis, dtype, out, keepdims, initial, where)
 
 
-@planned(arrays=1)
 def nanprod(
     a: ArrayLike,
     axis: Axis = None,
@@ -61,7 +59,6 @@ def nanprod(
     return totals.prod(_replaced("nanprod", a, 1), axis, dtype, out, keepdims, initial, where)
 
 
-@planned(arrays=1)
 def nancumsum(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
 ) -> Array:
@@ -90,7 +87,6 @@ def _extreme(
     return choose(totals.any(is_number, axis, keepdims=keepdims), result, np.nan)
 
 
-@planned(arrays=1)
 def nanmax(
     a: ArrayLike,
     axis: Axis = None,
@@ -103,7 +99,6 @@ def nanmax(
     return _extreme(operand("nanmax", a), axis, out, keepdims, initial, where, largest=True)
 
 
-@planned(arrays=1)
 def nanmin(
     a: ArrayLike,
     axis: Axis = None,
@@ -142,7 +137,6 @@ def nanargmin(
     return _position(operand("nanargmin", a), axis=axis, keepdims=bool(keepdims), largest=False)
 
 
-@planned(arrays=1)
 def nanmean(
     a: ArrayLike,
     axis: Axis = None,
@@ -171,7 +165,6 @@ def _spread(
     return moments.spread(function, x, axis, dtype, out, ddof, keepdims, _counted(x, where), *rest)
 
 
-@planned(arrays=1)
 def nanvar(
     a: ArrayLike,
     axis: Axis = None,
@@ -188,7 +181,6 @@ def nanvar(
     return _spread("nanvar", a, axis, dtype, out, ddof, keepdims, where, mean, correction)
 
 
-@planned(arrays=1)
 def nanstd(
     a: ArrayLike,
     axis: Axis = None,

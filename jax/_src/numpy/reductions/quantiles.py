@@ -9,7 +9,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import manipulation
 from jax._src.numpy.interpolation import between
 from jax._src.numpy.operands import (
@@ -240,7 +240,6 @@ def nanpercentile(
     )
 
 
-@planned(arrays=1)
 def median(
     a: ArrayLike,
     axis: Axis = None,
@@ -252,7 +251,6 @@ def median(
     return _quantile("median", a, 0.5, axis, out, overwrite_input, "linear", keepdims)
 
 
-@planned(arrays=1)
 def nanmedian(
     a: ArrayLike,
     axis: Axis = None,

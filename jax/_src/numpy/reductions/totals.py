@@ -9,7 +9,7 @@ from typing import Any
 from jax._src import ops
 from jax._src.control.scan import scan
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import manipulation, ufuncs
 from jax._src.numpy.operands import operand, refuse_out, to_number
 from jax._src.numpy.reductions.common import (
@@ -168,7 +168,6 @@ def any(
     return sum(operand("any", a), axis, bool, keepdims=keepdims, where=where)
 
 
-@planned(arrays=1)
 def count_nonzero(a: ArrayLike, axis: Axis = None, keepdims: bool = False) -> Array:
     """How many elements along `axis` are true."""
     x = operand("count_nonzero", a)
@@ -189,7 +188,6 @@ def _running(
     return ops.convert(run(ops.convert(x, to_number(x.dtype)), axis), dtype)
 
 
-@planned(arrays=1)
 def cumsum(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
 ) -> Array:
@@ -198,7 +196,6 @@ def cumsum(
     return _running("cumsum", a, axis, dtype)
 
 
-@planned(arrays=1)
 def cumprod(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
 ) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jax._src import ops
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import by_value
 from jax._src.numpy.operands import operand, promote, same_rank, widened
 from jax._src.numpy.ufuncs.floats import isfinite, isnan
@@ -75,7 +75,6 @@ def _isclose(x: Array, y: Array, rtol: Array, atol: Array, *, equal_nan: bool) -
     return ops.bitwise_or(close, ops.bitwise_and(isnan(x), isnan(y))) if equal_nan else close
 
 
-@planned(arrays=2)
 def isclose(
     a: ArrayLike,
     b: ArrayLike,

@@ -10,7 +10,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.control.while_loop import while_loop
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import by_value
 from jax._src.numpy.operands import elementwise, to_number
 from jax._src.numpy.ufuncs.floats import copysign
@@ -92,13 +92,11 @@ def divmod(x1: ArrayLike, x2: ArrayLike, /) -> tuple[Array, Array]:
     return quotient, modulus
 
 
-@planned(arrays=2)
 def floor_divide(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """`x1 // x2`. An integer divided by zero gives zero."""
     return _divmod("floor_divide", x1, x2, 0)[0]
 
 
-@planned(arrays=2)
 def remainder(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """`x1 % x2`, which has the sign of `x2`. An integer modulo zero gives zero."""
     return _divmod("remainder", x1, x2, 1)[0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy import by_value
 from jax._src.numpy.operands import (
     checked,
@@ -32,7 +32,6 @@ def isnan(x: ArrayLike, /) -> Array:
     return ops.ne(array, array)
 
 
-@planned(arrays=1)
 def isinf(x: ArrayLike, /) -> Array:
     """Whether each element is infinite."""
     array = operand("isinf", x)
@@ -72,7 +71,6 @@ def _replace_specials(x: Array, nan: Array, posinf: Array, neginf: Array) -> Arr
     return choose(isnan(x), nan, choose(isposinf(x), posinf, choose(isneginf(x), neginf, x)))
 
 
-@planned(arrays=1)
 def nan_to_num(
     x: ArrayLike,
     copy: bool = True,

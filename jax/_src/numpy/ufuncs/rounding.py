@@ -8,7 +8,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
-from jax._src.eager.composite import composite, planned
+from jax._src.eager.composite import composite
 from jax._src.numpy.operands import (
     floating,
     inexact,
@@ -38,7 +38,6 @@ def ceil(x: ArrayLike, /) -> Array:
     return ops.ceil(array) if dtypes.is_inexact(array.dtype) else array
 
 
-@planned(arrays=1)
 def trunc(x: ArrayLike) -> Array:
     """Rounds towards zero."""
     array = operand("trunc", x)
@@ -88,7 +87,6 @@ def _round_integers(x: Array, *, unit: int) -> Array:
     return ops.mul(ops.add(quotient, ops.convert_like(goes_up, x)), ops.constant(x, unit))
 
 
-@planned(arrays=1)
 def round(a: ArrayLike, decimals: int = 0, out: None = None) -> Array:
     """Rounds to a number of decimals, with ties going to the even neighbour.
 

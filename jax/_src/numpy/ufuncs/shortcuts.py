@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from _javelin import native
 
+from jax._src.base import repetition, source
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -22,6 +24,6 @@ def like_numpy(function: F) -> F:
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         result = None if kwargs else try_ufunc(ufunc, args)
-        return function(*args, **kwargs) if result is None else result
+        return repetition.call(function, args, kwargs) if result is None else result
 
-    return cast(F, call)
+    return cast(F, source.never_recalled(call))
