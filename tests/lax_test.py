@@ -118,15 +118,15 @@ def test_kernel_and_expansion_give_the_inferred_type(sample):
             assert [(native.view(x).shape, native.view(x).dtype) for x in results] == inferred
             types, avals = [x.aval for x in operands], [var.aval for var in eqn.outvars]
             result = avals if primitive.multiple_results else avals[0]
-            if kernel := dispatch.kernel_for(primitive, types, result, eqn.params):
+            if kernel := dispatch.kernel_for(primitive, types, result, eqn.rule_params):
                 if kernel is dispatch.EAGER_RULE:
-                    kernel = functools.partial(primitive.eager, **eqn.params)
+                    kernel = functools.partial(primitive.eager, **eqn.rule_params)
                 with np.errstate(all="ignore"):
                     raw = primitive.results(kernel(*map(native.view, operands)))
                 assert [(x.shape, x.dtype) for x in raw] == inferred
             if primitive.expand:
                 assert_close(
-                    list(primitive.results(primitive.expand(*operands, **eqn.params))), results
+                    list(primitive.results(primitive.expand(*operands, **eqn.rule_params))), results
                 )
 
 

@@ -30,7 +30,7 @@ def operands_and_parameters(rank, dtype, preferred, groups):
         numbers = lax.ConvDimensionNumbers(*layouts)
         return lax.conv_general_dilated(*xs, *steps, numbers, *groups, None, preferred)
 
-    return operands, jax.make_jaxpr(convolve)(*operands).eqns[-1].params
+    return operands, jax.make_jaxpr(convolve)(*operands).eqns[-1].rule_params
 
 
 @pytest.mark.parametrize("groups", [(1, 1), (3, 1), (1, 2)], ids=str)

@@ -111,7 +111,7 @@ def saved_residuals(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> list
     }
     for eqn in jaxpr.eqns:
         what = (
-            f"named {eqn.params['name']!r}"
+            f"named {eqn.rule_params['name']!r}"
             if eqn.primitive is name_p
             else f"output of {eqn.primitive}"
         )

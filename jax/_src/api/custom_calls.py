@@ -74,7 +74,7 @@ class FlatCustomCall:
         closure = () if is_eager() else tuple(find_tracers([*users_rules, *self.fixed]))
         if config.current().check_tracer_leaks:
             leaks.pardon([*closure, *find_tracers(self.function)])
-        params = {"call": self.run, "rule": rule, "closure": closure, "name": self.name}
+        params = {"call_jaxpr": self.run, "rule": rule, "closure": closure, "name": self.name}
         if str(getattr(users_rules[0], "__module__", "")).startswith(_BUILTIN_RULES):
             params["builtin"] = True
         # A jaxpr may keep the rule, and so this object.

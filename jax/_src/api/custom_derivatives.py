@@ -208,7 +208,7 @@ def _optimized_forward(call: FlatCustomCall, fwd: Callable[..., Any], leaves: Se
     rule = trace_body("custom_vjp", lambda *xs: _forward(call, fwd, xs), leaves, types)
     primal = trace_body("custom_vjp", lambda *xs: call.run(*xs), leaves, types)
     (jaxpr, plain), consts = share_captured([rule, primal])
-    results = remat_opt_p.bind(*consts, *leaves, jaxpr=jaxpr, primal=plain)
+    results = remat_opt_p.bind(*consts, *leaves, call_jaxpr=jaxpr, primal=plain)
     return rule.result_structure.unflatten(results)
 
 

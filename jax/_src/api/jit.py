@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import inspect
 import sys
 import types
@@ -18,7 +17,7 @@ from jax._src.api.stages import Lowered, Traced
 from jax._src.base import caches, monitoring, source
 from jax._src.base.masks import Mask
 from jax._src.compiled.programs import Request
-from jax._src.control.call import jit_p
+from jax._src.control.call import Inline, jit_p
 from jax._src.core.evaluation import evaluate
 from jax._src.core.functions import (
     CallShape,
@@ -38,16 +37,6 @@ from jax._src.xla import compiler
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-
-class Inline(enum.Enum):
-    """When a jitted function's body replaces its call. Any but the first means during lowering."""
-
-    JAX_EARLY = "jax_early"
-    JAX_LATE = "jax_late"
-    XLA_EARLY = "xla_early"
-    XLA_LATE = "xla_late"
-    AUTO = "auto"
 
 
 class Options(NamedTuple):

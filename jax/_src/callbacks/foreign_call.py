@@ -8,7 +8,7 @@ import numpy as np
 
 from jax._src.callbacks.callback import PureCallback
 from jax._src.core import effects
-from jax._src.core.primitive import Axis, Batched
+from jax._src.core.primitive import Axis, Batched, Primitive
 from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node
 
@@ -36,7 +36,7 @@ class Attributes(dict[str, Any]):
 class ForeignCall(PureCallback):
     """A layout lists axes from the major to the minor."""
 
-    impl: Any = None
+    impl = Primitive.impl  # Unlike a callback, it is compiled.
 
     def effects(self, *types: Any, has_side_effect: bool, **params: Any) -> effects.Effects:
         return frozenset([ForeignEffect()] * has_side_effect)

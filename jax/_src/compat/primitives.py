@@ -12,8 +12,8 @@ from jax._src.compat.jaxprs import ParamDict, jaxpr_as_fun
 from jax._src.compat.wrapped_functions import wrap_init
 from jax._src.control.decomposed import Decomposed
 from jax._src.core.effects import Effects
-from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import REGISTRY, Primitive
+from jax._src.core.staging import stage
 from jax._src.core.trace import Trace, using
 from jax._src.custom_rules.custom_call import CustomCall
 
@@ -25,11 +25,15 @@ class _JaxMethods:
     def get_bind_params(self: Any, params: ParamDict) -> ParamDict:
         """What to pass to `bind`, to apply an equation with these parameters again."""
         if isinstance(self, CustomCall):
-            return params | {"subfuns": (wrap_init(jaxpr_as_fun(params["call"])),)}
+            return params | {"subfuns": (wrap_init(jaxpr_as_fun(params["call_jaxpr"])),)}
         return dict(params)
 
     def abstract_eval(self: Any, /, *types: Any, **params: Any) -> tuple[Any, Effects]:
         """The type of the result, and the effects."""
+        params = self.rule_params(params)
+        if self.with_options is not None and not self.optional.isdisjoint(params):
+            jaxpr = stage(lambda *xs: self.results(self.bind(*xs, **params)), types)
+            return jaxpr.out_avals if self.multiple_results else jaxpr.out_avals[0], jaxpr.effects
         return self.infer(*types, **params), self.effects(*types, **params)
 
     def def_effectful_abstract_eval(self: Any, rule: Callable[..., Any]) -> Callable[..., Any]:
@@ -46,9 +50,6 @@ class _JaxMethods:
 
 class _CallPrimitive(Decomposed):
     call_primitive = True
-
-    def body(self, /, **params: Any) -> Jaxpr:
-        return params["call_jaxpr"]
 
 
 def create_call_primitive(name: str, inline_jax_late: bool = True) -> Primitive:

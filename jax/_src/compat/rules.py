@@ -22,14 +22,14 @@ class RuleTable(dict[Primitive, Rule]):
 
     def __setitem__(self, primitive: Primitive, rule: Rule) -> None:
         super().__setitem__(primitive, rule)
-        setattr(primitive, self._name, self._inward(primitive, rule))
+        setattr(primitive, self._name, self._inward(primitive, _given_all_params(primitive, rule)))
 
     def __missing__(self, primitive: Primitive) -> Rule:
         rule = getattr(primitive, self._name)
         is_absent = getattr(rule, "__func__", None) is getattr(Primitive, self._name)
         if is_absent or self._outward is None:
             raise KeyError(primitive)
-        return self._outward(primitive, rule)
+        return self._outward(primitive, _taking_all_params(primitive, rule))
 
     def __contains__(self, primitive: Any) -> bool:
         return self.get(primitive) is not None
@@ -39,6 +39,19 @@ class RuleTable(dict[Primitive, Rule]):
             return self[primitive]
         except KeyError:
             return default
+
+
+def _given_all_params(primitive: Primitive, rule: Rule) -> Rule:
+    """Another package's rule for one of our primitives expects the optional parameters too."""
+    if not primitive.optional:
+        return rule
+    return lambda *args, **params: rule(
+        *args, **{**primitive.defaults, **primitive.hints, **params}
+    )
+
+
+def _taking_all_params(primitive: Primitive, rule: Rule) -> Rule:
+    return lambda *args, **params: rule(*args, **primitive.rule_params(params))
 
 
 def each(primitive: Primitive, function: Callable[..., Any], *results: Any) -> Any:

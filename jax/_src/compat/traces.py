@@ -34,8 +34,9 @@ class _JaxTrace:
         self: Any, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]
     ) -> Any:
         """Another package's trace defines `process_primitive`, and sees through custom calls."""
-        if primitive.close is None or primitive.impl is None:
-            return self.process_primitive(primitive, operands, params)
+        if primitive.close is None or not primitive.has_impl:
+            shown = primitive.all_params([x.aval for x in operands], params)
+            return self.process_primitive(primitive, operands, shown)
         with using(self):
             return primitive.impl(*operands, **params)
 

@@ -26,7 +26,7 @@ def most_seconds(jaxpr: Jaxpr) -> float:
 
 
 def _seconds_of(eqn: JaxprEqn) -> float:
-    primitive, params = eqn.primitive, eqn.params
+    primitive, params = eqn.primitive, eqn.rule_params
     if primitive.may_not_return and primitive.holds == "control_flow":
         return math.inf
     if "result_avals" in params:  # What Python or another library does is not known.
@@ -40,7 +40,7 @@ def _seconds_of(eqn: JaxprEqn) -> float:
 
 
 def _superlinear_seconds(eqn: JaxprEqn, elements: int) -> float:
-    primitive, params = eqn.primitive, eqn.params
+    primitive, params = eqn.primitive, eqn.rule_params
     if primitive is ops.dot_general_p:
         (contracted, _), _ = params["dimension_numbers"]
         terms = math.prod(eqn.invars[0].aval.shape[axis] for axis in contracted)

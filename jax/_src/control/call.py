@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Sequence
 from typing import Any
 
+from jax._src import ops
 from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.compiled.programs import run_compiled
 from jax._src.core.effects import Effects
 from jax._src.core.jaxpr import Jaxpr
-from jax._src.core.primitive import Axis, Batched, Primitive, PrunedCall, Tangent
+from jax._src.core.primitive import Axis, Batched, Primitive, PrunedCall, Tangent, usual
 from jax._src.core.values import Array
 from jax._src.transforms.batch import batch_jaxpr
 from jax._src.transforms.discharge import discharge_jaxpr, with_values, written_inputs
@@ -100,12 +102,61 @@ class Call(Primitive):
         )
 
 
+class Inline(enum.Enum):
+    """When a jitted function's body replaces its call. Any but the first means during lowering."""
+
+    JAX_EARLY = "jax_early"
+    JAX_LATE = "jax_late"
+    XLA_EARLY = "xla_early"
+    XLA_LATE = "xla_late"
+    AUTO = "auto"
+
+
+class UnspecifiedValue:
+    """Stands where a sharding is left to the compiler."""
+
+    def __repr__(self) -> str:
+        return "UnspecifiedValue"
+
+
+UNSPECIFIED = UnspecifiedValue()
+
+
 class Jit(Call):
-    """A jitted function that is called under another transformation."""
+    """A jitted function that is called under another transformation.
+
+    Its shardings are constraints before and after it, and nothing is donated to it.
+    """
+
+    hints = usual(
+        compiler_options_kvs=(),
+        ctx_mesh=None,
+        donated_invars=(),
+        in_layouts=(),
+        inline=Inline.AUTO,
+        keep_unused=False,
+        out_layouts=(),
+    )
+    optional = frozenset([*hints, "in_shardings", "out_shardings"])
 
     holds = "call"
 
     transparent = True
+
+    def all_params(self, types: Sequence[Any], params: dict[str, Any]) -> dict[str, Any]:
+        inputs, outputs = len(types), len(params["jaxpr"].outvars)
+        return super().all_params(types, params) | {
+            "donated_invars": (False,) * inputs,
+            "in_layouts": (None,) * inputs,
+            "in_shardings": (UNSPECIFIED,) * inputs,
+            "out_layouts": (None,) * outputs,
+            "out_shardings": (UNSPECIFIED,) * outputs,
+        }
+
+    def with_options(self, *operands: Any, **params: Any) -> list[Array]:
+        inputs = _placed(operands, params.get("in_shardings", ()))
+        results = self.bind(*inputs, **self.rule_params(params))
+        return _placed(results, params.get("out_shardings", ()))
 
     def impl(self, *operands: Array, jaxpr: Jaxpr, name: str) -> list[Array]:
         check_operands(self, jaxpr.in_avals, [x.aval for x in operands])
@@ -118,6 +169,13 @@ class Jit(Call):
         self, trace: SplitTrace, operands: Sequence[Any], unknown: Mask, *, jaxpr: Jaxpr, name: str
     ) -> list[Array]:
         return self.apply_split(trace, operands, unknown, split_jaxpr(jaxpr, unknown), name=name)
+
+
+def _placed(values: Sequence[Any], shardings: Sequence[Any]) -> list[Any]:
+    if all(isinstance(x, UnspecifiedValue) for x in shardings):
+        return list(values)
+    pairs = zip(values, shardings, strict=True)
+    return [x if isinstance(s, UnspecifiedValue) else ops.placed(x, s) for x, s in pairs]
 
 
 jit_p = Jit("jit")

@@ -12,7 +12,7 @@ from jax._src.control.while_loop import while_loop
 from jax._src.core.evaluation import evaluate
 from jax._src.core.functions import flatten_call, trace_function
 from jax._src.core.jaxpr import Jaxpr
-from jax._src.core.primitive import Axis, Batched, Primitive, Rule, Site, Tangent
+from jax._src.core.primitive import Axis, Batched, Primitive, Rule, Site, Tangent, usual
 from jax._src.core.staging import stage
 from jax._src.core.values import Array, ArrayImpl, ArrayLike, as_array, typeof
 from jax._src.graph.nodes import Node
@@ -183,10 +183,18 @@ def _started(primitive: Primitive, result: Array, start: Array) -> Array:
 class Reduce(Primitive):
     """The operands are the arrays, and then their initial values."""
 
+    hints = usual(computation=None)
     holds = "combiner"
     sharding_offers = Reduction.sharding_offers
 
     multiple_results = True
+
+    def all_params(self, types: Sequence[Any], params: dict[str, Any]) -> dict[str, Any]:
+        def computation(left: Any, right: Any) -> Any:
+            leaves, structure = tree.flatten(left)
+            return structure.unflatten(evaluate(params["jaxpr"], leaves + tree.leaves(right)))
+
+        return params | {"computation": computation}
 
     def infer(self, *types: ArrayType, jaxpr: Jaxpr, dimensions: Axes) -> list[ArrayType]:
         check_axes(self, dimensions, types[0].ndim, ValueError)

@@ -34,7 +34,8 @@ from jax._src.transforms.transpose import linear_mask, transpose_jaxpr
 from jax._src.types import dtypes
 
 Branches = tuple[Jaxpr, ...]
-Platforms = tuple[str, ...]
+Platforms = tuple[tuple[str, ...] | None, ...]
+"""For each branch, the platforms that it is for. None stands for all others."""
 
 _NO_OPERAND: Any = object()
 
@@ -101,12 +102,15 @@ def _operands(name: str, operands: Sequence[Any], operand: Any) -> Sequence[Any]
 
 
 def branch_for(platform: str, platforms: Platforms) -> int:
-    for name in ("cuda" if platform == "gpu" else platform, "default"):
-        if name in platforms:
-            return platforms.index(name)
+    name = "cuda" if platform == "gpu" else platform
+    for index, names in enumerate(platforms):
+        if names is not None and name in names:
+            return index
+    if None in platforms:
+        return platforms.index(None)
+    listed = ", ".join(name for names in platforms for name in names or ())
     raise NotImplementedError(
-        f"platform_dependent has functions for {', '.join(platforms)}, but none for {platform} "
-        "and no default."
+        f"platform_dependent has functions for {listed}, but none for {platform} and no default."
     )
 
 
@@ -165,12 +169,16 @@ def _check_results_agree(name: str, branches: dict[str, TracedFunction]) -> None
 class Cond(Primitive):
     """The first operand is a branch's index, which is in range. Each branch takes the rest.
 
-    With the parameter `platforms`, the index is that of the platform, and one branch is compiled.
+    With the parameter `branches_platforms`, the index is that of the platform, and one branch is
+    compiled.
     """
 
     holds = "control_flow"
 
     multiple_results = True
+
+    def bind_after(self, first: Sequence[Any], operands: Sequence[Any], **params: Any) -> Any:
+        return self.bind(operands[0], *first, *operands[1:], **params)
 
     def infer(self, index: Any, *types: Any, branches: Branches, **params: Any) -> list[Any]:
         check_operands(self, branches[0].in_avals, types)
@@ -292,8 +300,10 @@ class Cond(Primitive):
         branches: Branches,
         **params: Any,
     ) -> list[Node]:
-        if "platforms" in params:
-            return out.walk(branches[branch_for(out.platform, params["platforms"])], operands)
+        if "branches_platforms" in params:
+            return out.walk(
+                branches[branch_for(out.platform, params["branches_platforms"])], operands
+            )
         regions = [out.region([], lambda b=branch: out.walk(b, operands)) for branch in branches]
         return out.multi_op("case", index, types=result, regions=regions)
 

@@ -27,7 +27,7 @@ class Decomposed(Primitive):
     multiple_results = True
 
     def body(self, /, **params: Any) -> Jaxpr:
-        return params["jaxpr"]
+        return params["call_jaxpr"]
 
     def infer(self, /, *types: Any, **params: Any) -> list[Any]:
         check_operands(self, self.body(**params).in_avals, types)
@@ -75,7 +75,7 @@ def composite(decomposition: Callable[..., Any], name: str, version: int = 0) ->
         results = composite_p.bind(
             *traced.captured,
             *operands,
-            jaxpr=traced.jaxpr,
+            call_jaxpr=traced.jaxpr,
             name=name,
             version=version,
             attributes=tuple(sorted(attributes.items())),
@@ -93,7 +93,7 @@ class OptimizedForward(Decomposed):
 
     def batch(self, axis: Axis, /, *operands: Batched, **params: Any) -> list[Batched]:
         dims = tuple(x.dim for x in operands)
-        forward, primal = params["jaxpr"], params["primal"]
+        forward, primal = params["call_jaxpr"], params["primal"]
         count = len(primal.outvars)
         pairs = zip(*(batch_jaxpr(j, axis, dims).batched for j in (forward, primal)), strict=False)
         batched = tuple(map(any, pairs))
@@ -102,19 +102,19 @@ class OptimizedForward(Decomposed):
         )
         results = self.bind(
             *[x.value for x in operands],
-            jaxpr=mapped.jaxpr,
+            call_jaxpr=mapped.jaxpr,
             primal=batch_jaxpr(primal, axis, dims, batched).jaxpr,
         )
         return list(map(Batched, results, mapped.dims))
 
-    def prune(self, used: Mask, *, jaxpr: Jaxpr, primal: Jaxpr) -> PrunedCall:
+    def prune(self, used: Mask, *, call_jaxpr: Jaxpr, primal: Jaxpr) -> PrunedCall:
         count = len(primal.outvars)
         if any(used[count:]):
-            params = {"jaxpr": jaxpr, "primal": primal}
-            return PrunedCall((True,) * len(jaxpr.invars), (True,) * len(used), params)
+            params = {"call_jaxpr": call_jaxpr, "primal": primal}
+            return PrunedCall((True,) * len(primal.invars), (True,) * len(used), params)
         pruned = prune_jaxpr(primal, used[:count])
         plain = pruned.taking(pruned.used_inputs)
-        return PrunedCall(pruned.used_inputs, used, {"jaxpr": plain, "primal": plain})
+        return PrunedCall(pruned.used_inputs, used, {"call_jaxpr": plain, "primal": plain})
 
 
 remat_opt_p = OptimizedForward("remat_opt")

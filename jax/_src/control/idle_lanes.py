@@ -31,7 +31,7 @@ def has_hazard(jaxpr: Jaxpr) -> bool:
 
 def _is_hazard(eqn: JaxprEqn) -> bool:
     """What cannot be looked into counts too: a user's rule, and another library's primitive."""
-    has_users_rule = "rule" in eqn.params and not eqn.params.get("builtin")
+    has_users_rule = "rule" in eqn.rule_params and not eqn.rule_params.get("builtin")
     if eqn.primitive.may_not_return or has_users_rule or type(eqn.primitive) is Primitive:
         return True
     return any(map(has_hazard, eqn.subjaxprs()))
@@ -49,7 +49,10 @@ def evaluate_active(
         if not _is_hazard(eqn):
             environment.run(eqn)
             continue
-        if eqn.primitive.transparent and (body := eqn.primitive.body(**eqn.params)) is not None:
+        if (
+            eqn.primitive.transparent
+            and (body := eqn.primitive.body(**eqn.rule_params)) is not None
+        ):
             results = evaluate_active(run, is_active, body, environment.read(eqn.invars))
         else:
             part = _alone(jaxpr, eqn)

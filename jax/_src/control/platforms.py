@@ -35,9 +35,9 @@ def platform_dependent(
     for name, function in functions.items():
         if not callable(function):
             raise TypeError(f"platform_dependent: the '{name}' branch must be a callable.")
-    platforms = tuple(functions)
+    platforms = tuple(None if name == "default" else (name,) for name in functions)
     index = platform_index_p.bind(platforms=platforms)
-    return run_branch("platform_dependent", index, functions, args, platforms=platforms)
+    return run_branch("platform_dependent", index, functions, args, branches_platforms=platforms)
 
 
 class PlatformIndex(Primitive):

@@ -10,6 +10,7 @@ from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.control.bodies import Groups, Layout, batched_carry, trace_body, trace_loop
 from jax._src.control.call import check_operands, is_trivial
+from jax._src.control.flat_trees import Described, nones
 from jax._src.control.loop_rules import (
     carrying,
     discharge_body,
@@ -176,8 +177,27 @@ def _layout(params: dict[str, Any]) -> Layout:
 
 
 class Scan(Primitive):
+    optional = frozenset(["ft_in", "ft_out"])
     holds = "control_flow"
     multiple_results = True
+
+    def rule_params(self, params: dict[str, Any]) -> dict[str, Any]:
+        groups = params.get("ft_in")
+        if groups is not None and not (isinstance(groups, Described) and "num_carry" in params):
+            params = params | Layout(*map(len, groups.unpack()[:2]))._asdict()
+        return super().rule_params(params)
+
+    def all_params(self, types: Sequence[Any], params: dict[str, Any]) -> dict[str, Any]:
+        layout = _layout(dict(params))
+        inputs, outputs = layout.inputs(types), layout.outputs(params["jaxpr"].outvars)[1:]
+        return params | {
+            "ft_in": Described(tuple(nones(len(group)) for group in inputs)),
+            "ft_out": Described(tuple(nones(len(group)) for group in outputs)),
+        }
+
+    def bind_after(self, first: Sequence[Any], operands: Sequence[Any], **params: Any) -> Any:
+        params["num_consts"] += len(first)
+        return self.bind(*first, *operands, **params)
 
     def apply(self, operands: Groups, jaxpr: Jaxpr, **steps: Any) -> list[Array]:
         layout = Layout(len(operands.consts), len(operands.carry))

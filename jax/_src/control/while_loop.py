@@ -10,7 +10,7 @@ from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.control import reversal
 from jax._src.control.batched_while import batch_loop
-from jax._src.control.bodies import Layout, batched_carry, share_captured, trace_body, trace_loop
+from jax._src.control.bodies import Layout, batched_carry, trace_body, trace_loop
 from jax._src.control.call import check_operands, is_trivial, jit_p
 from jax._src.control.idle_lanes import has_hazard
 from jax._src.control.loop_rules import (
@@ -22,10 +22,12 @@ from jax._src.control.loop_rules import (
     transpose_body,
 )
 from jax._src.control.progress import Progress, run_with_bar
+from jax._src.control.while_operands import JointLoop, take_loop, unused
 from jax._src.core import effects
 from jax._src.core.evaluation import evaluate
-from jax._src.core.jaxpr import Jaxpr, Var, derived
+from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.primitive import Axis, Batched, Primitive, PrunedCall, Tangent
+from jax._src.core.refs import Ref
 from jax._src.core.staging import stage
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, as_array
@@ -99,10 +101,11 @@ def _loop(
     ):
         returned = cond.result_structure.unflatten(cond.jaxpr.out_avals)
         raise TypeError(f"while_loop: cond_fun must return a boolean scalar, but got {returned}.")
-    (cond_jaxpr, body_jaxpr), consts = share_captured([cond, body])
-    results = while_p.bind(*consts, *carry, cond_jaxpr=cond_jaxpr, body_jaxpr=body_jaxpr, **params)
+    params |= {"cond_jaxpr": cond.jaxpr, "cond_nconsts": len(cond.captured)}
+    params |= {"body_jaxpr": body.jaxpr, "body_nconsts": len(body.captured)}
+    results = while_p.bind(*cond.captured, *body.captured, *carry, **params)
     # What the body passes on does not depend on the number of steps, which a vmap may make vary.
-    ends = zip(body_jaxpr.invars[len(consts) :], body_jaxpr.outvars, strict=True)
+    ends = zip(body.jaxpr.invars[len(body.captured) :], body.jaxpr.outvars, strict=True)
     results = [x if a is b else y for x, y, (a, b) in zip(carry, results, ends, strict=True)]
     return body.result_structure.unflatten(results)
 
@@ -115,7 +118,7 @@ def _layout(body: Jaxpr) -> Layout:
 
 
 class While(Primitive):
-    """Both jaxprs take the constants, then the carry.
+    """Its operands are the constants of the condition, those of the body, and the carry.
 
     With the optional parameter `progress`, the first carry counts the steps that are left, and the
     condition is that there are any.
@@ -127,140 +130,135 @@ class While(Primitive):
     multiple_results = True
 
     def bind(self, *operands: Any, **params: Any) -> Any:
-        """A condition with effects moves to the end of the body, so no other rule meets one."""
-        cond = params["cond_jaxpr"]
-        if not effects.must_run(cond.effects):
+        """A condition with effects or refs moves into the body, so no other rule meets one."""
+        cond, count = params["cond_jaxpr"], params["cond_nconsts"]
+        takes_ref = any(isinstance(x, Ref) for x in operands[:count])
+        if not (takes_ref or effects.must_run(cond.effects)):
             return super().bind(*operands, **params)
-        params |= _rotated(params["body_jaxpr"], cond)
-        return super().bind(*operands, *evaluate(cond, operands), **params)[:-1]
+        end = count + params["body_nconsts"]
+        distinct = {id(x): x for x in operands[:end]}
+        places = tuple(map(list(distinct).index, map(id, operands[:end])))
+        cond, body = take_loop(params)
+        inputs = [*distinct.values(), *operands[end:], *evaluate(cond, operands)]
+        return self.apply(inputs, _rotated(body, cond, places), **params)[:-1]
 
-    def infer(self, *types: Any, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr, **params: Any) -> list[Any]:
-        check_operands(self, body_jaxpr.in_avals, types)
+    def apply(self, operands: Sequence[Any], loop: JointLoop, **params: Any) -> list[Array]:
+        operands, params = loop.separate(operands, **params)
+        return self.bind(*operands, **params)
+
+    def bind_after(self, first: Sequence[Any], operands: Sequence[Any], **params: Any) -> Any:
+        count = params["cond_nconsts"]
+        params |= {name: params[name] + len(first) for name in ("cond_nconsts", "body_nconsts")}
+        return self.bind(*first, *operands[:count], *first, *operands[count:], **params)
+
+    def infer(
+        self, *types: Any, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr, cond_nconsts: int, **params: Any
+    ) -> list[Any]:
+        carry = types[cond_nconsts + params["body_nconsts"] :]
+        check_operands(self, body_jaxpr.in_avals, types[cond_nconsts:])
+        check_operands(self, cond_jaxpr.in_avals, types[:cond_nconsts] + carry)
         return body_jaxpr.out_avals
 
     def effects(
-        self, *types: Any, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr, **params: Any
+        self, *types: Any, body_jaxpr: Jaxpr, cond_nconsts: int, **params: Any
     ) -> effects.Effects:
-        return cond_jaxpr.effects | body_jaxpr.effects
+        return params["cond_jaxpr"].effects | effects.shifted(body_jaxpr.effects, cond_nconsts)
 
     def jvp(
-        self,
-        primals: Sequence[Any],
-        tangents: Sequence[Tangent],
-        /,
-        *,
-        cond_jaxpr: Jaxpr,
-        body_jaxpr: Jaxpr,
-        **params: Any,
+        self, primals: Sequence[Any], tangents: Sequence[Tangent], /, **params: Any
     ) -> tuple[list[Array], list[Tangent]]:
-        body = jvp_body(body_jaxpr, _layout(body_jaxpr), masks.present(tangents))
-        cond = _ignoring_tangents(cond_jaxpr, body)
-        return body.separate(
-            self.bind(
-                *body.start(primals, tangents), cond_jaxpr=cond, body_jaxpr=body.jaxpr, **params
-            )
-        )
+        count, jaxpr = params["cond_nconsts"], params["body_jaxpr"]
+        body = jvp_body(jaxpr, _layout(jaxpr), masks.present(tangents[count:]))
+        params |= {
+            "cond_jaxpr": _ignoring_tangents(params["cond_jaxpr"], body),
+            "body_jaxpr": body.jaxpr,
+            "body_nconsts": body.layout.num_consts,
+        }
+        inputs = body.start(primals[count:], tangents[count:])
+        return body.separate(self.bind(*primals[:count], *inputs, **params))
 
     def split(
-        self,
-        trace: SplitTrace,
-        operands: Sequence[Any],
-        unknown: Mask,
-        *,
-        cond_jaxpr: Jaxpr,
-        body_jaxpr: Jaxpr,
-        **params: Any,
+        self, trace: SplitTrace, operands: Sequence[Any], unknown: Mask, **params: Any
     ) -> list[Array]:
         """Residuals cannot be stacked without a bound, so the second part reruns the loop."""
+        cond_jaxpr, body_jaxpr = loop = take_loop(params)
         layout = _layout(body_jaxpr)
         unknown = _spread(body_jaxpr, unknown)
         cond = split_jaxpr(cond_jaxpr, unknown)
         if cond.unknown_outputs[0]:
-            params |= {"cond_jaxpr": cond_jaxpr, "body_jaxpr": body_jaxpr}
-            return trace.record(self, operands, params)
+            return trace.record(self, *loop.separate(operands, **params))
         carry = unknown[layout.num_consts :]
         body = split_jaxpr(body_jaxpr, unknown, carry)
 
         # The second run starts from what the refs hold now, and leaves them alone.
-        accesses = cond_jaxpr.effects | body_jaxpr.effects
-        used = {effect.index for effect in accesses if isinstance(effect, effects.RefEffect)}
+        used = {x.index for x in body_jaxpr.effects if isinstance(x, effects.RefEffect)}
         cells = tuple(i in used for i in range(len(operands)))
         values = [ops.read_ref(x) if i in used else x for i, x in enumerate(operands)]
         written = written_inputs([body_jaxpr], cells)
         again = _discharged(_repeatable(body_jaxpr, unknown), cond_jaxpr, cells, written)
-        later = trace.record(self, carrying(layout, written, values).flat(), params | again)
+        inputs = carrying(layout, written, values).flat()
+        later = trace.record(self, *again.separate(inputs, **params))
 
-        step = _known_outputs(body)
+        first = JointLoop(_known_outputs(cond), _known_outputs(body))
         known = masks.where_not(unknown, operands)
-        results = (
-            []
-            if is_trivial(step)
-            else self.bind(*known, cond_jaxpr=_known_outputs(cond), body_jaxpr=step, **params)
-        )
+        results = [] if is_trivial(first.body) else self.apply(known, first, **params)
         return masks.merge(carry, masks.where(carry, later[: layout.num_carry]), results)
 
     def transpose(
-        self,
-        cotangents: Sequence[Tangent],
-        *operands: Any,
-        cond_jaxpr: Jaxpr,
-        body_jaxpr: Jaxpr,
-        **params: Any,
+        self, cotangents: Sequence[Tangent], *operands: Any, **params: Any
     ) -> list[Tangent]:
+        cond, body = take_loop(params)
         # A carry that starts as a known zero may be linear from the second step on.
-        linear = _spread(body_jaxpr, linear_mask(operands))
-        carry = linear[_layout(body_jaxpr).num_consts :]
-        pairs = masks.where(carry, zip(cotangents, body_jaxpr.out_avals, strict=True))
+        linear = _spread(body, linear_mask(operands))
+        carry = linear[_layout(body).num_consts :]
+        pairs = masks.where(carry, zip(cotangents, body.out_avals, strict=True))
         results = jit_p.bind(
             *masks.where_not(linear, operands),
             *[ops.materialize(*pair) for pair in pairs],
-            jaxpr=_transposed(body_jaxpr, cond_jaxpr, linear, tuple(params.items())),
+            jaxpr=_transposed(body, cond, linear, tuple(params.items())),
             name="while_transpose",
         )
         return masks.spread(linear, results)
 
-    def batch(
-        self, axis: Axis, *operands: Batched, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr, **params: Any
-    ) -> list[Batched]:
-        layout, dims = _layout(body_jaxpr), tuple(x.dim for x in operands)
-        cond, body, batched = batch_loop(body_jaxpr, cond_jaxpr, layout, axis, dims)
+    def batch(self, axis: Axis, *operands: Batched, **params: Any) -> list[Batched]:
+        cond, body = take_loop(params)
+        layout, dims = _layout(body), tuple(x.dim for x in operands)
+        cond, body, batched = batch_loop(body, cond, layout, axis, dims)
         consts, carry, _ = layout.inputs(operands)
         values = [x.value for x in consts] + batched_carry(carry, batched, axis)
-        results = self.bind(*values, cond_jaxpr=cond, body_jaxpr=body, **params)
+        results = self.apply(values, JointLoop(cond, body), **params)
         return list(map(Batched, results, leading(batched)))
 
     def prune(
         self, used: Mask, *, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr, **params: Any
     ) -> PrunedCall:
-        count, cond = _layout(body_jaxpr).num_consts, prune_jaxpr(cond_jaxpr)
+        cond, count = prune_jaxpr(cond_jaxpr), params["body_nconsts"]
+        in_cond, tested, _ = Layout(params["cond_nconsts"], len(used)).inputs(cond.used_inputs)
 
         def needed(carry: Mask) -> Mask:
-            return masks.union(cond.used_inputs, prune_jaxpr(body_jaxpr, carry).used_inputs)
+            return masks.union(tested, prune_jaxpr(body_jaxpr, carry).used_inputs[count:])
 
-        carry = masks.least_fixed_point(used, lambda carry: needed(carry)[count:])
-        inputs = needed(carry)[:count] + carry
-        body = prune_jaxpr(body_jaxpr, carry).taking(inputs)
-        return PrunedCall(
-            inputs, carry, params | {"cond_jaxpr": cond.taking(inputs), "body_jaxpr": body}
-        )
+        carry = masks.least_fixed_point(used, needed)
+        body = prune_jaxpr(body_jaxpr, carry)
+        in_body = body.used_inputs[:count]
+        params |= {
+            "cond_jaxpr": cond.taking((*in_cond, *carry)),
+            "cond_nconsts": sum(in_cond),
+            "body_jaxpr": body.taking(in_body + carry),
+            "body_nconsts": sum(in_body),
+        }
+        return PrunedCall((*in_cond, *in_body, *carry), carry, params)
 
-    def discharge(
-        self,
-        operands: Sequence[Any],
-        cells: Mask,
-        *,
-        cond_jaxpr: Jaxpr,
-        body_jaxpr: Jaxpr,
-        **params: Any,
-    ) -> Any:
-        check_operands(self, body_jaxpr.in_avals, [x.aval for x in operands])
-        layout, written = _layout(body_jaxpr), written_inputs([body_jaxpr], cells)
-        params |= _discharged(body_jaxpr, cond_jaxpr, cells, written)
+    def discharge(self, operands: Sequence[Any], cells: Mask, **params: Any) -> Any:
+        self.infer(*[x.aval for x in operands], **params)
+        cond, body = take_loop(params)
+        layout, written = _layout(body), written_inputs([body], cells)
+        pure = _discharged(body, cond, cells, written)
         return with_values(
             operands,
             cells,
             written,
-            lambda xs: self.bind(*carrying(layout, written, xs).flat(), **params),
+            lambda xs: self.apply(carrying(layout, written, xs).flat(), pure, **params),
         )
 
     def lower(
@@ -269,17 +267,19 @@ class While(Primitive):
         result: list[Any],
         *operands: Node,
         cond_jaxpr: Jaxpr,
+        cond_nconsts: int,
         body_jaxpr: Jaxpr,
+        body_nconsts: int,
         progress: Progress | None = None,
     ) -> list[Node]:
         if progress is not None:
-            return out.walk(_with_bar(body_jaxpr, progress), operands)
-        consts, carry, _ = _layout(body_jaxpr).inputs(operands)
+            return out.walk(_with_bar(body_jaxpr, progress), operands[cond_nconsts:])
+        of_cond, of_body, carry = Layout(cond_nconsts, body_nconsts).inputs(operands)
 
-        def part(jaxpr: Jaxpr) -> Callable[..., list[Node]]:
+        def part(jaxpr: Jaxpr, consts: list[Node]) -> Callable[..., list[Node]]:
             return lambda *state: out.walk(prune_jaxpr(jaxpr).jaxpr, [*consts, *state])
 
-        return out.loop(carry, result, part(cond_jaxpr), part(body_jaxpr))
+        return out.loop(carry, result, part(cond_jaxpr, of_cond), part(body_jaxpr, of_body))
 
 
 @derived
@@ -292,30 +292,32 @@ def _with_bar(body: Jaxpr, progress: Progress) -> Jaxpr:
 
 
 @derived
-def _rotated(body: Jaxpr, cond: Jaxpr) -> dict[str, Jaxpr]:
-    """A loop whose last carry is the value of the condition."""
-    count, types = _layout(body).num_consts, [*body.in_avals, _PREDICATE]
+def _rotated(body: Jaxpr, cond: Jaxpr, places: tuple[int, ...]) -> JointLoop:
+    """A loop whose last carry is the condition's value. Constant `i` comes as input `places[i]`."""
+    distinct = dict(zip(places, body.in_avals, strict=False))
+    types = [*distinct.values(), *body.in_avals[len(places) :], _PREDICATE]
 
     def step(*inputs: Any) -> list[Array]:
-        carry = evaluate(body, inputs[:-1])
-        return carry + evaluate(cond, [*inputs[:count], *carry])
+        consts = [inputs[i] for i in places]
+        carry = evaluate(body, [*consts, *inputs[len(distinct) : -1]])
+        return carry + evaluate(cond, consts + carry)
 
-    return {"cond_jaxpr": stage(lambda *xs: xs[-1:], types), "body_jaxpr": stage(step, types)}
+    return JointLoop(stage(lambda *xs: xs[-1:], types), stage(step, types))
 
 
 @derived
 def _ignoring_tangents(cond: Jaxpr, body: DifferentiatedBody) -> Jaxpr:
-    ignored = [Var(aval.to_tangent_aval()) for aval in masks.where(body.perturbed, cond.in_avals)]
-    return cond.replace(invars=body.operands(cond.invars, ignored))
+    tangents = body.jaxpr.in_avals[body.layout.num_consts + body.primal_layout.num_carry :]
+    return cond.replace(invars=cond.invars + unused(tangents))
 
 
 @derived
-def _discharged(body: Jaxpr, cond: Jaxpr, cells: Mask, written: Mask) -> dict[str, Jaxpr]:
+def _discharged(body: Jaxpr, cond: Jaxpr, cells: Mask, written: Mask) -> JointLoop:
     if any(cells):
         layout, cond = _layout(body), discharge_jaxpr(cond, cells, (False,) * len(cells))
         cond = cond.replace(invars=carrying(layout, written, cond.invars).flat())
         body = discharge_body(body, layout, cells, written)
-    return {"cond_jaxpr": cond, "body_jaxpr": body}
+    return JointLoop(cond, body)
 
 
 def _spread(body: Jaxpr, marked: Mask) -> Mask:

@@ -27,7 +27,9 @@ def check_jaxpr(jaxpr: Jaxpr) -> None:
         for subjaxpr in eqn.subjaxprs():
             check_jaxpr(subjaxpr)
         primitive = eqn.primitive
-        inferred = primitive.results(primitive.infer(*[a.aval for a in eqn.invars], **eqn.params))
+        inferred = primitive.results(
+            primitive.infer(*[a.aval for a in eqn.invars], **eqn.rule_params)
+        )
         declared = [var.aval for var in eqn.outvars]
         if len(inferred) != len(declared) or not all(
             map(lambda a, b: a.matches(b), inferred, declared)

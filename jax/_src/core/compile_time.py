@@ -23,7 +23,7 @@ class FoldingTrace(Trace):
     def process(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
         if not all(type(operand) is ArrayImpl for operand in operands):
             return primitive.bind(*operands, **params)
-        if primitive.close and primitive.impl:  # Its Python function may have closed over a tracer.
+        if primitive.close and primitive.has_impl:  # Its function may have closed over a tracer.
             with using(self):
                 return primitive.impl(*operands, **params)
         with eval_context():

@@ -30,9 +30,9 @@ class Environment(dict[Var, Any]):
         try:
             if eqn.scope:
                 with within(eqn.scope):
-                    result = eqn.primitive.bind(*self.read(eqn.invars), **eqn.params)
+                    result = eqn.primitive.bind(*self.read(eqn.invars), **eqn.rule_params)
             else:
-                result = eqn.primitive.bind(*self.read(eqn.invars), **eqn.params)
+                result = eqn.primitive.bind(*self.read(eqn.invars), **eqn.rule_params)
         finally:
             native.swap_location(outer)
         self.write(eqn.outvars, eqn.primitive.results(result))

@@ -54,28 +54,40 @@ Atom = Var | Literal
 
 
 class JaxprEqn:
-    """`outvars = primitive[params](*invars)`. Not to be changed once it is in a jaxpr."""
+    """`outvars = primitive[params](*invars)`. Not to be changed once it is in a jaxpr.
 
-    __slots__ = ("effects", "invars", "location", "outvars", "params", "primitive", "scope")
+    Attributes:
+      rule_params: those of the `params` that the primitive's rules take. Passes use these.
+    """
+
+    __slots__ = ("effects", "invars", "location", "outvars", "primitive", "rule_params", "scope")
 
     def __init__(
         self,
         primitive: Primitive,
         invars: Sequence[Atom],
         outvars: Sequence[Var],
-        params: dict[str, Any],
+        rule_params: dict[str, Any],
         location: Location,
         scope: Scope = (),
     ) -> None:
         self.primitive, self.invars, self.outvars = primitive, invars, outvars
-        self.params, self.location, self.scope = params, location, scope
+        self.rule_params, self.location, self.scope = rule_params, location, scope
         self.effects = effects_module.NO_EFFECTS
         if getattr(rule := primitive.effects, "__func__", None) is not Primitive.effects:
-            self.effects = rule(*[atom.aval for atom in invars], **params)
+            self.effects = rule(*[atom.aval for atom in invars], **rule_params)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """All parameters, also those that have their usual values."""
+        return self.primitive.all_params([atom.aval for atom in self.invars], self.rule_params)
 
     def replace(self, **changes: Any) -> JaxprEqn:
         """A copy with other values for some of the constructor's arguments."""
         changes.pop("effects", None)  # They follow from the rest.
+        if "params" in changes:
+            primitive = changes.get("primitive", self.primitive)
+            changes["rule_params"] = primitive.rule_params(changes.pop("params"))
         fields = {name: getattr(self, name) for name in JaxprEqn.__slots__ if name != "effects"}
         return type(self)(**fields | changes)
 
@@ -84,7 +96,7 @@ class JaxprEqn:
         return SourceInfo(self.location, NameStack(self.scope))
 
     def subjaxprs(self) -> Iterator[Jaxpr]:
-        return jaxprs_among(self.params)
+        return jaxprs_among(self.rule_params)
 
 
 def jaxprs_among(params: dict[str, Any]) -> Iterator[Jaxpr]:

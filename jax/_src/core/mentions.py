@@ -18,5 +18,7 @@ def mentions(primitive: Primitive, params: dict[str, Any]) -> list[Any]:
 @derived
 def mentioned_in(jaxpr: Jaxpr) -> tuple[Any, ...]:
     """Each mention once, in the order of the program."""
-    found = [x for eqn in jaxpr.eqns if eqn.params for x in mentions(eqn.primitive, eqn.params)]
+    found = [
+        x for eqn in jaxpr.eqns if eqn.rule_params for x in mentions(eqn.primitive, eqn.rule_params)
+    ]
     return tuple(dict.fromkeys(found))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from _javelin.native import Array
@@ -101,10 +102,15 @@ REGISTRY: dict[str, Primitive] = {}
 """Javelin's own primitives by name, as far as their modules are loaded."""
 
 
+def usual(**values: Any) -> Mapping[str, Any]:
+    """The values that parameters have when a call leaves them out."""
+    return MappingProxyType(values)
+
+
 class Primitive:
     """An operation. A subclass defines it by overriding rules; docs/architecture.md has a recipe.
 
-    Every rule also takes the parameters that `bind` was given, as keywords. Where
+    Every rule also takes the `rule_params` of those that `bind` was given, as keywords. Where
     `multiple_results` is set, a rule returns a list in place of each result.
     """
 
@@ -142,10 +148,21 @@ class Primitive:
     infers_annotations = False
     """Whether `infer` gives shardings and manual axes itself. See core/annotations.py."""
 
-    # The ways to run it, in the order in which an engine tries them. `decomposition` comes second.
+    # Parameters that a call may leave out. An equation shows them all, as in JAX.
 
-    impl: Rule | None = None
-    """`impl(*arrays)` is all that runs outside transformations. It may run any Python."""
+    defaults: Mapping[str, Any] = usual()
+    """Their usual values. Rules get only other values, and none if there is `with_options`."""
+
+    hints: Mapping[str, Any] = usual()
+    """The same for those of which no value changes anything. Rules never get them."""
+
+    with_options: Rule | None = None
+    """`with_options(*arrays)` takes the place of `bind` if it is given any of either kind."""
+
+    # The ways to run it, in the order in which an engine tries them, after `impl`.
+    # `decomposition` comes first.
+
+    impl: Any = None
 
     native_kernel: Callable[..., KernelCall | None] | None = None
     """`native_kernel(*types)` is the call of jaxlib/cpu that computes it, if one suits them."""
@@ -179,6 +196,9 @@ class Primitive:
     close: Callable[[Sequence[Any], dict[str, Any]], tuple[Any, dict[str, Any]]] | None = None
     """`close(operands, params)` turns Python functions among the parameters into jaxprs."""
 
+    bind_after: Rule | None = None
+    """`bind_after(first, operands)` binds it when each of its jaxprs has gained `first` inputs."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         if type(self) is not Primitive and type(self).__module__.startswith("jax._src."):
@@ -191,8 +211,35 @@ class Primitive:
     def has_eager_rule(self) -> bool:
         return bool(self.eager or self.eager_for or self.native_kernel)
 
+    @locks.cached_property
+    def has_impl(self) -> bool:
+        """Whether `impl` is a rule of its own."""
+        return self.impl is not None
+
+    @locks.cached_property
+    def optional(self) -> frozenset[str]:
+        """The names of the parameters that a call may leave out."""
+        return frozenset([*self.defaults, *self.hints])
+
+    def rule_params(self, params: dict[str, Any]) -> dict[str, Any]:
+        """`params` without hints and usual values, which would only slow the rules down."""
+        return {
+            name: value
+            for name, value in params.items()
+            if name not in self.optional
+            or (name in self.defaults and value is not self.defaults[name])
+        }
+
+    def all_params(self, types: Sequence[Any], params: dict[str, Any]) -> dict[str, Any]:
+        """The inverse of `rule_params`, for operands of `types`."""
+        return {**self.defaults, **self.hints, **params} if self.optional else params
+
     def bind(self, *operands: Any, **params: Any) -> Any:
         """Applies the primitive, in whatever way the current trace stands for."""
+        if params and not self.optional.isdisjoint(params):
+            if self.with_options is not None:
+                return self.with_options(*operands, **params)
+            params = self.rule_params(params)
         for operand in operands:
             if not isinstance(operand, Array):
                 context = f"An operand of {self.name}"
@@ -272,7 +319,7 @@ class Primitive:
 
     def def_impl(self, impl: Callable[..., Any]) -> Callable[..., Any]:
         """Sets `impl` on an instance, as JAX's extension interface does."""
-        self.impl = impl
+        vars(self).update(impl=impl, has_impl=True)
         return impl
 
     def def_abstract_eval(self, infer: Callable[..., Any]) -> Callable[..., Any]:

@@ -45,7 +45,7 @@ class Printer:
 
     def equation(self, eqn: JaxprEqn) -> str:
         results = self.binders(eqn.outvars)
-        params = [f"{key}={self.param(value)}" for key, value in sorted(eqn.params.items())]
+        params = [f"{key}={self.param(value)}" for key, value in sorted(eqn.rule_params.items())]
         head = eqn.primitive.name
         if any(eqn.subjaxprs()):
             head += f"[\n{_indented(params)}\n]"

@@ -4,7 +4,7 @@ Such a call holds Python functions, which are traced only when something has to 
 under plain `grad`, the user's function and rules see concrete values, and may branch on them.
 
 Its parameters:
-  call: the flat function, or its jaxpr once it has been closed.
+  call_jaxpr: the flat function, or its jaxpr once it has been closed.
   rule: the flat derivative rule, which stays Python.
   closure: the tracers that the user's rules were seen to close over.
   axis_names: those of the enclosing `vmap`s, if any has one, since the rule may refer to them.
@@ -128,17 +128,17 @@ class CustomCall(Primitive):
 
         return refuse
 
-    def infer(self, *types: Any, call: Jaxpr, **params: Any) -> list[Any]:
-        return call.out_avals
+    def infer(self, *types: Any, call_jaxpr: Jaxpr, **params: Any) -> list[Any]:
+        return call_jaxpr.out_avals
 
-    def effects(self, *types: Any, call: Jaxpr, **params: Any) -> Effects:
-        return call.effects
+    def effects(self, *types: Any, call_jaxpr: Jaxpr, **params: Any) -> Effects:
+        return call_jaxpr.effects
 
-    def impl(self, *operands: Any, call: Function | Jaxpr, **params: Any) -> Sequence[Array]:
-        return as_function(call)(*operands)
+    def impl(self, *operands: Any, call_jaxpr: Function | Jaxpr, **params: Any) -> Sequence[Array]:
+        return as_function(call_jaxpr)(*operands)
 
-    def body(self, *, call: Jaxpr, **params: Any) -> Jaxpr:
-        return call
+    def body(self, *, call_jaxpr: Jaxpr, **params: Any) -> Jaxpr:
+        return call_jaxpr
 
     def mentions(self, *, axis_names: Sequence[Hashable] = (), **params: Any) -> Sequence[Hashable]:
         return axis_names
@@ -146,9 +146,9 @@ class CustomCall(Primitive):
     def close(
         self, operands: Sequence[Any], params: dict[str, Any]
     ) -> tuple[Sequence[Any], dict[str, Any]]:
-        if isinstance(params["call"], Jaxpr):
+        if isinstance(params["call_jaxpr"], Jaxpr):
             return operands, params
-        jaxpr = stage(params["call"], [x.aval for x in operands])
+        jaxpr = stage(params["call_jaxpr"], [x.aval for x in operands])
         jaxpr, used = jaxpr.open(lambda value: not isinstance(value, ArrayImpl))
         captured = {
             id(value): value
@@ -162,7 +162,7 @@ class CustomCall(Primitive):
             invars=jaxpr.invars[: len(used)] + ignored + jaxpr.invars[len(used) :]
         )
         rule = self.with_captured(params["rule"], values, len(used)) if values else params["rule"]
-        params = params | {"call": jaxpr, "rule": rule, "closure": ()}
+        params = params | {"call_jaxpr": jaxpr, "rule": rule, "closure": ()}
         if axes := named_axes():
             params["axis_names"] = tuple(axis.name for axis in axes)
         return [*values, *operands], params
@@ -178,7 +178,7 @@ class CustomCall(Primitive):
         self,
         axis: Axis,
         *operands: Batched,
-        call: Function | Jaxpr,
+        call_jaxpr: Function | Jaxpr,
         rule: Any,
         closure: Sequence[Any],
         name: str,
@@ -187,8 +187,10 @@ class CustomCall(Primitive):
         values, dims = [x.value for x in operands], [x.dim for x in operands]
         closed_over = list(map(BatchTrace(axis).unwrap, closure))
         is_batched = any(dim is not None for dim in dims)
-        if isinstance(call, Jaxpr) and not is_batched and axis.name is None:
-            shared = self.bind(*values, call=call, rule=rule, closure=(), name=name, **params)
+        if isinstance(call_jaxpr, Jaxpr) and not is_batched and axis.name is None:
+            shared = self.bind(
+                *values, call_jaxpr=call_jaxpr, rule=rule, closure=(), name=name, **params
+            )
             return [Batched(x, None) for x in shared]
         forced = any(x.dim is not None for x in closed_over) or (
             is_batched and self.batches_inexact_results
@@ -196,14 +198,14 @@ class CustomCall(Primitive):
         results = ResultDims(axis, forced)
 
         def mapped_call(*inputs: Any) -> list[Array]:
-            outputs = batch_call(axis, as_function(call), inputs, dims)
+            outputs = batch_call(axis, as_function(call_jaxpr), inputs, dims)
             results.decide(outputs)
             return results.place(outputs)
 
         closure = tuple(x.value for x in closed_over if not isinstance(x.value, ArrayImpl))
         outputs = self.bind(
             *values,
-            call=mapped_call,
+            call_jaxpr=mapped_call,
             rule=self.mapped(rule, dims, results),
             closure=closure,
             name=name,
@@ -214,14 +216,14 @@ class CustomCall(Primitive):
     def discharge(self, operands: Sequence[Any], cells: Mask, **params: Any) -> Sequence[Array]:
         if is_eager():
             return self.impl(*operands, **params)
-        if not isinstance(params["call"], Jaxpr):
+        if not isinstance(params["call_jaxpr"], Jaxpr):
             operands, params = self.close(operands, params)
             return self.bind(*operands, **params)
 
         # A rule may write refs that the function does not, so the values of all are returned.
-        call = params["call"]
+        call = params["call_jaxpr"]
         rule = self.with_cells(params["rule"], cells, Writes.of(call, cells, params["name"]))
-        pure = params | {"call": discharge_jaxpr(call, cells, cells), "rule": rule}
+        pure = params | {"call_jaxpr": discharge_jaxpr(call, cells, cells), "rule": rule}
         return with_values(operands, cells, cells, lambda values: self.bind(*values, **pure))
 
 

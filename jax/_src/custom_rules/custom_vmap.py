@@ -25,7 +25,7 @@ VmapRule = Callable[[Axis, Sequence[Any], Mask], tuple[Sequence[Array], Mask]]
 
 
 class CustomVmapCall(CustomCall):
-    """It is closed before it is bound, so `call` is a jaxpr."""
+    """It is closed before it is bound, so `call_jaxpr` is a jaxpr."""
 
     def with_captured(self, rule: VmapRule, captured: Sequence[Any], used: int) -> VmapRule:
         count = len(captured)
@@ -46,21 +46,29 @@ class CustomVmapCall(CustomCall):
         batched = tuple(x.dim is not None for x in operands)
         values = [x.value if x.dim is None else ops.batched_at(x, 0, axis) for x in operands]
         if not any(batched):
-            if axis.name in mentioned_in(params["call"]):  # The rule needs a mapped operand.
-                return batch_call(axis, as_function(params["call"]), values, leading(batched))
+            if axis.name in mentioned_in(params["call_jaxpr"]):  # The rule needs a mapped operand.
+                return batch_call(axis, as_function(params["call_jaxpr"]), values, leading(batched))
             return [Batched(x, None) for x in self.bind(*values, **params)]
         results, flags = params["rule"](axis, values, batched)
         return list(map(Batched, results, leading(flags)))
 
     def jvp(
-        self, primals: Sequence[Any], tangents: Sequence[Tangent], /, *, call: Jaxpr, **params: Any
+        self,
+        primals: Sequence[Any],
+        tangents: Sequence[Tangent],
+        /,
+        *,
+        call_jaxpr: Jaxpr,
+        **params: Any,
     ) -> Any:
         perturbed = masks.present(tangents)
         # The rule may depend on more than the function does.
-        nonzero = tuple(aval.to_tangent_aval() is aval for aval in call.out_avals)
-        derivative = jvp_jaxpr(call, perturbed, nonzero)
+        nonzero = tuple(aval.to_tangent_aval() is aval for aval in call_jaxpr.out_avals)
+        derivative = jvp_jaxpr(call_jaxpr, perturbed, nonzero)
         params["rule"] = _differentiated(params["rule"], derivative.jaxpr, perturbed, nonzero)
-        results = self.bind(*primals, *masks.drop_none(tangents), call=derivative.jaxpr, **params)
+        results = self.bind(
+            *primals, *masks.drop_none(tangents), call_jaxpr=derivative.jaxpr, **params
+        )
         return separate_tangents(results, nonzero)
 
 

@@ -47,7 +47,7 @@ class LinearCall(CustomCall):
             terms = self.bind(*primals[:count], *linear, **params)
         if any(masks.present(tangents[:count])):
             others = [*tangents[:count], *[None] * (len(primals) - count)]
-            _, more = jvp_call(as_function(params["call"]), primals, others)
+            _, more = jvp_call(as_function(params["call_jaxpr"]), primals, others)
             terms = list(map(add_tangents, terms, more))
         return results, terms
 
@@ -55,7 +55,7 @@ class LinearCall(CustomCall):
         self, cotangents: Sequence[Tangent], *operands: Any, **params: Any
     ) -> list[Tangent]:
         """It is a linear call too, whose transpose is this function again."""
-        call, (count, backward) = params["call"], params["rule"]
+        call, (count, backward) = params["call_jaxpr"], params["rule"]
         if any(isinstance(x, Linear) for x in operands[:count]):
             raise ValueError("linear_call cannot be transposed in its residual arguments.")
         types = [x.aval for x in operands[count:]]
@@ -69,7 +69,7 @@ class LinearCall(CustomCall):
             return [*[None] * count, *results]
 
         given = list(map(ops.materialize, cotangents, call.out_avals))
-        params |= {"call": transposed, "rule": Transpose(count, original)}
+        params |= {"call_jaxpr": transposed, "rule": Transpose(count, original)}
         return [None] * count + list(self.bind(*operands[:count], *given, **params))
 
 

@@ -106,7 +106,7 @@ def _collect(jaxpr: Jaxpr) -> _Collected:
 
 
 def _run(eqn: JaxprEqn, operands: list[Any]) -> tuple[list[Array], Logs]:
-    primitive, params = eqn.primitive, eqn.params
+    primitive, params = eqn.primitive, eqn.rule_params
     if primitive is log_p:
         return [], params["structure"].unflatten(operands)
     if primitive is scan_p:

@@ -98,5 +98,7 @@ def _root(solver: Jaxpr, residual: Jaxpr, inverse: Jaxpr, operands: Sequence[Any
         return results, moves + [None] * (len(results) - count)
 
     return list(
-        custom_jvp_call_p.bind(*operands, call=solver, rule=rule, closure=(), name="custom_root")
+        custom_jvp_call_p.bind(
+            *operands, call_jaxpr=solver, rule=rule, closure=(), name="custom_root"
+        )
     )

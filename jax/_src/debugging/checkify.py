@@ -246,7 +246,7 @@ class _Checks(Inspector):
 
 
 def _index_failures(eqn: JaxprEqn, operands: list[Any]) -> list[Failure]:
-    name, params = eqn.primitive.name, eqn.params
+    name, params = eqn.primitive.name, eqn.rule_params
     if name == "gather":
         windows = Windows(operands[0].shape, params["slice_sizes"], params["dimension_numbers"])
         return windows_out_of_bounds(OOBError, windows, operands[1])

@@ -35,7 +35,7 @@ _CHECKS = Inspector(frozenset([CHECKED]))
 def process(primitive: Primitive, operands: Sequence[ArrayImpl], params: dict[str, Any]) -> Any:
     """Applies a primitive to concrete arrays, and raises for what the options ask to be told of."""
     holds_programs = primitive.close is not None or _has_jaxprs(params)
-    if holds_programs and primitive.impl is not None and not primitive.transparent:
+    if holds_programs and primitive.has_impl and not primitive.transparent:
         return primitive.impl(*operands, **params)  # It binds, so each operation comes here.
     context = config.current()
     invalid = InvalidValues(frozenset(), context.debug_nans, context.debug_infs)

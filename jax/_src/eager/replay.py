@@ -59,9 +59,9 @@ def kernel_of(eqn: JaxprEqn) -> Callable[..., Any] | None:
     kernel = dispatch.EAGER_RULE
     if primitive is not ops.transpose_p:  # The next step can read a strided view.
         result = results if primitive.multiple_results else results[0]
-        kernel = dispatch.kernel_for(primitive, types, result, eqn.params)
+        kernel = dispatch.kernel_for(primitive, types, result, eqn.rule_params)
     is_own = kernel is dispatch.EAGER_RULE
-    return functools.partial(primitive.eager, **eqn.params) if is_own else kernel
+    return functools.partial(primitive.eager, **eqn.rule_params) if is_own else kernel
 
 
 def _on_dense_operands(kernel: Callable[..., Any], *operands: np.ndarray) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 
 from jax._src.core.annotations import result_types
 from jax._src.core.jaxpr import Atom, Jaxpr, JaxprEqn, Literal, Var
-from jax._src.export import expressions, vocabulary
+from jax._src.export import expressions, translation, vocabulary
 from jax._src.export.writing import Code, Operand
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
@@ -21,8 +21,6 @@ from jax._src.types.shapes import Dim
 from jax._src.types.shardings import NamedSharding
 
 _PLAIN_DTYPES = {dtype.name: dtype for dtype in dtypes.ALL} | {"float0": dtypes.float0}
-
-_PARAMETERS = {stored: name for name, stored in vocabulary.STORED_PARAMETERS.items()}
 
 
 def dtype_named(name: str) -> Any:
@@ -86,19 +84,18 @@ class Reader:
             primitive = _known(vocabulary.primitive_named(name), "primitive", name)
             if unknown := stored.keys() - vocabulary.PARAMETERS[name]:
                 _known(None, f"parameter of '{name}'", min(unknown))
-            params = {_PARAMETERS.get(key, key): self.value(value) for key, value in stored.items()}
-            params |= {key: bool(params[key]) for key in params.keys() & vocabulary.FLAGS}
+            params = {key: self.value(value) for key, value in stored.items()}
             if self._platform and "platforms" in params:
                 names = params["platforms"]
                 params["platforms"] = tuple("portable" if x == self._platform else x for x in names)
-            invars = list(map(atom, operands))
+            _check_bodies(name, params)
+            invars, params = translation.from_stored(name, list(map(atom, operands)), params)
             types = primitive.results(result_types(primitive, [x.aval for x in invars], params))
             if results != list(range(len(variables), len(variables) + len(types))):
                 raise ValueError(f"'{name}' does not have the results {results}.")
             outvars = list(map(Var, types))
             eqns.append(JaxprEqn(primitive, invars, outvars, params, ()))
-            _check_bodies(eqns[-1])
-            variables += outvars
+            variables += translation.stored_order(name, outvars)
         outputs = list(map(atom, outputs))
         consts = [self._code.constants[number] for number in constvars]
         return Jaxpr(variables[: len(inputs)], outputs, eqns, list(constvars.values()), consts)
@@ -147,19 +144,19 @@ def same_types(left: Sequence[Any], right: Sequence[Any]) -> bool:
     return len(left) == len(right) and all(map(ArrayType.matches, left, right))
 
 
-def _check_bodies(eqn: JaxprEqn) -> None:
+def _check_bodies(name: str, params: dict[str, Any]) -> None:
     """What tracing ensures of the programs that a primitive holds, and so `infer` does not ask."""
-    params, pairs = eqn.params, []
-    if eqn.primitive.name == "cond":
+    pairs = []
+    if name == "cond":
         first, *others = params["branches"]
         pairs += [(x.in_avals + x.out_avals, first.in_avals + first.out_avals) for x in others]
-    elif eqn.primitive.name == "while":
+    elif name == "while":
         cond, body = params["cond_jaxpr"], params["body_jaxpr"]
         carry = body.in_avals[len(body.invars) - len(body.outvars) :]
         pairs += [(cond.in_avals, body.in_avals), (body.out_avals, carry)]
-    elif eqn.primitive.name == "scan":
+    elif name == "scan":
         body, count = params["jaxpr"], params["num_carry"]
         pairs.append((body.in_avals[params["num_consts"] :][:count], body.out_avals[:count]))
     for left, right in pairs:
         if not same_types(left, right):
-            raise TypeError(f"The programs of '{eqn.primitive}' disagree: {left} and {right}.")
+            raise TypeError(f"The programs of '{name}' disagree: {left} and {right}.")

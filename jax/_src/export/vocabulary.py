@@ -1,6 +1,6 @@
 """The names that a stored program may use. They are part of the format: add, but never change.
 
-If a primitive, parameter or field is renamed in the source, translate the old name here.
+If a primitive, parameter or field is renamed in the source, translation.py keeps the old name.
 """
 
 from __future__ import annotations
@@ -98,9 +98,6 @@ PARAMETERS = {
     for name in names.split()
 }
 """For each primitive, the parameters that it may have. Others are stored as what they expand to."""
-
-STORED_PARAMETERS = {"in_specs": "in_cuts", "out_specs": "out_cuts"}
-"""The parameters that the format knows by another name."""
 
 _FLAGS = """compute_uv full_matrices invariant is_root iterates left left_side log_space lower
     perturb_singular pivoting prevent_mlir_dce reverse right symmetrize transpose

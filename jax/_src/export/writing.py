@@ -14,7 +14,7 @@ from jax._src.base import source
 from jax._src.core.effects import calls_host
 from jax._src.core.jaxpr import Jaxpr, JaxprEqn
 from jax._src.core.values import ArrayImpl
-from jax._src.export import vocabulary
+from jax._src.export import translation, vocabulary
 from jax._src.ops.barriers import Identity
 from jax._src.ops.sharding_constraint import sharding_constraint_p
 from jax._src.ops.special.formula import Formula
@@ -131,7 +131,7 @@ class _Body(Decomposer[Operand]):
         return vocabulary.primitive_named(eqn.primitive.name) is eqn.primitive
 
     def decomposition(self, eqn: JaxprEqn, types: Sequence[Any]) -> Jaxpr | None:
-        is_callback = eqn.primitive.name.endswith("_callback") or eqn.params.get("progress")
+        is_callback = eqn.primitive.name.endswith("_callback") or eqn.rule_params.get("progress")
         if is_callback or (calls_host(eqn.effects) and not any(eqn.subjaxprs())):
             _refuse(eqn, "it calls back into Python")
         return None if self.supports(eqn) else super().decomposition(eqn, types)
@@ -140,12 +140,12 @@ class _Body(Decomposer[Operand]):
         return {"constant": self._writer.constant(array)}
 
     def apply(self, eqn: JaxprEqn, operands: list[Operand]) -> Sequence[Operand]:
-        primitive, renamed = eqn.primitive, vocabulary.STORED_PARAMETERS
-        params = {renamed.get(name, name): value for name, value in eqn.params.items()}
+        primitive = eqn.primitive
         if not self.supports(eqn):
             if isinstance(primitive, Identity):
                 return operands
             _refuse(eqn, "it is no part of the format, and has no rule in terms of what is")
+        params = translation.to_stored(primitive.name, eqn.rule_params)
         if unknown := params.keys() - vocabulary.PARAMETERS[primitive.name]:
             _refuse(eqn, f"the format lacks its parameters {sorted(unknown)}")
         is_constraint = primitive is sharding_constraint_p
@@ -154,7 +154,7 @@ class _Body(Decomposer[Operand]):
         results = [next(self._numbers) for _ in eqn.outvars]
         stored = {name: self._writer.value(params[name]) for name in sorted(params)}
         self.steps.append([results, primitive.name, operands, stored])
-        return results
+        return translation.stored_order(primitive.name, results)
 
 
 def _refuse(eqn: JaxprEqn, reason: str) -> NoReturn:

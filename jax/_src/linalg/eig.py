@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax._src import ops
+from jax._src.core.primitive import usual
 from jax._src.core.values import Array, ArrayLike
 from jax._src.linalg import lu, matrices
 from jax._src.linalg.eigh import across_gaps
@@ -46,37 +47,34 @@ def eig(
         EigImplementation(implementation)
     return eig_p.bind(
         x,
-        left=bool(compute_left_eigenvectors),
-        right=bool(compute_right_eigenvectors),
-        vector_derivatives=bool(enable_eigvec_derivs),
+        compute_left_eigenvectors=bool(compute_left_eigenvectors),
+        compute_right_eigenvectors=bool(compute_right_eigenvectors),
+        enable_eigvec_derivs=bool(enable_eigvec_derivs),
     )
 
 
 class Eig(HostPrimitive):
     multiple_results = True
-    option_names = ("left", "right")
+    option_names = ("compute_left_eigenvectors", "compute_right_eigenvectors")
+    hints = usual(implementation=None)
 
-    def cores(self, a: Any, *, left: bool, right: bool, **_: Any) -> list[Core]:
+    def cores(self, a: Any, **params: bool) -> list[Core]:
+        left, right = (params[name] for name in self.option_names)
         matrices.check_square(self.name, a)
         dtype = matrices.complex_dtype(a.dtype)
         return [Core(a.shape[-1:], dtype), *[Core(a.shape[-2:], dtype)] * (left + right)]
 
     def jvp(
-        self,
-        primals: Sequence[Array],
-        tangents: Sequence[Array],
-        *,
-        left: bool,
-        right: bool,
-        vector_derivatives: bool,
+        self, primals: Sequence[Array], tangents: Sequence[Array], **params: bool
     ) -> tuple[list[Array], list[Array]]:
-        if (left or right) and not vector_derivatives:
+        left, right = (params[name] for name in self.option_names)
+        if (left or right) and not params["enable_eigvec_derivs"]:
             raise NotImplementedError(
                 "The eigenvectors of a general matrix have derivatives only if its eigenvalues are "
                 "distinct. Promise that with `lax.linalg.eig(..., enable_eigvec_derivs=True)`, or "
                 "use `eigvals`."
             )
-        values, *vectors = self.bind(*primals, left=left, right=True, vector_derivatives=True)
+        values, *vectors = eig(*primals, compute_left_eigenvectors=left, enable_eigvec_derivs=True)
         da = matrices.to_complex(tangents[0])
         within = lu.solve(vectors[-1], product(da, vectors[-1]))
         results, derivatives = [values], [matrices.diagonal(within)]

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax._src import ops
-from jax._src.core.primitive import Tangent
+from jax._src.core.primitive import Tangent, usual
 from jax._src.core.values import Array, ArrayLike
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.linalg import gpu_spectra, jacobi, matrices
 from jax._src.linalg.families import Core, SpectralPrimitive
 from jax._src.linalg.matrices import as_column, as_row, choose, product
@@ -56,7 +57,10 @@ def eigh(
 
 def decompose(a: Array, *, lower: bool, symmetrize: bool, with_vectors: bool) -> list[Array]:
     """The eigenvalues, and the eigenvectors if they are wanted."""
-    return eigh_p.bind(a, lower=bool(lower), symmetrize=bool(symmetrize), with_vectors=with_vectors)
+    params = {"symmetrize": True} if symmetrize else {}
+    if not with_vectors:
+        params["with_vectors"] = False
+    return eigh_p.bind(a, lower=bool(lower), **params)[::-1]
 
 
 def index_range(function: str, bounds: Sequence[int], count: Dim) -> slice:
@@ -90,36 +94,53 @@ def _spectral_jvp(
 
 
 class Eigh(SpectralPrimitive):
-    option_names = ("lower", "symmetrize")
+    """a -> (vectors, values). Two more parameters save time and memory where they are given.
 
-    def cores(self, a: Any, *, with_vectors: bool, **_: Any) -> list[Core]:
+    With `symmetrize=True` it takes the Hermitian part. With `with_vectors=False` it has one result.
+    """
+
+    defaults = usual(subset_by_index=None)
+    hints = usual(algorithm=None, sort_eigenvalues=True)
+
+    def with_options(self, a: Array, *, subset_by_index: Any = None, **params: Any) -> list[Array]:
+        results = self.bind(a, **self.rule_params(params))
+        if subset_by_index is None:
+            return results
+        wanted = index_range("eigh", subset_by_index, results[-1].shape[-1])
+        return [x[..., wanted] for x in results]
+
+    def cores(self, a: Any, *, with_vectors: bool = True, **_: Any) -> list[Core]:
         matrices.check_square(self.name, a)
         values = Core(a.shape[-1:], dtypes.to_real(a.dtype))
-        return [values, *[Core(a.shape[-2:], a.dtype)] * with_vectors]
+        return [*[Core(a.shape[-2:], a.dtype)] * with_vectors, values]
+
+    def native_kernel(self, *types: Any, **params: Any) -> KernelCall:
+        return KernelCall(self.name, [params["lower"], params.get("symmetrize", False)])
 
     def jvp(
         self,
         primals: Sequence[Array],
         tangents: Sequence[Array],
         *,
-        with_vectors: bool,
+        with_vectors: bool = True,
         **read: bool,
     ) -> tuple[list[Array], list[Array]]:
-        values, vectors = self.bind(*primals, with_vectors=True, **read)
+        vectors, values = self.bind(*primals, **read)
         moved = product(_as_read(tangents[0], **read), vectors)
-        return _spectral_jvp(values, vectors, moved, with_vectors)
+        results, derivatives = _spectral_jvp(values, vectors, moved, with_vectors)
+        return results[::-1], derivatives[::-1]
 
-    def iterate(self, a: Array, *, with_vectors: bool, **read: bool) -> list[Array]:
-        return jacobi.eigh(_as_read(a, **read))
+    def iterate(self, a: Array, *, with_vectors: bool = True, **read: bool) -> list[Array]:
+        return jacobi.eigh(_as_read(a, **read))[with_vectors::-1]
 
-    def on_gpu(self, a: Array, *, with_vectors: bool, **read: bool) -> list[Array]:
-        return gpu_spectra.eigh(_as_read(a, **read), with_vectors)
+    def on_gpu(self, a: Array, *, with_vectors: bool = True, **read: bool) -> list[Array]:
+        return gpu_spectra.eigh(_as_read(a, **read), with_vectors)[::-1]
 
 
 eigh_p = Eigh("eigh")
 
 
-def _as_read(a: Array, *, lower: bool, symmetrize: bool) -> Array:
+def _as_read(a: Array, *, lower: bool, symmetrize: bool = False) -> Array:
     return matrices.hermitian_part(a) if symmetrize else matrices.hermitian_from(a, lower)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Tangent
+from jax._src.core.primitive import Tangent, usual
 from jax._src.core.values import Array, ArrayLike
 from jax._src.linalg import gpu_kernels, lu, matrices, reflectors
 from jax._src.linalg.families import Core, DifferentiatedByExpansion, MatrixPrimitive
@@ -37,6 +37,7 @@ def qr(
 
 
 class Qr(MatrixPrimitive):
+    hints = usual(use_magma=None)
     multiple_results = True
 
     def cores(self, a: Any, *, pivoting: bool, full_matrices: bool) -> list[Core]:

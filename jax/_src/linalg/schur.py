@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jax._src import ops
+from jax._src.core.primitive import usual
 from jax._src.core.values import Array, ArrayLike
 from jax._src.linalg import matrices, reflectors
 from jax._src.linalg.families import Core, DifferentiatedByExpansion, HostPrimitive
@@ -88,10 +89,10 @@ def schur(
       select_callable: maps an array of complex eigenvalues to booleans, element by element.
     """
     if not sort_eig_vals:
-        return schur_p.bind(x, with_vectors=bool(compute_schur_vectors))
+        return schur_p.bind(x, compute_schur_vectors=bool(compute_schur_vectors))
     if select_callable is None:
         raise ValueError("schur needs a `select_callable` to sort the eigenvalues by.")
-    t, z = schur_p.bind(x, with_vectors=True)
+    t, z = schur_p.bind(x, compute_schur_vectors=True)
     chosen = ops.convert(select_callable(diagonal(to_complex_form(t, z)[0])), dtypes.bool_)
     reordered = reorder_schur_p.bind(t, z, ops.broadcast_to(chosen, t.shape[:-1]))
     return reordered if compute_schur_vectors else reordered[:1]
@@ -106,11 +107,13 @@ class WithoutDerivative(HostPrimitive):
 
 
 class Schur(WithoutDerivative):
+    defaults = usual(select_callable=None, sort_eig_vals=False)
+    with_options = staticmethod(schur)
     multiple_results = True
 
-    def cores(self, a: Any, *, with_vectors: bool) -> list[Core]:
+    def cores(self, a: Any, *, compute_schur_vectors: bool) -> list[Core]:
         matrices.check_square(self.name, a)
-        return [Core(a.shape[-2:], a.dtype)] * (1 + with_vectors)
+        return [Core(a.shape[-2:], a.dtype)] * (1 + compute_schur_vectors)
 
 
 class ReorderSchur(WithoutDerivative):

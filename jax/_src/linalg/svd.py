@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax._src import ops
+from jax._src.core.primitive import usual
 from jax._src.core.values import Array, ArrayLike
+from jax._src.host.cpu_kernels import KernelCall
 from jax._src.linalg import gpu_spectra, jacobi, matrices
 from jax._src.linalg.eigh import across_gaps, index_range
 from jax._src.linalg.families import Core, SpectralPrimitive
@@ -46,7 +48,7 @@ def svd(
         x,
         full_matrices=bool(full_matrices and compute_uv),
         compute_uv=bool(compute_uv),
-        iterates=algorithm is not None and SvdAlgorithm(algorithm) is SvdAlgorithm.QR,
+        algorithm=None if algorithm is None else SvdAlgorithm(algorithm),
     )
     return selected(s, vectors, full_matrices, subset_by_index)
 
@@ -64,7 +66,15 @@ def selected(s: Array, vectors: Sequence[Array], full_matrices: bool, subset: An
 
 
 class Svd(SpectralPrimitive):
-    option_names = ("full_matrices", "iterates")
+    defaults = usual(subset_by_index=None)
+
+    def with_options(self, x: Array, **params: Any) -> list[Array]:
+        found = svd(x, **params)
+        return [found[1], found[0], found[2]] if params["compute_uv"] else [found]
+
+    def native_kernel(self, *types: Any, **params: Any) -> KernelCall:
+        iterates = params["algorithm"] is SvdAlgorithm.QR
+        return KernelCall(self.name, [params["full_matrices"], iterates])
 
     def cores(self, a: Any, *, full_matrices: bool, compute_uv: bool, **_: Any) -> list[Core]:
         m, n = a.shape[-2:]
@@ -112,8 +122,8 @@ class Svd(SpectralPrimitive):
     def iterate(self, a: Array, *, full_matrices: bool, **_: Any) -> list[Array]:
         return jacobi.svd(a, full_matrices)
 
-    def on_gpu(self, a: Array, **params: bool) -> list[Array]:
-        return gpu_spectra.svd(a, **params)
+    def on_gpu(self, a: Array, *, algorithm: SvdAlgorithm | None, **params: bool) -> list[Array]:
+        return gpu_spectra.svd(a, iterates=algorithm is SvdAlgorithm.QR, **params)
 
 
 svd_p = Svd("svd")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Linear, Tangent
+from jax._src.core.primitive import Axis, Batched, Linear, Tangent, usual
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node
@@ -49,6 +49,8 @@ def triangular_solve(
 
 
 class TriangularSolve(Elimination):
+    defaults = usual(conjugate_a=False)
+    with_options = staticmethod(triangular_solve)
     solves = True
     core_ranks = (2, 2)
     option_names = ("left_side", "lower", "transpose_a", "unit_diagonal")

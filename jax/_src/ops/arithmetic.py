@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Linear
+from jax._src.core.primitive import Linear, usual
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph import casting
 from jax._src.graph.builder import Builder
@@ -85,7 +85,12 @@ def known_factor(operand: Array | Linear) -> Array:
     return operand
 
 
-mul_p = Elementwise(
+class Multiplication(Elementwise):
+    defaults = usual(out_dtype=None)
+    with_options = staticmethod(mul)
+
+
+mul_p = Multiplication(
     "mul",
     NUMBER,
     np.multiply,
@@ -126,6 +131,8 @@ def _lower_division(function: np.ufunc, x: Any, y: Any) -> Any:
 
 class Division(Elementwise):
     exact = True
+    # Libraries that invert a product bind its parameters here.
+    optional = frozenset(Multiplication.defaults)
 
     def apply(self, x: ArrayLike, y: ArrayLike) -> Array:
         result = self.bind(x, y)

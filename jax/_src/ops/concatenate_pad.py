@@ -90,10 +90,10 @@ def pad(
     `padding_config` has a triple (before, after, between) for each axis. A negative amount before
     or after crops instead.
     """
-    x, padding = as_array(operand), tuple(map(shapes.integers, padding_config))
-    if all(low >= 0 and high >= 0 for low, high, _ in padding) or len(padding) != x.ndim:
-        return pad_p.bind(x, padding_value, padding_config=padding)
-    # The primitive only adds elements, and a slice does the cropping.
+    return pad_p.bind(operand, padding_value, padding_config=padding_config)
+
+
+def _pad_and_crop(x: Array, padding_value: ArrayLike, padding: Padding) -> Array:
     padded = pad(x, padding_value, [(max(low, 0), max(high, 0), gap) for low, high, gap in padding])
     starts = [max(-low, 0) for low, _, _ in padding]
     limits = [size + min(high, 0) for size, (_, high, _) in zip(padded.shape, padding, strict=True)]
@@ -124,6 +124,13 @@ def _operand_mask(shape: Shape, padding: Padding) -> Array:
 
 class Pad(LinearPrimitive):
     structural = True
+
+    def bind(self, operand: Any, value: Any, *, padding_config: Any) -> Array:
+        """The rules only add elements, and a slice does the cropping."""
+        x, padding = as_array(operand), tuple(map(shapes.integers, padding_config))
+        if all(low >= 0 and high >= 0 for low, high, _ in padding) or len(padding) != x.ndim:
+            return super().bind(x, value, padding_config=padding)
+        return _pad_and_crop(x, value, padding)
 
     def infer(self, x: ArrayType, value: ArrayType, *, padding_config: Padding) -> ArrayType:
         check_same_dtype(self, [x, value])

@@ -11,7 +11,17 @@ from _javelin import native
 from jax._src import ops
 from jax._src.base import source
 from jax._src.core.host_copies import copied_once
-from jax._src.core.primitive import LARGE, Axis, Batched, Linear, Primitive, Rule, Site, Tangent
+from jax._src.core.primitive import (
+    LARGE,
+    Axis,
+    Batched,
+    Linear,
+    Primitive,
+    Rule,
+    Site,
+    Tangent,
+    usual,
+)
 from jax._src.core.values import Array, ArrayLike, as_array, scalar, watch_conversion
 from jax._src.graph import casting, formulas
 from jax._src.graph.builder import Builder
@@ -157,7 +167,11 @@ def _cast(x: Any, dtype: DType) -> np.ndarray:
 
 class ConvertElementType(Differentiable):
     exact = True
+    defaults = usual(sharding=None)
     pointwise = True
+
+    def with_options(self, x: Array, *, new_dtype: DType, weak_type: bool, sharding: Any) -> Array:
+        return ops.placed(convert(x, dtypes.as_dtype(new_dtype), weak_type), sharding)
 
     def infer(self, x: ArrayType, *, new_dtype: DType, weak_type: bool) -> ArrayType:
         if dtypes.kind(x.dtype) not in ANY or dtypes.kind(new_dtype) not in ANY:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Offers, Rule, Site, Tangent
+from jax._src.core.primitive import Axis, Batched, Offers, Rule, Site, Tangent, usual
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph import casting
 from jax._src.graph.builder import Builder
@@ -239,6 +239,8 @@ def _blocks(shape: Shape, weight: int) -> Iterator[tuple[Any, ...]]:
 
 
 class Convolution(Bilinear):
+    defaults = usual(out_sharding=None)
+    with_options = staticmethod(conv_general_dilated)
     quick_eagerly = True
 
     def infer(self, x: ArrayType, kernel: ArrayType, **params: Any) -> ArrayType:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Primitive, Tangent
+from jax._src.core.primitive import Primitive, Tangent, usual
 from jax._src.core.values import Array, ArrayLike, as_array, scalar, typeof
 from jax._src.graph import casting
 from jax._src.graph.builder import Builder
@@ -113,7 +113,11 @@ def broadcasted_iota(
 
 class Iota(Primitive):
     exact = True
+    defaults = usual(sharding=None)
     quick_eagerly = True
+
+    def with_options(self, *, sharding: Any, **params: Any) -> Array:
+        return broadcasted_iota(**params, out_sharding=sharding)
 
     def infer(self, *, dtype: DType, shape: Shape, dimension: int) -> ArrayType:
         result = ArrayType(shape, dtype)

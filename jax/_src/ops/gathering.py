@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import LARGE, Axis, Batched, Linear, Offers, Tangent
+from jax._src.core.primitive import LARGE, Axis, Batched, Linear, Offers, Tangent, usual
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node
@@ -107,7 +107,12 @@ def index_take(src: ArrayLike, idxs: Sequence[ArrayLike], axes: Sequence[int]) -
 class Gather(LinearPrimitive):
     """Windows are clipped. The other modes are built on that."""
 
+    defaults = usual(fill_value=None, mode=GatherScatterMode.CLIP, out_sharding=None)
+    hints = usual(indices_are_sorted=False)
     structural = True
+
+    def with_options(self, x: Array, indices: Array, **params: Any) -> Array:
+        return gather(x, indices, **{"mode": GatherScatterMode.CLIP} | params)
 
     def infer(
         self,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Linear, Offers, Rule, Tangent
+from jax._src.core.primitive import Axis, Batched, Linear, Offers, Rule, Tangent, usual
 from jax._src.core.values import Array, ArrayLike, as_array, typeof
 from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node
@@ -84,7 +84,11 @@ def _sum_copies(x: Array, shape: Shape, dimensions: Sequence[int]) -> Array:
 
 
 class BroadcastInDim(LinearPrimitive):
+    defaults = usual(sharding=None)
     structural = True
+
+    def with_options(self, x: Array, *, sharding: Any, **params: Any) -> Array:
+        return broadcast_in_dim(x, **params, out_sharding=sharding)
 
     def infer(self, x: ArrayType, *, shape: Shape, broadcast_dimensions: Axes) -> ArrayType:
         check_one_per_axis(self, x, broadcast_dimensions=broadcast_dimensions)
@@ -181,7 +185,11 @@ def squeeze(array: ArrayLike, dimensions: Sequence[int]) -> Array:
 
 
 class Reshape(LinearPrimitive):
+    defaults = usual(dimensions=None, sharding=None)
     structural = True
+
+    def with_options(self, x: Array, *, sharding: Any = None, **params: Any) -> Array:
+        return reshape(x, **params, out_sharding=sharding)
 
     def infer(self, x: ArrayType, *, new_sizes: Shape) -> ArrayType:
         if math.prod(new_sizes) != x.size:

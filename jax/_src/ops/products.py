@@ -11,7 +11,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.base.errors import TypePromotionError
-from jax._src.core.primitive import Axis, Batched, Linear, Offers, Rule, Tangent
+from jax._src.core.primitive import Axis, Batched, Linear, Offers, Rule, Tangent, usual
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph import casting
 from jax._src.graph.builder import Builder
@@ -242,6 +242,9 @@ class Bilinear(Differentiable):
 
 
 class DotGeneral(Bilinear):
+    defaults = usual(out_sharding=None)
+    with_options = staticmethod(dot_general)
+
     def infer(
         self,
         x: ArrayType,

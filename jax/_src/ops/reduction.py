@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import LARGE, Axis, Batched, Linear, Offers, Rule, Tangent
+from jax._src.core.primitive import LARGE, Axis, Batched, Linear, Offers, Rule, Tangent, usual
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph import casting, formulas
 from jax._src.graph.builder import Builder
@@ -55,6 +55,9 @@ def reduction_kernel(name: str, ufunc: np.ufunc, x: ArrayType, axes: Axes) -> Ke
 
 class Reduction(Differentiable):
     """Narrow floats are combined in float32."""
+
+    def with_options(self, x: Array, *, axes: Axes, out_sharding: Any) -> Array:
+        return ops.placed(self.apply(x, axes), out_sharding)
 
     def __init__(
         self, name: str, accepts: str, ufunc: np.ufunc, identity: Callable[[DType], Any]
@@ -154,6 +157,8 @@ def total(x: Array, axes: Sequence[int]) -> Array:
 
 
 class ReduceSum(Reduction):
+    defaults = usual(out_sharding=None)
+
     def working_dtype(self, x: np.ndarray, axes: Axes) -> DType:
         if x.dtype not in (dtypes.float32, dtypes.complex64):
             return x.dtype
@@ -197,6 +202,8 @@ reduce_prod_p = ReduceProd("reduce_prod", NUMBER, np.multiply, lambda _: 1)
 
 
 class ReduceExtreme(Reduction):
+    defaults = usual(out_sharding=None)
+
     def partial(self, index: int, tangent: Array, result: Array, x: Array, *, axes: Axes) -> Array:
         """The mean over the elements that tie for the result, which are counted in integers."""
         wins, dtype = ops.eq(x, _spread(result, x.shape, axes)), dtypes.accumulator(x.dtype)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Primitive
+from jax._src.core.primitive import Axis, Batched, Primitive, usual
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node
@@ -59,6 +59,8 @@ def rng_bit_generator(
 class RngBitGenerator(Primitive):
     """The state is a key of 64 bits, then a counter. The bits are those of XLA's CPU back end."""
 
+    defaults = usual(out_sharding=None)
+    with_options = staticmethod(rng_bit_generator)
     multiple_results = True
 
     def infer(self, key: ArrayType, *, shape: Shape, dtype: DType, **_: Any) -> list[ArrayType]:

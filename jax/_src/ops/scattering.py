@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
+from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import (
     LARGE,
     Axis,
@@ -19,7 +21,9 @@ from jax._src.core.primitive import (
     Rule,
     Site,
     Tangent,
+    usual,
 )
+from jax._src.core.staging import stage
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph import casting, formulas
 from jax._src.graph.builder import Builder
@@ -69,12 +73,36 @@ def scatter_windows(
     return Windows(shape, sizes, GatherDimensionNumbers(*numbers))
 
 
+@functools.cache
+def _update_jaxpr(operation: str, dtype: DType) -> Jaxpr:
+    """How an element and its update combine. On booleans, arithmetic is logic."""
+    if dtype == dtypes.bool_:
+        operation = "bitwise_or" if operation in ("add", "max") else "bitwise_and"
+    return stage(lambda x, y: [getattr(ops, operation)(x, y)], [ArrayType((), dtype)] * 2)
+
+
 class Scatter(Primitive):
     """Combines windows of the operand with updates. A window that does not fit is dropped."""
+
+    defaults = usual(mode=GatherScatterMode.FILL_OR_DROP, out_sharding=None)
+    hints = usual(indices_are_sorted=False, update_consts=(), update_jaxpr=None)
 
     def __init__(self, name: str, accepts: str, ufunc: np.ufunc | None) -> None:
         super().__init__(name)
         self.accepts, self.ufunc = accepts, ufunc
+
+    def all_params(self, types: Sequence[Any], params: dict[str, Any]) -> dict[str, Any]:
+        if self.ufunc is not None:
+            update = _update_jaxpr(self.name.removeprefix("scatter-"), types[0].dtype)
+            params = params | {"update_jaxpr": update}
+        return super().all_params(types, params)
+
+    def with_options(
+        self, *operands: Array, update_jaxpr: Any = None, update_consts: Any = (), **params: Any
+    ) -> Array:
+        if self.ufunc is None and update_jaxpr is not None:
+            raise NotImplementedError("scatter_p takes no update_jaxpr. Use lax.scatter_apply.")
+        return _public_function(self, "")(*operands, **{**self.defaults, **params})
 
     def infer(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Tangent
+from jax._src.core.primitive import Axis, Batched, Tangent, usual
 from jax._src.core.trace import is_eager
 from jax._src.core.values import Array, ArrayImpl
 from jax._src.graph.builder import Builder
@@ -62,6 +62,7 @@ def conform(x: Array, aval: Any) -> Array:
 class ShardingConstraint(LinearPrimitive):
     """The execute layer supplies `impl`, which moves the array."""
 
+    hints = usual(context_mesh=None, layout=None)
     infers_annotations = True
 
     def infer(self, x: ArrayType, *, sharding: Sharding) -> ArrayType:

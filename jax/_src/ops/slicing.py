@@ -29,8 +29,10 @@ def slice(
     """`operand[start:limit:stride]` on each axis, with bounds that lie within the array."""
     x = as_array(operand)
     starts, limits = shapes.integers(start_indices), shapes.integers(limit_indices)
-    steps = (1,) * x.ndim if strides is None else shapes.integers(strides)
-    if (starts, limits, steps) == ((0,) * x.ndim, x.shape, (1,) * x.ndim):
+    steps = None if strides is None else shapes.integers(strides)
+    if steps == (1,) * x.ndim:
+        steps = None
+    if (starts, limits, steps) == ((0,) * x.ndim, x.shape, None):
         return x
     return slice_p.bind(x, start_indices=starts, limit_indices=limits, strides=steps)
 
@@ -66,10 +68,12 @@ def index_in_dim(operand: ArrayLike, index: int, axis: int = 0, keepdims: bool =
 
 
 class Slice(LinearPrimitive):
+    """`strides` is None where all are 1."""
+
     structural = True
 
     def infer(self, x: ArrayType, **bounds: Shape) -> ArrayType:
-        check_one_per_axis(self, x, **bounds)
+        check_one_per_axis(self, x, **with_strides(bounds))
         parts = _slices(**bounds)
         for extent, part in zip(x.shape, parts, strict=True):
             if not 0 <= part.start <= part.stop <= extent or part.step < 1:
@@ -94,15 +98,24 @@ class Slice(LinearPrimitive):
     def batch(self, axis: Axis, x: Batched, **bounds: Shape) -> Batched:
         assert x.dim is not None
         whole = {"start_indices": 0, "limit_indices": axis.size, "strides": 1}
-        bounds = {name: shapes.inserted(bounds[name], x.dim, whole[name]) for name in bounds}
-        return Batched(self.bind(x.value, **bounds), x.dim)
+        moved = {
+            name: None if bound is None else shapes.inserted(bound, x.dim, whole[name])
+            for name, bound in bounds.items()
+        }
+        return Batched(self.bind(x.value, **moved), x.dim)
 
     def lower(self, out: Builder, result: ArrayType, x: Node, **bounds: Any) -> Node:
-        return out.op("slice", x, type=result, **bounds)
+        return out.op("slice", x, type=result, **with_strides(bounds))
 
 
-def _slices(start_indices: Shape, limit_indices: Shape, strides: Shape) -> tuple[Any, ...]:
-    return tuple(map(builtins.slice, start_indices, limit_indices, strides))
+def _slices(start_indices: Shape, limit_indices: Shape, strides: Shape | None) -> tuple[Any, ...]:
+    return tuple(map(builtins.slice, start_indices, limit_indices, strides or itertools.repeat(1)))
+
+
+def with_strides(bounds: dict[str, Any]) -> dict[str, Any]:
+    """The parameters of a slice, with ones in the place of None."""
+    is_given = bounds["strides"] is not None
+    return bounds if is_given else bounds | {"strides": (1,) * len(bounds["start_indices"])}
 
 
 slice_p = Slice("slice")

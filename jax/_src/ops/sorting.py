@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Axis, Batched, Primitive, Rule, Site, Tangent
+from jax._src.core.primitive import Axis, Batched, Primitive, Rule, Site, Tangent, usual
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph import casting, formulas
 from jax._src.graph.builder import Builder
@@ -114,6 +114,7 @@ def _is_plain_key(x: ArrayType) -> bool:
 
 class Sort(Primitive):
     exact = True
+    hints = usual(is_stable=True)
     quick_eagerly = True
     multiple_results = True
 
@@ -225,6 +226,7 @@ def top_k(operand: ArrayLike, k: int, *, axis: int = -1, is_stable: bool = True)
 
 class TopK(Primitive):
     exact = True
+    hints = usual(is_stable=True)
     multiple_results = True
 
     def infer(self, x: ArrayType, *, k: int, axis: int) -> list[ArrayType]:

@@ -26,6 +26,23 @@ from jax._src.types.dimensions import is_known_below
 from jax._src.types.dtypes import DType
 
 _LOG_2 = math.log(2)
+_TAKE_ACCURACY = [
+    "cbrt",
+    "cos",
+    "erfc",
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log1p",
+    "log2",
+    "logistic",
+    "rsqrt",
+    "sin",
+    "sqrt",
+    "tan",
+    "tanh",
+]
 
 
 class AccuracyMode(enum.Enum):
@@ -59,6 +76,10 @@ def _computed_in(dtype: DType, accuracy: Accuracy) -> DType:
 
 class Transcendental(Elementwise):
     """Narrow floats are computed in float32, and rounded once."""
+
+    def __init__(self, name: str, *args: Any, **kwargs: Any) -> None:
+        super().__init__(name, *args, **kwargs)
+        self.defaults = {"accuracy": None} if name in _TAKE_ACCURACY else {}
 
     def apply(self, x: ArrayLike, accuracy: Accuracy) -> Array:
         if accuracy is None or accuracy is AccuracyMode.DEFAULT:

@@ -72,7 +72,7 @@ class Localizer:
         return read(jaxpr.outvars)
 
     def _apply(self, eqn: JaxprEqn, operands: list[Part]) -> list[Part]:
-        primitive, params, arrays = eqn.primitive, eqn.params, [x for x, _ in operands]
+        primitive, params, arrays = eqn.primitive, eqn.rule_params, [x for x, _ in operands]
         if primitive is shard_map_p:
             self._check_mesh(params["region"].mesh)
             parts = list(map(_whole, map(self._recut, operands, params["in_specs"])))

@@ -98,16 +98,16 @@ def _sort(eqn: JaxprEqn, policy: Policy | None) -> _Sorted:
 
 def _sort_scan(eqn: JaxprEqn, policy: Policy | None) -> _Sorted | None:
     """The saved values are more results of the first loop, and more inputs of the second."""
-    varying = tuple(i >= eqn.params["num_consts"] for i in range(len(eqn.invars)))
-    body = sort_by_policy(eqn.params["jaxpr"], policy, varying)
+    varying = tuple(i >= eqn.rule_params["num_consts"] for i in range(len(eqn.invars)))
+    body = sort_by_policy(eqn.rule_params["jaxpr"], policy, varying)
     if body.saves_all:
         return None
-    stacked = [Var(aval.with_axis(0, eqn.params["length"])) for aval in body.saved_types]
+    stacked = [Var(aval.with_axis(0, eqn.rule_params["length"])) for aval in body.saved_types]
     return _with_saved(eqn, stacked, {"jaxpr": body.forward}, {"jaxpr": body.replay})
 
 
 def _sort_cond(eqn: JaxprEqn, policy: Policy | None) -> _Sorted | None:
-    branches = [sort_by_policy(branch, policy) for branch in eqn.params["branches"]]
+    branches = [sort_by_policy(branch, policy) for branch in eqn.rule_params["branches"]]
     if all(branch.saves_all for branch in branches):
         return None
     saved = [[Var(aval) for aval in branch.saved_types] for branch in branches]
@@ -129,7 +129,7 @@ def _with_saved(
     eqn: JaxprEqn, saved: list[Var], forward: dict[str, Any], replay: dict[str, Any]
 ) -> _Sorted:
     return _Sorted(
-        eqn.replace(outvars=[*eqn.outvars, *saved], params=eqn.params | forward),
-        eqn.replace(invars=[*eqn.invars, *saved], params=eqn.params | replay),
+        eqn.replace(outvars=[*eqn.outvars, *saved], params=eqn.rule_params | forward),
+        eqn.replace(invars=[*eqn.invars, *saved], params=eqn.rule_params | replay),
         saved,
     )

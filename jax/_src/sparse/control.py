@@ -12,6 +12,7 @@ from jax._src.api.tracing import eval_shape
 from jax._src.base import masks
 from jax._src.control import cond, scan, while_loop
 from jax._src.control.bodies import Layout
+from jax._src.control.while_operands import take_loop
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Primitive
 from jax._src.core.staging import stage
@@ -119,7 +120,8 @@ def _scan(
     return _unpacked(carry + stacked)
 
 
-def _while(*operands: Any, cond_jaxpr: Jaxpr, body_jaxpr: Jaxpr, **_: Any) -> list[Any]:
+def _while(*operands: Any, **params: Any) -> list[Any]:
+    cond_jaxpr, body_jaxpr = take_loop(params)
     count = len(operands) - len(body_jaxpr.outvars)
     consts, init = operands[:count], operands[count:]
 
@@ -168,7 +170,7 @@ def _custom_call(primitive: Primitive, operands: Sequence[Any], params: dict[str
 
     @custom_jvp
     def call(*values: Any) -> list[Any]:
-        results = interpret(params["call"], values)
+        results = interpret(params["call_jaxpr"], values)
         return [x._unshared() if isinstance(x, BCOO) else x for x in results]
 
     def pushed(*values: Array) -> list[Array]:

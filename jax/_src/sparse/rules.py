@@ -109,7 +109,7 @@ RULES: dict[str, Callable[..., Any]] = {
 
 
 def _run(eqn: JaxprEqn, operands: list[Any]) -> Any:
-    primitive, params = eqn.primitive, eqn.params
+    primitive, params = eqn.primitive, eqn.rule_params
     has_sparse = any(isinstance(x, BCOO) for x in operands)
     if primitive.pointwise:
         shape = eqn.outvars[0].aval.shape

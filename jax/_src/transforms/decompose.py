@@ -64,9 +64,9 @@ _stage_rule_once = caches.memoize(1024)(_stage_rule)
 
 def general_decomposition(eqn: JaxprEqn, types: Sequence[Any]) -> Jaxpr | None:
     """The jaxpr that the equation holds, or else what its primitive expands to."""
-    body = eqn.primitive.body(**eqn.params)
+    body = eqn.primitive.body(**eqn.rule_params)
     if body is None and eqn.primitive.expand is not None:
-        return trace_rule(eqn.primitive.expand, eqn.primitive, types, eqn.params)
+        return trace_rule(eqn.primitive.expand, eqn.primitive, types, eqn.rule_params)
     return body
 
 
@@ -92,7 +92,7 @@ class Decomposer(Generic[V]):
         raise NotImplementedError
 
     def decomposition(self, eqn: JaxprEqn, types: Sequence[Any]) -> Jaxpr | None:
-        primitive, params, site = eqn.primitive, eqn.params, self.site
+        primitive, params, site = eqn.primitive, eqn.rule_params, self.site
         if moves_extended_elements(primitive, types):
             return trace_rule(_storage_rule(primitive), primitive, types, params)
         if site and (rule := primitive.decomposition(site, *types, **params)):

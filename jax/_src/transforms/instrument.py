@@ -118,7 +118,7 @@ def evaluate_where(
 
 
 def _run(eqn: JaxprEqn, operands: list[Any], inspector: Inspector) -> Step:
-    primitive, params = eqn.primitive, eqn.params
+    primitive, params = eqn.primitive, eqn.rule_params
     if primitive is check_p and params["handler"] in inspector.handlers:
         return Step(
             eqn, operands, [], _wanted(Failure.unpack(params["sites"], operands), inspector)
@@ -148,7 +148,7 @@ def _run(eqn: JaxprEqn, operands: list[Any], inspector: Inspector) -> Step:
 
 def _decomposition(eqn: JaxprEqn, inspector: Inspector) -> Jaxpr | None:
     if inspector.handlers.isdisjoint(eqn.effects):
-        return eqn.primitive.body(**eqn.params)
+        return eqn.primitive.body(**eqn.rule_params)
     if (body := general_decomposition(eqn, [atom.aval for atom in eqn.invars])) is None:
         raise NotImplementedError(f"A check cannot be carried out of {eqn.primitive}.")
     return body
@@ -156,9 +156,9 @@ def _decomposition(eqn: JaxprEqn, inspector: Inspector) -> Jaxpr | None:
 
 def _run_on_each_device(eqn: JaxprEqn, operands: list[Any], inspector: Inspector) -> Step:
     """Each device returns its own failure, and that of the first device counts."""
-    region = eqn.params["region"]
+    region = eqn.rule_params["region"]
     with region.entered():
-        inner = instrument(eqn.params["jaxpr"], inspector)
+        inner = instrument(eqn.rule_params["jaxpr"], inspector)
         count = inner.num_results
 
         def stacking(*inputs: Any) -> list[Array]:
@@ -166,8 +166,10 @@ def _run_on_each_device(eqn: JaxprEqn, operands: list[Any], inspector: Inspector
             return outputs[:count] + [ops.expand_dims(x, [0]) for x in outputs[count:]]
 
         jaxpr = stage(stacking, inner.jaxpr.in_avals)
-    out_specs = (*eqn.params["out_specs"], *[(region.axes,)] * (len(jaxpr.outvars) - count))
-    outputs = eqn.primitive.bind(*operands, **eqn.params | {"jaxpr": jaxpr, "out_specs": out_specs})
+    out_specs = (*eqn.rule_params["out_specs"], *[(region.axes,)] * (len(jaxpr.outvars) - count))
+    outputs = eqn.primitive.bind(
+        *operands, **eqn.rule_params | {"jaxpr": jaxpr, "out_specs": out_specs}
+    )
     failures = [first_of_stacked(inner.sites, outputs[count:])] if inner.sites else []
     return Step(eqn, operands, outputs[:count], failures)
 
@@ -187,9 +189,9 @@ def _run_custom_call(
     )
     inputs, count = [*results, *operands], len(results)
     primitive: Any = eqn.primitive
-    rule = strip_function_effects(eqn.params["rule"], handlers)
-    params = eqn.params | {
-        "call": stage(lambda *xs: xs[:count], [x.aval for x in inputs]),
+    rule = strip_function_effects(eqn.rule_params["rule"], handlers)
+    params = eqn.rule_params | {
+        "call_jaxpr": stage(lambda *xs: xs[:count], [x.aval for x in inputs]),
         "rule": primitive.with_captured(rule, [object() for _ in results], 0),
     }
     return list(primitive.bind(*inputs, **params)), failure
@@ -208,7 +210,7 @@ def _run_through_refs(eqn: JaxprEqn, operands: list[Any], inspector: Inspector) 
     parts = {jaxpr: instrument(jaxpr, inspector) for jaxpr in eqn.subjaxprs()}
     sites = tuple(site for part in parts.values() for site in part.sites)
     if not sites:
-        params = map_jaxprs(eqn.params, lambda jaxpr: parts[jaxpr].jaxpr)
+        params = map_jaxprs(eqn.rule_params, lambda jaxpr: parts[jaxpr].jaxpr)
         return Step(eqn, operands, eqn.primitive.bind(*operands, **params), [])
     cells = [refs.new_cell(x) for x in Failure.none(sites).arrays]
     counts = (len(part.sites) for part in parts.values())
@@ -218,11 +220,9 @@ def _run_through_refs(eqn: JaxprEqn, operands: list[Any], inspector: Inspector) 
         run = _recording(parts[jaxpr], sites, offsets[jaxpr], len(cells))
         return stage(run, [cell.aval for cell in cells] + jaxpr.in_avals)
 
-    params = map_jaxprs(eqn.params, recording)
-    if "num_consts" in params:
-        params["num_consts"] += len(cells)
-    first = len(operands) - len(next(iter(parts)).invars)
-    results = eqn.primitive.bind(*operands[:first], *cells, *operands[first:], **params)
+    params = map_jaxprs(eqn.rule_params, recording)
+    assert eqn.primitive.bind_after is not None
+    results = eqn.primitive.bind_after(cells, operands, **params)
     return Step(eqn, operands, results, [Failure.unpack(sites, list(map(refs.load, cells)))])
 
 

@@ -85,7 +85,9 @@ class Audit:
 
         for eqn in _on_keys(jaxpr):
             types = [var.aval for var in eqn.outvars]
-            results = self.apply(eqn.primitive, read(eqn.invars), eqn.params, types, eqn.location)
+            results = self.apply(
+                eqn.primitive, read(eqn.invars), eqn.rule_params, types, eqn.location
+            )
             values.update(zip(eqn.outvars, results, strict=True))
         return read(jaxpr.outvars)
 

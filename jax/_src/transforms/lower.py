@@ -74,7 +74,7 @@ class Lowering(Builder, Decomposer[Node]):
         primitive = eqn.primitive
         if self.platform != "cpu" or not primitive.native_kernel or self.automatic_axes:
             return None
-        call = primitive.native_kernel(*types, **eqn.params)
+        call = primitive.native_kernel(*types, **eqn.rule_params)
         return call if call and call.when_compiled else None
 
     def supports(self, eqn: JaxprEqn, types: Sequence[Any]) -> bool:
@@ -85,7 +85,13 @@ class Lowering(Builder, Decomposer[Node]):
 
     def decomposition(self, eqn: JaxprEqn, types: Sequence[Any]) -> Jaxpr | None:
         """Programs repeat their operations, so the choice is remembered."""
-        key = (eqn.primitive, self._loops > 0, self.automatic_axes, *types, *eqn.params.items())
+        key = (
+            eqn.primitive,
+            self._loops > 0,
+            self.automatic_axes,
+            *types,
+            *eqn.rule_params.items(),
+        )
         try:
             return self._decompositions[key]
         except KeyError:
@@ -126,9 +132,9 @@ class Lowering(Builder, Decomposer[Node]):
                 "rule there. Register one with `mlir.register_lowering`."
             )
         elif primitive.multiple_results:
-            results = primitive.lower(self, types, *operands, **eqn.params)
+            results = primitive.lower(self, types, *operands, **eqn.rule_params)
         else:
-            results = [primitive.lower(self, types[0], *operands, **eqn.params)]
+            results = [primitive.lower(self, types[0], *operands, **eqn.rule_params)]
         return list(map(self._as_typed, results, types)) if self.automatic_axes else results
 
     def _as_typed(self, x: Node, aval: ArrayType) -> Node:
@@ -142,12 +148,14 @@ class Lowering(Builder, Decomposer[Node]):
         """Gives each device whole problems: its share of the batch, or else all of them."""
         primitive, mesh, first = eqn.primitive, self.mesh, operands[0]
         assert primitive.core_ranks_for is not None
-        batch = first.shape[: len(first.shape) - primitive.core_ranks_for(**eqn.params)[0]]
+        batch = first.shape[: len(first.shape) - primitive.core_ranks_for(**eqn.rule_params)[0]]
         spec = _batch_spec(mesh, self.automatic_axes, batch)
 
         def on_each_device(*parts: Node) -> list[Node]:
             local = [x.type for x in parts]
-            jaxpr = stage(lambda *xs: primitive.results(primitive.bind(*xs, **eqn.params)), local)
+            jaxpr = stage(
+                lambda *xs: primitive.results(primitive.bind(*xs, **eqn.rule_params)), local
+            )
             return self.walk(jaxpr, parts)
 
         specs = [spec] * len(operands), [spec] * len(types)

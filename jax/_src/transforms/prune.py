@@ -36,7 +36,9 @@ def prune_jaxpr(jaxpr: Jaxpr, used_outputs: Mask | None = None) -> Pruned:
         if needed.isdisjoint(eqn.outvars) and not effects.must_run(eqn.effects):
             continue
         if eqn.primitive.prune is not None:
-            call = eqn.primitive.prune(tuple(var in needed for var in eqn.outvars), **eqn.params)
+            call = eqn.primitive.prune(
+                tuple(var in needed for var in eqn.outvars), **eqn.rule_params
+            )
             invars = masks.where(call.operands, eqn.invars)
             results = masks.where(call.results, eqn.outvars)
             eqn = JaxprEqn(eqn.primitive, invars, results, call.params, eqn.location, eqn.scope)

@@ -28,7 +28,7 @@ from jax._src.types import dtypes
 
 def transpose_safely(eqn: JaxprEqn, cotangent: Any, operands: Sequence[Any]) -> Sequence[Tangent]:
     """Runs the equation's transpose rule."""
-    rule = functools.partial(eqn.primitive.transpose, cotangent, *operands, **eqn.params)
+    rule = functools.partial(eqn.primitive.transpose, cotangent, *operands, **eqn.rule_params)
     if any(eqn.subjaxprs()):  # Its equations come here in turn.
         return rule()
     with _AbsorbingTrace(masks.drop_none(eqn.primitive.results(cotangent))):

@@ -33,7 +33,7 @@ def strip_effects(jaxpr: Jaxpr, effects: Effects) -> Jaxpr:
         if effects.isdisjoint(eqn.effects):
             eqns.append(eqn)
         elif eqn.outvars or not eqn.effects <= effects:
-            eqns.append(eqn.replace(params=_strip_params(eqn.params, effects)))
+            eqns.append(eqn.replace(params=_strip_params(eqn.rule_params, effects)))
     return jaxpr.replace(eqns=eqns)
 
 

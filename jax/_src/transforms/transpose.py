@@ -131,7 +131,7 @@ def _holds_custom_rule(eqn: JaxprEqn) -> bool:
 
 
 def _transpose(eqn: JaxprEqn, cotangent: Any, operands: Sequence[Any]) -> Sequence[Tangent]:
-    return eqn.primitive.transpose(cotangent, *operands, **eqn.params)
+    return eqn.primitive.transpose(cotangent, *operands, **eqn.rule_params)
 
 
 def transpose_call(

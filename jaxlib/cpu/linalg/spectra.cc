@@ -1,6 +1,6 @@
 // Hermitian eigenproblems and singular values. Without results for vectors, none are computed.
 //
-//   "eigh": a -> (values, vectors). The options are lower, symmetrize.
+//   "eigh": a -> (vectors, values). The options are lower, symmetrize.
 //   "eigh_tridiagonal": (diagonal, off-diagonal) -> (values, vectors), all real.
 //   "svd": a -> (values, u, vh). The options are full_matrices, and whether to use QR iteration.
 
@@ -34,8 +34,8 @@ void Eigh(const Call& call) {
   const int64_t n = call.operands[0].extent(-1);
   Batch batch(call, 2);
   const auto a = batch.Operand<T>(0);
-  const auto values = batch.Result<Real>(0);
-  const auto vectors = batch.Result<T>(1);
+  const auto values = batch.Result<Real>(has_vectors ? 1 : 0);
+  const auto vectors = batch.Result<T>(has_vectors ? 0 : 1);
   const auto copy = batch.Reserve<T>(has_vectors ? 0 : a.size);
   // These are the documented sizes.
   const int64_t squares = has_vectors ? 2 * a.size : 0;
