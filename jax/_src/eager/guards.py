@@ -33,7 +33,7 @@ from jax._src.types.shardings import Sharding
 
 def process(primitive: Primitive, operands: Sequence[ArrayImpl], params: dict[str, Any]) -> Any:
     """Applies a primitive to concrete arrays, if the guards allow it."""
-    if primitive.close is not None and primitive.impl and not any(jaxprs_among(params)):
+    if primitive.close is not None and primitive.has_impl and not any(jaxprs_among(params)):
         return primitive.impl(*operands, **params)  # It calls Python, which binds again.
     if primitive is sharding_constraint_p:
         _check_moves(operands, [params["sharding"]])

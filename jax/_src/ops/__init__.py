@@ -41,7 +41,7 @@ from jax._src.ops.block_products import (
 )
 from jax._src.ops.collectives import sum_to_invariant, vary
 from jax._src.ops.complex_parts import conj, imag, make_complex, real, real_part
-from jax._src.ops.concatenate_pad import concatenate, dilated, pad, stack, tile
+from jax._src.ops.concatenate_pad import concatenate, dilated, pad
 from jax._src.ops.conversion import (
     bitcast_convert_type,
     convert,
@@ -113,7 +113,6 @@ from jax._src.ops.layout import (
     move_axis,
     reshape,
     rev,
-    squeeze,
     transpose,
     transpose_p,
     unbroadcast,
@@ -163,9 +162,10 @@ from jax._src.ops.scattering import (
 )
 from jax._src.ops.sharding_constraint import conform, placed, placed_like
 from jax._src.ops.sinpi_cospi import acospi, asinpi, atan2pi, atanpi, cospi, sinpi, tanpi
-from jax._src.ops.slicing import index_in_dim, slice, slice_in_dim, split, unstack
+from jax._src.ops.slicing import index_in_dim, slice, slice_in_dim, split
 from jax._src.ops.sliding import padtype_to_pads, reduce_window_shape_tuple
 from jax._src.ops.sorting import approx_max_k, approx_min_k, sort, sort_key_val, top_k
+from jax._src.ops.stacking import squeeze, stack, tile, unstack
 from jax._src.ops.threefry import threefry2x32, threefry_p
 from jax._src.ops.transcendental import (
     AccuracyMode,

@@ -271,7 +271,18 @@ def integer_pow(x: ArrayLike, y: int) -> Array:
 
 def square(x: ArrayLike) -> Array:
     """Elementwise `x * x`."""
-    return integer_pow(x, 2)
+    return square_p.bind(x)
+
+
+class Square(Elementwise):
+    def compiled_in(self, dtype: DType, **params: Any) -> DType:
+        return dtypes.working(dtype)
+
+    def expand(self, x: Array) -> Array:
+        return integer_pow(x, 2)
+
+
+square_p = Square("square", NUMBER, np.square, lambda x: x * x, lambda t, _, x: mul(t, times(2, x)))
 
 
 def one_minus_square(x: ArrayLike) -> Array:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from jax._src import ops
+from jax._src.core.primitive import Tangent, usual
 from jax._src.core.values import Array, ArrayLike, as_array
-from jax._src.ops.families import Elementwise
+from jax._src.ops.families import Composed, Elementwise
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType
 
@@ -82,4 +86,26 @@ def conj(x: ArrayLike) -> Array:
     x = as_array(x)
     if dtypes.kind(x.dtype) != "c":
         return make_complex(x, ops.constant(x, 0))
-    return make_complex(real(x), ops.neg(imag(x)))
+    return conj_p.bind(x)
+
+
+class Conjugate(Composed):
+    hints = usual(input_dtype=None)
+
+    def all_params(self, types: Sequence[Any], params: dict[str, Any]) -> dict[str, Any]:
+        return {"input_dtype": types[0].dtype}
+
+    def with_options(self, x: Array, *, input_dtype: Any) -> Array:
+        return conj(x)
+
+    def transpose(self, cotangent: Array, *operands: Any, **params: Any) -> list[Tangent]:
+        return [conj(cotangent)]
+
+
+conj_p = Conjugate(
+    "conj",
+    "c",
+    lambda x: make_complex(real(x), ops.neg(imag(x))),
+    lambda t, *_: conj(t),
+    kernel=np.conjugate,
+)

@@ -63,25 +63,6 @@ class Concatenate(LinearPrimitive):
 concatenate_p = Concatenate("concatenate")
 
 
-def stack(operands: Sequence[ArrayLike], axis: int = 0) -> Array:
-    """Joins arrays of one shape along a new axis."""
-    arrays = [as_array(x) for x in operands]
-    if len({x.shape for x in arrays}) != 1:
-        raise ValueError(f"stack needs arrays of one shape, got {[x.shape for x in arrays]}.")
-    axis = shapes.as_axis(axis, arrays[0].ndim + 1)
-    return concatenate([ops.expand_dims(x, [axis]) for x in arrays], axis)
-
-
-def tile(operand: ArrayLike, reps: Sequence[int]) -> Array:
-    """Repeats the whole array `reps[i]` times along each axis `i`."""
-    x, reps = as_array(operand), shapes.integers(reps)
-    if len(reps) != x.ndim or any(count < 0 for count in reps):
-        raise TypeError(f"tile needs a nonnegative count for each axis of {x.shape}, got {reps}.")
-    shape = [extent for pair in zip(reps, x.shape, strict=True) for extent in pair]
-    copies = ops.broadcast_in_dim(x, shape, range(1, len(shape), 2))
-    return ops.reshape(copies, list(map(operator.mul, reps, x.shape)))
-
-
 def pad(
     operand: ArrayLike, padding_value: ArrayLike, padding_config: Sequence[Sequence[int]]
 ) -> Array:

@@ -27,7 +27,7 @@ Partial = Callable[..., Tangent]
 """`partial(tangent, result, *operands)`: one operand's share of the result's tangent."""
 
 VECTORIZED = frozenset(
-    [np.absolute, np.add, np.subtract, np.multiply, np.divide, np.negative, np.isfinite]
+    [np.absolute, np.add, np.subtract, np.multiply, np.divide, np.negative, np.square, np.isfinite]
     + [np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert]
     + [np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal]
 )

@@ -173,17 +173,6 @@ def expand_dims(array: ArrayLike, dimensions: Sequence[int]) -> Array:
     return broadcast_in_dim(x, shape, shapes.other_axes(len(shape), new_axes))
 
 
-def squeeze(array: ArrayLike, dimensions: Sequence[int]) -> Array:
-    """Removes axes of extent 1."""
-    x = as_array(array)
-    axes = shapes.as_axes(tuple(dimensions), x.ndim)
-    if any(x.shape[axis] != 1 for axis in axes):
-        raise ValueError(
-            f"Cannot squeeze the axes {axes} of shape {x.shape}: not all have size one."
-        )
-    return reshape(x, shapes.without(x.shape, axes))
-
-
 class Reshape(LinearPrimitive):
     defaults = usual(dimensions=None, sharding=None)
     structural = True

@@ -127,13 +127,6 @@ def split(operand: ArrayLike, sizes: Sequence[int], axis: int = 0) -> list[Array
     return split_p.bind(x, sizes=shapes.integers(sizes), axis=shapes.as_axis(axis, x.ndim))
 
 
-def unstack(x: ArrayLike, axis: int = 0) -> tuple[Array, ...]:
-    """The inverse of `stack`."""
-    array = as_array(x)
-    axis = shapes.as_axis(axis, array.ndim)
-    return tuple(ops.squeeze(part, [axis]) for part in split(array, [1] * array.shape[axis], axis))
-
-
 class Split(LinearPrimitive):
     """Unlike a slice for each part, it transposes to one concatenation."""
 

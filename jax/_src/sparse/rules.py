@@ -15,6 +15,7 @@ from jax._src.core.values import Array, ArrayImpl
 from jax._src.ops.barriers import Identity
 from jax._src.ops.means import MEANS
 from jax._src.ops.norms import leading_power_p, reduce_norm_p
+from jax._src.ops.stacking import squeeze_p, stack_p, tile_p, unstack_p
 from jax._src.sparse import elementwise, gathering, products, structure
 from jax._src.sparse.conversion import to_dense
 from jax._src.sparse.formats import BCOO, replaced
@@ -107,6 +108,8 @@ RULES: dict[str, Callable[..., Any]] = {
 }
 """`rule(*operands, **params)` by the primitive's name. `control` adds those that hold programs."""
 
+_EXPANDED = frozenset([reduce_norm_p, *MEANS, squeeze_p, stack_p, tile_p, unstack_p])
+
 
 def _run(eqn: JaxprEqn, operands: list[Any]) -> Any:
     primitive, params = eqn.primitive, eqn.rule_params
@@ -135,9 +138,10 @@ def _run(eqn: JaxprEqn, operands: list[Any]) -> Any:
         return primitive.bind(*operands, **params)
     if primitive.name in RULES:
         return RULES[primitive.name](*operands, **params)
-    if primitive is reduce_norm_p or primitive in MEANS:
+    if primitive in _EXPANDED:
         types = [atom.aval for atom in eqn.invars]
-        return interpret(trace_rule(primitive.expand, primitive, types, params), operands)[0]
+        results = interpret(trace_rule(primitive.expand, primitive, types, params), operands)
+        return results if primitive.multiple_results else results[0]
     if isinstance(primitive, Identity):
         return replaced(operands[0], data=primitive.bind(operands[0].data, **params))
     raise NotImplementedError(
