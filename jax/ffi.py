@@ -2,6 +2,7 @@
 
 from jax._src.api.ffi import ffi_call, include_dir, register_ffi_target
 from jax._src.base.source import publish as _publish
+from jax._src.compat.lowering import ffi_lowering
 from jax._src.devices.foreign_handlers import pycapsule
 
 _publish(globals())

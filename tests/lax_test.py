@@ -13,6 +13,7 @@ from jax._src.compat.primitives import call_p, closed_call_p
 from jax._src.core.evaluation import Environment
 from jax._src.core.primitive import REGISTRY, Primitive
 from jax._src.eager import dispatch
+from jax._src.transforms.decompose import inline_calls
 from tests.samples import SAMPLES, TRANSIENT
 from tests.support import assert_close, check_derivatives, looped
 
@@ -47,7 +48,8 @@ def test_sample_binds_its_primitive(sample, monkeypatch):
     )
     jax.clear_caches()
     jaxpr = jax.make_jaxpr(sample.function)(*sample.arguments(sample.dtypes[0]))
-    names = bound if sample.primitive in TRANSIENT else [eqn.primitive.name for eqn in jaxpr.eqns]
+    eqns = jaxpr.eqns + inline_calls(jaxpr).eqns
+    names = bound if sample.primitive in TRANSIENT else [eqn.primitive.name for eqn in eqns]
     assert sample.primitive in names
 
 
@@ -102,7 +104,7 @@ def test_engines_agree_on_narrow_dtypes(sample):
 def test_kernel_and_expansion_give_the_inferred_type(sample):
     for dtype in [dtype for dtype in sample.dtypes if dtype != "key"]:
         args = list(map(jnp.asarray, sample.arguments(dtype)))
-        jaxpr = jax.make_jaxpr(sample.function)(*args)
+        jaxpr = inline_calls(jax.make_jaxpr(sample.function)(*args))
         values = Environment(jaxpr)
         values.write(jaxpr.invars, args)
         for eqn in jaxpr.eqns:

@@ -20,6 +20,7 @@ from jax._src.compat.differentiation import (
     primitive_transposes,
     zeros_like_aval,
 )
+from jax._src.compat.primitives import primitive_called as __getattr__
 from jax._src.core.primitive import Linear as UndefinedPrimal
 from jax._src.transforms.jvp import JVPTrace, JVPTracer
 

@@ -1,5 +1,6 @@
 """Rules for `vmap`."""
 
+from jax._src.api.vmappables import register_vmappable, unregister_vmappable
 from jax._src.base.source import publish as _publish
 from jax._src.compat.batching import (
     axis_primitive_batchers,

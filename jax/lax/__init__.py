@@ -3,7 +3,10 @@
 from jax._src.api.placement import with_sharding_constraint
 from jax._src.base.source import publish as _publish
 from jax._src.base.submodules import on_first_use as _on_first_use
-from jax._src.compat.primitives import with_primitives as _with_primitives
+from jax._src.compat.primitives import (
+    listing_primitives as _listing_primitives,
+    with_primitives as _with_primitives,
+)
 from jax._src.control.associative_scan import associative_scan
 from jax._src.control.combining import reduce, reduce_window, scatter_apply
 from jax._src.control.cond import cond, switch
@@ -245,4 +248,5 @@ from jax._src.parallel.collectives import (
 from jax._src.types.shapes import broadcast_shapes
 
 __getattr__ = _with_primitives(_on_first_use(__name__))
+__dir__ = _listing_primitives(globals())
 _publish(globals())

@@ -1,6 +1,7 @@
 """Factorizations and solves, on the matrices in the last two axes of an array."""
 
 from jax._src.base.source import publish as _publish
+from jax._src.compat.primitives import primitive_called as __getattr__
 from jax._src.linalg.cholesky import cholesky, cholesky_p, cholesky_update, symmetric_product
 from jax._src.linalg.eig import EigImplementation, eig, eig_p
 from jax._src.linalg.eigh import EighImplementation, eigh, eigh_p

@@ -1,6 +1,7 @@
 """A user's C++ handlers, built against `jax.ffi.include_dir()`."""
 
 import ctypes
+import functools
 import os
 import subprocess
 from pathlib import Path
@@ -13,6 +14,8 @@ import jax
 import jax.numpy as jnp
 from jax._src.options import config
 from jax.errors import JaxRuntimeError
+from jax.extend.core import Primitive
+from jax.interpreters import mlir, xla
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -121,3 +124,22 @@ def test_a_loop_without_steps_calls_nothing():
         return jax.lax.fori_loop(0, count, lambda _, y: y + affine(x, ()), x)
 
     assert_array_equal(jax.jit(loop)(X, 0), X)
+
+
+def test_ffi_lowering_makes_a_handler_the_lowering_of_a_primitive():
+    primitive, seen = Primitive("affine"), []
+    primitive.def_abstract_eval(lambda x, **_: x)
+    primitive.def_impl(functools.partial(xla.apply_primitive, primitive))
+
+    def rule(ctx, x, *, offsets):
+        seen.extend(ctx.module_context.platforms)
+        by_columns = {"operand_layouts": [(0, 1)], "result_layouts": [(0, 1)]}
+        call = jax.ffi.ffi_lowering("affine", backend_config={"label": "x"}, **by_columns)
+        return call(ctx, x, scale=np.float32(2), offsets=np.array(offsets))
+
+    mlir.register_lowering(primitive, rule, platform="cpu")
+    mlir.register_lowering(primitive, lambda *_, **__: pytest.fail("Not for here."), platform="tpu")
+    apply = functools.partial(primitive.bind, offsets=(0.0, 10.0))
+    assert_array_equal(apply(X), 2 * X + [[0], [10]])
+    assert_array_equal(jax.jit(lambda x: apply(x) - x)(X), X + [[0], [10]])
+    assert set(seen) == {"cpu"}

@@ -128,9 +128,9 @@ add(
 )
 add("to_physical", jax.random.key_data, [(3,)], ["key"])
 add("from_physical", jax.random.wrap_key_data, [(3, 2)], ["uint32"])
-add("threefry2x32", partial(ops.threefry2x32, length=5), [(3, 2), (3,)], ["uint32"])
+add("threefry_words", partial(ops.threefry2x32, length=5), [(3, 2), (3,)], ["uint32"])
 add(
-    "threefry2x32",
+    "threefry_words",
     partial(ops.threefry2x32, length=3),
     [(2,), np.uint32(2**32 - 3)[...]],
     ["uint32"],

@@ -1,7 +1,7 @@
 """A private path of JAX that libraries import. It only re-exports."""
 
 from jax._src.aliases import mesh as mesh_lib
-from jax._src.control.call import jit_p
+from jax._src.control.call import UNSPECIFIED, UnspecifiedValue, jit_p
 from jax.api_util import debug_info
 from jax.experimental.pjit import pjit
 from jax.lax import with_sharding_constraint

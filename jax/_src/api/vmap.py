@@ -7,8 +7,9 @@ from collections.abc import Callable, Hashable
 from typing import Any, ParamSpec, TypeVar
 
 from jax._src import ops
-from jax._src.api import arguments, shaped_nodes
+from jax._src.api import arguments, shaped_nodes, vmappables
 from jax._src.api.chunking import in_chunks
+from jax._src.api.vmappables import Whole
 from jax._src.base import source
 from jax._src.core import refs
 from jax._src.core.functions import CallShape
@@ -53,7 +54,7 @@ def vmap(
     """
     arguments.check_callable(fun, "vmap")
     for name, axes in [("in_axes", in_axes), ("out_axes", out_axes)]:
-        if not all(hasattr(leaf, "__index__") for leaf in tree.leaves(axes)):
+        if not all(hasattr(x, "__index__") or vmappables.is_spec(x) for x in tree.leaves(axes)):
             raise TypeError(
                 f"vmap {name} must be an int, None, or containers of those, got {axes!r}."
             )
@@ -65,10 +66,13 @@ def vmap(
     @source.api_boundary
     @reports_leaks
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        leaves, structure = tree.flatten((args, kwargs))
+        is_whole = vmappables.is_whole if vmappables.REGISTERED else None
+        leaves, structure = tree.flatten((args, kwargs), is_whole)
         positional, keywords = structure.children()
         dims = arguments.per_leaf("vmap in_axes", in_axes, positional, by_position=True)
         dims += [0] * keywords.num_leaves
+        if is_whole:
+            vmappables.set_aside(leaves, dims)
         leaves, structure = shaped_nodes.entering(leaves, structure, dims)
         for i, dim in enumerate(dims):
             if dim is not None:
@@ -86,12 +90,16 @@ def vmap(
         with BatchTrace(axis) as trace:
             wrapped = list(map(trace.wrap, values, dims))
             inputs = [refs.new_cell(x) if i in mapped_refs else x for i, x in enumerate(wrapped)]
+            if is_whole:
+                inputs = [x.entering(trace) if type(x) is Whole else x for x in inputs]
             args, kwargs = structure.unflatten(inputs)
-            results, result_structure = tree.flatten(body(*args, **kwargs))
+            results, result_structure = tree.flatten(body(*args, **kwargs), is_whole)
         for i in mapped_refs:
             if (final := refs.load(inputs[i])) is not wrapped[i]:
                 ops.write_ref(leaves[i], ops.batched_at(trace.unwrap(final), dims[i], axis))
         targets = arguments.per_leaf("vmap out_axes", out_axes, result_structure, by_position=True)
+        if is_whole:
+            vmappables.set_aside(results, targets)
         for i, (result, target) in enumerate(zip(results, targets, strict=True)):
             if target is None and not sum_match and trace.unwrap(result).dim is not None:
                 raise ValueError(
@@ -101,7 +109,9 @@ def vmap(
                 )
         result_structure = shaped_nodes.leaving(results, result_structure, targets, axis.size)
         return result_structure.unflatten(
-            _stacked(trace.unwrap(result), target, axis)
+            result.leaving(trace, _stacked)
+            if type(result) is Whole
+            else _stacked(trace.unwrap(result), target, axis)
             for result, target in zip(results, targets, strict=True)
         )
 

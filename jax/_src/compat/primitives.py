@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import functools
 import importlib
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax._src.base.extension import extends
-from jax._src.compat.jaxprs import ParamDict, jaxpr_as_fun
-from jax._src.compat.wrapped_functions import wrap_init
+from jax._src.compat import collectives as _collectives  # noqa: F401
+from jax._src.compat.custom_calls import with_subfunctions
+from jax._src.compat.jaxprs import ParamDict
 from jax._src.control.decomposed import Decomposed
 from jax._src.core.effects import Effects
 from jax._src.core.primitive import REGISTRY, Primitive
 from jax._src.core.staging import stage
 from jax._src.core.trace import Trace, using
-from jax._src.custom_rules.custom_call import CustomCall
+from jax._src.custom_rules.custom_jvp import custom_jvp_call_p
+from jax._src.custom_rules.custom_vjp import custom_vjp_call_p
 
 
 @extends(Primitive)
@@ -24,8 +27,8 @@ class _JaxMethods:
 
     def get_bind_params(self: Any, params: ParamDict) -> ParamDict:
         """What to pass to `bind`, to apply an equation with these parameters again."""
-        if isinstance(self, CustomCall):
-            return params | {"subfuns": (wrap_init(jaxpr_as_fun(params["call_jaxpr"])),)}
+        if self in (custom_jvp_call_p, custom_vjp_call_p):
+            return with_subfunctions(self, params)
         return dict(params)
 
     def abstract_eval(self: Any, /, *types: Any, **params: Any) -> tuple[Any, Effects]:
@@ -75,12 +78,29 @@ def register_call_primitive_rules(
 
 call_p, closed_call_p = _CallPrimitive("call"), _CallPrimitive("closed_call")
 
-_OUR_NAMES = {
-    "add_jaxvals_p": "add",
+_NAMES = {
+    "add_jaxvals_p": "add_any",
+    "empty2_p": "empty",
     "linear_solve_p": "custom_linear_solve",
     "remat_p": "remat2",
-    "regularized_incomplete_beta_p": "betainc",
 }
+
+_IN_LAX = """abs acos acosh acospi add all_gather all_to_all and approx_top_k argmax argmin asin
+asinh
+    asinpi atan atan2 atan2pi atanh atanpi axis_index bitcast_convert_type broadcast_in_dim cbrt
+    ceil clamp clz complex concatenate cond conj conv_general_dilated convert_element_type copy cos
+    cosh cospi cumlogsumexp cummax cummin cumprod cumsum device_put div dot_general dynamic_slice
+    dynamic_update_slice eq eq_to erf erf_inv erfc exp exp2 exp2m1 expm1 floor fma fmuladd gather ge
+    gt imag integer_pow iota is_finite le le_to linear_solve log log1p log2 log2p1 logistic lt lt_to
+    max min mul mulhi ne neg nextafter not one_minus_square optimization_barrier or pad pmax pmin
+    polynomial population_count pow ppermute psum real reduce reduce_and reduce_max reduce_min
+    reduce_or reduce_precision reduce_prod reduce_sum reduce_window reduce_window_max
+    reduce_window_min reduce_window_sum reduce_xor rem reshape rev round rsqrt scan scatter
+    scatter_add scatter_max scatter_min scatter_mul scatter_sub select_and_gather_add
+    select_and_scatter_add select_n sharding_constraint shift_left shift_right_arithmetic
+    shift_right_logical sign sin sinh sinpi slice sort split sqrt square squeeze stack stage sub tan
+    tanh tanpi tile top_k transpose
+    unstack while xor"""
 
 
 def with_primitives(others: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -88,12 +108,21 @@ def with_primitives(others: Callable[[str], Any]) -> Callable[[str], Any]:
     return lambda name: primitive_called(name) if name.endswith("_p") else others(name)
 
 
+def listing_primitives(namespace: dict[str, Any]) -> Callable[[], list[str]]:
+    """A `__dir__` to go with that."""
+    return lambda: sorted({*namespace, *(f"{name}_p" for name in _IN_LAX.split())})
+
+
 @functools.cache
 def primitive_called(attribute: str) -> Primitive:
     """A module's `__getattr__`, for which `sin_p` is the primitive with the name `sin`."""
     if attribute.endswith("_p"):
-        importlib.import_module("jax.lax.linalg")  # It is loaded on first use.
-        for name in (attribute[:-2], attribute[:-2].replace("_", "-"), _OUR_NAMES.get(attribute)):
-            if name in REGISTRY:
-                return REGISTRY[name]
+        name = re.sub("^scatter_", "scatter-", _NAMES.get(attribute, attribute[:-2]))
+        if name not in REGISTRY:  # These are loaded on first use.
+            importlib.import_module("jax.lax.linalg")
+        if name in REGISTRY:
+            return REGISTRY[name]
+        unrecorded = importlib.import_module("jax._src.compat.unrecorded").PRIMITIVES
+        if name in unrecorded:
+            return unrecorded[name]
     raise AttributeError(f"Javelin has no primitive {attribute}.")

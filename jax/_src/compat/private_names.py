@@ -23,9 +23,6 @@ from jax._src.types import dtypes, promotion
 
 Out = TypeVar("Out")
 
-canonicalize_dtype_handlers: dict[type, Callable[[Any], Any]] = {np.ndarray: np.asarray}
-"""Nothing reads it, as in JAX. An entry in `pytype_aval_mappings` makes a type an argument."""
-
 
 class _NodeTypes:
     def __contains__(self, node_type: Any) -> bool:

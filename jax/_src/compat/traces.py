@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 
 from jax._src.base.extension import extends
+from jax._src.compat.custom_calls import with_subfunctions
 from jax._src.core.compile_time import FoldingTrace
 from jax._src.core.primitive import Primitive
 from jax._src.core.trace import Trace, Tracer, concrete, current_trace, using
-from jax._src.core.values import Array, typeof
+from jax._src.core.values import Array, as_array, typeof
+from jax._src.custom_rules.custom_jvp import custom_jvp_call_p
+from jax._src.custom_rules.custom_vjp import custom_vjp_call_p
 from jax._src.transforms.substitute import SubstitutionTrace
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
@@ -25,6 +28,12 @@ Value = Array
 array_types: set[type] = {np.ndarray, *(dtype.type for dtype in dtypes.ALL)}
 """The types of NumPy's that are valid arrays."""
 
+# No library has rules for these, so its trace sees the arithmetic that they stand for.
+_UNKNOWN_ELSEWHERE = frozenset(
+    ["floor_divide", "log10", "reduce_mean", "reduce_mean_square", "reduce_norm"]
+    + ["reduce_root_mean_square", "remainder", "sech_squared"]
+)
+
 
 @extends(Trace)
 class _JaxTrace:
@@ -33,12 +42,27 @@ class _JaxTrace:
     def process(
         self: Any, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]
     ) -> Any:
-        """Another package's trace defines `process_primitive`, and sees through custom calls."""
-        if primitive.close is None or not primitive.has_impl:
-            shown = primitive.all_params([x.aval for x in operands], params)
-            return self.process_primitive(primitive, operands, shown)
-        with using(self):
-            return primitive.impl(*operands, **params)
+        """Another package's trace defines `process_primitive`, and perhaps its kin."""
+        custom = getattr(self, f"process_{primitive}", None) if primitive.close else None
+        if custom and primitive in (custom_jvp_call_p, custom_vjp_call_p):
+            params = with_subfunctions(primitive, params)
+            return custom(primitive, *params.pop("subfuns"), operands, **params)
+        if primitive.close and primitive.has_impl:
+            with using(self):
+                return primitive.impl(*operands, **params)
+        if primitive.name in _UNKNOWN_ELSEWHERE and primitive.expand:
+            with using(self):
+                return primitive.expand(*operands, **params)
+        shown = primitive.all_params([x.aval for x in operands], params)
+        return self.process_primitive(primitive, operands, shown)
+
+    def stage_value(self: Any, val: Any) -> Any:
+        """`val` as a value of this trace. All of ours take any array as it is."""
+        return as_array(val)
+
+    def full_raise(self: Any, val: Any) -> Any:
+        """`val` itself, since a trace needs no tracer for a value from outside."""
+        return val
 
 
 class TraceTag:

@@ -94,7 +94,7 @@ def flatten_call(
     leaves, dynamic = tree.flatten((tuple(args), kwargs))
     shape = CallShape(dynamic, tuple(statics))
     for i, leaf in enumerate(leaves):
-        if not isinstance(leaf, Array) or convert is not as_operand:
+        if not issubclass(type(leaf), Array) or convert is not as_operand:
             try:
                 leaves[i] = convert(leaf, "It")
             except (TypeError, OverflowError) as error:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from _javelin.native import Array
+from _javelin.native import Array, ArrayImpl
 
 from jax._src.base import locks
 from jax._src.base.masks import Mask
@@ -241,7 +241,7 @@ class Primitive:
                 return self.with_options(*operands, **params)
             params = self.rule_params(params)
         for operand in operands:
-            if not isinstance(operand, Array):
+            if type(operand) is not ArrayImpl and not issubclass(type(operand), Array):
                 context = f"An operand of {self.name}"
                 operands = tuple([as_operand(x, context) for x in operands])
                 if self.discharge is None:

@@ -11,7 +11,7 @@ from _javelin import native
 from _javelin.native import Array, ArrayImpl
 
 from jax._src.base.extension import extends
-from jax._src.core import transfers
+from jax._src.core import foreign_types, transfers
 from jax._src.core.host_copies import copied_once
 from jax._src.core.refs import Ref
 from jax._src.options import config
@@ -40,7 +40,8 @@ class _TypeAttributes:
 
 def as_array(value: Any, context: str = "An operand") -> Array:
     """An array or tracer as it is, or a snapshot of a NumPy array or scalar."""
-    if isinstance(value, Array):
+    # A proxy of an array would pass `isinstance`.
+    if type(value) is ArrayImpl or issubclass(type(value), Array):
         return value
     is_numpy = isinstance(value, np.ndarray)
     array = copied_once(value, native.snapshot) if is_numpy else native.snapshot(value)
@@ -50,6 +51,8 @@ def as_array(value: Any, context: str = "An operand") -> Array:
         return array
     if hasattr(value, "__jax_array__"):
         return as_array(value.__jax_array__(), context)
+    if foreign_types.is_registered(value):
+        return as_array(foreign_types.registered_contents(value), context)
     if isinstance(value, ShapeDtypeStruct) and not value.is_ref:
         from jax._src.core.placeholders import placeholder  # A primitive needs this module.
 
@@ -81,7 +84,12 @@ def typeof(x: Any) -> Any:
         return x.to_type()
     if type(x) is np.ndarray:
         return ArrayType(x.shape, dtypes.canonicalize_dtype(x.dtype))
-    return as_operand(x, "The argument").aval
+    try:
+        return as_operand(x, "The argument").aval
+    except TypeError:
+        if (aval := foreign_types.registered_type(x)) is None:
+            raise
+        return aval
 
 
 def type_described_by(x: Any, _context: str = "") -> Any:

@@ -26,7 +26,7 @@ from jax._src.core.effects import Effects
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr, Var
 from jax._src.core.named_axes import named_axes
-from jax._src.core.primitive import Axis, Batched, Primitive
+from jax._src.core.primitive import Axis, Batched, Primitive, usual
 from jax._src.core.refs import Ref
 from jax._src.core.staging import stage
 from jax._src.core.trace import Tracer, current_trace, is_eager, using
@@ -108,6 +108,7 @@ def raise_batched_only_in_rule() -> NoReturn:
 
 class CustomCall(Primitive):
     multiple_results = True
+    hints = usual(num_consts=0, symbolic_zeros=False)
 
     batches_inexact_results = False
     """Whether one batched operand makes all differentiable results batched."""

@@ -1,4 +1,4 @@
 """The eager engine, which runs one operation at a time. Importing this installs the root trace."""
 
-from jax._src.arrays import methods as methods
+from jax._src.arrays import identity as identity, methods as methods
 from jax._src.eager import root as root

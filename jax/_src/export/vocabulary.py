@@ -99,6 +99,10 @@ PARAMETERS = {
 }
 """For each primitive, the parameters that it may have. Others are stored as what they expand to."""
 
+STORED_NAMES = {"threefry_words": "threefry2x32"}
+"""The primitives that the format knows by another name."""
+_CURRENT_NAMES = {stored: name for name, stored in STORED_NAMES.items()}
+
 _FLAGS = """compute_uv full_matrices invariant is_root iterates left left_side log_space lower
     perturb_singular pivoting prevent_mlir_dce reverse right symmetrize transpose
     transpose_a transposed unique_indices unit_diagonal vector_derivatives weak_type
@@ -144,10 +148,17 @@ def formulas_in(package: str) -> dict[str, Formula]:
 
 def primitive_named(name: str) -> Primitive | None:
     """Loads only as much of the library as it takes to find it."""
-    for home in _PRIMITIVE_HOMES if name in PARAMETERS else ():
+    if name not in PARAMETERS:
+        return None
+    name = _CURRENT_NAMES.get(name, name)
+    for home in _PRIMITIVE_HOMES:
         if name not in REGISTRY:
             importlib.import_module(home)
-    return REGISTRY.get(name) if name in PARAMETERS else None
+    return REGISTRY.get(name)
+
+
+def stored_name(primitive: Primitive) -> str:
+    return STORED_NAMES.get(primitive.name, primitive.name)
 
 
 def formula_named(name: str) -> Formula | None:

@@ -128,7 +128,7 @@ class _Body(Decomposer[Operand]):
         self.steps: list[Any] = []
 
     def supports(self, eqn: JaxprEqn, types: Sequence[Any] = ()) -> bool:
-        return vocabulary.primitive_named(eqn.primitive.name) is eqn.primitive
+        return vocabulary.primitive_named(vocabulary.stored_name(eqn.primitive)) is eqn.primitive
 
     def decomposition(self, eqn: JaxprEqn, types: Sequence[Any]) -> Jaxpr | None:
         is_callback = eqn.primitive.name.endswith("_callback") or eqn.rule_params.get("progress")
@@ -140,21 +140,21 @@ class _Body(Decomposer[Operand]):
         return {"constant": self._writer.constant(array)}
 
     def apply(self, eqn: JaxprEqn, operands: list[Operand]) -> Sequence[Operand]:
-        primitive = eqn.primitive
+        primitive, name = eqn.primitive, vocabulary.stored_name(eqn.primitive)
         if not self.supports(eqn):
             if isinstance(primitive, Identity):
                 return operands
             _refuse(eqn, "it is no part of the format, and has no rule in terms of what is")
-        params = translation.to_stored(primitive.name, eqn.rule_params)
-        if unknown := params.keys() - vocabulary.PARAMETERS[primitive.name]:
+        params = translation.to_stored(name, eqn.rule_params)
+        if unknown := params.keys() - vocabulary.PARAMETERS[name]:
             _refuse(eqn, f"the format lacks its parameters {sorted(unknown)}")
         is_constraint = primitive is sharding_constraint_p
         if is_constraint and not isinstance(params["sharding"], NamedSharding):
             return operands  # It names a device of this process.
         results = [next(self._numbers) for _ in eqn.outvars]
-        stored = {name: self._writer.value(params[name]) for name in sorted(params)}
-        self.steps.append([results, primitive.name, operands, stored])
-        return translation.stored_order(primitive.name, results)
+        stored = {key: self._writer.value(params[key]) for key in sorted(params)}
+        self.steps.append([results, name, operands, stored])
+        return translation.stored_order(name, results)
 
 
 def _refuse(eqn: JaxprEqn, reason: str) -> NoReturn:

@@ -12,7 +12,9 @@ from jax._src import ops
 from jax._src.api.custom_derivatives import custom_jvp
 from jax._src.api.signature import SymbolicZero
 from jax._src.api.transposition import linear_call
-from jax._src.core.primitive import Tangent
+from jax._src.control.call import jit_p
+from jax._src.core.primitive import Primitive, Tangent
+from jax._src.core.staging import JitTracer
 from jax._src.core.values import Array, ArrayLike
 from jax._src.linalg import lu, matrices, qr
 from jax._src.linalg.families import SUPPORTED_DTYPES, Core, Elimination, MatrixPrimitive
@@ -30,6 +32,7 @@ from jax._src.linalg.matrices import (
 )
 from jax._src.linalg.svd import svd
 from jax._src.linalg.triangular import triangular_solve
+from jax._src.transforms.decompose import trace_rule
 from jax._src.transforms.jvp import jvp_call
 from jax._src.types import dtypes
 
@@ -48,7 +51,16 @@ def slogdet(a: ArrayLike, *, method: str | None = None) -> SlogdetResult:
     """
     matrices.check_choice("slogdet", "method", method, (None, "lu", "qr"))
     a = matrices.square("slogdet", a)
-    return SlogdetResult(*(slogdet_by_qr_p if method == "qr" else slogdet_p).bind(a))
+    return SlogdetResult(*_bind_by_name(slogdet_by_qr_p if method == "qr" else slogdet_p, a))
+
+
+def _bind_by_name(primitive: Primitive, a: Array) -> Any:
+    """In a jaxpr it is a `jit` of its name, by which libraries such as folx pick their rules."""
+    if type(a) is not JitTracer:
+        return primitive.bind(a)
+    jaxpr = trace_rule(primitive.bind, primitive, [a.aval], {})
+    results = jit_p.bind(a, jaxpr=jaxpr, name=primitive.name)
+    return results if primitive.multiple_results else results[0]
 
 
 class SlogdetRules(MatrixPrimitive):
@@ -102,7 +114,7 @@ def det(a: ArrayLike) -> Array:
     """
     a = matrices.square("det", a)
     if a.dtype in SUPPORTED_DTYPES:
-        return det_p.bind(a)
+        return _bind_by_name(det_p, a)
     return like(det_p.bind(ops.convert(a, dtypes.accumulator(a.dtype))), a)
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from jax._src.base.extension import extends
 from jax._src.base.source import api_boundary, may_be_recalled, never_recalled
+from jax._src.core import foreign_types
 from jax._src.core.refs import Ref
 from jax._src.core.trace import Tracer, raise_not_concrete
-from jax._src.core.values import Array
+from jax._src.core.values import Array, as_array
 from jax._src.devices import shards
 from jax._src.numpy import (
     array_api,
@@ -61,6 +62,8 @@ def _operator(function: Callable[..., Any], reflected: bool) -> Callable[[Array,
     def method(self: Array, other: Any) -> Any:
         if isinstance(other, _OPERAND_TYPES) or hasattr(other, "__jax_array__"):
             return function(other, self) if reflected else function(self, other)
+        if foreign_types.is_registered(other):
+            return method(self, as_array(other))
         # Python would go on to repeat a list, or to compare identities.
         if type(other) in (list, tuple, set, dict):
             raise TypeError(

@@ -9,6 +9,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.base import source
+from jax._src.core import foreign_types
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, as_array
 from jax._src.ops.conversion import convert_implicitly
@@ -36,8 +37,8 @@ def checked(function: str, value: Any, position: int = 0) -> Any:
 
 def stands_for_array(value: Any) -> bool:
     """Whether `as_array` takes it, although it is neither a number nor one of NumPy's arrays."""
-    is_struct = isinstance(value, ShapeDtypeStruct)
-    return is_struct or hasattr(value, "__jax_array__") or hasattr(value, "aval")
+    is_known = isinstance(value, ShapeDtypeStruct) or foreign_types.is_registered(value)
+    return is_known or hasattr(value, "__jax_array__") or hasattr(value, "aval")
 
 
 def contents(value: Any, use: str) -> np.ndarray:

@@ -50,7 +50,7 @@ class Threefry(Primitive):
         return [_stream_type(keys, length, dtypes.uint32)] * 2
 
     def native_kernel(self, *types: ArrayType, length: int) -> KernelCall:
-        return _call_of("threefry_words", types[0], length)
+        return _call_of(self.name, types[0], length)
 
     def batch(self, axis: Axis, keys: Batched, starts: Batched, *, length: Dim) -> list[Batched]:
         words = threefry2x32(ops.batched_at(keys, 0, axis), ops.batched_at(starts, 0, axis), length)
@@ -62,7 +62,7 @@ class Threefry(Primitive):
         return threefry_philox.threefry(threefry_philox.words_of(keys), [high, low])
 
 
-threefry_p = Threefry("threefry2x32")
+threefry_p = Threefry("threefry_words")
 
 
 def _stream_type(keys: ArrayType, length: Dim, dtype: DType) -> ArrayType:

@@ -81,6 +81,15 @@ class Region(NamedTuple):
         return tuple(name for name in self.axes if name in local.manual_axes or not self.checked)
 
 
+def _as_spec(spec_axes: SpecAxes) -> PartitionSpec:
+    rank = max((axis + 1 for axis, names in enumerate(spec_axes) if names), default=0)
+    return PartitionSpec(*(names or None for names in spec_axes[:rank]))
+
+
+def _spec_axes(spec: PartitionSpec, aval: ArrayType) -> SpecAxes:
+    return (*(meshes.as_names(entry or ()) for entry in spec), *[()] * (aval.ndim - len(spec)))
+
+
 class ShardMap(Primitive):
     """`in_specs` and `out_specs` say how each operand is cut, and how each result is joined."""
 
@@ -88,6 +97,29 @@ class ShardMap(Primitive):
 
     multiple_results = True
     infers_annotations = True
+    optional = frozenset(["check_vma", "mesh", "newly_manual_axes"])
+
+    def all_params(self, types: Sequence[Any], params: dict[str, Any]) -> dict[str, Any]:
+        mesh, axes, checked = params["region"][:3]
+        return {
+            "jaxpr": params["jaxpr"],
+            "mesh": mesh,
+            "newly_manual_axes": frozenset(axes),
+            "check_vma": checked,
+            **{name: tuple(map(_as_spec, params[name])) for name in ("in_specs", "out_specs")},
+        }
+
+    def rule_params(self, params: dict[str, Any]) -> dict[str, Any]:
+        if "region" in params:
+            return params
+        jaxpr, mesh = params["jaxpr"], params["mesh"]
+        axes = tuple(name for name in mesh.axis_names if name in params["newly_manual_axes"])
+        return {
+            "jaxpr": jaxpr,
+            "region": Region(mesh, axes, params["check_vma"]),
+            "in_specs": tuple(map(_spec_axes, params["in_specs"], jaxpr.in_avals)),
+            "out_specs": tuple(map(_spec_axes, params["out_specs"], jaxpr.out_avals)),
+        }
 
     def apply(
         self,

@@ -1,0 +1,85 @@
+"""JAX's parameters of the collectives, which name axes where ours have a `Team`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from jax._src.core.primitive import Primitive
+from jax._src.ops import collectives as primitives
+from jax._src.ops.collectives import Team
+from jax._src.parallel import collectives
+
+Params = dict[str, Any]
+
+
+def _present(primitive: Primitive, show: Callable[..., Params], bind: Callable[..., Any]) -> None:
+    """`show(team, **others)` gives JAX's parameters, and `bind(*operands, **those)` takes them."""
+
+    def all_params(types: Sequence[Any], params: Params) -> Params:
+        return show(**params)
+
+    vars(primitive).update(
+        optional=frozenset(["axes", "axis_name"]), all_params=all_params, with_options=bind
+    )
+
+
+def _grouped(team: Team) -> Params:
+    return {"axis_name": team.axes, "axis_index_groups": team.groups, "tiled": True}
+
+
+def _all_gather(
+    x: Any, *, all_gather_dimension: int, axis_size: int, invariant: bool = False, **params: Any
+) -> Any:
+    to = "invarying" if invariant else "varying"
+    return collectives.all_gather(x, axis=all_gather_dimension, to=to, **params)
+
+
+def _reducing(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x, *, axes, **params: function(x, axes, **params)
+
+
+for _name in ("psum", "pmax", "pmin"):
+    _present(
+        getattr(primitives, f"{_name}_p"),
+        lambda team: {"axes": team.axes, "axis_index_groups": team.groups},
+        _reducing(getattr(collectives, _name)),
+    )
+_present(
+    primitives.all_gather_p,
+    lambda team, dimension, invariant: {
+        **_grouped(team),
+        "all_gather_dimension": dimension,
+        "axis_size": team.group_size,
+        **({"invariant": True} if invariant else {}),
+    },
+    _all_gather,
+)
+_present(
+    primitives.reduce_scatter_p,
+    lambda team, dimension: {
+        **_grouped(team),
+        "scatter_dimension": dimension,
+        "axis_size": team.group_size,
+    },
+    lambda x, *, axis_size, **params: collectives.psum_scatter(x, **params),
+)
+_present(
+    primitives.all_to_all_p,
+    lambda team, split_dimension, concat_dimension: {
+        **_grouped(team),
+        "split_axis": split_dimension,
+        "concat_axis": concat_dimension,
+    },
+    collectives.all_to_all,
+)
+_present(
+    primitives.ppermute_p,
+    lambda team, perm: {"axis_name": team.axes, "perm": perm},
+    collectives.ppermute,
+)
+_present(
+    primitives.axis_index_p,
+    lambda team: {"axis_name": team.axes if team.axes[1:] else team.axes[0]},
+    collectives.axis_index,
+)
