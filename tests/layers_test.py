@@ -173,3 +173,9 @@ def test_what_is_not_planned_says_so(name):
 
 def test_identity():
     assert jax.__version__ == ".".join(map(str, jax.__version_info__)) == "0.12.1"
+
+
+def test_passes_give_rules_only_the_parameters_that_rules_take():
+    """`eqn.params` has the optional ones too, and is for users: a policy of `checkpoint` is theirs."""
+    readers = [x for x in (PACKAGE / "_src").rglob("*.py") if "eqn.params" in x.read_text()]
+    assert [path.name for path in readers] == ["residuals.py"], "Use eqn.rule_params."

@@ -159,7 +159,8 @@ def _binding(primitive: CustomCall, make_rule: Callable[..., Any]) -> Callable[.
 def _shown_jvp_params(types: Sequence[Any], params: Params) -> Params:
     def jvp_jaxpr(*is_zero: bool) -> tuple[Jaxpr, list[Any], list[bool]]:
         """From the operands and their nonzero tangents to the results and theirs."""
-        nonzero, zero_results = [not flag for flag in is_zero], []
+        nonzero = [not flag for flag in is_zero]
+        zero_results: list[bool] = []
 
         def run(*inputs: Array) -> list[Array]:
             given = masks.spread(nonzero, inputs[len(types) :])

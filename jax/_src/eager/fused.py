@@ -92,7 +92,7 @@ class _EagerLowering(Lowering):
     def _eager(self, eqn: JaxprEqn, kernel: Any, operands: list[Node]) -> Sequence[Node]:
         primitive, types = eqn.primitive, [atom.aval for atom in eqn.invars]
         results = [var.aval for var in eqn.outvars]
-        call = primitive.native_kernel and primitive.native_kernel(*types, **eqn.params)
+        call = primitive.native_kernel and primitive.native_kernel(*types, **eqn.rule_params)
         if not (call and call.when_eager):
             is_flat = all(x.shape in ((), results[0].shape) for x in types)
             is_ufunc = isinstance(kernel, np.ufunc) and is_flat
@@ -108,8 +108,8 @@ class _EagerLowering(Lowering):
 
 def _eager_decomposition(eqn: JaxprEqn) -> Jaxpr | None:
     primitive, types = eqn.primitive, [atom.aval for atom in eqn.invars]
-    if rule := primitive.decomposition(dispatch.SITE, *types, **eqn.params):
-        return trace_rule(rule, primitive, types, eqn.params)
+    if rule := primitive.decomposition(dispatch.SITE, *types, **eqn.rule_params):
+        return trace_rule(rule, primitive, types, eqn.rule_params)
     return None if primitive.has_eager_rule else general_decomposition(eqn, types)
 
 

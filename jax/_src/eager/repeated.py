@@ -45,10 +45,10 @@ class _Recorder(StagingTrace):
     has_composite = False
 
     def process(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
-        if primitive.close and primitive.impl:  # It calls a function with a custom derivative.
+        if primitive.close and primitive.has_impl:  # It calls a function with a custom derivative.
             with using(self):
                 return primitive.impl(*operands, **params)
-        if primitive.impl or not (primitive.has_eager_rule or primitive.expand):
+        if primitive.has_impl or not (primitive.has_eager_rule or primitive.expand):
             raise UnrepeatableError
         return self.record(primitive, operands, params)
 

@@ -275,6 +275,8 @@ def square(x: ArrayLike) -> Array:
 
 
 class Square(Elementwise):
+    exact = True
+
     def compiled_in(self, dtype: DType, **params: Any) -> DType:
         return dtypes.working(dtype)
 

@@ -112,7 +112,7 @@ class Gather(LinearPrimitive):
     structural = True
 
     def with_options(self, x: Array, indices: Array, **params: Any) -> Array:
-        return gather(x, indices, **{"mode": GatherScatterMode.CLIP} | params)
+        return gather(x, indices, **{**self.defaults, **params})
 
     def infer(
         self,

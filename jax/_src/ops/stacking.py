@@ -125,7 +125,7 @@ class Unstack(LinearPrimitive):
         return [x.update(shapes.without(x.shape, [axis]))] * x.shape[axis]
 
     def eager(self, x: np.ndarray, *, axis: int) -> list[np.ndarray]:
-        whole = (np.s_[:],) * axis
+        whole: Any = (np.s_[:],) * axis
         return [x[(*whole, i, ...)] for i in range(x.shape[axis])]
 
     def expand(self, x: Array, *, axis: int) -> list[Array]:

@@ -138,7 +138,7 @@ def _run(eqn: JaxprEqn, operands: list[Any]) -> Any:
         return primitive.bind(*operands, **params)
     if primitive.name in RULES:
         return RULES[primitive.name](*operands, **params)
-    if primitive in _EXPANDED:
+    if primitive in _EXPANDED and primitive.expand:
         types = [atom.aval for atom in eqn.invars]
         results = interpret(trace_rule(primitive.expand, primitive, types, params), operands)
         return results if primitive.multiple_results else results[0]

@@ -83,7 +83,7 @@ def _pull_through(eqn: JaxprEqn, constants: dict[Atom, Any], totals: dict[Atom, 
     """Adds to the cotangents of the linear operands of an `inlined_p`."""
     if totals.keys().isdisjoint(eqn.outvars):
         return
-    jaxpr, count = eqn.params["jaxpr"], eqn.params["num_residuals"]
+    jaxpr, count = eqn.rule_params["jaxpr"], eqn.rule_params["num_residuals"]
     linear, operands, flags = eqn.invars[count:], [], []
     for x in eqn.invars[:count]:
         operands.append(x.array if type(x) is Literal else constants[x])
