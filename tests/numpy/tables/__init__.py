@@ -31,6 +31,9 @@ class Operand:
 
     make: Callable
     description: str
+    shape: tuple = ()
+    resized: Callable | None = None
+    """For a random one, `resized(*shape)` is its like in another shape, which benchmarks time."""
 
     def __repr__(self):
         return self.description
@@ -41,6 +44,8 @@ def array(*shape, dtype=None, low=-2.0, high=2.0, then=np.asarray):
     return Operand(
         lambda default, seed: then(random_array(shape, dtype or default, seed, low, high)),
         f"{dtype or 'array'}{list(shape)}",
+        shape,
+        lambda *other: array(*other, dtype=dtype, low=low, high=high, then=then),
     )
 
 
