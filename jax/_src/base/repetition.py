@@ -19,8 +19,8 @@ Recalled = tuple[list[Any], Any]
 
 FlatFunction = Callable[..., Recalled]
 
-recording: contextvars.ContextVar[Any] = contextvars.ContextVar("recording", default=None)
-"""The trace that records a call, while one does."""
+recording = contextvars.ContextVar("recording", default=False)
+"""Whether a call is being recorded."""
 
 
 class UnrepeatableError(Exception):
@@ -29,7 +29,7 @@ class UnrepeatableError(Exception):
 
 def refuse_recording() -> None:
     """For code that warns, or that treats tracers and arrays differently without raising."""
-    if recording.get() is not None:
+    if recording.get():
         raise UnrepeatableError
 
 

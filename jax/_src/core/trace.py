@@ -33,6 +33,9 @@ class Trace:
     computes_on_arrays = False
     """Whether operations on concrete arrays reach the root as they are. Fast paths then apply."""
 
+    eager_lanes: int | None = None
+    """If operations reach the root, how many values the `vmap`s on the way make of each one."""
+
     recalls = False
     """Whether it is worth asking it to `recall`."""
 

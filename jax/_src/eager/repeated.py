@@ -35,14 +35,9 @@ _MOST_CONSTANT_ELEMENTS = 1 << 13
 
 
 class _Recorder(StagingTrace):
-    """Records only what the eager engine runs one operation at a time.
+    """Records only what the eager engine runs one operation at a time."""
 
-    Attributes:
-      has_composite: whether the function called a composite, which may be compiled as a whole.
-    """
-
-    computes_on_arrays = True
-    has_composite = False
+    computes_on_arrays, eager_lanes = True, 1
 
     def process(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
         if primitive.close and primitive.has_impl:  # It calls a function with a custom derivative.
@@ -62,7 +57,7 @@ class _Recording:
 
     def __init__(self, function: FlatFunction, operands: Sequence[ArrayImpl]) -> None:
         with using(root_trace()), source.pretending(()), _Recorder() as trace:
-            token = repetition.recording.set(trace)
+            token = repetition.recording.set(True)
             try:
                 results, self.facts = function(*[trace.new_input(x.aval) for x in operands])
             finally:
@@ -71,8 +66,6 @@ class _Recording:
         if jaxpr.effects or sum(x.size for x in jaxpr.consts) > _MOST_CONSTANT_ELEMENTS:
             raise UnrepeatableError
         replay = replay_plan(jaxpr, list_structure(len(results)))
-        if replay is None and trace.has_composite:
-            raise UnrepeatableError
         # Without a replay, the intermediates are large, and each would be kept to the end.
         plan = replay or self._compiled()
         self.plan = plan or native.Plan.of_launcher(self._evaluate)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from _javelin import native
 
 from jax._src import ops
 from jax._src.compiled.programs import Request, program_of, target_of
-from jax._src.core.jaxpr import Jaxpr, JaxprEqn
+from jax._src.core.jaxpr import Jaxpr, JaxprEqn, derived
 from jax._src.core.primitive import Site
 from jax._src.core.values import ArrayImpl
 from jax._src.devices import shards
@@ -72,7 +73,9 @@ def _on_dense_operands(kernel: Callable[..., Any], *operands: np.ndarray) -> Any
 class _Replay(Decomposer[int]):
     """A list of kernel calls on numbered slots. The first slots are the inputs."""
 
-    def __init__(self, jaxpr: Jaxpr) -> None:
+    def __init__(self, jaxpr: Jaxpr, folds: bool = True) -> None:
+        """Without `folds` it reads no constant, and can only say whether it `is_suitable`."""
+        self.largest, self._folds = 0, folds
         self.is_suitable, self._has_views = True, False
         self._slots: list[Any] = [None] * len(jaxpr.invars)
         self._steps: list[_Step] = []
@@ -87,7 +90,7 @@ class _Replay(Decomposer[int]):
         return eqn.primitive.has_eager_rule
 
     def embed(self, array: ArrayImpl) -> int:
-        self._slots.append(native.view(array))
+        self._slots.append(native.view(array) if self._folds else None)
         return len(self._slots) - 1
 
     def apply(self, eqn: JaxprEqn, operands: list[int]) -> Sequence[int]:
@@ -97,6 +100,7 @@ class _Replay(Decomposer[int]):
         primitive = eqn.primitive
         atoms = (*eqn.invars, *eqn.outvars)
         largest = max([a.aval.size for a in atoms], default=0)
+        self.largest = max(self.largest, largest)
         self.is_suitable &= self.supports(eqn) and largest <= _LARGEST_REPLAYED_ARRAY
         if not self.is_suitable:
             return results
@@ -113,7 +117,7 @@ class _Replay(Decomposer[int]):
             slice(first, results.stop) if primitive.multiple_results else first,
         )
         is_pure = not eqn.effects and primitive is not rng_uniform_p
-        is_constant = is_pure and all(self._slots[i] is not None for i in operands)
+        is_constant = self._folds and is_pure and all(self._slots[i] is not None for i in operands)
         if is_constant and largest <= _LARGEST_KEPT_ARRAY:
             with np.errstate(all="ignore"):
                 _run([step], self._slots)
@@ -138,8 +142,15 @@ class _Replay(Decomposer[int]):
         )
 
 
-def can_replay(jaxpr: Jaxpr) -> bool:
-    return _Replay(prune_jaxpr(jaxpr).jaxpr).is_suitable
+def can_replay(jaxpr: Jaxpr, lanes: int = 1) -> bool:
+    """Whether it is small enough, also if each of its arrays holds `lanes` of them."""
+    return _largest_replayed(jaxpr) * lanes <= _LARGEST_REPLAYED_ARRAY
+
+
+@derived
+def _largest_replayed(jaxpr: Jaxpr) -> float:
+    replay = _Replay(prune_jaxpr(jaxpr).jaxpr, folds=False)
+    return replay.largest if replay.is_suitable else math.inf
 
 
 def replay_plan(jaxpr: Jaxpr, result_structure: tree.PyTreeDef) -> native.Plan | None:

@@ -25,6 +25,7 @@ from jax._src.options import config
 
 class RootTrace(Trace):
     computes_on_arrays = recalls = True
+    eager_lanes = 1
     recall: Any = staticmethod(repeated.recall)
 
     def __init__(self) -> None:

@@ -48,6 +48,8 @@ class BatchTrace(Trace):
         super().__init__()
         self.axis = axis
         self.recalls = self.parent.recalls and all(x is None for x in axis[2:])
+        if self.parent.eager_lanes is not None and type(axis.size) is int:
+            self.eager_lanes = self.parent.eager_lanes * axis.size
 
     def describe(self) -> str:
         return "vmap"

@@ -46,7 +46,7 @@ class JVPTrace(Trace):
     def __init__(self, parent: Trace | None = None) -> None:
         super().__init__(parent)
         self.computes_on_arrays = self.parent.computes_on_arrays
-        self.recalls = self.parent.recalls
+        self.recalls, self.eager_lanes = self.parent.recalls, self.parent.eager_lanes
 
     def describe(self) -> str:
         return "differentiation"

@@ -24,6 +24,7 @@ class SplitTrace(StagingTrace):
     def __init__(self) -> None:
         super().__init__()
         self.computes_on_arrays = self.parent.computes_on_arrays
+        self.eager_lanes = self.parent.eager_lanes
 
     def describe(self) -> str:
         return "linearization"
