@@ -148,8 +148,6 @@ def test_a_platform_that_is_not_present():
         loaded.call(X)
     unchecked = [export.DisabledSafetyCheck.platform()]
     assert_close(reloaded(f, X, platforms=["tpu"], disabled_checks=unchecked).call(X), np.cos(X))
-    with pytest.raises(NotImplementedError, match="differs between the platforms"):
-        reloaded(f, X, platforms=["tpu", "cpu"]).mlir_module()
     assert export.DisabledSafetyCheck.custom_call("a:b").is_custom_call() == "a:b"
 
 

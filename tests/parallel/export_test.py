@@ -38,3 +38,10 @@ def test_shardings_and_collectives_are_kept(kind):
     assert "all_reduce" in loaded.mlir_module()
     with pytest.raises(ValueError, match="device"):
         loaded.call(np.asarray(x))
+
+
+def test_a_function_for_one_device_runs_on_several():
+    one = jax.NamedSharding(mesh_of(AxisType.Auto, x=1), jax.P("x"))
+    exported = export.export(jax.jit(jnp.cumsum, in_shardings=one, out_shardings=one))(counting(4))
+    x = put(counting(4), mesh_of(AxisType.Auto, x=4), "x")
+    assert_close(exported.call(x), np.cumsum(counting(4)))

@@ -47,6 +47,7 @@ class Prover:
             raise ValueError("Its symbolic dimensions and constraints are too intricate to check.")
         key = (frozenset(terms.items()), steps)
         if key not in self._known:
+            self._known[key] = -math.inf  # A fact may lead back here.
             self._known[key] = max(self._bounds(terms, steps))
         return self._known[key]
 
@@ -75,6 +76,8 @@ class Prover:
             if self._of_monomial(others)[0] >= 0:
                 for fact in self._facts_about_factor(factor):
                     yield product({others: 1}, fact)
+            if others and factor.operation == "floordiv":  # The others may be its divisor.
+                yield from self._facts_about_factor(factor)
 
     def _facts_about_factor(self, factor: Factor) -> Iterator[Terms]:
         own: Terms = {(factor,): 1}

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax._src.api.custom_derivatives import custom_vjp
 from jax._src.api.jit import jit
 from jax._src.base import locks, source
+from jax._src.control.cond import switch
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr
+from jax._src.core.staging import stage
 from jax._src.core.values import Array, as_array
 from jax._src.devices.placements import find_target
 from jax._src.export import container, symbolic
@@ -20,8 +23,10 @@ from jax._src.export.symbolic import Constraint, Equation, SymbolicScope
 from jax._src.export.symbolic_module import lower_symbolic
 from jax._src.export.writing import Code, Writer
 from jax._src.options import config
+from jax._src.options.blocks import Block
 from jax._src.pytrees import tree
 from jax._src.pytrees.tree import PyTreeDef
+from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import variables_in
 from jax._src.types.meshes import BaseMesh
@@ -31,10 +36,20 @@ from jax._src.xla.module import Boundary, lower_jaxpr
 
 Shardings = tuple[NamedSharding | None, ...]
 
+_PLATFORM_INDEX = 'jax.global_constant = "_platform_index"'
+
 
 def default_export_platform() -> str:
     """The platform that computations run on, which is that of an export that names none."""
     return find_target("export", ()).platform
+
+
+_other_platforms = config.State("export_platforms")
+
+
+def exporting_for(platforms: tuple[str, ...]) -> Block:
+    """Within it, an exported function that is called must be one for all of `platforms`."""
+    return _other_platforms(None if platforms == (default_export_platform(),) else platforms)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,6 +156,7 @@ class Exported:
         """The text of a StableHLO module that calls no kernel and holds its own constants.
 
         With symbolic shapes it has dynamic operations, and is to be refined before it is compiled.
+        If it differs between its `platforms`, its first argument is the position of one among them.
         Javelin has no Python objects for MLIR, so it is text whatever `serialized` says.
         """
         if self._variables and self.nr_devices > 1:
@@ -150,25 +166,35 @@ class Exported:
             )
         return self._module
 
+    @property
+    def takes_platform_index(self) -> bool:
+        """Whether `mlir_module` has an argument that chooses between platforms."""
+        return _PLATFORM_INDEX in self._module
+
     @locks.cached_property
     def _module(self) -> str:
-        with config.enable_x64(self._needs_x64):
-            texts = {self._module_for(platform) for platform in self.platforms}
-        if len(texts) > 1:
-            raise NotImplementedError(
-                f"{self.fun_name} differs between the platforms {self.platforms}, so it has no one "
-                "module. Export it for each."
-            )
-        return texts.pop()
-
-    def _module_for(self, platform: str) -> str:
         scope = SymbolicScope(list(map(str, self._constraints)))
-        jaxpr, boundary = Reader(self._code, scope.variable, platform).main(), None
+        with config.enable_x64(self._needs_x64):
+            jaxprs = [Reader(self._code, scope.variable, x).main() for x in self.platforms]
+            if len(texts := set(map(self._text_of, jaxprs))) == 1:
+                return texts.pop()
+            branches = [lambda *xs, jaxpr=jaxpr: evaluate(jaxpr, xs) for jaxpr in jaxprs]
+            types = [ArrayType((), dtypes.int32), *jaxprs[0].in_avals]
+            text = self._text_of(stage(lambda i, *xs: switch(i, branches, *xs), types))
+        # On a mesh, the argument has a sharding already.
+        first = r"(@main\(%\w+: tensor<i32>)( \{)?"
+        return re.sub(first, lambda x: f"{x[1]} {{{_PLATFORM_INDEX}{', ' if x[2] else '}'}", text)
+
+    def _text_of(self, jaxpr: Jaxpr) -> str:
+        """It may take a platform's index before the arguments."""
+        boundary, extra = None, len(jaxpr.invars) - len(self.in_avals)
         if self._variables:
-            return lower_symbolic(jaxpr, self.fun_name, self._constraints, self._place)
+            return lower_symbolic(
+                jaxpr, self.fun_name, self._constraints, lambda i: self._place(i - extra)
+            )
         if self._mesh and self.nr_devices > 1:
             whole = replicated(self._mesh)
-            inputs = [sharding or whole for sharding in self._in_shardings]
+            inputs = [whole] * extra + [sharding or whole for sharding in self._in_shardings]
             boundary = Boundary(self._mesh, inputs, self._out_shardings, lambda _: whole)
         return lower_jaxpr(jaxpr, self.fun_name, "portable", {}, boundary).text
 
@@ -223,7 +249,10 @@ class Exported:
             self._check_context()
             operands = list(map(as_array, operands))
             sizes = self.find_sizes([x.aval for x in operands])
-            jaxpr = Reader(self._code, sizes.__getitem__).main()
+            is_whole = (
+                self._mesh is not None and self._mesh.size == 1 and not self._mesh.explicit_axes
+            )
+            jaxpr = Reader(self._code, sizes.__getitem__, drops_constraints=is_whole).main()
             return self.out_tree.unflatten(self._differentiable(jaxpr)(*operands))
 
         call.__name__ = f"call_exported_{self.fun_name}"
@@ -243,12 +272,12 @@ class Exported:
         return exported
 
     def _check_context(self) -> None:
-        platform = default_export_platform()
+        used_on = _other_platforms.value or (default_export_platform(),)
         is_checked = DisabledSafetyCheck.platform() not in self.disabled_safety_checks
-        if is_checked and platform not in self.platforms:
+        if is_checked and not set(used_on) <= set(self.platforms):
             raise ValueError(
                 f"Function '{self.fun_name}' was exported for platforms '{self.platforms}' but it "
-                f"is used on '{(platform,)}'. Export it with that among its `platforms`."
+                f"is used on '{used_on}'. Export it with that among its `platforms`."
             )
         if self._needs_x64 and not config.current().enable_x64:
             raise ValueError(

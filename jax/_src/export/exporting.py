@@ -8,7 +8,7 @@ from typing import Any
 
 from jax._src import ops
 from jax._src.api.differentiation import vjp
-from jax._src.api.jit import PjitFunction
+from jax._src.api.jit import PjitFunction, jit
 from jax._src.api.stages import Traced
 from jax._src.base import source
 from jax._src.core.evaluation import evaluate
@@ -21,6 +21,7 @@ from jax._src.export.exported import (
     Exported,
     Shardings,
     default_export_platform,
+    exporting_for,
 )
 from jax._src.export.reading import Reader, item, same_types
 from jax._src.export.structures import read_structure
@@ -60,6 +61,8 @@ def export(
     >>> jax.export.deserialize(stored).call(jnp.ones((3, 2)))
     Array([3., 3.], dtype=float32)
     """
+    if str(getattr(fun_jit, "__module__", "")).startswith("jax.numpy"):
+        fun_jit = jit(fun_jit)  # In JAX, many of these are jitted functions.
     if not isinstance(getattr(fun_jit, "__func__", fun_jit), PjitFunction):
         raise ValueError(f"export takes a jitted function, got {fun_jit}. Wrap it in `jax.jit`.")
     names = (default_export_platform(),) if platforms is None else tuple(platforms)
@@ -71,7 +74,8 @@ def export(
 
     @source.api_boundary
     def do_export(*args: Any, **kwargs: Any) -> Exported:
-        return _from_traced(fun_jit.trace(*bound, *args, **kwargs), options)
+        with exporting_for(names):
+            return _from_traced(fun_jit.trace(*bound, *args, **kwargs), options)
 
     return do_export
 
@@ -110,7 +114,7 @@ def _from_jaxpr(jaxpr: Jaxpr, inputs: Shardings, outputs: Shardings, **fields: A
 
     @functools.cache
     def get_vjp() -> Exported:
-        with config.enable_x64(x64):
+        with config.enable_x64(x64), exporting_for(fields["platforms"]):
             pullback = _pullback(jaxpr)
             structures = {
                 "fun_name": f"{fields['fun_name']}_vjp",

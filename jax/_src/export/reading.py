@@ -13,6 +13,7 @@ from jax._src.core.annotations import result_types
 from jax._src.core.jaxpr import Atom, Jaxpr, JaxprEqn, Literal, Var
 from jax._src.export import expressions, translation, vocabulary
 from jax._src.export.writing import Code, Operand
+from jax._src.ops.barriers import stage_p
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.meshes import AbstractMesh
@@ -50,6 +51,7 @@ class Reader:
     Args:
       value_of: gives the value of a dimension variable.
       platform: if given, code that is meant for it is taken in a "portable" module.
+      drops_constraints: whether to leave out sharding constraints, so that any devices will do.
     """
 
     def __init__(
@@ -57,7 +59,9 @@ class Reader:
         code: Code,
         value_of: Callable[[str], Dim] = _no_variable,
         platform: str | None = None,
+        drops_constraints: bool = False,
     ) -> None:
+        self._drops_constraints = drops_constraints
         self._code, self._value_of, self._platform = code, value_of, platform
         self._jaxprs: list[Jaxpr] = []
         self._dimensions: dict[str, Dim] = {}
@@ -90,6 +94,8 @@ class Reader:
                 params["platforms"] = tuple("portable" if x == self._platform else x for x in names)
             _check_bodies(name, params)
             invars, params = translation.from_stored(name, list(map(atom, operands)), params)
+            if self._drops_constraints and name == "sharding_constraint":
+                primitive, params = stage_p, {}
             types = primitive.results(result_types(primitive, [x.aval for x in invars], params))
             if results != list(range(len(variables), len(variables) + len(types))):
                 raise ValueError(f"'{name}' does not have the results {results}.")

@@ -12,7 +12,15 @@ from jax._src.export.expressions import Reader, evaluate
 from jax._src.pytrees import tree
 from jax._src.types import dimensions
 from jax._src.types.array_type import ShapeDtypeStruct
-from jax._src.types.dimensions import Factor, Monomial, Terms, combined, terms_of, variables_in
+from jax._src.types.dimensions import (
+    Factor,
+    Monomial,
+    Terms,
+    combined,
+    rank,
+    terms_of,
+    variables_in,
+)
 from jax._src.types.shapes import Dim, Shape
 
 _MOST_REWRITES = 1000
@@ -75,20 +83,26 @@ class SymbolicScope:
     def _add_equality(self, constraint: Constraint) -> list[Terms]:
         """Returns what must be remembered of the left side, now that it will not be seen again."""
         left, right = (terms_of(evaluate(x, self.variable)) for x in constraint[::2])
+        if re.match(r"(floordiv|mod)\b", constraint.left.lstrip("-0123456789* ")) and any(left):
+            # Division by a negative number has another sign and offset in its normal form.
+            sign, offset = (1 if left[max(left, key=rank)] > 0 else -1), {(): left.get((), 0)}
+            left, right = (combined((sign, side), (-sign, offset)) for side in (left, right))
         if len(left) != 1 or () in left or min(left.values()) < 0:
             raise ValueError(
                 f"Invalid equality constraint: {constraint}. Its left side must be a product of "
                 "variables or operations, with no sum."
             )
-        ((monomial, coefficient),) = left.items()
         low = self.prover.least(left)
-        if not right and len(monomial) == 1 and monomial[0].operation == "mod":
-            whole, divisor = monomial[0].operands
-            if len(multiple := terms_of(whole // divisor * divisor)) == 1:
-                self._rules += [(m, c, terms_of(whole)) for m, c in multiple.items()]
-        self._rules.append((monomial, coefficient, right))
+        self.replace(left, right)
         self.rewritten(left)
         return [combined((1, right), (-int(low), {(): 1}))] if low >= 0 else []
+
+    def replace(self, product: Terms, terms: Terms) -> None:
+        """From now on, writes `terms` wherever `product` stands, if that is one product."""
+        if len(product) == 1:
+            ((monomial, coefficient),) = product.items()
+            if coefficient > 0 and (monomial, coefficient, terms) not in self._rules:
+                self._rules.append((monomial, coefficient, terms))
 
     def variable(self, name: str) -> Dim:
         return dimensions.from_terms({(Factor(name),): 1}, self)

@@ -122,6 +122,11 @@ def _as_tensor(leaf: Any) -> Any:
 
 
 def _call(exported: Exported, tensors: Sequence[Any]) -> list[Any]:
+    if exported.takes_platform_index:
+        raise NotImplementedError(
+            f"{exported.fun_name} differs between the platforms {exported.platforms}. Convert it "
+            "for each."
+        )
     xla = importlib.import_module("tensorflow.compiler.tf2xla.python.xla")
     return list(
         xla.call_module(

@@ -16,8 +16,10 @@ from jax._src.eager.composite import composite
 from jax._src.numpy import creation, indexing, ufuncs
 from jax._src.numpy.operands import inexact, operand
 from jax._src.numpy.ufuncs import where
+from jax._src.options import config
 from jax._src.types import dtypes, shapes
-from jax._src.types.shapes import Axes, Shape
+from jax._src.types.dimensions import is_symbolic_dim, max_dim
+from jax._src.types.shapes import Axes, Dim, Shape
 
 
 class ResizeMethod(enum.Enum):
@@ -108,10 +110,12 @@ def _resample(
     precision: Any,
 ) -> Array:
     x = ops.convert(image, dtypes.accumulator(image.dtype))
+    growth = {
+        axis: 1 if is_symbolic_dim(old) or is_symbolic_dim(new) else new / max(old, 1)
+        for axis, (old, new) in enumerate(zip(image.shape, shape, strict=True))
+    }
     # Shrinking first leaves the least work for the other axes.
-    for i, axis in sorted(
-        enumerate(axes), key=lambda pair: shape[pair[1]] / max(image.shape[pair[1]], 1)
-    ):
+    for i, axis in sorted(enumerate(axes), key=lambda pair: growth[pair[1]]):
         weights = _weights(x.shape[axis], shape[axis], scale[i], translation[i], method, antialias)
         x = ops.dot_general(
             x, ops.convert(weights, x.dtype), (((axis,), (0,)), ((), ())), precision=precision
@@ -120,9 +124,18 @@ def _resample(
     return ops.convert(x, image.dtype)
 
 
+def _nearest_pixels(old: Dim, new: Dim) -> Any:
+    """For the centre of each new pixel, the old one that it lies in."""
+    if not (is_symbolic_dim(old) or is_symbolic_dim(new)):
+        return (2 * np.arange(new) + 1) * old // max(2 * new, 1)
+    with config.enable_x64(True):  # The product may not fit in 32 bits.
+        centres = (2 * ops.iota(dtypes.int64, new) + 1) * old // max_dim(2 * new, 1)
+        return ops.convert(centres, dtypes.int32)
+
+
 def _checked(function: str, image: Array, shape: Any, method: Any) -> tuple[Shape, ResizeMethod]:
     wanted = shapes.as_shape(shape)
-    if len(wanted) != image.ndim or min(wanted, default=0) < 0:
+    if len(wanted) != image.ndim or any(extent < 0 for extent in wanted):
         raise ValueError(
             f"{function} needs a shape with a nonnegative extent for each axis of the image, got "
             f"{wanted} for {image.shape}."
@@ -195,9 +208,9 @@ def resize(
         raise ValueError(f"resize cannot make the shape {shape} from an empty image, {x.shape}.")
     if method == ResizeMethod.NEAREST:
         for axis in axes:
-            centres = (2 * np.arange(shape[axis]) + 1) * x.shape[axis] // max(2 * shape[axis], 1)
-            x = indexing.take(x, centres, axis, mode="clip")
+            x = indexing.take(x, _nearest_pixels(x.shape[axis], shape[axis]), axis, mode="clip")
         return x
     x = inexact("resize", x)
-    scales = np.array([max(shape[axis], 1) / max(x.shape[axis], 1) for axis in axes])
+    ratios = [max_dim(shape[axis], 1) / max_dim(x.shape[axis], 1) for axis in axes]
+    scales: Any = (np.array if all(type(r) is float for r in ratios) else creation.array)(ratios)
     return scale_and_translate(x, shape, axes, scales, 0 * scales, method, antialias, precision)

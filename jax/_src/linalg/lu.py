@@ -15,6 +15,7 @@ from jax._src.linalg.families import Core, Elimination, NativePrimitive, batch_s
 from jax._src.linalg.triangular import triangular_solve
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
+from jax._src.types.dimensions import min_dim
 
 
 def lu(x: ArrayLike) -> list[Array]:
@@ -33,7 +34,11 @@ class Lu(Elimination):
     def cores(self, a: Any) -> list[Core]:
         m, n = a.shape[-2:]
         check_indexable(self.name, m)
-        return [Core((m, n), a.dtype), Core((min(m, n),), dtypes.int32), Core((m,), dtypes.int32)]
+        return [
+            Core((m, n), a.dtype),
+            Core((min_dim(m, n),), dtypes.int32),
+            Core((m,), dtypes.int32),
+        ]
 
     def jvp(
         self, primals: Sequence[Array], tangents: Sequence[Array]

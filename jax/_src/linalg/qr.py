@@ -19,6 +19,7 @@ from jax._src.ops import absorbing
 from jax._src.transforms.jvp import jvp_call
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
+from jax._src.types.dimensions import min_dim
 
 
 def qr(
@@ -42,7 +43,7 @@ class Qr(MatrixPrimitive):
 
     def cores(self, a: Any, *, pivoting: bool, full_matrices: bool) -> list[Core]:
         m, n = a.shape[-2:]
-        k = m if full_matrices else min(m, n)
+        k = m if full_matrices else min_dim(m, n)
         return [
             Core((m, k), a.dtype),
             Core((k, n), a.dtype),
@@ -50,7 +51,7 @@ class Qr(MatrixPrimitive):
         ]
 
     def eager(self, a: np.ndarray, *, pivoting: bool, full_matrices: bool) -> list[np.ndarray]:
-        k = a.shape[-2] if full_matrices else min(a.shape[-2:])
+        k = a.shape[-2] if full_matrices else min_dim(*a.shape[-2:])
         packed, taus, *order = (geqp3_p if pivoting else geqrf_p).run(a)
         columns = np.zeros((*a.shape[:-1], k), a.dtype)
         columns[..., : a.shape[-1]] = packed[..., :k]
@@ -58,7 +59,7 @@ class Qr(MatrixPrimitive):
 
     def expand(self, a: Array, *, pivoting: bool, full_matrices: bool) -> list[Array]:
         m, n = a.shape[-2:]
-        k = m if full_matrices else min(m, n)
+        k = m if full_matrices else min_dim(m, n)
         packed, taus, *order = (geqp3_p if pivoting else geqrf_p).bind(a)
         q = householder_product(matrices.resized(packed, m, k), taus)
         return [q, matrices.upper_part(packed[..., :k, :]), *order]
@@ -68,7 +69,7 @@ class Qr(MatrixPrimitive):
     ) -> tuple[list[Array], list[Tangent]]:
         whole_q, whole_r, *order = results = self.bind(*primals, **params)
         da = matrices.take(tangents[0], order[0], -1) if order else tangents[0]
-        k = min(da.shape[-2:])
+        k = min_dim(*da.shape[-2:])
         q, r = whole_q[..., :k], whole_r[..., :k, :]
         square, is_lost = _with_usable_pivots(r[..., :k], q.shape[-2])
         scaled = triangular_solve(square, da[..., :k])
@@ -143,7 +144,7 @@ class Geqrf(DifferentiatedByExpansion):
     multiple_results = True
 
     def cores(self, a: Any) -> list[Core]:
-        return [Core(a.shape[-2:], a.dtype), Core((min(a.shape[-2:]),), a.dtype)]
+        return [Core(a.shape[-2:], a.dtype), Core((min_dim(*a.shape[-2:]),), a.dtype)]
 
     def expand(self, a: Array) -> list[Array]:
         return reflectors.triangularize(a, pivoting=False)[:2]
@@ -226,7 +227,7 @@ class Ormqr(WithReflectors):
     option_names = ("left", "transpose")
 
     def cores(self, a: Any, taus: Any, c: Any, *, left: bool, **_: Any) -> list[Core]:
-        if taus.shape[-1] > min(a.shape[-2:]) or c.shape[-2 if left else -1] != a.shape[-2]:
+        if taus.shape[-1] > min_dim(*a.shape[-2:]) or c.shape[-2 if left else -1] != a.shape[-2]:
             raise ValueError(
                 f"ormqr cannot multiply shape {c.shape} from the {'left' if left else 'right'} by "
                 f"{taus.shape[-1]} reflectors that are stored in shape {a.shape}."

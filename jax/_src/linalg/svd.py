@@ -15,6 +15,7 @@ from jax._src.linalg.eigh import across_gaps, index_range
 from jax._src.linalg.families import Core, SpectralPrimitive
 from jax._src.linalg.matrices import adjoint, choose, product, scale_columns
 from jax._src.types import dtypes
+from jax._src.types.dimensions import min_dim
 
 
 class SvdAlgorithm(enum.Enum):
@@ -78,7 +79,7 @@ class Svd(SpectralPrimitive):
 
     def cores(self, a: Any, *, full_matrices: bool, compute_uv: bool, **_: Any) -> list[Core]:
         m, n = a.shape[-2:]
-        k = min(m, n)
+        k = min_dim(m, n)
         vectors = [(m, m), (n, n)] if full_matrices else [(m, k), (k, n)]
         values = Core((k,), dtypes.to_real(a.dtype))
         return [values, *[Core(shape, a.dtype) for shape in vectors if compute_uv]]

@@ -14,6 +14,7 @@ from jax._src.numpy.operands import widened
 from jax._src.numpy.ufunc_objects import ufunc
 from jax._src.numpy.ufuncs.selection import choose
 from jax._src.types import dtypes
+from jax._src.types.dimensions import is_symbolic_dim
 
 
 class _Builtin(ufunc):
@@ -29,6 +30,8 @@ class _Associative(_Builtin):
     """Elements are combined in pairs, which takes few steps and keeps errors of rounding small."""
 
     def _fold(self, first: Array, rows: Array, marks: Array | None) -> Array:
+        if is_symbolic_dim(rows.shape[0]):
+            return super()._fold(first, rows, marks)
         wide = widened(rows if marks is None else choose(marks, rows, self.identity))
         while half := len(wide) // 2:
             pairs = self._step(wide[:half], wide[half : 2 * half])
@@ -36,6 +39,8 @@ class _Associative(_Builtin):
         return ops.convert_like(self._step(widened(first), wide[0]), first) if len(wide) else first
 
     def _running(self, rows: Array) -> Array:
+        if is_symbolic_dim(rows.shape[0]):
+            return super()._running(rows)
         wide, span = widened(rows), 1
         while span < len(rows):
             wide = ops.concatenate([wide[:span], self._step(wide[:-span], wide[span:])], 0)
@@ -44,6 +49,8 @@ class _Associative(_Builtin):
 
     def _slices(self, rows: Array, starts: Array, lengths: Array) -> Array:
         """After its first element, a slice is made of blocks whose lengths are powers of two."""
+        if is_symbolic_dim(rows.shape[0]):
+            return super()._slices(rows, starts, lengths)
         blocks, span = widened(rows), 1
         total, position, left = blocks[starts], starts + 1, ufuncs.maximum(lengths - 1, 0)
         while span < len(rows):

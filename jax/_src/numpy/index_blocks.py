@@ -26,13 +26,11 @@ def if_windows_fit(selection: Selection, inside: Array, outside: Array) -> Array
 
 def read_block(x: Array, selection: Selection) -> Array:
     x, ranges = _read_windows(x, selection), selection.ranges
-    block = ops.slice(
-        x,
-        [r.start for r in ranges],
-        [r.stop for r in ranges],
-        [r.step for r in ranges],
-    )
-    return _in_order(block, selection)
+    starts, stops, steps, _ = zip(*ranges, strict=True) if ranges else [()] * 4
+    if all(not r.is_reversed or r.step == 1 or r.lowest == r.start for r in ranges):
+        return _in_order(ops.slice(x, starts, stops, steps), selection)
+    block = _in_order(ops.slice(x, starts, stops), selection)
+    return ops.slice(block, [0] * x.ndim, block.shape, steps)
 
 
 def write_block(x: Array, block: Array, selection: Selection, mode: ops.GatherScatterMode) -> Array:
@@ -53,7 +51,7 @@ def _write_ranges(x: Array, block: Array, selection: Selection) -> Array:
     if all(r.step == 1 for r in ranges):
         return ops.dynamic_update_slice(x, block, [r.start for r in ranges])
     padding = [
-        (r.start, extent - r.start - ops.dilated(r.size, r.step - 1), r.step - 1)
+        (r.lowest, extent - r.lowest - ops.dilated(r.size, r.step - 1), r.step - 1)
         for r, extent in zip(ranges, x.shape, strict=True)
     ]
     spread = ops.pad(block, ops.filled(block.aval.update(()), 0), padding)

@@ -175,7 +175,7 @@ def parts_to_join(function: str, arrays: Any, dtype: DTypeLike | None) -> list[A
 
 def _is_stacked(arrays: Any) -> bool:
     """Whether the parts are the rows of one array, and so can be joined by moving its axes."""
-    return isinstance(arrays, Array | np.ndarray) and arrays.ndim > 0 and len(arrays) > 0
+    return isinstance(arrays, Array | np.ndarray) and arrays.shape[:1] not in ((), (0,))
 
 
 def concatenate(

@@ -16,7 +16,7 @@ from jax._src.numpy.operands import checked, operand
 from jax._src.numpy.vectorizing import apply_along_axis
 from jax._src.pytrees import tree
 from jax._src.types import dtypes, shapes
-from jax._src.types.dimensions import is_symbolic_dim
+from jax._src.types.dimensions import is_symbolic_dim, min_dim
 
 Pairs = tuple[tuple[int, int], ...]
 """A number for before and one for after, for each axis."""
@@ -178,7 +178,7 @@ def _with_ramps(x: Array, ends: Array, *, widths: Pairs) -> Array:
 @composite
 def _with_statistic(x: Array, *, widths: Pairs, lengths: Pairs, mode: str) -> Array:
     def statistic(x: Array, axis: int, side: int, _: int) -> Array:
-        sample = _near(x, axis, side, min(lengths[axis][side], x.shape[axis]))
+        sample = _near(x, axis, side, min_dim(lengths[axis][side], x.shape[axis]))
         value = _STATISTICS[mode](sample, axis=axis, keepdims=True)
         if dtypes.is_integer(x.dtype) and dtypes.is_inexact(value.dtype):
             return ops.round(value, ops.RoundingMethod.TO_NEAREST_EVEN)

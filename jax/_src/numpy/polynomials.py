@@ -19,6 +19,7 @@ from jax._src.eager.composite import composite
 from jax._src.numpy import manipulation, products, ufuncs
 from jax._src.numpy.operands import promote, static_integer, strong, widened
 from jax._src.types import dtypes, shapes
+from jax._src.types.dimensions import max_dim
 
 # A polynomial with more coefficients than this is evaluated in a loop.
 _LONGEST_UNROLLED = 64
@@ -82,9 +83,9 @@ def polyval(p: ArrayLike, x: ArrayLike, *, unroll: int | None = None) -> Array:
 
 def _aligned(function: str, a1: ArrayLike, a2: ArrayLike) -> list[Array]:
     arrays = [manipulation.with_rank(p, 1) for p in promote(function, a1, a2)]
-    length = max(map(len, arrays))
+    length = max_dim(*[p.shape[0] for p in arrays])
     return [
-        ops.pad(p, ops.constant(p, 0), [(length - len(p), 0, 0)] + [(0, 0, 0)] * (p.ndim - 1))
+        ops.pad(p, ops.constant(p, 0), [(length - p.shape[0], 0, 0)] + [(0, 0, 0)] * (p.ndim - 1))
         for p in arrays
     ]
 

@@ -5,12 +5,16 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jax._src.base.errors import InconclusiveDimensionOperation
+from jax._src.ops.concatenate_pad import dilated
 from jax._src.types.dimensions import max_dim, min_dim
 from jax._src.types.shapes import Dim
 
 
 class Run(NamedTuple):
-    """Increasing positions, with `0 <= start <= stop <= extent`, perhaps read backwards."""
+    """Increasing positions, with `0 <= start <= stop <= extent`, perhaps read backwards.
+
+    A run that is reversed ends just below `stop`, and any other begins at `start`.
+    """
 
     start: Dim
     stop: Dim
@@ -33,6 +37,11 @@ class Run(NamedTuple):
     def size(self) -> Dim:
         return -((self.start - self.stop) // self.step)
 
+    @property
+    def lowest(self) -> Dim:
+        """Its first position. Only with symbolic extents can that be other than `start`."""
+        return self.stop - dilated(self.size, self.step - 1) if self.is_reversed else self.start
+
 
 def _symbolic(part: slice, extent: Dim) -> Run:
     step = 1 if part.step is None else part.step
@@ -49,5 +58,4 @@ def _symbolic(part: slice, extent: Dim) -> Run:
         start = boundary(part.start, 0)
         return Run(start, max_dim(start, boundary(part.stop, extent)), step)
     stop = boundary(part.start, extent)
-    size = Run(min_dim(boundary(part.stop, 0), stop), stop, -step).size
-    return Run(min_dim(stop - 1 + (size - 1) * step, stop), stop, -step, True)
+    return Run(min_dim(boundary(part.stop, 0), stop), stop, -step, True)

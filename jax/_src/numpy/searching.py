@@ -117,7 +117,7 @@ def digitize(
     edges = pair.entries
     if edges.ndim != 1:
         raise ValueError(f"digitize needs a vector of bins, got shape {edges.shape}.")
-    if edges.size < 2:
+    if edges.size in (0, 1):
         return _insertion_points(pair, ties_count)
     return _digitize(pair, ties_count=ties_count)
 

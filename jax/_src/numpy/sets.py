@@ -51,7 +51,7 @@ def _kept(function: str, mask: Array, size: int | None) -> _Kept:
 @composite
 def _starts_a_run(ordered: Array, *, equal_nan: bool) -> Array:
     """Whether each part along the first axis differs from the one before it."""
-    if len(ordered) == 0:
+    if ordered.shape[0] == 0:
         return ops.full(0, False)
     earlier, later = ops.slice_in_dim(ordered, 0, -1), ops.slice_in_dim(ordered, 1, None)
     differs = ops.ne(earlier, later)
@@ -63,11 +63,11 @@ def _starts_a_run(ordered: Array, *, equal_nan: bool) -> Array:
 
 def _sorted_parts(x: Array) -> tuple[Array, Array]:
     """The parts along the first axis in lexicographic order, and where they were."""
-    columns = ops.reshape(x, (len(x), math.prod(x.shape[1:])))
+    columns = ops.reshape(x, (x.shape[0], math.prod(x.shape[1:])))
     if dtypes.kind(x.dtype) == "c":  # A NaN in either part sends a number to the end.
         columns = ops.select(ops.eq(columns, columns), columns, ops.filled(columns.aval, np.nan))
     keys = manipulation.unstack(columns, axis=1)[::-1]
-    order = sorting.lexsort(keys) if keys else ops.iota(int, len(x))
+    order = sorting.lexsort(keys) if keys else ops.iota(int, x.shape[0])
     return pick(x, order, 0, unique_indices=True), order
 
 
@@ -98,7 +98,7 @@ def unique(
     """
     x, which = manipulation.along_axis("unique", ar, axis)
     x = ops.move_axis(x, which, 0)
-    if size and fill_value is None and len(x) == 0:
+    if size and fill_value is None and x.shape[0] == 0:
         raise ValueError("unique needs a fill_value to pad an empty array to a nonzero size.")
     if return_index or return_inverse or x.ndim > 1 or dtypes.kind(x.dtype) == "c":
         ordered, order = _sorted_parts(x)
@@ -118,7 +118,7 @@ def unique(
         inverse = indexing.update(runs, order, "set", runs, unique_indices=True)
         results.append(ops.reshape(inverse, manipulation.shape(ar)) if axis is None else inverse)
     if return_counts:
-        results.append(indexing.update(ops.full(len(values), 0, int), runs, "add", 1, "drop"))
+        results.append(indexing.update(ops.full(values.shape[0], 0, int), runs, "add", 1, "drop"))
     return results[0] if len(results) == 1 else tuple(results)
 
 

@@ -137,7 +137,7 @@ class ufunc:  # noqa: N801
         start = self.identity if initial is None else initial
         if start is not None:
             first = ops.full(rows.shape[1:], ops.convert(scalar_initial(start), x.dtype))
-        elif where is not None or len(rows) == 0:
+        elif where is not None or rows.shape[0] == 0:
             raise ValueError(
                 f"{self.__name__} has no identity, so `where` and empty axes need an `initial` "
                 "value."
@@ -162,7 +162,7 @@ class ufunc:  # noqa: N801
         if self._accumulate is not None:
             return self._accumulate(x, axis=axis, dtype=dtype)
         rows = ops.move_axis(self._elements(x, dtype), axis, 0)
-        return ops.move_axis(self._running(rows) if len(rows) > 1 else rows, 0, axis)
+        return ops.move_axis(rows if rows.shape[0] in (0, 1) else self._running(rows), 0, axis)
 
     def _running(self, rows: Array) -> Array:
         def step(total: Array, row: Array) -> tuple[Array, Array]:
@@ -193,10 +193,10 @@ class ufunc:  # noqa: N801
         rows = ops.move_axis(self._elements(x, dtype), axis, 0)
         if starts.size == 0:
             return ops.move_axis(rows[:0], 0, axis)
-        if len(rows) == 0:
+        if rows.shape[0] == 0:
             raise IndexError("reduceat cannot index an axis that is empty.")
-        starts = by_value.saturated(starts, dtypes.default("i")).clip(0, len(rows))
-        ends = ops.shifted(starts, -1, 0, len(rows))
+        starts = by_value.saturated(starts, dtypes.default("i")).clip(0, rows.shape[0])
+        ends = ops.shifted(starts, -1, 0, rows.shape[0])
         lengths = ops.expand_dims(ends - starts, range(1, rows.ndim))
         with config.checked(False):  # What is read beyond the end of a slice is not used.
             return ops.move_axis(self._slices(rows, starts, lengths), 0, axis)
@@ -205,7 +205,7 @@ class ufunc:  # noqa: N801
         def step(total: Array, offset: Array) -> tuple[Array, None]:
             return choose(offset < lengths, self._step(total, rows[starts + offset]), total), None
 
-        return scan(step, rows[starts], ops.iota(starts.dtype, len(rows))[1:])[0]
+        return scan(step, rows[starts], ops.iota(starts.dtype, rows.shape[0])[1:])[0]
 
     @api_boundary
     def at(

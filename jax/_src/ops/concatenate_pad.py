@@ -16,7 +16,7 @@ from jax._src.graph.nodes import Node
 from jax._src.ops.families import LinearPrimitive, check_axes, check_one_per_axis, check_same_dtype
 from jax._src.types import shapes
 from jax._src.types.array_type import ArrayType
-from jax._src.types.dimensions import max_dim
+from jax._src.types.dimensions import is_known_below, max_dim
 from jax._src.types.shapes import Dim, Shape
 
 Padding = tuple[tuple[int, ...], ...]
@@ -75,9 +75,10 @@ def pad(
 
 
 def _pad_and_crop(x: Array, padding_value: ArrayLike, padding: Padding) -> Array:
-    padded = pad(x, padding_value, [(max(low, 0), max(high, 0), gap) for low, high, gap in padding])
-    starts = [max(-low, 0) for low, _, _ in padding]
-    limits = [size + min(high, 0) for size, (_, high, _) in zip(padded.shape, padding, strict=True)]
+    added = [(max_dim(low, 0), max_dim(high, 0), gap) for low, high, gap in padding]
+    padded = pad(x, padding_value, added)
+    starts = [more[0] - wanted[0] for more, wanted in zip(added, padding, strict=True)]
+    limits = list(map(operator.add, starts, _padded_shape(x.shape, padding)))
     if any(map(operator.gt, starts, limits)):
         raise ValueError(f"pad cannot crop more than there is: {padding} on shape {x.shape}.")
     return ops.slice(padded, starts, limits)
@@ -109,7 +110,8 @@ class Pad(LinearPrimitive):
     def bind(self, operand: Any, value: Any, *, padding_config: Any) -> Array:
         """The rules only add elements, and a slice does the cropping."""
         x, padding = as_array(operand), tuple(map(shapes.integers, padding_config))
-        if all(low >= 0 and high >= 0 for low, high, _ in padding) or len(padding) != x.ndim:
+        only_adds = all(is_known_below(-1, amount) for triple in padding for amount in triple[:2])
+        if only_adds or len(padding) != x.ndim:
             return super().bind(x, value, padding_config=padding)
         return _pad_and_crop(x, value, padding)
 

@@ -100,7 +100,7 @@ class _Threefry(Generator):
     def _unpartitionable_words(self, key: Array, size: Dim) -> Array:
         """Each block enciphers a position in the first half with its peer in the second."""
         half = (size + 1) // 2
-        counters = ops.pad(threefry_philox.positions(size), word(0), [(0, size % 2, 0)])
+        counters = ops.pad(threefry_philox.positions(size), word(0), [(0, 2 * half - size, 0)])
         block = threefry_philox.threefry(
             threefry_philox.words_of(key), ops.split(counters, (half, half))
         )

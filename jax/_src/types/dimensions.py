@@ -34,6 +34,7 @@ class Scope(Protocol):
 
     def rewritten(self, terms: Terms) -> Terms: ...
     def least(self, terms: Terms) -> float: ...
+    def replace(self, product: Terms, terms: Terms) -> None: ...
 
 
 def terms_of(extent: Any) -> Terms:
@@ -73,11 +74,15 @@ def from_terms(terms: Terms, scope: Scope) -> Any:
     return SymbolicDim(terms, scope) if any(terms) else terms.get((), 0)
 
 
+def _is_integer_array(value: Any) -> bool:
+    return type(value) is np.ndarray and value.ndim == 0 and value.dtype.kind in "iu"
+
+
 def _operator(name: str, rule: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
     """With anything but an extent, a dimension takes part as an array."""
 
     def method(self: SymbolicDim, other: Any) -> Any:
-        if isinstance(other, int | np.integer):
+        if isinstance(other, int | np.integer) or _is_integer_array(other):
             other = int(other)
         elif type(other) is not SymbolicDim:
             if not (isinstance(other, float | complex) or hasattr(other, "dtype")):
@@ -114,7 +119,12 @@ def _multiply(x: Any, y: Any) -> Any:
 def _power(x: Any, y: Any) -> Any:
     if type(y) is int and y >= 0:
         return math.prod([x] * y)
-    return (x.__jax_array__() if type(x) is SymbolicDim else x) ** y
+    if type(y) is int:
+        raise ValueError(
+            f"The dimension '{x}' is an integer, and has no negative power. Use `{x} ** {y}.0`."
+        )
+    base, exponent = (z.__jax_array__() if type(z) is SymbolicDim else z for z in (x, y))
+    return base**exponent
 
 
 def _opaque(operation: str, x: Any, y: Any) -> Any:
@@ -140,22 +150,54 @@ def _divided(x: Any, y: Any) -> tuple[Any, Any]:
     return from_terms(combined((1, quotient)), scope), from_terms(combined((1, remainder)), scope)
 
 
+def _leading_coefficient(x: Any) -> int:
+    terms = terms_of(x)
+    return terms[max(terms, key=rank)] if terms else 0
+
+
 def _floor_divide(x: Any, y: Any) -> Any:
+    if type(x) is int and type(y) is int:
+        return x // y
+    if is_known_below(y, 0):
+        return -x // -y
     quotient, rest = _divided(x, y)
-    if is_known_below(rest, y) and is_known_below(-1, rest):
+    if rest == 0 or (is_known_below(rest, y) and is_known_below(-1, rest)):
         return quotient
     if type(y) is int and type(rest) is int:
         return quotient + rest // y
-    if type(y) is int and y > 0 and rest.terms[max(rest.terms, key=rank)] < 0:
+    if _leading_coefficient(rest) < 0 and is_known_below(0, y):
         return quotient - (y - 1 - rest) // y  # So that both ways of rounding up agree.
-    return quotient + (_opaque("floordiv", rest, y) if rest != 0 else 0)
+    part = _opaque("floordiv", rest, y)
+    if type(part) is SymbolicDim and _modulo(rest, y) == 0:
+        part.scope.replace(product(part.terms, terms_of(y)), terms_of(rest))
+    return quotient + part
 
 
 def _modulo(x: Any, y: Any) -> Any:
+    if is_known_below(y, 0):
+        return -(-x % -y)
+    scope = _scope_of(x, y)
     _, rest = _divided(x, y)
     if rest == 0 or (is_known_below(rest, y) and is_known_below(-1, rest)):
         return rest
+    if (simpler := from_terms(_congruent(terms_of(rest), y), scope)) != rest:
+        return simpler % y
     return rest % y if type(y) is int and type(rest) is int else _opaque("mod", rest, y)
+
+
+def _congruent(terms: Terms, y: Any) -> Terms:
+    """The same modulo `y`, with small coefficients, and no remainders by multiples of `y`."""
+    parts: list[tuple[int, Terms]] = []
+    for monomial, coefficient in terms.items():
+        if len(monomial) == 1 and monomial[0].operation == "mod":
+            whole, divisor = monomial[0].operands
+            if divisor == y or (type(divisor) is type(y) is int and divisor % y == 0):
+                parts.append((coefficient, terms_of(whole)))
+                continue
+        if monomial and type(y) is int:
+            coefficient = (coefficient + (y - 1) // 2) % y - (y - 1) // 2
+        parts.append((coefficient, {monomial: 1}))
+    return combined(*parts)
 
 
 def is_known_below(x: Any, y: Any) -> bool:

@@ -15,6 +15,7 @@ import numpy as np
 from jax._src.base.errors import TypePromotionError
 from jax._src.options import config
 from jax._src.types import dtypes
+from jax._src.types.dimensions import SymbolicDim
 from jax._src.types.dtypes import DType
 
 _WEAK_NODES = {"i": "int", "u": "int", "f": "float", "c": "complex"}
@@ -110,6 +111,8 @@ def element_type(value: Any) -> ElementType:
     """The dtype and weakness of an array, a scalar or a dtype, without converting it."""
     if aval := getattr(value, "aval", None):
         return ElementType(aval.dtype, aval.weak_type)
+    if type(value) is SymbolicDim:
+        value = int
     python_type = value if isinstance(value, type) else type(value)
     if kind := dtypes.PYTHON_KINDS.get(python_type):
         return ElementType(dtypes.default(kind), kind != "b")

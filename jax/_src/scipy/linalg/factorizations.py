@@ -13,6 +13,7 @@ from jax._src.linalg.matrices import adjoint, check_choice, product
 from jax._src.linalg.qr import geqp3_p, geqrf_p, householder_product, ormqr, qr as factor_qr
 from jax._src.linalg.schur import hessenberg_p, schur as factor_schur, to_complex_form
 from jax._src.linalg.svd import SvdAlgorithm, svd as factor_svd
+from jax._src.types.dimensions import min_dim
 
 
 def cholesky(
@@ -58,7 +59,7 @@ def lu(
 @composite
 def _lu(a: Array, *, permute: bool) -> tuple[Array, ...]:
     factors, _, order = packed_lu(a)
-    k = min(a.shape[-2:])
+    k = min_dim(*a.shape[-2:])
     lower = matrices.unit_lower_part(factors[..., :k])
     upper = matrices.upper_part(factors[..., :k, :])
     if permute:
@@ -112,7 +113,7 @@ def qr_multiply(
 def _qr_multiply(
     a: Array, c: Array, *, left: bool, pivoting: bool, conjugate: bool
 ) -> tuple[Array, ...]:
-    m, k, is_vector = a.shape[-2], min(a.shape[-2:]), c.ndim == 1
+    m, k, is_vector = a.shape[-2], min_dim(*a.shape[-2:]), c.ndim == 1
     if c.ndim == 0 or c.shape[-2 if left and not is_vector else -1] != (k if left else m):
         equation = "q @ c" if left else "c @ q"
         raise ValueError(
