@@ -35,6 +35,7 @@ LAYERS = [
     "api",
     "parallel",
     "processes",
+    "taylor",
     "numpy",
     "refs",
     "debugging",
@@ -165,7 +166,7 @@ def test_importing_and_adding_loads_nothing_heavy():
     assert run_python(code) == "[] False"
 
 
-@pytest.mark.parametrize("name", ["custom_partitioning", "jet"])
+@pytest.mark.parametrize("name", ["custom_partitioning"])
 def test_what_is_not_planned_says_so(name):
     with pytest.raises(ImportError, match="Javelin does not support"):
         importlib.import_module(f"jax.experimental.{name}")

@@ -1,3 +1,6 @@
-"""Not supported."""
+"""Taylor-mode differentiation: many derivatives along a curve, in one pass."""
 
-raise ImportError("Javelin does not support Taylor-mode differentiation with jet.", name=__name__)
+from jax._src.base.source import publish as _publish
+from jax._src.taylor.jet import ZeroSeries, ZeroTerm, jet, zero_series, zero_term
+
+_publish(globals())

@@ -70,6 +70,10 @@ def test_limits_at_infinity(run):
     assert np.isnan(run(jax.scipy.special.sici)(-np.inf)[1])
 
 
+def test_vectorize_without_a_signature_takes_any_results():
+    assert jnp.vectorize(lambda t: t * jnp.arange(4))(jnp.ones(2)).shape == (2, 4)
+
+
 def test_padding_is_made_of_python_integers():
     assert repr(lax.padtype_to_pads(*np.array([[9], [4], [1]]), "SAME")) == "[(1, 2)]"
 
@@ -118,6 +122,7 @@ MISTAKES = [
     (ValueError, "one rank", convolve_other_ranks),
     (TypeError, "same length", lambda: jnp.tensordot(jnp.eye(3), jnp.ones(3), ([0], [0, 1]))),
     (TypeError, "needs a function", lambda: lax.scan("text", 0, 1)),
+    (ValueError, "positional-only", lambda: jax.jit(lambda a, /, **_: a, static_argnames="a")),
     (ValueError, "init=False", register_with_a_field_outside_init),
 ]
 

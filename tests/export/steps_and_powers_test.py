@@ -19,10 +19,11 @@ def old_stream(shape):
 
 def slices(x, a, b):
     parts = np.s_[::b, ::-b, 1::b, -b::-b, b:0:-b, : -1 : b + 1, ::-2]
-    return [
-        (x[part], x.at[part].multiply(3), jax.grad(lambda y: (y[part] ** 2).sum())(x))
-        for part in parts
-    ]
+
+    def uses(part):
+        return x[part], x.at[part].multiply(3), jax.grad(lambda y: (y[part] ** 2).sum())(x)
+
+    return list(map(uses, parts))
 
 
 # Each takes an array of shape (a, b), and those two sizes.
@@ -99,13 +100,17 @@ def test_simplified_divisions_keep_their_values_and_bounds(seed):
     "constraints",
     [
         ["mod(n, -2) == 0"],
-        ["mod(n, 2) == 0", "floordiv(n + 1, -2) == -k"],
         ["mod(n, 2) == 0", "-2*floordiv(n + mod(n, 2), -2) == n + mod(n, 2)"],
     ],
 )
 def test_constraints_may_divide_by_negative_numbers(constraints):
     spec = jax.ShapeDtypeStruct(export.symbolic_shape("n", constraints=constraints), "float32")
     assert jax.eval_shape(lambda x: x.reshape(2, -1).ravel(), spec).ndim == 1
+
+
+def test_an_equality_may_fix_a_quotient_by_a_negative_number():
+    n, k = export.symbolic_shape("n, k", constraints=["floordiv(n + 1, -2) == -k"])
+    assert n // 2 == k - 1
 
 
 def test_a_negative_power_is_refused():

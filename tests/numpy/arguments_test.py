@@ -200,7 +200,7 @@ MISTAKES = [
     (lambda: jnp.isdtype(int, "real"), ValueError, "real floating"),
     (lambda: jnp.vectorize(abs, signature="n->n"), ValueError, "gufunc signature"),
     (lambda: jnp.vectorize(jnp.dot, signature="(n),(n)->()")(x, m), ValueError, "inconsistent"),
-    (lambda: jnp.vectorize(jnp.atleast_1d)(x), ValueError, "core dimensions"),
+    (lambda: jnp.vectorize(jnp.atleast_1d, signature="()->()")(x), ValueError, "core dimensions"),
     (lambda: jnp.asarray(x).at[0].apply(jnp.isnan), ValueError, "float32 scalars"),
     (lambda: jnp.asarray(x).at[0].get(fill_value=x), ValueError, "scalar"),
 ]

@@ -107,6 +107,11 @@ def select(
             )
         positions = tuple(i % count for i in positions)
     keywords = {p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+    by_position = {p.name for p in parameters if p.kind == p.POSITIONAL_ONLY}
+    if misplaced := sorted(by_position.intersection(names)):
+        raise ValueError(
+            f"{option}_argnames has {misplaced}, which are positional-only. Use {option}_argnums."
+        )
     if inspect.Parameter.VAR_KEYWORD not in kinds and (unknown := sorted(set(names) - keywords)):
         raise ValueError(f"{option}_argnames has {unknown}, which the function does not take.")
 

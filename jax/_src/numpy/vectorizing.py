@@ -55,12 +55,12 @@ def _note_extents(extents: dict[str, Dim], names: CoreAxes, shape: Shape, role: 
             )
 
 
-def _check_results(results: Any, outputs: list[CoreAxes] | None, extents: dict[str, Dim]) -> None:
+def _check_results(results: Any, outputs: list[CoreAxes], extents: dict[str, Dim]) -> None:
     parts = results if isinstance(results, tuple) else (results,)
-    if outputs is not None and len(outputs) != len(parts):
+    if len(outputs) != len(parts):
         error = ValueError if isinstance(results, tuple) else TypeError
         raise error(f"vectorize expected a tuple of {len(outputs)} outputs, got {len(parts)}.")
-    for part, names in zip(parts, outputs or [()] * len(parts), strict=True):
+    for part, names in zip(parts, outputs, strict=True):
         _note_extents(extents, names, manipulation.shape(part), "output")
 
 
@@ -132,7 +132,8 @@ def vectorize(
         def call(*cores: Array) -> Any:
             values = given | dict(zip(arrays, cores, strict=True))
             results = pyfunc(*map(values.get, range(len(args))), **{k: values[k] for k in kwargs})
-            _check_results(results, None if parsed is None else parsed.outputs, extents)
+            if parsed is not None:
+                _check_results(results, parsed.outputs, extents)
             return results
 
         return _map_over_loops(call, list(arrays.values()), loops)
