@@ -38,6 +38,13 @@ from jax._src.sparse.formats import (
     SparseEfficiencyError,
     SparseEfficiencyWarning,
 )
+from jax._src.sparse.jacobians.interface import (
+    hessian_sparsity,
+    jacobian_sparsity,
+    sparse_hessian,
+    sparse_jacobian,
+    value_and_sparse_jacobian,
+)
 from jax._src.sparse.matrices import (
     bcsr_broadcast_in_dim,
     bcsr_concatenate,
