@@ -21,6 +21,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -67,11 +68,14 @@ def draw(calls: list[Call], each: int, seed: int) -> list[Case]:
 
 
 def seconds_of(run: Callable[[], Any], finish: Callable[[Any], Any] = wait) -> float:
-    """The best of three short batches, after a first call and a warm-up."""
+    """The best of three short batches, after a warm-up in which hot code is optimized."""
     finish(run())
     calls, start = 0, time.perf_counter()
     while (spent := time.perf_counter() - start) < _WARM_SECONDS or (calls < 6 and spent < 0.2):
         last, calls = time_calls(run, 1, finish)[0], calls + 1
+    for thread in threading.enumerate():
+        if thread.name == "javelin-optimizer":
+            thread.join()
     count = max(1, int(_BATCH_SECONDS / last))
     return min(time_calls(run, count, finish)[0] for _ in range(3 if last < 0.05 else 1))
 

@@ -11,6 +11,7 @@ import importlib
 import importlib.util
 import inspect
 import math
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -66,15 +67,31 @@ def _enlarged(case: Any, shape: tuple[int, int], dtype: str) -> list[np.ndarray]
     ]
 
 
+def _applier(case: Any) -> Callable[[dict[str, Any], list[Any]], Any]:
+    """Like `case.call`, which takes longer than a small operation does."""
+    leaves, structure = jax.tree.flatten((case.args, case.kwargs))
+    places = [i for i, x in enumerate(leaves) if isinstance(x, _tables().Operand)]
+    find, using = operator.attrgetter(case.name), case.using or operator.call
+
+    def apply(modules: dict[str, Any], operands: list[Any]) -> Any:
+        given = leaves.copy()
+        for place, operand in zip(places, operands, strict=True):
+            given[place] = operand
+        args, kwargs = structure.unflatten(given)
+        return using(find(modules["np"]), *args, **kwargs)
+
+    return apply
+
+
 def _of_tables() -> Iterator[Call]:
     for case in _tables().CASES:
         if any(math.prod(x.shape) > 1 for x in _operands_of(case)):
             yield Call(
-                f"np.{case.name}",
+                f"np.{case.name.rpartition('.')[2]}",  # The ufuncs share their methods.
                 f"np.{case}",
                 case.dtypes,
                 functools.partial(_enlarged, case),
-                functools.partial(lambda case, modules, xs: case.call(modules["np"], xs), case),
+                _applier(case),
             )
 
 

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax._src.base import source
 from jax._src.core.primitive import REGISTRY
-from jax._src.eager import fused, repeated
+from jax._src.eager import fused, generated, repeated
 from tests.numpy.tables import CASES
 from tests.samples import SAMPLES
 from tests.support import as_numpy, each_seed, random_array
@@ -186,6 +186,11 @@ def test_nested_transformations(transform):
         jax.nn.standardize,
         jax.nn.softplus,
         jnp.gradient,
+        jnp.arcsinh,
+        jax.scipy.special.gammaln,
+        lambda x: abs(x) ** 1.5 + jnp.logaddexp(x, x[0]),
+        lambda x: jnp.cosh(x.astype("bfloat16")),
+        jnp.logaddexp2.accumulate,
         lambda x: jnp.polyval(x[0, :5], x),
         lambda x: jnp.einsum("ij,ij->i", x, x),
         lambda x: jax.scipy.stats.t.logpdf(x, 3.0),
@@ -198,7 +203,7 @@ def test_at_each_size(function, shape):
     x = jnp.asarray(random_array(shape))
     first = jax.tree.leaves(function(x))
     for _ in range(2):
-        assert all(map(np.array_equal, jax.tree.leaves(function(x)), first))
+        assert [y.tobytes() for y in jax.tree.leaves(function(x))] == [y.tobytes() for y in first]
 
 
 @each_seed(6)
@@ -209,6 +214,16 @@ def test_updates_whose_windows_overlap_are_added_in_one_order(seed):
     operands = rng.normal(size=(5, 6)), rng.integers(-1, 4, (50, 2)), rng.normal(size=shape)
     operands = jax.device_put(operands)
     assert_repeats(lambda: [lax.scatter_add, lax.scatter_mul][seed % 2](*operands, numbers))
+
+
+def test_new_shapes_share_the_generated_code_of_a_slow_function(monkeypatch):
+    jax.clear_caches()
+    plans, own_plan = [], generated.own_plan
+    monkeypatch.setattr(generated, "own_plan", lambda *args: plans.append(1) or own_plan(*args))
+    for rows in range(100, 600, 7):
+        x = random_array((rows, 20))
+        np.testing.assert_allclose(jnp.arctan2(x, x[0]), np.arctan2(x, x[0]), rtol=5e-7)
+    assert len(plans) == 3
 
 
 def test_python_runs_only_until_the_call_is_recorded_and_then_it_is_compiled(monkeypatch):

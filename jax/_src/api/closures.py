@@ -8,7 +8,8 @@ from typing import Any
 from jax._src.api import arguments
 from jax._src.base import source
 from jax._src.core.evaluation import evaluate
-from jax._src.core.functions import flatten_call, trace_function
+from jax._src.core.functions import CallShape, flatten_call, trace_function
+from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.trace import Tracer
 from jax._src.core.values import as_operand, type_described_by
 from jax._src.types import dtypes
@@ -36,7 +37,13 @@ def closure_convert(
     jaxpr, hoisted = traced.closed.open(
         lambda value: isinstance(value, Tracer) and dtypes.is_inexact(value.dtype)
     )
-    count, extra, structure = len(example_args), len(hoisted), traced.result_structure
+    return _converted(jaxpr, call, traced.result_structure, len(hoisted)), hoisted
+
+
+@derived
+def _converted(jaxpr: Jaxpr, call: CallShape, structure: Any, extra: int) -> Callable[..., Any]:
+    """It is the same function each time, so `jit` need not trace again what is given it."""
+    count = len(call.dynamic.children()[0].children())
 
     @source.api_boundary
     def converted(*args: Any) -> Any:
@@ -49,4 +56,4 @@ def closure_convert(
             )
         return structure.unflatten(evaluate(jaxpr, [*map(as_operand, args[count:]), *operands]))
 
-    return converted, hoisted
+    return converted

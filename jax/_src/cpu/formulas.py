@@ -15,7 +15,6 @@ import numpy as np
 
 from jax._src.ops.special import elementary_functions, fits
 from jax._src.ops.special.dual import Real
-from jax._src.ops.special.elementary import erfcx
 from jax._src.ops.special.language import INF, NAN, first_of, is_single
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType
@@ -231,7 +230,10 @@ def _erfc(x: Real) -> Real:
     size = np.minimum(np.abs(x), 11)
     # The square of the leading bits is exact, and the exponential would magnify its rounding.
     head = (_bits(size) & -(1 << 12)).view(x.dtype)
-    tail = erfcx(size) * np.exp((head - size) * (head + size)) * np.exp(-head * head)
+    rest = _horner((head - size) * (head + size), [1 / math.factorial(k) for k in range(6)])
+    inverse = 1 / size
+    scaled = np.where(size < 4, fits.ERFCX_NEAR(size), inverse * fits.ERFCX_FAR(inverse * inverse))
+    tail = scaled * rest * np.exp(-head * head)
     return np.where(x < 0, 2 - tail, tail)
 
 

@@ -38,6 +38,8 @@ _HUGE_BYTES, _CHEAPER_THAN_MEMORY = 1 << 23, 40
 _MOST_COST, _DEEPEST, _MOST_ARRAYS, _MOST_SCALARS = 400, 60, 20, 100
 # Unrelated values of so few rows share a nest too, since a call costs as much as their loop.
 _FEW_ROWS = 256
+# With so many, the bounds on a nest are wider.
+_MANY_ROWS = 1 << 16
 # A block with more is mostly a loop that Python has unrolled, whose steps differ in constants.
 _MANY_VALUES = 1000
 
@@ -394,9 +396,15 @@ def _can_join(steps: Sequence[Step]) -> bool:
         or len({step.pattern for step in steps} - {None}) > 1
     ):
         return False
+    rows, cost = math.prod(space or ()), sum(step.cost for step in steps)
     arrays = sum(len(step.reads) + len(step.roots) // 2 for step in steps)
-    most = _MOST_SCALARS if math.prod(space or ()) <= _FEW_ROWS else 2 * _MOST_ARRAYS
-    return arrays <= most and sum(step.cost for step in steps) <= _MOST_COST
+    if rows >= _MANY_ROWS:  # What one makes for another would otherwise go through memory.
+        made = {x for step in steps for x in step.roots}
+        arrays -= sum(len(made.intersection(step.reads)) for step in steps)
+        cost //= 3
+    return (
+        arrays <= (_MOST_SCALARS if rows <= _FEW_ROWS else 2 * _MOST_ARRAYS) and cost <= _MOST_COST
+    )
 
 
 def _joined(step: Step, members: Sequence[Step]) -> Step:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from jax._src.cpu.nests import KEPT, NONE, PARTS, REDUCED, Affine, Nest, all_stores
@@ -12,11 +13,14 @@ LONGEST_INTERLEAVING = 4
 """Up to this stride, a vector is picked out of contiguous memory by a shuffle."""
 
 _COSTS = {"const": 0, "bitcast": 0, "divide": 5, "remainder": 8, "sqrt": 6, "library": 60}
+_FREE = ("const", "param", "bitcast")
 _SECONDS_PER_COST, _SECONDS_PER_BYTE = 1.5e-10, 3e-11
 # A thread's share must take longer than it takes to hand it over.
 _SECONDS_PER_TASK = 4e-6
 # In seconds. Ctrl-C waits for a step of the shared loop.
 _LONGEST_STEP = 0.02
+# A processor is busy with this many independent operations. Code for more takes longer to compile.
+_OPERATIONS_IN_FLIGHT, _SECONDS_WORTH_MORE_CODE = 10, 1e-3
 # The elements in a line of the cache, about.
 _LINE = 16
 
@@ -50,6 +54,15 @@ def _cost(x: Instruction) -> int:
             x.attr[0].results
         )
     return _COSTS.get(x.op, 1)
+
+
+def _depth(instructions: Sequence[Instruction]) -> int:
+    """The length of the longest chain of instructions that wait for each other."""
+    depths: list[int] = []
+    for x in instructions:
+        own = _depth(x.attr[0].instructions) if x.op == "apply" else x.op not in _FREE
+        depths.append(own + max([depths[i] for i in x.args if i != NONE], default=0))
+    return max(depths, default=0)
 
 
 class _Access(NamedTuple):
@@ -133,6 +146,9 @@ def choose(nest: Nest, vector_bytes: int, threads: int) -> Loops:
         # Several registers at a time hide the latency of a chain, and the cost of the loop.
         load = work + 8 * len(nest.accumulators)
         most = 4 if load <= 100 else 2 if load <= 300 else 1
+        if most < 4 and seconds > _SECONDS_WORTH_MORE_CODE:
+            chains = _OPERATIONS_IN_FLIGHT * _depth(nest.instructions) / load
+            most = max(most, 4 if chains > 3 else 2 if chains > 1.5 else 1)
         while (
             is_dense
             and not is_serial

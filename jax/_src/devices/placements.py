@@ -74,8 +74,8 @@ def _chosen_device(context: config.Context) -> Device | None:
     return None if platform == "cpu" else backends.local_devices(backend=platform)[0]
 
 
-def _default_placement(context: config.Context) -> tuple[Placement | None, bool]:
-    """For native code: where new arrays go, and whether eager kernels may compute them."""
+def default_placement(context: config.Context) -> tuple[Placement | None, bool]:
+    """Where new arrays go, and whether eager kernels may compute them."""
     device = _chosen_device(context)
     placement = placement_of(SingleDeviceSharding(device), False) if device else None
     return placement, context.mesh_scope.mesh is None and (placement is None or placement.on_host)
@@ -139,7 +139,7 @@ def find_target(
         mesh = current_scope().mesh
         concrete = [replicated(mesh)] if mesh else list(preferred)[:1]
     if not concrete:
-        whole = _default_placement(config.current())[0]
+        whole = default_placement(config.current())[0]
         if not abstract:
             return Target(whole)
         concrete = [sharding_of(whole)]
@@ -164,4 +164,4 @@ def _ids(devices: Sequence[Device]) -> str:
     return f"[{', '.join(map(str, devices))}]"
 
 
-native.install_hooks(default_placement=_default_placement)
+native.install_hooks(default_placement=default_placement)

@@ -12,7 +12,12 @@ import numpy as np
 from _javelin import native
 
 from jax._src.core.primitive import Primitive, Site
+from jax._src.devices.placements import default_placement
+from jax._src.eager.generated import GeneratedKernel
+from jax._src.ops.families import FEWEST_FOR_KERNEL
+from jax._src.options import config
 from jax._src.transforms.decompose import moves_extended_elements
+from jax._src.types import dtypes
 
 SITE = Site("cpu", is_compiled=False)
 
@@ -46,5 +51,25 @@ def kernel_for(
     # XLA's threads do not come with a forked child.
     if primitive.is_worth_compiling(result, *types) and os.getpid() == _PROCESS:
         return None
+    if primitive.pointwise and _is_slow_in_numpy(primitive, result, types):
+        return GeneratedKernel(primitive, result, types, params)
     prepared = primitive.eager_for and primitive.eager_for(result, *types, **params)
     return prepared or (primitive.eager and EAGER_RULE)
+
+
+def _is_slow_in_numpy(primitive: Primitive, result: Any, types: Sequence[Any]) -> bool:
+    """Whether it is a function such as `log1p`, which takes a call for each of many elements."""
+    if (
+        primitive.multiple_results
+        or result.size < FEWEST_FOR_KERNEL
+        or not primitive.has_eager_rule
+    ):
+        return False
+    is_real = all(dtypes.kind(x.dtype) == "f" for x in (result, *types))
+    if (
+        not is_real
+        or primitive.rounds_alike(result, *types)
+        or not (primitive.lower or primitive.expand)
+    ):
+        return False
+    return config.current().cpu_compiler != "xla" and default_placement(config.current())[1]

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from _javelin import native
 
-from jax._src.compiled.programs import list_structure
 from jax._src.core.jaxpr import Jaxpr, JaxprEqn
-from jax._src.cpu import programs
+from jax._src.core.values import ArrayImpl
 from jax._src.eager import dispatch, replay
+from jax._src.eager.generated import GeneratedKernel, own_plan
 from jax._src.graph.nodes import Node
 from jax._src.host.cpu_kernels import KernelCall
 from jax._src.ops.barriers import stop_gradient_p
@@ -39,23 +39,14 @@ def fused_plan(jaxpr: Jaxpr) -> native.Plan | None:
         return None
     if all(eqn.primitive in _VIEWS for eqn in jaxpr.eqns):
         return None
-    out = _EagerLowering("cpu")
+    out = _EagerLowering()
     try:
         graph = out.graph_of(jaxpr)
     except _UnfusableError:
         return None
     if 2 * out.python_steps > out.native_steps:
         return None
-    lowered = programs.prepare(out, graph, {}, None)
-    assert lowered is not None
-    return native.Plan(
-        lowered.executable().schedule,
-        lowered.constants,
-        [(i, False, None) for i in range(len(graph.arguments))],
-        [(aval.annotated(), aval.annotated(), None) for aval in jaxpr.out_avals],
-        [],
-        list_structure(len(jaxpr.outvars)),
-    )
+    return own_plan(jaxpr, out, graph)
 
 
 class _EagerLowering(Lowering):
@@ -63,24 +54,41 @@ class _EagerLowering(Lowering):
     python_steps, native_steps: how many operations call back into Python, and how many do not.
     """
 
-    python_steps = native_steps = 0
-    _is_ordinary = False
+    def __init__(self) -> None:
+        super().__init__("cpu")
+        self.python_steps = self.native_steps = 0
+        self._is_ordinary = False
+        self._constants: set[Node] = set()
+
+    def embed(self, array: ArrayImpl) -> Node:
+        self._constants.add(node := super().embed(array))
+        return node
 
     def step(self, eqn: JaxprEqn, operands: list[Node]) -> Sequence[Node]:
         if self._is_ordinary:
             return super().step(eqn, operands)
-        primitive, types = eqn.primitive, [atom.aval for atom in eqn.invars]
-        results = [var.aval for var in eqn.outvars]
-        if primitive.rounds_alike(*types, *results):
+        results = self._as_eagerly(eqn, operands)
+        if self._constants.issuperset(operands):
+            self._constants.update(results)
+        return results
+
+    def _as_eagerly(self, eqn: JaxprEqn, operands: list[Node]) -> Sequence[Node]:
+        primitive = eqn.primitive
+        if primitive.rounds_alike(*[atom.aval for atom in (*eqn.invars, *eqn.outvars)]):
             return self._ordinary(eqn, operands)
-        if primitive.has_eager_rule and (kernel := replay.kernel_of(eqn)):
+        kernel = primitive.has_eager_rule and replay.kernel_of(eqn)
+        if kernel and not isinstance(kernel, GeneratedKernel):
             return self._eager(eqn, kernel, operands)
         inner = _eager_decomposition(eqn)
         if inner is not None and replay.can_replay(inner):
             return self.walk(inner, operands)
         if not primitive.pointwise:
             raise _UnfusableError
-        return self._ordinary(eqn, operands)  # It is so large that it is compiled eagerly too.
+        # It is compiled eagerly too, but there no operand is known, as the 2 of `x ** 2.0` is here.
+        hidden = [
+            self.op("optimization_barrier", x) if x in self._constants else x for x in operands
+        ]
+        return self._ordinary(eqn, hidden)
 
     def _ordinary(self, eqn: JaxprEqn, operands: list[Node]) -> Sequence[Node]:
         self._is_ordinary = True

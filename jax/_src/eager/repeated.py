@@ -21,6 +21,7 @@ from jax._src.core.primitive import Primitive
 from jax._src.core.staging import StagingTrace
 from jax._src.core.trace import root_trace, using
 from jax._src.core.values import ArrayImpl
+from jax._src.eager import fused
 from jax._src.eager.replay import replay_plan
 from jax._src.options import config
 from jax._src.transforms.prune import prune_jaxpr
@@ -76,10 +77,8 @@ class _Recording:
             return evaluate(self._jaxpr, operands)
 
     def _compiled(self) -> native.Plan | None:
-        from jax._src.eager.fused import fused_plan  # LLVM is slow to load.
-
         with using(root_trace()):
-            return fused_plan(self._jaxpr)
+            return fused.fused_plan(self._jaxpr)
 
     def timed_launch(self, operands: list[Any]) -> list[Any]:
         start = time.perf_counter()

@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
+from jax._src.base.source import api_boundary
+from jax._src.control.associative_scan import associative_scan
 from jax._src.core.values import Array
+from jax._src.eager.composite import composite
 from jax._src.numpy import indexing, reductions, ufuncs
 from jax._src.numpy.operands import widened
 from jax._src.numpy.ufunc_objects import ufunc
@@ -21,6 +24,11 @@ class _Builtin(ufunc):
     def __init__(self, function: Callable[..., Array], nin: int = 2, **options: Any) -> None:
         super().__init__(function, nin, 1, call=function, **options)
         self.__module__ = "jax.numpy"
+        # Its function is ours, so its methods may be traced once, and recorded, as functions are.
+        for name in ("_fold", "_running", "_slices"):
+            setattr(self, name, composite(getattr(self, name)))
+        for name in ("reduce", "accumulate", "reduceat", "outer"):
+            setattr(self, name, api_boundary(getattr(ufunc, name).__wrapped__.__get__(self)))
 
     def __reduce__(self) -> str:
         return self.__name__
@@ -41,11 +49,7 @@ class _Associative(_Builtin):
     def _running(self, rows: Array) -> Array:
         if is_symbolic_dim(rows.shape[0]):
             return super()._running(rows)
-        wide, span = widened(rows), 1
-        while span < len(rows):
-            wide = ops.concatenate([wide[:span], self._step(wide[:-span], wide[span:])], 0)
-            span *= 2
-        return ops.convert_like(wide, rows)
+        return ops.convert_like(associative_scan(self._step, widened(rows)), rows)
 
     def _slices(self, rows: Array, starts: Array, lengths: Array) -> Array:
         """After its first element, a slice is made of blocks whose lengths are powers of two."""

@@ -24,7 +24,6 @@ from jax._src.ops.families import (
     Differentiable,
     check_axes,
     check_kind,
-    is_plain,
     widened,
 )
 from jax._src.options import config
@@ -94,8 +93,7 @@ class Reduction(Differentiable):
         return in_working_dtype
 
     def is_worth_compiling(self, result: ArrayType, *types: ArrayType) -> bool:
-        is_quick = self.ufunc not in (np.multiply, np.bitwise_xor) and is_plain(result.dtype)
-        return not is_quick and types[0].size >= LARGE
+        return types[0].size >= LARGE
 
     def batch(self, axis: Axis, x: Batched, *, axes: Axes, **params: Any) -> Batched:
         return Batched(
