@@ -229,6 +229,7 @@ from jax._src.ops.special import (
     zeta,
     zeta_p,
 )
+from jax._src.ops.tokens import after_all, create_token
 from jax._src.parallel.collectives import (
     all_gather,
     all_to_all,

@@ -227,14 +227,15 @@ class Lowered(Stage):
                 f"{self._program.target.platform}."
             )
         flags = request.flags + compiler.as_flags(compiler_options)
-        return Compiled(dataclasses.replace(self._traced, request=request._replace(flags=flags)))
+        traced = dataclasses.replace(self._traced, request=request._replace(flags=flags))
+        return Compiled(traced, traced.program(), traced.plan())
 
 
 class Compiled(Stage):
     """A compiled function. It takes the dynamic arguments, in the types it was made for."""
 
-    def __init__(self, traced: Traced) -> None:
-        self._traced, self._program, self._plan = traced, traced.program(), traced.plan()
+    def __init__(self, traced: Traced, program: Any, plan: native.Plan) -> None:
+        self._traced, self._program, self._plan = traced, program, plan
 
     @source.api_boundary
     @source.keeps_identity  # A program's results are all new.
@@ -283,7 +284,7 @@ class Compiled(Stage):
         costs = self._program.executable.cost_analysis()
         if not isinstance(self._program.executable, native.Executable):
             return costs
-        flops = max(costs.get("flops", 0.0), 0.0) + self._program.module.kernel_flops
+        flops = max(costs.get("flops", 0.0), 0.0) + self._program.kernel_flops
         return costs | {"flops": flops}
 
     def memory_analysis(self) -> Any:

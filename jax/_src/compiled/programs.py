@@ -78,6 +78,15 @@ class Request(NamedTuple):
 _PLAIN = Request()
 
 
+class Ends(NamedTuple):
+    """What a launch passes to an executable and makes of its results, as `native.Plan` takes it."""
+
+    constants: list[Any]
+    inputs: list[Any]
+    outputs: list[Any]
+    written: list[int]
+
+
 @derived
 def target_of(jaxpr: Jaxpr, name: str, request: Request) -> Target:
     """The devices of closed-over arrays are only preferred, since those can be moved once."""
@@ -315,6 +324,34 @@ class Program:
             return native.Plan.of_launcher(lambda _: [])
         return Program(jaxpr, self._name, request).plan(list_structure(len(jaxpr.outvars)))
 
+    def as_compiled(self) -> Program:
+        """Itself, or the one that was compiled in its place, with a more cautious request."""
+        return self._compiled[0]
+
+    @property
+    def kernel_flops(self) -> int:
+        """The work of an executable of XLA's that its own analysis cannot see."""
+        return 0 if self._own else self.module.kernel_flops
+
+    @property
+    def ends(self) -> Ends:
+        outputs: list[Any] = [
+            (aval.annotated(x.sharding), shards.shard_type(aval, x.sharding), x)
+            if x
+            else (aval.annotated(), aval.annotated(), None)
+            for aval, x in zip(self._output_types, self.output_placements, strict=True)
+        ]
+        constants = enumerate(self._constants, self._num_operands)
+        inputs: list[Any] = self._operands + [
+            (i, False, self._wanted(x._placement)) for i, x in constants
+        ]
+        moved = [
+            x if wanted is None else shards.move(x, wanted)
+            for x in self._constants
+            for wanted in [self._wanted(x._placement)]
+        ]
+        return Ends(self._captured + moved, inputs, outputs, self._written)
+
     def plan(self, result_structure: tree.PyTreeDef) -> native.Plan:
         if sum(self._request.donated) >= passthrough.FEWEST_WORTHWHILE:
             sources = self._passed_inputs()
@@ -326,23 +363,16 @@ class Program:
             return self._compiled[0].plan(result_structure)
         if (size := self._host_bytes) > memory.limit():  # It can still be compiled and analysed.
             return native.Plan.of_launcher(functools.partial(_refuse, self._name, size))
-        outputs: list[Any] = [
-            (aval.annotated(x.sharding), shards.shard_type(aval, x.sharding), x)
-            if x
-            else (aval.annotated(), aval.annotated(), None)
-            for aval, x in zip(self._output_types, self.output_placements, strict=True)
-        ]
-        constants = enumerate(self._constants, self._num_operands)
-        inputs: list[Any] = self._operands + [
-            (i, False, self._wanted(x._placement)) for i, x in constants
-        ]
+        ends = self.ends
         if self._own or not (calls := self.module.host_calls):
-            return self._native_plan(inputs, outputs, self._written, result_structure)
+            return self._native_plan(ends, result_structure)
         whole = self._wanted(None)
         # The launch's number is the first operand and the last input.
-        inputs = [(i + 1, *rest) for i, *rest in inputs] + [(0, False, whole)]
-        outputs.append((TOKEN_TYPE, TOKEN_TYPE, whole))
-        plan = self._native_plan(inputs, outputs, [], list_structure(len(outputs)))
+        inputs = [(i + 1, *rest) for i, *rest in ends.inputs] + [(0, False, whole)]
+        outputs = [*ends.outputs, (TOKEN_TYPE, TOKEN_TYPE, whole)]
+        plan = self._native_plan(
+            Ends(ends.constants, inputs, outputs, []), list_structure(len(outputs))
+        )
 
         def launch(operands: list[Any]) -> Any:
             refs = [*operands, *self._captured]
@@ -355,15 +385,8 @@ class Program:
 
         return native.Plan.of_launcher(launch)
 
-    def _native_plan(
-        self, inputs: Any, outputs: Any, written: list[int], structure: tree.PyTreeDef
-    ) -> native.Plan:
-        constants = [
-            x if wanted is None else shards.move(x, wanted)
-            for x in self._constants
-            for wanted in [self._wanted(x._placement)]
-        ]
-        form = self._captured + constants, inputs, outputs, written, structure
+    def _native_plan(self, ends: Ends, structure: tree.PyTreeDef) -> native.Plan:
+        form = *ends, structure
         if not isinstance(self.executable, native.Executable):
             return native.Plan(self.executable.schedule, *form)
         return native.Plan(

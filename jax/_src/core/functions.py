@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 from _javelin.native import Array, ArrayImpl, PyTreeDef
 
-from jax._src.base import caches, monitoring, source
+from jax._src.base import caches, metadata, monitoring, source
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.leaks import reports_leaks
 from jax._src.core.named_axes import named_axes
 from jax._src.core.refs import Ref
+from jax._src.core.scopes import within
 from jax._src.core.staging import Origin, StagingTrace
 from jax._src.core.values import as_array, as_operand
 from jax._src.options import config
@@ -199,7 +200,8 @@ def trace_function(
     )
     with timer, StagingTrace(_FunctionOrigin(purpose, function, call)) as trace:
         args, kwargs = call.fill([trace.new_input(aval) for aval in types])
-        results, structure = flatten_result(function(*args, **kwargs), function)
+        run = within(scope)(function) if (scope := metadata.current.value) else function
+        results, structure = flatten_result(run(*args, **kwargs), function)
         traced = TracedFunction(trace.finish(results), structure)
     if all(map(outlives_tracing, traced.captured)):
         table.put(key, traced)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from _javelin import native
@@ -31,7 +32,7 @@ caches.register(_machine_code)
 
 
 class Executable:
-    """Its `schedule` is what a `native.Plan` launches."""
+    """Its `schedule` is what a `native.Plan` launches. `saved.py` stores what that is made of."""
 
     def __init__(self, program: Block, aliases: Mapping[int, int], num_devices: int = 1) -> None:
         processor = llvm.this_processor()
@@ -60,17 +61,21 @@ class Executable:
         if encoder.kernels:
             cpu_kernels.locate_blas()
         calls = encoder.host_calls
+        self.functions, self.calls_python = functions, bool(calls)
+        self.arguments: dict[str, Any] = {
+            "words": words,
+            "kernels": list(encoder.kernels),
+            "constants": plan.constants,
+            "scratch_bytes": self._scratch_bytes,
+            "num_slots": encoder.num_slots,
+            "num_devices": num_devices,
+            "outputs": plan.outputs,
+            "has_long_step": longest > _MOST_SECONDS_UNINTERRUPTED,
+            "flushes_subnormals": config.current().cpu_flush_subnormals,
+        }
         self.schedule = native.Schedule(
-            words=words,
-            kernels=list(encoder.kernels),
+            **self.arguments,
             functions=code.addresses,
-            constants=plan.constants,
-            scratch_bytes=self._scratch_bytes,
-            num_slots=encoder.num_slots,
-            num_devices=num_devices,
-            outputs=plan.outputs,
-            has_long_step=longest > _MOST_SECONDS_UNINTERRUPTED,
-            flushes_subnormals=config.current().cpu_flush_subnormals,
             code=code,
             call_host=functools.partial(_call_host, calls) if calls else None,
             report=encoder.report,

@@ -21,7 +21,10 @@ from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shapes import Dim
 from jax._src.types.shardings import NamedSharding
 
-_PLAIN_DTYPES = {dtype.name: dtype for dtype in dtypes.ALL} | {"float0": dtypes.float0}
+_PLAIN_DTYPES = {dtype.name: dtype for dtype in dtypes.ALL} | {
+    "float0": dtypes.float0,
+    "token": dtypes.token,
+}
 
 
 def dtype_named(name: str) -> Any:

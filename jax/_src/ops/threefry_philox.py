@@ -97,3 +97,11 @@ def philox(key: Words, counter: Words) -> list[Array]:
             x[2 * i + 1] = ops.convert(product, dtypes.uint32)
         key = [ops.add(part, word(_KEY_INCREMENTS[i])) for i, part in enumerate(key)]
     return x
+
+
+def by_halves(key: Words, counters: Array) -> Array:
+    """Threefry-2x32 of a vector. A block is a word of its first half and one of the second."""
+    half = (counters.size + 1) // 2
+    padded = ops.pad(counters, word(0), [(0, 2 * half - counters.size, 0)])
+    block = threefry(key, ops.split(padded, (half, half)))
+    return ops.slice_in_dim(ops.concatenate(block, 0), 0, counters.size)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from jax._src import ops
 from jax._src.core.values import Array
@@ -25,14 +26,37 @@ BY_DTYPE: dict[DType, Generator] = {}
 
 
 class Generator:
-    """Making one registers it, and the dtype of its keys."""
+    """Making one registers the dtype of its keys, and the name of one that is built in.
 
-    def __init__(self, name: str, tag: str, key_size: int) -> None:
+    Attributes:
+      key_shape: that of a key's words as users see them. They are stored along one axis.
+      spec: what `jax.random.key_impl` gives.
+    """
+
+    def __init__(self, name: str, tag: str, key_size: int, is_builtin: bool = True) -> None:
         self.name = name
+        self.spec: Any = name
+        self.key_shape: Shape = (key_size,)
         self.dtype = dtypes.ExtendedDType(
             f"key<{tag}>", dtypes.prng_key, dtypes.uint32, (key_size,)
         )
-        BY_NAME[name] = BY_DTYPE[self.dtype] = self
+        BY_DTYPE[self.dtype] = self
+        if is_builtin:
+            BY_NAME[name] = self
+
+    def shown(self, words: Array) -> Array:
+        """The stored words of some keys, in `key_shape`."""
+        return ops.reshape(words, words.shape[:-1] + self.key_shape)
+
+    def from_integer(self, number: Array) -> Array:
+        """The key for a seed."""
+        width = min(32, dtypes.bits(number.dtype))
+        high = ops.shift_right_logical(number, ops.constant(number, width))
+        return self.seed(*[ops.reshape(ops.convert(x, dtypes.uint32), [1]) for x in (high, number)])
+
+    def split_into(self, key: Array, shape: Shape) -> Array:
+        """New keys, along the axes of `shape`."""
+        return ops.reshape(self.split(key, math.prod(shape)), (*shape, *self.dtype.storage_shape))
 
     def seed(self, high: Array, low: Array) -> Array:
         """The key for the two halves of a seed, each uint32[1]."""
@@ -98,13 +122,9 @@ class _Threefry(Generator):
         return [self._unpartitionable_words(part, size) for part in self.split(key, 2)]
 
     def _unpartitionable_words(self, key: Array, size: Dim) -> Array:
-        """Each block enciphers a position in the first half with its peer in the second."""
-        half = (size + 1) // 2
-        counters = ops.pad(threefry_philox.positions(size), word(0), [(0, 2 * half - size, 0)])
-        block = threefry_philox.threefry(
-            threefry_philox.words_of(key), ops.split(counters, (half, half))
+        return threefry_philox.by_halves(
+            threefry_philox.words_of(key), threefry_philox.positions(size)
         )
-        return ops.slice_in_dim(ops.concatenate(block, 0), 0, size)
 
 
 class _CounterBased(Generator):

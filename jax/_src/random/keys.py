@@ -23,8 +23,8 @@ from jax._src.types.shapes import Shape
 Key = NewType("Key", Array)
 """For annotating an array of keys."""
 
-Implementation = str | DType | None
-"""The name of a generator, the dtype of its keys, or None for `jax_default_prng_impl`."""
+Implementation = Any
+"""A generator's name, key dtype or `PRNGImpl`, or None for `jax_default_prng_impl`."""
 
 
 def _named(impl: Implementation, dtype: Implementation = None) -> Generator:
@@ -33,6 +33,8 @@ def _named(impl: Implementation, dtype: Implementation = None) -> Generator:
     chosen = next(x for x in (impl, dtype, config.current().default_prng_impl) if x is not None)
     if isinstance(chosen, dtypes.ExtendedDType) and chosen in generators.BY_DTYPE:
         return generators.BY_DTYPE[chosen]
+    if isinstance(defined := getattr(chosen, "generator", None), Generator):
+        return defined
     if not isinstance(chosen, str):
         raise TypeError(f"A PRNG implementation is a name or the dtype of a key, got {chosen!r}.")
     if chosen not in generators.BY_NAME:
@@ -54,7 +56,7 @@ def _check_words(function: str, words: Array, generator: Generator) -> None:
         raise TypeError(
             f"Expected a PRNG key in {function}, got {words.aval.str_short()}. Make one with "
             f"`jax.random.key(seed)`. The data of a {generator.name} key are "
-            f"uint32[{generator.dtype.storage_shape[0]}]."
+            f"uint32{list(generator.key_shape)}."
         )
 
 
@@ -124,10 +126,7 @@ def _seeded(function: str, seed: ArrayLike, generator: Generator) -> Array:
 def _seed(number: Array, *, generator: Generator) -> Array:
     if offset := config.current().random_seed_offset:
         number = ops.add(number, ops.constant(number, offset))
-    high = ops.shift_right_logical(number, ops.constant(number, min(32, dtypes.bits(number.dtype))))
-    return generator.seed(
-        *[ops.reshape(ops.convert(x, dtypes.uint32), [1]) for x in (high, number)]
-    )
+    return generator.from_integer(number)
 
 
 def key(seed: ArrayLike, *, impl: Implementation = None, dtype: Implementation = None) -> Array:
@@ -151,12 +150,14 @@ def PRNGKey(seed: ArrayLike, *, impl: Implementation = None) -> Array:  # noqa: 
     """
     if config.current().enable_custom_prng:
         return key(seed, impl=impl)
-    return _seeded("PRNGKey", seed, _named(impl))
+    generator = _named(impl)
+    return generator.shown(_seeded("PRNGKey", seed, generator))
 
 
 def key_data(keys: ArrayLike) -> Array:
     """The uint32 words of each key, along a new last axis."""
-    return words_of(_checked("key_data", keys))
+    x = _checked("key_data", keys)
+    return generator_of(x).shown(words_of(x))
 
 
 def wrap_key_data(
@@ -164,13 +165,16 @@ def wrap_key_data(
 ) -> Array:
     """The inverse of `key_data`."""
     generator, words = _named(impl, dtype), as_array(key_bits_array, "The key data")
+    rank = words.ndim - len(generator.key_shape)
+    if words.shape[rank:] == generator.key_shape:
+        words = ops.reshape(words, words.shape[:rank] + generator.dtype.storage_shape)
     _check_words("wrap_key_data", words, generator)
     return ops.from_physical(words, generator.dtype)
 
 
-def key_impl(keys: ArrayLike) -> str:
-    """The name of the generator of `keys`."""
-    return generator_of(_checked("key_impl", keys)).name
+def key_impl(keys: ArrayLike) -> Implementation:
+    """The name of the generator of `keys`, or else what `define_prng_impl` gave for it."""
+    return generator_of(_checked("key_impl", keys)).spec
 
 
 def key_dtype(impl_spec: Implementation = None) -> DType:
@@ -191,8 +195,7 @@ def split(key: ArrayLike, num: int | Sequence[int] = 2) -> Array:
 
 @composite
 def _split(key: Array, *, shape: Shape) -> Array:
-    words = generator_of(key).split(words_of(key), math.prod(shape))
-    return _in_form_of(key, ops.reshape(words, (*shape, words.shape[-1])))
+    return _in_form_of(key, generator_of(key).split_into(words_of(key), shape))
 
 
 def fold_in(key: ArrayLike, data: ArrayLike) -> Array:

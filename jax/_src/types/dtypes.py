@@ -37,7 +37,7 @@ class ExtendedDType:
         self.name, self.type = name, scalar_type
         self.storage, self.storage_shape = storage, storage_shape
         self.itemsize = storage.itemsize * int(np.prod(storage_shape))
-        _extended_dtypes[name] = self
+        _extended_dtypes.setdefault(name, self)
 
     def __repr__(self) -> str:
         return self.name
@@ -55,6 +55,8 @@ bfloat16, float16 = np.dtype(ml_dtypes.bfloat16), np.dtype(np.float16)
 float32, float64 = np.dtype(np.float32), np.dtype(np.float64)
 complex64, complex128 = np.dtype(np.complex64), np.dtype(np.complex128)
 bcomplex32, complex32 = np.dtype(ml_dtypes.bcomplex32), np.dtype(ml_dtypes.complex32)
+
+token = ExtendedDType("token", extended, uint32, (1,))
 
 float0 = np.dtype([("float0", np.void, 0)])
 """The dtype of the tangent of an integer or a boolean. Its only value is zero."""

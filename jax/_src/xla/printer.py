@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jax._src.base import metadata
 from jax._src.graph.nodes import Node, Region
 from jax._src.xla import shardy, syntax
 from jax._src.xla.attributes import spelled
@@ -103,6 +104,8 @@ class Printer:
 
     def _write(self, node: Node, lines: list[str], indent: str) -> None:
         operation, regions, attributes = node.operation, node.regions, self._attributes(node)
+        if node.label and operation != "constant" and (given := metadata.in_label(node.label)):
+            attributes = attributes | {"mhlo.frontend_attributes": given}
         taken, taken_types = self._listed(node.operands)
         if operation == "store":
             token = self._new_name()

@@ -32,6 +32,7 @@ from jax._src.core.checking import check_jaxpr
 from jax._src.core.effects import NO_EFFECTS as no_effects, Effect, Effects  # noqa: N811
 from jax._src.core.jaxpr import JaxprEqn, Literal, Var
 from jax._src.core.primitive import Primitive
+from jax._src.ops.tokens import AbstractToken, Token
 from jax.extend.core import primitives
 
 _publish(globals())
