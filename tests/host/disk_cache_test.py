@@ -10,7 +10,7 @@ from _javelin import native
 
 import jax
 import jax.numpy as jnp
-from jax._src.cpu import llvm
+from jax._src.cpu import llvm, schedule, schedule_cache
 from jax._src.host import disk_cache
 from jax._src.options import config
 from jax.experimental.compilation_cache import compilation_cache
@@ -62,6 +62,30 @@ def test_a_program_is_loaded_and_not_compiled(folder, loads):
     assert (fresh(double, 2.0), loads) == (4, [1])
     modes = {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()}
     assert (stat.S_IMODE(folder.stat().st_mode), modes) == (0o700, {0o600})
+
+
+def test_a_large_program_is_not_planned_again_until_it_is_analysed(tmp_path, monkeypatch):
+    def long(x, step=1):
+        for i in range(200):
+            x = jnp.roll(x, 1) + step * i
+        return x
+
+    def compiled(function):
+        jax.clear_caches()
+        return jax.jit(function).lower(np.arange(3)).compile()
+
+    plans, plan = [], schedule.plan
+    monkeypatch.setattr(schedule, "plan", lambda *args: plans.append(1) or plan(*args))
+    with config.enable_compilation_cache(True), config.compilation_cache_dir(tmp_path):
+        first, second = compiled(long), compiled(long)
+        assert second(np.arange(3)).tolist() == [19901, 19902, 19900]
+        assert len(plans) == 1
+        assert second.as_text() == first.as_text()
+        assert compiled(lambda x: long(x, 2))(np.arange(3)).tolist() == [39801, 39802, 39800]
+        plans.clear()
+        monkeypatch.setattr(schedule_cache, "_compiler", lambda: "another")
+        compiled(long)
+        assert len(plans) == 1
 
 
 def test_a_loaded_program_can_be_analysed(folder, loads):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,14 +12,16 @@ import numpy as np
 from _javelin import native
 
 from jax._src.base import caches
-from jax._src.cpu import arena, emitter, encoding, llvm, schedule
+from jax._src.cpu import arena, emitter, encoding, llvm, schedule, schedule_cache
 from jax._src.cpu.concurrency import grouped
 from jax._src.cpu.machine_code import MachineCode
 from jax._src.cpu.nests import PARTS, Nest
 from jax._src.cpu.schedule import Copy, Host, Native, Repeat, Run
-from jax._src.cpu.translation import HostCall
+from jax._src.cpu.schedule_cache import Encoded
+from jax._src.cpu.translation import HostCall, translate
 from jax._src.cpu.values import Block
-from jax._src.host import cpu_kernels
+from jax._src.graph.nodes import Region
+from jax._src.host import cpu_kernels, disk_cache
 from jax._src.options import config
 from jax._src.types import meshes
 from jax._src.types.array_type import ArrayType
@@ -31,46 +34,91 @@ _machine_code: caches.RecentlyUsed[MachineCode] = caches.RecentlyUsed(128)
 caches.register(_machine_code)
 
 
-class Executable:
-    """Its `schedule` is what a `native.Plan` launches. `saved.py` stores what that is made of."""
+class _Planned:
+    """A program's steps, and their encoding."""
 
-    def __init__(self, program: Block, aliases: Mapping[int, int], num_devices: int = 1) -> None:
+    def __init__(self, program: Block, aliases: Mapping[int, int], num_devices: int) -> None:
         processor = llvm.this_processor()
-        self._input_bytes = sum(x.nbytes for x in program.params) - 8 * (num_devices > 1)
         plan = schedule.plan(program, aliases)
-        self._encoder = encoder = encoding.Encoder(processor.vector_bytes, plan.num_slots)
-        self._plan = plan = plan._replace(steps=grouped(plan.steps, encoder.serial_seconds))
-        self._scratch_bytes = arena.lay_out(plan.scratch)
+        self.encoder = encoder = encoding.Encoder(processor.vector_bytes, plan.num_slots)
+        self.steps = grouped(plan.steps, encoder.serial_seconds)
+        scratch_bytes = arena.lay_out(plan.scratch)
         if num_devices == 1:
-            words, longest = encoder.words(plan.steps), encoder.longest_step
+            words, longest = encoder.words(self.steps), encoder.longest_step
         else:
-            steps = list(encoding.walk(plan.steps))
-            words = encoder.joint_words(plan.steps, 1, any(isinstance(x, Host) for x in steps))
+            steps = list(encoding.walk(self.steps))
+            words = encoder.joint_words(self.steps, 1, any(isinstance(x, Host) for x in steps))
             # The calling thread may wait for all steps of another device.
             is_bounded = all(x.steps is not None for x in steps if isinstance(x, Repeat))
             longest = num_devices * encoder.total_seconds if is_bounded else math.inf
-
-        functions = tuple(
-            [_emit(nest, loops, processor.has_fma) for nest, (_, loops) in encoder.nests.items()]
+        functions = [_emit(nest, x, processor.has_fma) for nest, (_, x) in encoder.nests.items()]
+        self.encoded = Encoded(
+            words=words,
+            kernels=list(encoder.kernels),
+            functions=tuple(functions),
+            seconds=[encoder.seconds[i] for i in range(len(functions))],
+            constants=plan.constants,
+            scratch_bytes=scratch_bytes,
+            num_slots=encoder.num_slots,
+            outputs=plan.outputs,
+            has_long_step=longest > _MOST_SECONDS_UNINTERRUPTED,
+            input_bytes=sum(x.nbytes for x in program.params) - 8 * (num_devices > 1),
         )
-        if (code := _machine_code.get((functions, processor))) is None:
-            code = MachineCode(
-                functions, [encoder.seconds[i] for i in range(len(functions))], processor
-            )
-            _machine_code.put((functions, processor), code)
-        if encoder.kernels:
+
+
+class _Planner:
+    """Plans a graph when that is first needed, which for a stored program may be never."""
+
+    def __init__(self, graph: Region, aliases: Mapping[int, int], num_devices: int) -> None:
+        self._job: tuple[Region, Mapping[int, int], int] | _Planned = graph, aliases, num_devices
+
+    def planned(self) -> _Planned:
+        if not isinstance(job := self._job, _Planned):
+            graph, aliases, num_devices = job
+            job = self._job = _Planned(translate(graph, num_devices), aliases, num_devices)
+        return job
+
+    def report(self, *span: Any) -> None:
+        self.planned().encoder.report(*span)
+
+
+class Executable:
+    """Its `schedule` is what a `native.Plan` launches. `saved.py` serializes its `arguments`.
+
+    Args:
+      name: a text that only equal programs have, if the disk cache is to hold its schedule.
+    """
+
+    def __init__(
+        self, graph: Region, aliases: Mapping[int, int], num_devices: int, name: str | None
+    ) -> None:
+        self._planner, calls = _Planner(graph, aliases, num_devices), []
+        place = name and disk_cache.folder()
+        entry = (place, schedule_cache.key_of(name)) if place and name else None
+        if not (encoded := entry and schedule_cache.read(*entry)):
+            start, planned = time.perf_counter(), self._planner.planned()
+            encoded, calls = planned.encoded, planned.encoder.host_calls
+            least = config.current().persistent_cache_min_compile_time_secs
+            if entry and not calls and time.perf_counter() - start >= least:
+                schedule_cache.write(*entry, encoded)
+        self._encoded = encoded
+
+        processor = llvm.this_processor()
+        if (code := _machine_code.get((encoded.functions, processor))) is None:
+            code = MachineCode(encoded.functions, encoded.seconds, processor)
+            _machine_code.put((encoded.functions, processor), code)
+        if encoded.kernels:
             cpu_kernels.locate_blas()
-        calls = encoder.host_calls
-        self.functions, self.calls_python = functions, bool(calls)
+        self.functions, self.calls_python = encoded.functions, bool(calls)
         self.arguments: dict[str, Any] = {
-            "words": words,
-            "kernels": list(encoder.kernels),
-            "constants": plan.constants,
-            "scratch_bytes": self._scratch_bytes,
-            "num_slots": encoder.num_slots,
+            "words": encoded.words,
+            "kernels": encoded.kernels,
+            "constants": encoded.constants,
+            "scratch_bytes": encoded.scratch_bytes,
+            "num_slots": encoded.num_slots,
             "num_devices": num_devices,
-            "outputs": plan.outputs,
-            "has_long_step": longest > _MOST_SECONDS_UNINTERRUPTED,
+            "outputs": encoded.outputs,
+            "has_long_step": encoded.has_long_step,
             "flushes_subnormals": config.current().cpu_flush_subnormals,
         }
         self.schedule = native.Schedule(
@@ -78,28 +126,29 @@ class Executable:
             functions=code.addresses,
             code=code,
             call_host=functools.partial(_call_host, calls) if calls else None,
-            report=encoder.report,
+            report=self._planner.report,
         )
         code.serve(self.schedule)
 
     def as_text(self) -> str:
-        steps = self._encoder.listing(self._plan.steps)
-        return "\n".join([*steps, "", *self._encoder.descriptions(), ""])
+        planned = self._planner.planned()
+        steps = planned.encoder.listing(planned.steps)
+        return "\n".join([*steps, "", *planned.encoder.descriptions(), ""])
 
     def memory_statistics(self) -> dict[str, int]:
-        outputs = self._plan.outputs
+        outputs = self._encoded.outputs
         return {
             "generated_code_size_in_bytes": 0,
-            "argument_size_in_bytes": self._input_bytes,
+            "argument_size_in_bytes": self._encoded.input_bytes,
             "output_size_in_bytes": sum(size for size, _ in outputs),
             "alias_size_in_bytes": sum(size for size, donor in outputs if donor >= 0),
-            "temp_size_in_bytes": self._scratch_bytes,
+            "temp_size_in_bytes": self._encoded.scratch_bytes,
         }
 
     def cost_analysis(self) -> dict[str, float]:
         """As in JAX, the body of a loop counts once."""
         costs = {"flops": 0.0, "transcendentals": 0.0, "bytes accessed": 0.0}
-        for step in encoding.walk(self._plan.steps):
+        for step in encoding.walk(self._planner.planned().steps):
             match step:
                 case Run(nest, arrays):
                     flops, transcendentals = _operations(nest)
@@ -126,8 +175,8 @@ def _operations(nest: Nest) -> tuple[int, int]:
     )
 
 
-def _over_stored(memory: memoryview, stored: ArrayType) -> np.ndarray:
-    return np.ndarray(stored.shape, stored.dtype, memory)
+def _over_stored(memory: memoryview, physical: ArrayType) -> np.ndarray:
+    return np.ndarray(physical.shape, physical.dtype, memory)
 
 
 def _over(memory: memoryview, aval: ArrayType) -> np.ndarray:

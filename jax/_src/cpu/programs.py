@@ -11,14 +11,17 @@ from jax._src.core.values import ArrayImpl
 from jax._src.cpu import per_device
 from jax._src.cpu.executable import Executable
 from jax._src.cpu.partitions import NeedsPartitionerError
-from jax._src.cpu.translation import translate
 from jax._src.graph.fingerprints import Fingerprint
 from jax._src.graph.nodes import Region
+from jax._src.host import disk_cache
 from jax._src.options import config
 from jax._src.transforms.lower import Lowering
 from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shardings import NamedSharding
 from jax._src.xla.module import Boundary
+
+# A smaller program is planned as quickly as it is written to disk and read again.
+_FEWEST_STORED_NODES = 500
 
 _executables: caches.RecentlyUsed[Executable] = caches.RecentlyUsed(128)
 caches.register(_executables)
@@ -41,15 +44,16 @@ class Lowered(NamedTuple):
 
     def executable(self, name: str | None = None) -> Executable:
         """Compiles it, unless an equal one was compiled lately. Monitors are told of a `name`."""
-        key = None
+        key, text = None, None
         if not self.calls_users_code:  # A cache must not keep a user's function alive.
             settings = self.num_devices, config.current().cpu_flush_subnormals
-            key = Fingerprint(self.graph), *settings, *self.aliases.items()
+            key = (fingerprint := Fingerprint(self.graph)), *settings, *self.aliases.items()
             if known := _executables.get(key):
                 return known
+            if fingerprint.size >= _FEWEST_STORED_NODES and disk_cache.folder():
+                text = repr(key)
         with contextlib.nullcontext() if name is None else monitoring.compiling(name):
-            program = translate(self.graph, self.num_devices)
-            executable = Executable(program, self.aliases, self.num_devices)
+            executable = Executable(self.graph, self.aliases, self.num_devices, text)
         if key:
             _executables.put(key, executable)
         return executable
