@@ -53,6 +53,23 @@ def test_expm_keeps_slow_and_decayed_modes_beside_fast_ones(dtype):
     np.testing.assert_allclose(got, np.exp(rates), rtol=300 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("coupling", [1e2, 1e6])
+def test_expm_of_nearly_triangular_matrices_in_any_order(coupling, dtype):
+    rng = np.random.default_rng(0)
+    for corner in (0, 1e-3 / coupling**4):
+        a = np.triu(rng.normal(size=(5, 5)), 1) * coupling + np.diag(rng.normal(size=5))
+        a = (a + corner * np.eye(5, k=-4)).astype(dtype)
+        orders = [
+            np.ix_(order, order)
+            for order in [range(4, -1, -1), *rng.permuted([range(5)] * 20, axis=1)]
+        ]
+        exact = exact_exponential(a)
+        assert_near(
+            list(ours.expm(np.stack([a[i] for i in orders]))), [exact[i] for i in orders], 30
+        )
+
+
 def test_expm_of_a_rotation():
     t = 7.75
     want = [[math.cos(t), math.sin(t)], [-math.sin(t), math.cos(t)]]
@@ -131,17 +148,20 @@ def test_funm_of_defective_matrices(function, reference, dtype):
         assert_near(results, [reference(a.astype(float))] * 2, 100)
 
 
-def test_funm_is_nan_where_it_cannot_be_right():
+def test_funm_raises_where_it_cannot_be_right():
     for a, function in [
         (jordan_block(2, 0), jnp.sqrt),
         (jordan_block(2, 1), jnp.abs),
         (jordan_block(2, 1), jnp.conj),
     ]:
-        assert np.isnan(ours.funm(a, function)).all()
+        with pytest.raises(ValueError, match="not analytic"):
+            ours.funm(a, function)
+        assert np.isnan(jax.jit(ours.funm, static_argnums=1)(a, function)).all()
         assert ours.funm(a, function, disp=False)[1] > 1e-3
 
 
 def test_funm_of_special_cases():
+    assert np.isnan(ours.funm(np.full((2, 2), np.nan), jnp.exp)).all()
     assert abs(ours.funm(jordan_block(2, 0), jnp.square)).max() < 1e-15
     assert_near(ours.funm(jordan_block(2, 0), np.exp), jordan_block(2, 1))
     assert_near(ours.funm(np.ones((5, 5)) - 2 * np.eye(5), jnp.abs), 0.2 + 2 * np.eye(5))

@@ -16,9 +16,15 @@ from jax._src.linalg.matrices import as_column, as_row, choose, like, per_matrix
 from jax._src.transforms.jvp import jvp_call
 from jax._src.types import dtypes
 
-# The degree of the Padé approximant, and the norm up to which its error is below rounding.
-# Higham, "The scaling and squaring method for the matrix exponential revisited" (2005).
-_APPROXIMANTS = {dtypes.float32: (7, 3.925724783138660), dtypes.float64: (13, 5.371920351148152)}
+# The degree of the Padé approximant, and a norm up to which its error is below rounding. Higham,
+# "The scaling and squaring method for the matrix exponential revisited" (2005).
+#
+# Below 2 log 2 its denominator is also diagonally dominant, so solving exchanges no rows. Exchanges
+# would put rounding errors where a nearly triangular matrix has zeros, and squaring magnifies
+# those.
+_APPROXIMANTS = {dtypes.float32: (5, 1.3), dtypes.float64: (7, 0.95)}
+# The norms in which `max_squarings` counts, as in JAX.
+_NOMINAL_REACH = {dtypes.float32: 3.925724783138660, dtypes.float64: 5.371920351148152}
 
 
 def expm(
@@ -31,8 +37,7 @@ def expm(
 
     Args:
       upper_triangular: read only the upper triangle.
-      max_squarings: give NaN for a matrix whose norm is more than about `2 ** max_squarings` times
-        what the approximation covers.
+      max_squarings: give NaN for a matrix whose norm is more than about `10 * 2 ** max_squarings`.
 
     >>> jax.scipy.linalg.expm(jnp.array([[0.0, 3.0], [0.0, 0.0]])).tolist()
     [[1.0, 3.0], [0.0, 1.0]]
@@ -42,7 +47,8 @@ def expm(
     result = expm_p.bind(a)
     if max_squarings is None:
         return result
-    return choose(per_matrix(_halvings(a) > max_squarings + 1), math.nan, result)
+    halvings = _halvings(a, _NOMINAL_REACH[dtypes.to_real(a.dtype)])
+    return choose(per_matrix(halvings > max_squarings + 1), math.nan, result)
 
 
 def expm_frechet(
@@ -63,9 +69,8 @@ def expm_frechet(
     return (expm_p.bind(a), derivative) if compute_expm else derivative
 
 
-def _halvings(a: Array) -> Array:
-    """How often to halve each matrix for the approximant to hold. Zero if it is not finite."""
-    _, reach = _APPROXIMANTS[dtypes.to_real(a.dtype)]
+def _halvings(a: Array, reach: float) -> Array:
+    """How often to halve each matrix to bring its norm within reach. Zero if it is not finite."""
     # A norm may overflow although every entry is finite.
     spare_bits = 32
     norm = (abs(ops.stop_gradient(a)) * 2.0**-spare_bits).sum(-2).max(-1, initial=0)
@@ -77,16 +82,12 @@ def _exponential_minus_identity(a: Array) -> Array:
     degree, _ = _APPROXIMANTS[dtypes.to_real(a.dtype)]
     weights = [math.comb(degree, k) / math.perm(2 * degree, k) for k in range(degree + 1)]
     powers = [matrices.identity_like(a), product(a, a)]
-    powers += [product(powers[1], powers[1])]
-    powers += [product(powers[1], powers[2])]
+    while len(powers) <= degree // 2:
+        powers.append(product(powers[1], powers[-1]))
 
-    def polynomial(terms: Sequence[float]) -> Array:
+    def polynomial(terms: Sequence[float]) -> Any:
         """In the square of `a`."""
-        low: Any = sum(weight * power for weight, power in zip(terms, powers, strict=False))
-        high: Any = sum(
-            weight * power for weight, power in zip(terms[4:], powers[1:], strict=False)
-        )
-        return low + product(powers[3], high) if terms[4:] else low
+        return sum(weight * power for weight, power in zip(terms, powers, strict=True))
 
     even, odd = polynomial(weights[::2]), product(a, polynomial(weights[1::2]))
     return lu.solve(even - odd, 2 * odd)
@@ -97,7 +98,7 @@ def _exponential(a: Array) -> Array:
 
     A slow mode beside a fast one is halved so often that adding 1 would round it away.
     """
-    halvings = _halvings(a)
+    halvings = _halvings(a, _APPROXIMANTS[dtypes.to_real(a.dtype)][1])
     on_diagonal = matrices.on_diagonal(a)
 
     def square(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:

@@ -59,8 +59,8 @@ class _Estimate(NamedTuple):
 def funm(A: ArrayLike, func: Callable[[Array], ArrayLike], disp: bool = True) -> Any:  # noqa: N803
     """A function of each matrix, always complex.
 
-    The matrix may be defective, if `func` is analytic around the repeated eigenvalues. The result
-    is NaN where fewer than about half of its digits would be right.
+    The matrix may be defective, if `func` is analytic around the repeated eigenvalues. If fewer
+    than about half of the digits would be right, it raises ValueError, or gives NaN when traced.
 
     Args:
       func: the function of complex numbers, applied to each element of an array.
@@ -80,7 +80,8 @@ def funm(A: ArrayLike, func: Callable[[Array], ArrayLike], disp: bool = True) ->
             )
         return values
 
-    t, z = _triangular_form(matrices.square("funm", A))
+    a = matrices.square("funm", A)
+    t, z = _triangular_form(a)
     centre = apply(diagonal(t))
     best = _by_recurrence(t, centre)
     if t.size and (isinstance(is_poor := _is_poor(best).any(), Tracer) or is_poor):
@@ -90,7 +91,15 @@ def funm(A: ArrayLike, func: Callable[[Array], ArrayLike], disp: bool = True) ->
     result, error = _turned_back(z, best)
     if not disp:
         return result, error
-    return choose(per_matrix(error <= 3 * math.sqrt(epsilon(t))), result, math.nan)
+    is_right = error <= 3 * math.sqrt(epsilon(t))
+    has_failed = (~is_right & ops.is_finite(abs(a)).all((-2, -1))).any()
+    if not isinstance(has_failed, Tracer) and has_failed:
+        raise ValueError(
+            f"funm found no accurate result: its relative error may be {float(error.max()):.1g}. "
+            "Either `func` is not finite at an eigenvalue, or it is not analytic around a repeated "
+            "one. Pass disp=False for the best result that was found."
+        )
+    return choose(per_matrix(is_right), result, math.nan)
 
 
 def _largest(a: Array) -> Array:
