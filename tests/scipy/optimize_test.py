@@ -138,3 +138,18 @@ def test_complex_variables():
 def test_mistakes(change, error, message):
     with pytest.raises(error, match=message):
         minimize(**{"fun": rosenbrock, "x0": np.ones(2), "method": "BFGS"} | change)
+
+
+def test_limited_bfgs_does_not_stop_in_a_flat_valley(x64):
+    rng = np.random.default_rng(0)
+    bases, centres = np.linalg.qr(rng.normal(size=(4, 10, 10)))[0], rng.normal(size=(4, 10))
+
+    def search(basis, centre):
+        def quadratic(x):
+            return 1e-6 * jnp.logspace(-6, 0, 10) @ ((x - centre) @ basis) ** 2
+
+        return minimize(quadratic, jnp.zeros(10), method=LIMITED, options={"maxiter": 20_000})
+
+    found = jax.jit(jax.vmap(search))(bases, centres)
+    assert found.success.all()
+    assert abs(found.x - centres).max() < 5e-4

@@ -140,8 +140,9 @@ def minimize(
 
     Without `tol` or `gtol`, it stops when the gradient is at most 1e-5, each of its elements has
     fallen to 1e-5 of the largest that it has been, and the next step would be at most 1e-4 of
-    `max(abs(x), 1)`. Where no step makes progress any more, it has succeeded if the gradient is at
-    most 1e-5, or has fallen to its own rounding error. So the function may be very flat or steep.
+    `max(abs(x), 1)`. So must be the last quarter of a long search by L-BFGS, as a whole. Where no
+    step makes progress any more, it has succeeded if the gradient is at most 1e-5, or has fallen to
+    its own rounding error. So the function may be very flat or steep.
 
     Args:
       method: "BFGS", or "l-bfgs-experimental-do-not-rely-on-this", which keeps no matrix.

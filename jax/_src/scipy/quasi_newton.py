@@ -28,6 +28,7 @@ RUNNING, CONVERGED, TOO_MANY_STEPS, TOO_MANY_EVALUATIONS, STUCK = -1, 0, 1, 2, 3
 _SMALL_GRADIENT = 1e-5
 _SHORT_STEP = 1e-4
 _MOST_STALLS = 6
+_LONG_SEARCH = 50
 _GENEROSITY = 1e3
 
 
@@ -52,6 +53,7 @@ class State(NamedTuple):
       peaks: the largest size that each element of the gradient has had.
       recent: the largest size of the gradient, halved for each long step since.
       lowest, flattest: the best value and size of the gradient, as of the last progress in each.
+      resting_place, resting_since: a point that the search has stayed near since that step.
       stalls: how many steps in a row have made no progress.
     """
 
@@ -66,6 +68,8 @@ class State(NamedTuple):
     recent: Array
     lowest: Array
     flattest: Array
+    resting_place: Array
+    resting_since: Any
     stalls: Any
     steps: Any
     evaluations: Any
@@ -81,6 +85,16 @@ def _is_short(step: Array, x: Array) -> Array:
     return (abs(step) <= _SHORT_STEP * ufuncs.maximum(abs(x), 1)).all()
 
 
+def _has_settled(state: State) -> Any:
+    """An estimate that forgets takes short steps along a flat valley, however far its end is.
+
+    They add up, so the last quarter of a long search must be short as a whole.
+    """
+    if not isinstance(state.curvature, Limited):
+        return True
+    return state.steps - state.resting_since >= (state.steps - _LONG_SEARCH) // 4
+
+
 def _judged(state: State, limits: Limits, is_level: Any) -> State:
     x, value, gradient = state.point
     size = norms.norm(gradient, limits.norm)
@@ -88,6 +102,7 @@ def _judged(state: State, limits: Limits, is_level: Any) -> State:
         is_minimum = size <= limits.gradient
     else:  # A small gradient is not enough, since a flat function has one everywhere.
         is_near = state.has_learned & _is_short(state.newton, x) & _is_short(state.last_step, x)
+        is_near &= _has_settled(state)
         is_minimum = (size == 0) | ((size <= _SMALL_GRADIENT) & state.has_fallen.all() & is_near)
     is_lost = ~ops.is_finite(largest(gradient)) | ufuncs.isnan(value)
     outcomes = {
@@ -176,6 +191,7 @@ def descend(evaluate: Evaluate, x0: Array, curvature: Dense | Limited, limits: L
         slope = largest(new.gradient)
         is_flatter = slope < state.flattest / 2
         is_long = ~_is_short(new.x - old.x, old.x)
+        is_resting = _is_short(new.x - state.resting_place, new.x)
         state = _learned(state, new)._replace(
             is_enclosed=search.is_enclosed,
             last_step=new.x - old.x,
@@ -184,6 +200,8 @@ def descend(evaluate: Evaluate, x0: Array, curvature: Dense | Limited, limits: L
             recent=ufuncs.maximum(where(is_long, state.recent / 2, state.recent), slope),
             lowest=where(is_lower, new.value, state.lowest),
             flattest=where(is_flatter, slope, state.flattest),
+            resting_place=where(is_resting, state.resting_place, new.x),
+            resting_since=where(is_resting, state.resting_since, state.steps + 1),
             stalls=where(is_lower | is_flatter | is_long, 0, state.stalls + 1),
             steps=state.steps + 1,
             evaluations=state.evaluations + search.evaluations,
@@ -205,6 +223,8 @@ def descend(evaluate: Evaluate, x0: Array, curvature: Dense | Limited, limits: L
         recent=largest(start.gradient),
         lowest=start.value,
         flattest=largest(start.gradient),
+        resting_place=x0,
+        resting_since=0,
         stalls=0,
         steps=0,
         evaluations=1,
