@@ -19,6 +19,12 @@ py_binary(
 )
 
 py_binary(
+    name = "newton_pde",
+    main = "newton_pde.py",
+    deps = ["//jax"],
+)
+
+py_binary(
     name = "gpt2",
     main = "gpt2.py",
     deps = [

@@ -46,3 +46,9 @@ def test_spectral_solver_converges_to_the_two_solitons(run_example):
     names, (error,) = run_example("spectral_pde.py")
     assert error < 1e-7
     assert names["largest_error"](512, 2000) / error == pytest.approx(2**4, rel=0.3)
+
+
+def test_newtons_method_and_its_grid_both_converge_quadratically(run_example):
+    names, (*steps, error) = run_example("newton_pde.py", "--points", "31")
+    assert len(steps) <= 6 and steps[-1] < steps[-2] ** 2
+    assert names["solve"](15)[0] / error == pytest.approx(4, rel=0.05)

@@ -101,13 +101,28 @@ def _ratio(x: Array, y: Array) -> Array:
     return choose(y == 0, 0, x / choose(y == 0, 1, y))
 
 
+def _parabolas(y: Array, widths: Array, end: int, axis: int) -> Array:
+    """The integral over the first `end` intervals, an even number."""
+    if widths.ndim == 0:
+        inner = ops.slice_in_dim(y, 1, end, axis=axis)
+        is_middle = (matrices.positions(inner, axis) & 1) == 0
+        first, last = (ops.index_in_dim(y, i, axis, keepdims=False) for i in (0, end))
+        return (first + choose(is_middle, 4 * inner, 2 * inner).sum(axis) + last) * (widths / 3)
+    first, middle, last = (ops.slice_in_dim(y, i, end - 1 + i, 2, axis) for i in range(3))
+    left, right = (ops.slice_in_dim(widths, i, end - 1 + i, 2, axis) for i in range(2))
+    both = left + right
+    weighted = (
+        first * (2 - _ratio(right, left))
+        + middle * (_ratio(both, left) * _ratio(both, right))
+        + last * (2 - _ratio(left, right))
+    )
+    return (weighted * (both / 6)).sum(axis)
+
+
 @composite
 def _simpson(y: Array, widths: Array, *, axis: int) -> Array:
     dtype, count = y.dtype, y.shape[axis]
     y, widths = operands.widened(y), operands.widened(widths)
-
-    def every_other(x: Array, start: int, stop: int) -> Array:
-        return ops.slice_in_dim(x, start, max(start, stop), 2, axis) if x.ndim else x
 
     def one(x: Array, index: int) -> Array:
         return ops.index_in_dim(x, index, axis, keepdims=False) if x.ndim else x
@@ -115,16 +130,7 @@ def _simpson(y: Array, widths: Array, *, axis: int) -> Array:
     if count <= 2:
         width = widths.sum(axis) if widths.ndim else widths * (count - 1)
         return ops.convert(width * (one(y, 0) + one(y, -1)) / 2, dtype)
-    end = count - 2 - (count % 2 == 0)
-    first, middle, last = (every_other(y, i, end + i) for i in range(3))
-    left, right = (every_other(widths, i, end + i) for i in range(2))
-    both = left + right
-    weighted = (
-        first * (2 - _ratio(right, left))
-        + middle * (_ratio(both, left) * _ratio(both, right))
-        + last * (2 - _ratio(left, right))
-    )
-    total = (weighted * (both / 6)).sum(axis)
+    total = _parabolas(y, widths, count - 1 - (count % 2 == 0), axis)
     if count % 2 == 0:
         left, right = one(widths, -2), one(widths, -1)
         share, growth = _ratio(right, left + right), _ratio(right, left)

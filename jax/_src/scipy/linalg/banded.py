@@ -59,7 +59,10 @@ def solve_banded(
 def _solve(bands: Array, b: Array, *, below: int) -> Array:
     def solve(bands: Array, sides: Array) -> Array:
         if (below, bands.shape[-2]) == (1, 3):
-            return tridiagonal_solve(*ops.unstack(_by_rows(bands, below), bands.ndim - 2), sides)
+            last = bands.ndim - 2
+            above, middle, under = ops.unstack(bands, last)
+            above, under = ops.shifted(above, -1, last, 0), ops.shifted(under, 1, last, 0)
+            return tridiagonal_solve(under, middle, above, sides)
         return banded_solve_p.bind(bands, sides, below=below)
 
     return solve_broadcasting("solve_banded", solve, [bands], b)

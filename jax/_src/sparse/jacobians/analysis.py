@@ -104,7 +104,7 @@ def _is_ours(eqn: JaxprEqn) -> bool:
 def _is_harmless(eqn: JaxprEqn) -> bool:
     """Whether it can run now, although the program might never reach it."""
     primitive = eqn.primitive
-    is_plain = not (eqn.effects or primitive.may_not_return or mentions(primitive, eqn.params))
+    is_plain = not (eqn.effects or primitive.may_not_return or mentions(primitive, eqn.rule_params))
     # The platform here need not be the one that runs the program.
     is_plain &= _is_ours(eqn) and primitive.name != "platform_index"
     return is_plain and all(_is_harmless(x) for jaxpr in eqn.subjaxprs() for x in jaxpr.eqns)
@@ -115,7 +115,7 @@ def _equation(eqn: JaxprEqn, operands: list[Facts], budget: int) -> list[Facts]:
     if _is_ours(eqn):
         if primitive.name in _CONTROL_FLOW:
             return _CONTROL_FLOW[primitive.name](eqn, operands, budget)
-        if (body := primitive.body(**eqn.params)) is not None:
+        if (body := primitive.body(**eqn.rule_params)) is not None:
             return _interpret(body, operands, budget)
     if is_dependent and any(isinstance(effect, WriteEffect) for effect in eqn.effects):
         raise NotImplementedError(
@@ -123,7 +123,7 @@ def _equation(eqn: JaxprEqn, operands: list[Facts], budget: int) -> list[Facts]:
             "the function. Pass the pattern as `sparsity`."
         )
     if all(x.value is not None for x in operands) and _is_harmless(eqn):
-        results = primitive.bind(*[x.value for x in operands], **eqn.params)
+        results = primitive.bind(*[x.value for x in operands], **eqn.rule_params)
         return list(map(Facts, primitive.results(results)))
     if not (is_dependent and _is_ours(eqn)):
         support = rules.support_of(eqn, operands) if _is_ours(eqn) and eqn.outvars else None
@@ -131,7 +131,7 @@ def _equation(eqn: JaxprEqn, operands: list[Facts], budget: int) -> list[Facts]:
     rule = rules.rule_for(eqn)
     if rule is None and (expand := primitive.expand) is not None and _is_harmless(eqn):
         types = [atom.aval for atom in eqn.invars]
-        expansion = stage(lambda *xs: primitive.results(expand(*xs, **eqn.params)), types)
+        expansion = stage(lambda *xs: primitive.results(expand(*xs, **eqn.rule_params)), types)
         if all(inner.primitive is not primitive for inner in equations(expansion)):
             return _interpret(expansion, operands, budget)
     return _with((rule and rule(eqn, operands)) or rules.everything(eqn, operands))
@@ -142,7 +142,7 @@ def _with(results: Sequence[Dependence | None]) -> list[Facts]:
 
 
 def _cond(eqn: JaxprEqn, operands: list[Facts], budget: int) -> list[Facts]:
-    (index, *arguments), branches = operands, eqn.params["branches"]
+    (index, *arguments), branches = operands, eqn.rule_params["branches"]
     if index.value is not None:
         chosen = branches[min(max(int(index.value), 0), len(branches) - 1)]
         return _interpret(chosen, arguments, budget)
@@ -158,7 +158,7 @@ def _cond(eqn: JaxprEqn, operands: list[Facts], budget: int) -> list[Facts]:
 def _while(eqn: JaxprEqn, operands: list[Facts], budget: int) -> list[Facts]:
     if not any(x.dependence for x in operands):
         return [Facts()] * len(eqn.outvars)
-    body, condition = eqn.params["body_jaxpr"], eqn.params["cond_jaxpr"]
+    body, condition = eqn.rule_params["body_jaxpr"], eqn.rule_params["cond_jaxpr"]
     count = len(eqn.outvars)
     consts, carry = operands[:-count], operands[-count:]
     # The condition's constants come first, and the body's last.
@@ -171,14 +171,14 @@ def _while(eqn: JaxprEqn, operands: list[Facts], budget: int) -> list[Facts]:
 
 
 def _scan(eqn: JaxprEqn, operands: list[Facts], budget: int) -> list[Facts]:
-    body, length = eqn.params["jaxpr"], eqn.params["length"]
-    first, count = eqn.params["num_consts"], eqn.params["num_carry"]
+    body, length = eqn.rule_params["jaxpr"], eqn.rule_params["length"]
+    first, count = eqn.rule_params["num_consts"], eqn.rule_params["num_carry"]
     consts, carry, xs = operands[:first], operands[first : first + count], operands[first + count :]
     if length == 0:
         return carry + [Facts()] * (len(eqn.outvars) - count)
     if length * (1 + sum(1 for _ in equations(body))) > budget:
         return _any_number_of_steps(body, consts, carry, xs, length, budget)
-    order, rows = -1 if eqn.params["reverse"] else 1, []
+    order, rows = -1 if eqn.rule_params.get("reverse") else 1, []
     for i in range(length)[::order]:
         results = _interpret(body, consts + carry + [_row(x, i) for x in xs], budget // length)
         carry = results[:count]

@@ -60,7 +60,7 @@ def rule_for(eqn: JaxprEqn) -> Rule | None:
         return _scatter
     if _only_moves(eqn):
         return _moved
-    if primitive.name.startswith("reduce_") and "axes" in eqn.params:
+    if primitive.name.startswith("reduce_") and "axes" in eqn.rule_params:
         return _reduction
     return _independent_batches if primitive.core_ranks_for else None
 
@@ -83,7 +83,7 @@ def support_of(eqn: JaxprEqn, operands: Sequence[Facts]) -> np.ndarray | None:
         return np.select(
             [np.asarray(operands[0].value) == i for i in range(len(cases))], cases, True
         )
-    if name in ("add", "sub", "transpose", "reshape", "broadcast_in_dim", "slice"):
+    if name in ("add", "sub", "transpose", "reshape", "squeeze", "broadcast_in_dim", "slice"):
         given = [x.nonzeros() for x in operands]
         masks = [
             np.broadcast_to(m, x.aval.shape)
@@ -94,7 +94,7 @@ def support_of(eqn: JaxprEqn, operands: Sequence[Facts]) -> np.ndarray | None:
             return None
         if eqn.primitive.pointwise:
             return np.broadcast_to(masks[0] | masks[1], shape)
-        return np.asarray(eqn.primitive.bind(*masks, **eqn.params))
+        return np.asarray(eqn.primitive.bind(*masks, **eqn.rule_params))
     return None
 
 
@@ -124,7 +124,7 @@ def _select(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results:
 
 
 def _only_moves(eqn: JaxprEqn) -> bool:
-    return eqn.primitive.structural and not mentions(eqn.primitive, eqn.params)
+    return eqn.primitive.structural and not mentions(eqn.primitive, eqn.rule_params)
 
 
 def _moved(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results | None:
@@ -138,7 +138,7 @@ def _moved(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results | None:
         next(rows) if x.dependence else np.full(atom.aval.shape, -1, np.int32) if flag else x.value
         for x, atom, flag in zip(operands, eqn.invars, is_data, strict=True)
     ]
-    results = eqn.primitive.results(eqn.primitive.bind(*arguments, **eqn.params))
+    results = eqn.primitive.results(eqn.primitive.bind(*arguments, **eqn.rule_params))
     return [parts[0].at(result) for result in results]
 
 
@@ -159,7 +159,7 @@ def _read(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results | None:
         return None
     if eqn.primitive is ops.gather_p:
         is_traced = indices[0].value is None
-        axes = eqn.params["dimension_numbers"].start_index_map if is_traced else ()
+        axes = eqn.rule_params["dimension_numbers"].start_index_map if is_traced else ()
     else:
         axes = _traced_axes(indices, _shape(eqn), eqn.invars[0].aval.shape)
     return _moved(eqn, [Facts(dependence=x.dependence.spread(axes)), *_at_origin(eqn, operands, 1)])
@@ -185,11 +185,11 @@ def _scatter(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results | None:
     shape, kept, written = _shape(eqn), x.dependence, updates.dependence
     starts = _at_origin(eqn, operands, 1)[0].value
     targets = np.asarray(
-        primitive.read(as_array(numbered(shape)), starts, eqn.invars[2], -1, **eqn.params)
+        primitive.read(as_array(numbered(shape)), starts, eqn.invars[2], -1, **eqn.rule_params)
     )
     written = written and written.collected(targets, written.rows, shape)
     if indices.value is None:
-        axes = eqn.params["dimension_numbers"].scatter_dims_to_operand_dims
+        axes = eqn.rule_params["dimension_numbers"].scatter_dims_to_operand_dims
         written = written and written.spread(axes)
     elif kept and primitive is scatter_p:
         is_kept = np.ones(math.prod(shape), bool)
@@ -202,15 +202,15 @@ def _reduction(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results | None:
     x, *others = operands
     if any(other.dependence for other in others):
         return None
-    reduced = x.dependence and x.dependence.reduced(eqn.params["axes"])
+    reduced = x.dependence and x.dependence.reduced(eqn.rule_params["axes"])
     return [reduced and reduced.at(reduced.rows.reshape(_shape(eqn)))]
 
 
 def _running_sum(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results:
-    (x,), shape, axis = operands, _shape(eqn), eqn.params["axis"]
+    (x,), shape, axis = operands, _shape(eqn), eqn.rule_params["axis"]
     assert x.dependence
     check_entries(math.prod(shape) * shape[axis] / 2)
-    later, earlier = np.tril_indices(shape[axis])[:: -1 if eqn.params["reverse"] else 1]
+    later, earlier = np.tril_indices(shape[axis])[:: -1 if eqn.rule_params.get("reverse") else 1]
     targets, rows = numbered(shape).take(later, axis), x.dependence.rows.take(earlier, axis)
     return [x.dependence.collected(targets, rows, shape)]
 
@@ -219,7 +219,7 @@ def _independent_batches(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results:
     """Matrices and Fourier transforms: dense within each item of a batch."""
     ranks_for: Any = eqn.primitive.core_ranks_for
     first = eqn.invars[0].aval
-    batch = first.shape[: first.ndim - ranks_for(**eqn.params)[0]]
+    batch = first.shape[: first.ndim - ranks_for(**eqn.rule_params)[0]]
     parts = [x.dependence for x in operands if x.dependence]
     items = [x.reduced(range(len(batch), x.rows.ndim)) for x in parts]
     whole = union([x.at(x.rows.reshape(batch)) for x in items], batch)
@@ -234,7 +234,7 @@ def _independent_batches(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results:
 
 def _dot(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results:
     types = [atom.aval for atom in eqn.invars]
-    roles = ops.roles(eqn.params["dimension_numbers"], types[0].ndim, types[1].ndim)
+    roles = ops.roles(eqn.rule_params["dimension_numbers"], types[0].ndim, types[1].ndim)
 
     def grouped(x: np.ndarray, side: int) -> np.ndarray:
         """[batch, free, contracting]."""
@@ -260,7 +260,7 @@ def _dot(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results:
 
 def _convolution(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results | None:
     """A result depends on the features of its group, at the taps that are nonzero for any."""
-    (image, kernel), params = operands, eqn.params
+    (image, kernel), params = operands, eqn.rule_params
     if kernel.dependence or image.dependence is None or params["batch_group_count"] != 1:
         return None
     image_axes, kernel_axes, result_axes = params["dimension_numbers"]
