@@ -9,6 +9,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "jaxlib/cpu/memory.h"
 #include "jaxlib/cpu/threads.h"
 
 namespace javelin {
@@ -17,6 +18,11 @@ namespace {
 constexpr int64_t kPollNanoseconds = 50'000'000;
 // Even the coarse clock costs more than the step of a small loop.
 constexpr int64_t kStepsBetweenClocks = 32;
+
+// A loop whose steps may run side by side. Its words are: steps, slots in use, bytes of a thread's
+// own memory, address of the int64 counter, n word. Each thread has a copy of the slots, in which
+// that of the counter points to its own memory.
+constexpr Operation kParallelLoop{static_cast<int64_t>(Operation::kExchange) + 1};
 
 int64_t CoarseNanoseconds() {
   timespec now;
@@ -56,6 +62,7 @@ struct Helper : Host {
     if (owner->is_abandoned) throw std::runtime_error("The launch was interrupted.");
   }
 
+  // The host of the launch, also for the helper of a helper.
   Host* owner;
 };
 
@@ -63,9 +70,10 @@ struct Helper : Host {
 template <typename Run>
 void WithHelpers(const Schedule& schedule, Host& host, int64_t count, Run run) {
   std::vector<Helper> helpers(count);
+  const auto* outer = dynamic_cast<Helper*>(&host);
   InParallel(count, [&](int64_t i) {
     const SubnormalMode mode(schedule.flushes_subnormals);
-    helpers[i].owner = &host;
+    helpers[i].owner = outer ? outer->owner : &host;
     helpers[i].is_profiled = host.is_profiled;
     run(i, helpers[i]);
   });
@@ -173,6 +181,7 @@ class Runner {
       case Operation::kNest:
         return RunNest(next);
       default:
+        if (operation == kParallelLoop) return RunParallelLoop(next);
         throw std::logic_error("A device got a step that is for all devices together.");
     }
   }
@@ -240,6 +249,31 @@ class Runner {
     for (Words& member : members) member = Counted(next);
     WithHelpers(schedule_, host_, members.size(),
                 [&](int64_t i, Host& host) { Runner(schedule_, slots_, host).Run(members[i]); });
+    Poll();
+  }
+
+  // Threads claim a few steps at a time, since steps may differ in length.
+  void RunParallelLoop(const int64_t*& next) {
+    constexpr int64_t kClaimsPerThread = 16, kAlignment = 64;
+    const int64_t steps = next[0], num_slots = next[1], bytes = next[2];
+    const int64_t* const counter = next + 3;
+    const Words body = Counted(next += 5);
+    const int64_t threads = std::min(steps, ThreadCount());
+    const int64_t grain = std::max<int64_t>(steps / (threads * kClaimsPerThread), 1);
+    std::atomic<int64_t> claimed = 0;
+    WithHelpers(schedule_, host_, threads, [&](int64_t, Host& host) {
+      const Scratch<char> memory = AllocateScratch<char>(bytes + kAlignment);
+      std::vector<char*> slots(slots_, slots_ + num_slots);
+      slots[counter[0]] = memory.get() + -reinterpret_cast<uintptr_t>(memory.get()) % kAlignment;
+      Runner runner(schedule_, slots.data(), host);
+      for (int64_t first; (first = claimed.fetch_add(grain)) < steps;) {
+        for (int64_t step = first; step < std::min(first + grain, steps); ++step) {
+          std::memcpy(slots[counter[0]] + counter[1], &step, sizeof step);
+          runner.Run(body);
+          if (++runner.unpolled_steps_ >= kStepsBetweenClocks) runner.Poll();
+        }
+      }
+    });
     Poll();
   }
 

@@ -13,13 +13,13 @@ _ALIGNMENT = 64
 _PAGE, _SKEW = 4096, 192
 
 
-def lay_out(buffers: Sequence[Buffer]) -> int:
-    """Gives each the best gap that there is as its offset. Returns the size of the block."""
+def lay_out(buffers: Sequence[Buffer], slot: int = SCRATCH) -> int:
+    """Gives each in `slot` the best gap that there is as its offset. Returns the block's size."""
     gaps: list[tuple[int, int]] = []  # Start and end, in order.
     in_use: list[tuple[int, int, int]] = []  # A heap of the last time, the start and the end.
     top = 0
     for buffer in sorted(
-        [x for x in buffers if x.slot == SCRATCH], key=lambda x: (x.first, -x.nbytes)
+        [x for x in buffers if x.slot == slot], key=lambda x: (x.first, -x.nbytes)
     ):
         while in_use and in_use[0][0] < buffer.first:
             _free(gaps, *heapq.heappop(in_use)[1:])

@@ -21,10 +21,12 @@ class Loop(NamedTuple):
     Attributes:
       steps: if known, their number, and the body's last parameter counts them. Otherwise the loop
         goes on while its first parameter is true.
+      is_parallel: whether no step touches an element of a carry that another step changes.
     """
 
     body: Block
     steps: int | None
+    is_parallel: bool = False
 
 
 def branch(values: Values, apply: Apply, node: Node, index: Parts) -> list[Parts]:
@@ -55,7 +57,7 @@ def loop(values: Values, apply: Apply, node: Node, initial: Sequence[Parts]) -> 
         if source(new) is not old and state[i][0].size and not (counter and i == counter.position)
     ]
     firsts = [] if counter else list(apply(cond, state)[0])
-    unwritten = _filled_by(body, counter) if counter else ()
+    unwritten = {*_filled_by(body, counter), *node.attributes.get("unread", ())} if counter else ()
     for i in carried:
         firsts += (
             [values.pinned("empty", (), x.shape, x.dtype) for x in state[i]]
@@ -83,7 +85,9 @@ def loop(values: Values, apply: Apply, node: Node, initial: Sequence[Parts]) -> 
     )
     values.block = outer
 
-    step = values.pinned("while", args, (), "bool", Loop(block, counter and counter.steps))
+    is_parallel = bool(counter and node.attributes.get("is_parallel") and not block.effects)
+    how = Loop(block, counter and counter.steps, is_parallel)
+    step = values.pinned("while", args, (), "bool", how)
     outer.effects += [step] * bool(block.effects)
     lasts = values.results(step, [(x.shape, x.dtype) for x in firsts])
     for i, parts in zip(

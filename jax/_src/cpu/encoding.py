@@ -6,11 +6,12 @@ import collections
 import enum
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from jax._src.base import monitoring
-from jax._src.cpu import foreign, loops
+from jax._src.cpu import arena, foreign, loops
 from jax._src.cpu.concurrency import Group
 from jax._src.cpu.contractions import Tensor
 from jax._src.cpu.loops import Loops
@@ -42,7 +43,7 @@ _ALONE = ("matmul", "convolution", foreign.KERNEL)
 
 
 class _Operation(enum.IntEnum):
-    NEST, KERNEL, COPY, POINT, LOOP, CASE, HOST, GROUP, EACH, EXCHANGE = range(10)
+    NEST, KERNEL, COPY, POINT, LOOP, CASE, HOST, GROUP, EACH, EXCHANGE, PARALLEL = range(11)
 
 
 def _address(buffer: Buffer, more: int = 0) -> tuple[int, int]:
@@ -92,9 +93,12 @@ class Encoder:
         words: list[int] = []
         inner = functools.partial(self.joint_words, calls_host=calls_host)
         kinds = (Collective, Host, Repeat) if calls_host else (Collective,)
-        for is_joint, run in itertools.groupby(
-            steps, lambda x: any(isinstance(y, kinds) for y in walk([x]))
-        ):
+
+        def needs_all(step: Any) -> bool:
+            is_parallel = isinstance(step, Repeat) and step.private
+            return not is_parallel and any(isinstance(x, kinds) for x in walk([step]))
+
+        for is_joint, run in itertools.groupby(steps, needs_all):
             if is_joint:
                 words += self._words(list(run), repeats, inner)
             else:
@@ -122,6 +126,8 @@ class Encoder:
                     self.host_calls.append(call)
                     for side in (operands, results):
                         words += [len(side), *(n for x in side for n in (*_address(x), x.nbytes))]
+                case Repeat(private=[_, *_]):
+                    words += self._parallel(step, repeats)
                 case Repeat(count, control, swaps, body):
                     words += [
                         _Operation.LOOP,
@@ -149,6 +155,17 @@ class Encoder:
                     for branch in branches:
                         words += _counted(inner(branch, repeats))
         return words
+
+    def _parallel(self, loop: Repeat, repeats: int) -> list[int]:
+        """Only the calling thread hears Ctrl-C, so the whole loop counts as one step."""
+        assert loop.steps is not None
+        nbytes, before = arena.lay_out(loop.private, loop.control.slot), self.total_seconds
+        body = self.words(loop.body, repeats * loop.steps)
+        is_bounded = all(x.steps is not None for x in walk(loop.body) if isinstance(x, Repeat))
+        seconds = (self.total_seconds - before) / repeats if is_bounded else math.inf
+        self.longest_step = max(self.longest_step, seconds)
+        head = [_Operation.PARALLEL, loop.steps, self.num_slots, nbytes, *_address(loop.control)]
+        return head + _counted(body)
 
     def _chosen(self, nest: Nest) -> tuple[int, Loops]:
         if (known := self.nests.get(nest)) is None:
@@ -246,6 +263,9 @@ class Encoder:
                     yield f"{indent}{named(target)} = exchange({named(source)}) {pieces}"
                 case Copy(target, source):
                     yield f"{indent}{named(target)} = copy({named(source)}) {target.nbytes} bytes"
+                case Repeat(count, body=body, private=[_, *_]):
+                    yield f"{indent}repeat {count} on threads:"
+                    yield from self.listing(body, indent + "  ")
                 case Repeat(count, control, swaps, body):
                     swapped = "".join(f", swapping {named(x.carry, x.following)}" for x in swaps)
                     yield (

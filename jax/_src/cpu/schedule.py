@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jax._src.cpu import nests
@@ -84,12 +84,18 @@ class Swap(NamedTuple):
 
 
 class Repeat(NamedTuple):
-    """`control` gets the number of the step if `steps` is known, and else says whether to go on."""
+    """`control` gets the number of the step if `steps` is known, and else says whether to go on.
+
+    Attributes:
+      private: if the steps may run side by side, the buffers that each thread has for itself.
+        They are yet to be given their offsets, from the slot of `control`.
+    """
 
     steps: int | None
     control: Buffer
     swaps: list[Swap]
     body: list[Any]
+    private: Sequence[Buffer] = ()
 
 
 class Branch(NamedTuple):
@@ -195,6 +201,33 @@ def _continued(x: Value) -> Value | None:
         if y is not None:
             return y
     return None
+
+
+def _only_updates(
+    loop: Repeat, homes: Sequence[Buffer], placed: Iterable[tuple[Value, Buffer]]
+) -> bool:
+    """Whether the loop changes its carries only by writing parts of them in place.
+
+    Args:
+      placed: the values in the loop, with their buffers.
+    """
+    shared = {home.actual for home in homes}
+
+    def replaces(step: Any) -> bool:
+        match step:
+            case Copy(target):
+                return target.actual in shared
+            case Repeat(swaps=swaps, body=body):
+                return any(x.home.actual in shared for x in swaps) or any(map(replaces, body))
+            case Branch(_, branches):
+                return any(map(replaces, itertools.chain(*branches)))
+        return isinstance(step, Host | Collective)
+
+    return not replaces(loop) and all(
+        x.op in ("param", "scatter") or (x.op == "result" and x.args[0].op in ("while", "case"))
+        for x, buffer in placed
+        if buffer.actual in shared
+    )
 
 
 class _Scope:
@@ -314,14 +347,14 @@ class _Scope:
         self.steps.append(Collective(call.attr, target, self._planner.use(call.args[0])))
 
     def _while(self, call: Value, task: Task) -> None:
-        planner, (body, steps) = self._planner, call.attr
+        planner, (body, steps, is_parallel) = self._planner, call.attr
         inner = {x for each in planner._tasks[body] for x in each.reads}.union(body.results)
         counts = {x: call.args.count(x) for x in inner.intersection(call.args)}
         homes = [
             self._starting_as(planner.results.get((call, i)), x, x in counts)
             for i, x in enumerate(call.args)
         ]
-        start, made = planner.time, len(planner.scratch)
+        start, made, placed = planner.time, len(planner.scratch), len(planner.buffers)
         carries = [Buffer(home.nbytes, same_as=home) for home in homes]
         control = carries[0] if steps is None else self._put(None, planner.new_buffer(8))
         planner.buffers.update(zip(body.params, [*carries, control], strict=False))
@@ -340,7 +373,15 @@ class _Scope:
             swaps.append(Swap(carry, following, carry.same_as, spare))  # type: ignore[arg-type]
             carry.same_as, spare.first = None, start
             carry.slot, following.slot = next(planner.slots), next(planner.slots)
-        self.steps.append(Repeat(steps, control, swaps, inside))
+        loop = Repeat(steps, control, swaps, inside)
+        if is_parallel and _only_updates(
+            loop, homes, itertools.islice(planner.buffers.items(), placed, None)
+        ):
+            control.last, slot = planner.time, next(planner.slots)
+            loop = loop._replace(private=[x for x in planner.scratch[made:] if x.slot == SCRATCH])
+            for buffer in loop.private:
+                buffer.slot = slot
+        self.steps.append(loop)
 
     def _case(self, call: Value, _: Task) -> None:
         planner, index = self._planner, self._planner.use(call.args[0])

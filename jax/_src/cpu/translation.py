@@ -473,7 +473,7 @@ class _Translator:
         self.known.update(zip(region.arguments, inputs, strict=True))
         return self.run(region)
 
-    def on_while(self, node: Node, *initial: Parts) -> list[Parts]:
+    def on_while(self, node: Node, *initial: Parts, **_hints: Any) -> list[Parts]:
         return control_flow.loop(self.values, self._applied, node, initial)
 
 

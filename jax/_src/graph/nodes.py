@@ -14,6 +14,9 @@ A node's `operation` is one of StableHLO or CHLO, by its name there, or one of t
   manual       runs its region on each device's part of the operands
   axis_index   the device's position along the manual axis `name`
 
+A `while` that counts may have two hints. `is_parallel` says that no step touches an element of a
+carry that another changes. `unread` lists the carries whose first values make no difference.
+
 Attributes are plain data. Where a primitive has a parameter for one, it has that name and form.
 """
 

@@ -18,7 +18,7 @@ _COMPARISON_TYPES = {"i": "SIGNED", "u": "UNSIGNED", "b": "UNSIGNED"}
 
 def spelled(node: Node) -> dict[str, Any]:
     """Numbers, strings and sequences of integers are left for `syntax.attribute`."""
-    given = dict(node.attributes)
+    given = {} if node.operation == "while" else dict(node.attributes)  # Hints for our compiler.
     if not given:
         return (
             {"rng_distribution": syntax.enum("rng_distribution", "UNIFORM")}
