@@ -49,6 +49,10 @@ _TESTS = {
         "test_a_program_that_the_partitioner_fails_on_still_runs": _LOWERING,
         "test_replicated_arrays_compute_without_a_compiler": _EAGER,
     },
+    "refs/parts_test.py": {
+        "test_an_eager_write_is_in_place": _HOST_MEMORY,
+        "test_a_compiled_write_needs_no_copy": _LOWERING,
+    },
     "debugging/profiler_test.py": {
         "test_a_trace_has_each_stage_inside_its_annotation": "a GPU adds events of its own",
         "test_what_a_plugin_records_joins_the_profile": _DEVICES,

@@ -41,16 +41,36 @@ py::handle block_allocator_capsule;
 
 PyArrayObject* AsNumpy(py::handle object) { return reinterpret_cast<PyArrayObject*>(object.ptr()); }
 
-py::object View(py::handle object) {
-  const Array& array = AsArray(object);
+py::object ViewOf(const Array& array, int flags) {
   auto owner = std::make_unique<ViewOwner>(HostMemoryOf(array), array.type->physical.host_bytes);
-  py::object view = NumpyOver(owner->memory.get(), *array.type, NPY_ARRAY_CARRAY_RO);
+  py::object view = NumpyOver(owner->memory.get(), *array.type, flags);
   py::object base = Own(PyCapsule_New(owner.get(), kViewCapsule, [](PyObject* capsule) {
     delete static_cast<ViewOwner*>(PyCapsule_GetPointer(capsule, kViewCapsule));
   }));
   owner.release();
   if (PyArray_SetBaseObject(AsNumpy(view), base.release().ptr()) < 0) throw py::error_already_set();
   return view;
+}
+
+py::object View(py::handle object) { return ViewOf(AsArray(object), NPY_ARRAY_CARRAY_RO); }
+
+// A view through which an array on the host may be changed. If anything else can see its memory,
+// the array first gets a copy.
+py::object PrivateView(py::handle object) {
+  Array& array = AsArray(object);
+  if (array.placement != nullptr) throw py::value_error("The array has a device of its own.");
+  std::shared_ptr<const void> memory = HostMemoryOf(array);
+  std::shared_ptr<Buffer>& buffer = array.shards.front();
+  buffer.reset();
+  const bool is_private = IsSoleOwner(memory);
+  buffer = std::make_shared<Buffer>(memory);
+  if (!is_private) {
+    const size_t bytes = array.type->physical.host_bytes;
+    const std::shared_ptr<void> copy = AllocateHostMemory(bytes);
+    std::memcpy(copy.get(), memory.get(), bytes);
+    buffer = std::make_shared<Buffer>(copy);
+  }
+  return ViewOf(array, NPY_ARRAY_CARRAY);
 }
 
 // The memory of a kernel's result, if it is the whole of an operand or of a fresh block.
@@ -208,6 +228,7 @@ void BindNumpyBridge(py::module_& module) {
   AddFastFunction<Snapshot>(module, "snapshot");
   AddFastFunction<CopyAs>(module, "copy_as");
   AddFastFunction<View>(module, "view");
+  AddFastFunction<PrivateView>(module, "private_view");
   AddFastFunction<RunKernelFromPython>(module, "run_kernel");
 }
 

@@ -37,6 +37,12 @@ def _accumulate(x, y):
     return total[...]
 
 
+def _add_at(x, y, i):
+    total = jax.new_ref(x)
+    jax.jit(lambda y, i: total.addupdate(y, i))(y, i)
+    return total[...]
+
+
 @jax.custom_vjp
 def _product(x, y):
     return x * y
@@ -59,9 +65,11 @@ add("cond", lambda i, x, y: lax.switch(i, _BRANCHES, x, y), [index(0), (3,), ()]
 add("custom_jvp_call", jnp.logaddexp, [(3,), ()], ["float32"])
 add("custom_vjp_call", _product, [(3,), (3,)], ["float32"], forward=False)
 
-TRANSIENT.update({"get", "set", "custom_lin"})
+TRANSIENT.update({"get", "swap", "addupdate", "clamp_index", "custom_lin"})
 add("get", _accumulate, [(2,), ()], ["float32"])
-add("set", _accumulate, [(3,), ()], ["bfloat16"])
+add("swap", _accumulate, [(3,), ()], ["bfloat16"])
+add("addupdate", _add_at, [(3,), (2,), index(1, 2)], ["float32"])
+add("clamp_index", _add_at, [(3,), (), index(2)], ["float32"])
 add("custom_lin", jax.grad(lambda x, y: _product(x, y) * x), [(), ()], ["float32"], forward=False)
 
 

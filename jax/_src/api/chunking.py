@@ -53,7 +53,7 @@ def in_chunks(
         is_mapped = [isinstance(x, Tracer | refs.Ref) and trace.made(x) for x in leaves]
         mapped = masks.where(is_mapped, leaves)
         is_ref = [isinstance(x, refs.Ref) for x in mapped]
-        values = [refs.load(x) if isinstance(x, refs.Ref) else x for x in mapped]
+        values = [ops.read_ref(x) if isinstance(x, refs.Ref) else x for x in mapped]
         with StagingTrace() as staging:
             inputs = [staging.new_input(x.aval) for x in values]
             given = [
@@ -72,8 +72,8 @@ def in_chunks(
             operands = [ops.batched_at(trace.unwrap(x), 0, trace.axis) for x in values]
             stacked = _loop(jaxpr, operands, places, trace.axis, operator.index(chunk_size))
         outputs = _replaced(outputs, is_traced, [trace.wrap(*x) for x in stacked])
-        for cell, value in zip(masks.where(is_ref, mapped), outputs[len(results) :], strict=True):
-            refs.store(cell, value)
+        for ref, value in zip(masks.where(is_ref, mapped), outputs[len(results) :], strict=True):
+            ops.write_ref(ref, value)
         return result_structure.unflatten(outputs[: len(results)])
 
     return chunked

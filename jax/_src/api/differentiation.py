@@ -56,15 +56,21 @@ class _FlatFunction:
         self._given = primals
 
     def __call__(self, *leaves: Array) -> list[Any]:
+        kinds = (ref.aval.kind for ref in self._refs)
         inputs: list[Any] = [
-            refs.new_cell(x) if flag else x for x, flag in zip(leaves, self.is_ref, strict=True)
+            refs.new_cell(x, next(kinds)) if flag else x
+            for x, flag in zip(leaves, self.is_ref, strict=True)
         ]
         if not all(dtypes.is_inexact(aval.dtype) for aval in self.inputs.types):
             # NumPy's integers are not differentiated, and so reach the function as they are.
             for i, leaf in enumerate(tree.leaves(self._given)):
                 if type(leaf) is np.ndarray and leaf.dtype.kind in "biu":
                     inputs[i] = leaf
-        result, aux = self._function(*self.inputs.structure.unflatten(inputs)), None
+        args, aux = self.inputs.structure.unflatten(inputs), None
+        if self._refs:
+            result = refs.while_lent(self._refs, self._function, *args)
+        else:
+            result = self._function(*args)
         if self._has_aux:
             if not isinstance(result, tuple | list) or len(result) != 2:
                 raise TypeError(

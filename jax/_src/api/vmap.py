@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 from jax._src import ops
@@ -68,11 +68,16 @@ def vmap(
     def mapped(*args: Any, **kwargs: Any) -> Any:
         is_whole = vmappables.is_whole if vmappables.REGISTERED else None
         leaves, structure = tree.flatten((args, kwargs), is_whole)
+        if has_refs := refs.Ref in map(type, leaves):
+            leaves, structure = tree.flatten(
+                (args, kwargs), lambda x: _is_view(x) or bool(is_whole and is_whole(x))
+            )
         positional, keywords = structure.children()
         dims = arguments.per_leaf("vmap in_axes", in_axes, positional, by_position=True)
         dims += [0] * keywords.num_leaves
         if is_whole:
             vmappables.set_aside(leaves, dims)
+        copies = _copy_views(leaves, dims) if has_refs else ()
         leaves, structure = shaped_nodes.entering(leaves, structure, dims)
         for i, dim in enumerate(dims):
             if dim is not None:
@@ -82,21 +87,15 @@ def vmap(
             axis_name,
             spmd_axis_name,
         )
-        # A mapped ref is copied into a ref of this trace, and back afterwards if it has changed.
-        mapped_refs = [
-            i for i, x in enumerate(leaves) if isinstance(x, refs.Ref) and dims[i] is not None
-        ]
-        values = [ops.read_ref(x) if i in mapped_refs else x for i, x in enumerate(leaves)]
         with BatchTrace(axis) as trace:
-            wrapped = list(map(trace.wrap, values, dims))
-            inputs = [refs.new_cell(x) if i in mapped_refs else x for i, x in enumerate(wrapped)]
+            inputs = list(map(trace.wrap, leaves, dims))
             if is_whole:
                 inputs = [x.entering(trace) if type(x) is Whole else x for x in inputs]
             args, kwargs = structure.unflatten(inputs)
             results, result_structure = tree.flatten(body(*args, **kwargs), is_whole)
-        for i in mapped_refs:
-            if (final := refs.load(inputs[i])) is not wrapped[i]:
-                ops.write_ref(leaves[i], ops.batched_at(trace.unwrap(final), dims[i], axis))
+        for view, cell, value in copies:
+            if refs.load(cell) is not value:
+                view[...] = refs.load(cell)
         targets = arguments.per_leaf("vmap out_axes", out_axes, result_structure, by_position=True)
         if is_whole:
             vmappables.set_aside(results, targets)
@@ -155,6 +154,22 @@ def mapped_size(
             f"{name} got inconsistent sizes for array axes to be mapped:" + "".join(lines)
         )
     return found.pop()
+
+
+def _is_view(x: Any) -> bool:
+    return isinstance(x, refs.ViewBase)
+
+
+def _copy_views(leaves: list[Any], dims: Sequence[Any]) -> list[tuple[Any, refs.Ref, Any]]:
+    """Puts a new ref in the place of each mapped view. Gives each with its ref and value."""
+    mapped = [i for i, dim in enumerate(dims) if dim is not None]
+    refs.require_distinct(leaves[i] for i in mapped)
+    copies = []
+    for i in mapped:
+        if _is_view(view := leaves[i]):
+            leaves[i] = refs.new_cell(value := view[...], view.aval.kind)
+            copies.append((view, leaves[i], value))
+    return copies
 
 
 def _stacked(result: Batched, target: int | None, axis: Axis) -> Any:

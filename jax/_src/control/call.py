@@ -41,6 +41,7 @@ def is_trivial(jaxpr: Jaxpr) -> bool:
 
 class Call(Primitive):
     multiple_results = True
+    passes_mapped_refs = True
 
     def infer(self, *types: Any, jaxpr: Jaxpr, **params: Any) -> list[Any]:
         check_operands(self, jaxpr.in_avals, types)

@@ -24,9 +24,9 @@ from jax._src.control.while_loop import loop_with_progress, while_loop
 from jax._src.core.effects import Effects
 from jax._src.core.evaluation import evaluate
 from jax._src.core.functions import TracedFunction
-from jax._src.core.jaxpr import Jaxpr
+from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.primitive import Axis, Batched, Primitive, PrunedCall, Tangent
-from jax._src.core.refs import Ref
+from jax._src.core.refs import Ref, is_cell
 from jax._src.core.trace import concrete
 from jax._src.core.values import Array, as_array, as_operand, scalar
 from jax._src.options import config
@@ -94,13 +94,18 @@ def scan(
             raise TypeError(f"scan body output must be a pair (carry, y), got {returned}.")
         return children[0]
 
-    slices = [_slice_type(x.aval) for x in scanned]
+    slices = [x.aval.without_axis(0) for x in scanned]
     carry, body = trace_loop(
         "scan",
         init,
         lambda types: trace_body("scan", f, [init, xs], types + slices),
         carry_structure,
     )
+    outer_refs = [x for x in scanned if isinstance(x, Ref) and not is_cell(x)]
+    if outer_refs and _gives_ref_to_backward_rule(body.jaxpr):
+        return _scan_views(
+            f, init, structure, scanned, reverse=reverse, unroll=unroll, progress=progress
+        )
     steps = {"length": length, "reverse": bool(reverse), "unroll": unroll}
     steps |= {"progress": True} if progress else {}
     results = _apply(Groups(body.captured, carry, scanned), body.jaxpr, steps)
@@ -111,10 +116,30 @@ def scan(
     return body.result_structure.unflatten(results)
 
 
-def _slice_type(aval: Any) -> Any:
-    return (
-        RefType(_slice_type(aval.inner_aval)) if isinstance(aval, RefType) else aval.without_axis(0)
+@derived
+def _gives_ref_to_backward_rule(jaxpr: Jaxpr) -> bool:
+    return any(
+        any(isinstance(x.aval, RefType) for x in eqn.invars)
+        and (
+            eqn.primitive.name == "custom_vjp_call"
+            or any(map(_gives_ref_to_backward_rule, eqn.subjaxprs()))
+        )
+        for eqn in jaxpr.eqns
     )
+
+
+def _scan_views(
+    f: Callable[..., Any], init: Any, structure: tree.PyTreeDef, scanned: list[Any], **options: Any
+) -> Any:
+    """Gives `f` views of the rows of refs, to which the backward pass can still write."""
+    is_ref = [isinstance(x, Ref) for x in scanned]
+
+    def step(carry: Any, x: tuple[Array, list[Array]]) -> Any:
+        rows = [ref.at[x[0]] for ref in masks.where(is_ref, scanned)]
+        return f(carry, structure.unflatten(masks.merge(is_ref, rows, x[1])))
+
+    numbers = ops.iota(dtypes.default("i"), scanned[0].shape[0])
+    return scan(step, init, (numbers, masks.where_not(is_ref, scanned)), **options)
 
 
 def _apply(operands: Groups, body: Jaxpr, steps: dict[str, Any]) -> list[Array]:
@@ -179,6 +204,7 @@ def _layout(params: dict[str, Any]) -> Layout:
 class Scan(Primitive):
     optional = frozenset(["ft_in", "ft_out"])
     holds = "control_flow"
+    passes_mapped_refs = True
     multiple_results = True
 
     def rule_params(self, params: dict[str, Any]) -> dict[str, Any]:

@@ -145,6 +145,9 @@ class Primitive:
     batches_shared = False
     """Whether `batch` is called even when no operand is batched."""
 
+    passes_mapped_refs = False
+    """Whether `batch` takes refs that are mapped. Otherwise it gets copies of what they hold."""
+
     infers_annotations = False
     """Whether `infer` gives shardings and manual axes itself. See core/annotations.py."""
 

@@ -7,7 +7,8 @@ state. Only a trace further in sees the ref itself, and records reads and writes
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from _javelin import native
 from _javelin.native import Array
@@ -20,20 +21,42 @@ from jax._src.types.shardings import Sharding
 
 if TYPE_CHECKING:
     from jax._src.core.jaxpr import Var
+    from jax._src.core.primitive import Batched
     from jax._src.core.trace import Trace
+
+T = TypeVar("T")
 
 
 class Ref:
     """A mutable array. Read it with `ref[index]`, and write it with `ref[index] = value`."""
 
     # Native code reads and writes `_value`.
-    __slots__ = ("__weakref__", "_location", "_trace", "_value", "_var", "aval")
+    __slots__ = (
+        "__weakref__",
+        "_is_lent",
+        "_location",
+        "_mapped",
+        "_trace",
+        "_value",
+        "_var",
+        "aval",
+    )
 
     def __init__(
-        self, trace: Trace, aval: RefType, *, value: Array | None = None, var: Var | None = None
+        self,
+        trace: Trace,
+        aval: RefType,
+        *,
+        value: Array | None = None,
+        var: Var | None = None,
+        mapped: Batched | None = None,
     ) -> None:
-        """A cell has a `value`. The input of a function that is being staged has a `var`."""
-        self._trace, self.aval, self._value, self._var = trace, aval, value, var
+        """A cell has a `value`. The input of a function that is being staged has a `var`.
+
+        Under `vmap`, a ref that stands for each row of a ref from outside has that as `mapped`.
+        """
+        self._trace, self.aval, self._value = trace, aval, value
+        self._var, self._mapped, self._is_lent = var, mapped, False
         self._location = source.capture()
 
     @property
@@ -57,12 +80,19 @@ class Ref:
         is_concrete = isinstance(value := self._value, native.ArrayImpl)
         return cast(Any, value if is_concrete else self.aval.inner_aval).sharding
 
+    @property
+    def committed(self) -> bool:
+        return getattr(self._value, "_placement", None) is not None and self._value.committed  # type: ignore[union-attr]
+
+    def unsafe_buffer_pointer(self) -> int:
+        return cast(Any, load(self)).unsafe_buffer_pointer()
+
     def __copy__(self) -> Ref:
         """Another name for the same ref."""
         return self
 
     def __deepcopy__(self, memo: Any) -> Ref:
-        return new_cell(self[...])
+        return new_cell(self[...], self.aval.kind)
 
     def __repr__(self) -> str:
         if isinstance(self._value, native.ArrayImpl):
@@ -75,20 +105,57 @@ class Ref:
         def __setitem__(self, index: Any, value: Any) -> None: ...
 
 
-def new_cell(value: Array) -> Ref:
+class ViewBase:
+    """Stands for elements of a ref, as `ref.at[index]` does. It is a pytree that holds the ref."""
+
+
+def new_cell(value: Array, kind: Any = None) -> Ref:
     """A ref of the current trace. `value` must not be weakly typed."""
-    return Ref(native.current_trace().owner_of_refs(), RefType(value.aval), value=value)
+    return Ref(native.current_trace().owner_of_refs(), RefType(value.aval, None, kind), value=value)
 
 
 def is_cell(operand: Any) -> bool:
     """Whether `operand` is a ref that holds its value in the current trace."""
-    return type(operand) is Ref and operand._var is None and native.current_trace().made(operand)
+    if type(operand) is not Ref or operand._var is not None or operand._mapped is not None:
+        return False
+    return native.current_trace().made(operand)
 
 
 def load(cell: Ref) -> Array:
+    require_at_hand(cell)
     if cell._value is None:
         raise ValueError("The ref was frozen or freed, and cannot be used afterwards.")
     return cell._value
+
+
+_ONLY_ONE = (
+    "A function received the same ref twice, as arguments or through its closure. Only one "
+    "reference to a ref may be passed."
+)
+
+
+def require_distinct(operands: Iterable[Any]) -> None:
+    """A function works on a copy of each ref, so one that it got twice would lose a write."""
+    given = [id(x) for x in operands if type(x) is Ref]
+    if len(set(given)) != len(given):
+        raise ValueError(_ONLY_ONE)
+
+
+def require_at_hand(ref: Ref) -> None:
+    if ref._is_lent:
+        raise ValueError(_ONLY_ONE)
+
+
+def while_lent(lent: Sequence[Ref], function: Callable[..., T], *args: Any) -> T:
+    """Calls a function that works on copies of these refs, and must not use them themselves."""
+    require_distinct(lent)
+    try:
+        for ref in lent:
+            ref._is_lent = True
+        return function(*args)
+    finally:
+        for ref in lent:
+            ref._is_lent = False
 
 
 def store(cell: Ref, value: Array | None) -> None:

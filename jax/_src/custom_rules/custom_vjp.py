@@ -39,6 +39,7 @@ class CustomVJPCall(CustomCall):
     # The cotangent of a shared result is a sum over the axis, which the backward rule would take
     # for that of each point.
     batches_inexact_results = True
+    passes_mapped_refs = True  # The backward rule may write to one.
 
     def jvp(
         self, primals: Sequence[Any], tangents: Sequence[Tangent], /, *, rule: VJPRule, **_: Any
@@ -83,7 +84,7 @@ class CustomVJPCall(CustomCall):
                 if any(refs.load(cell) is not value for cell, value in pairs):
                     raise NotImplementedError(
                         "A backward rule can write only to a ref that was made outside the "
-                        "differentiated function, and that no vmap inside it maps over."
+                        "differentiated function."
                     )
                 # The rule covers the results, but not what the refs hold after the call.
                 ends = masks.spread(cells, cotangents[count:])

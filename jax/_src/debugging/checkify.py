@@ -218,6 +218,7 @@ _PASS_NAN_ON = {
     *("abs", "ceil", "clamp", "floor", "max", "min", "neg", "round", "sign", "stop_gradient"),
     *("bitcast_convert_type", "complex", "conj", "convert_element_type", "imag", "real"),
     *("device_put", "get", "optimization_barrier", "reduce_max", "reduce_min", "sort", "top_k"),
+    "swap",
 }
 _NANS = InvalidValues(frozenset(), nans=True, infs=False)
 
@@ -247,6 +248,9 @@ class _Checks(Inspector):
 
 def _index_failures(eqn: JaxprEqn, operands: list[Any]) -> list[Failure]:
     name, params = eqn.primitive.name, eqn.rule_params
+    if name == "clamp_index":
+        place = params["shape"], params["axis"], params["size"]
+        return [out_of_bounds(OOBError, operands[0], *place, wraps=False)]
     if name == "gather":
         windows = Windows(operands[0].shape, params["slice_sizes"], params["dimension_numbers"])
         return windows_out_of_bounds(OOBError, windows, operands[1])

@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from jax._src import ops
 from jax._src.core.effects import Effect, Effects
 from jax._src.core.primitive import Axis, Batched, Primitive, Tangent
+from jax._src.core.refs import Ref
 from jax._src.core.trace import Tracer, is_eager
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph.builder import Builder
@@ -117,9 +119,18 @@ dce_sink_p = Sink("dce_sink")
 
 
 def optimization_barrier(operand: T, /) -> T:
-    """The pytree `operand`, across which the compiler moves and merges no computation."""
+    """The pytree `operand`, across which the compiler moves and merges no computation.
+
+    What a ref holds passes through too, and the result has the same ref.
+    """
     leaves, structure = tree.flatten(operand)
-    return structure.unflatten(optimization_barrier_p.bind(*leaves) if leaves else [])
+    values = [ops.read_ref(x) if type(x) is Ref else x for x in leaves]
+    results = list(optimization_barrier_p.bind(*values)) if leaves else []
+    for i, leaf in enumerate(leaves):
+        if type(leaf) is Ref:
+            ops.write_ref(leaf, results[i])
+            results[i] = leaf
+    return structure.unflatten(results)
 
 
 class OptimizationBarrier(Primitive):

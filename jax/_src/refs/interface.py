@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
+from _javelin import native
 
 from jax._src import ops
-from jax._src.base import locks, masks
+from jax._src.api.jit import jit
 from jax._src.base.extension import extends
 from jax._src.core import refs
 from jax._src.core.refs import Ref
 from jax._src.core.staging import stage
+from jax._src.core.trace import is_eager
 from jax._src.core.values import Array, ArrayLike, as_array, typeof
-from jax._src.numpy import indexing, methods  # noqa: F401  It gives arrays `__len__`.
-from jax._src.pytrees import tree
-from jax._src.pytrees.tree_nodes import register_pytree_node
-from jax._src.types import promotion
-from jax._src.types.array_type import RefType, ShapeDtypeStruct
+from jax._src.numpy import index_shortcuts, manipulation, methods  # noqa: F401  For `__len__`.
+from jax._src.ops.conversion import convert_implicitly
+from jax._src.ops.parts import Part, as_start
+from jax._src.ops.ref_access import add_to_ref, is_in_host_memory, own_value, swap_ref
+from jax._src.refs.views import RefView, Reshaped, Transposed, View, is_padded, located
+from jax._src.types import promotion, shapes
+from jax._src.types.array_type import ShapeDtypeStruct
+
+NO_GRAD = "no_grad_no_remat"
+"""The kind of ref to which values are written without their derivatives."""
+
+# To copy a smaller array costs less than to launch a program that changes it in place.
+_FEWEST_UPDATED_BY_A_PROGRAM = 1 << 14
 
 
 def new_ref(
@@ -27,7 +37,11 @@ def new_ref(
     """A mutable array that starts as `init_val`.
 
     It works under `jit`, `grad` and `vmap`, and in loops. It cannot be returned from those.
-    The keyword arguments place a ref in the memories of accelerator kernels, and have no effect.
+
+    Args:
+      kind: with "no_grad_no_remat", derivatives do not pass through the ref, so a differentiated
+        function may log to it.
+      memory_space, pin: place a ref in the memories of an accelerator, and have no effect.
 
     >>> counts = jax.new_ref(jnp.zeros(3))
     >>> counts[1] += 2.0
@@ -35,7 +49,8 @@ def new_ref(
     Array([0., 2., 0.], dtype=float32)
     """
     value = as_array(init_val, "The initial value of a ref")
-    return refs.new_cell(ops.detached(ops.convert(value, value.dtype)))
+    value = ops.stop_gradient(value) if kind == NO_GRAD else value
+    return refs.new_cell(ops.detached(ops.convert(value, value.dtype)), kind)
 
 
 def empty_ref(ty: Any, memory_space: Any = None, pin: bool = False) -> Ref:
@@ -49,147 +64,173 @@ def free_ref(ref: Ref) -> tuple[()]:
     return ()
 
 
-class RefView:
-    """`ref.at[index]`: a part of a ref, which is read and written as a ref is."""
-
-    def __init__(self, ref: Ref | RefView, index: Any) -> None:
-        self.ref, self.index = ref, index
-
-    @locks.cached_property
-    def aval(self) -> RefType:
-        return RefType(stage(lambda: [get(self)], []).out_avals[0])
-
-    shape, dtype, ndim, size = Ref.shape, Ref.dtype, Ref.ndim, Ref.size
-
-    def __getitem__(self, index: Any) -> Array:
-        return get(self, (None,) if index is None else index)
-
-    def __setitem__(self, index: Any, value: ArrayLike) -> None:
-        set(self, index, value)
-
-    def __len__(self) -> int:
-        return self.aval.shape[0]
-
-    def __iter__(self) -> Iterator[Array]:
-        return iter(get(self))
-
-    def __repr__(self) -> str:
-        return f"{self.ref!r}.at[{self.index!r}]"
+def freeze(ref: Ref) -> Array:
+    """The final value of a ref, which cannot be used afterwards."""
+    if not isinstance(ref, Ref):
+        raise TypeError(f"Expected a Ref, got {type(ref).__name__}.")
+    if not refs.is_cell(ref):
+        raise ValueError("A ref can be frozen only in the function that made it.")
+    value = refs.load(ref)
+    refs.store(ref, None)
+    return value
 
 
-def _flatten_view(view: RefView) -> tuple[list[Any], Any]:
-    """Arrays in the index are traced. Its other items are static, and a slice is not hashable."""
-    items, structure = tree.flatten(view.index)
-    is_array = tuple(isinstance(item, Array | np.ndarray) for item in items)
-    static = tuple(
-        (x.start, x.stop, x.step) if isinstance(x, slice) else x
-        for x in masks.where_not(is_array, items)
+def get(ref: Ref | View, idx: Any = None) -> Array:
+    """`ref[idx]`, by default the whole array."""
+    return _read(ref, ... if idx is None else idx)
+
+
+def set(ref: Ref | View, idx: Any, value: ArrayLike) -> None:
+    """`ref[idx] = value`."""
+    _write(ref, ... if idx is None else idx, value)
+
+
+def swap(ref: Ref | View, idx: Any, value: ArrayLike) -> Array:
+    """Sets `ref[idx]` to `value`, and returns what was there."""
+    if is_eager() or is_padded(ref):
+        old = get(ref, idx)
+        set(ref, idx, value)
+        return old
+    home, part = located(ref, ... if idx is None else idx)
+    return swap_ref(home, fitted(value, home, part), part)
+
+
+def addupdate(ref: Ref | View, idx: Any, x: ArrayLike) -> None:
+    """Adds `x` to `ref[idx]`, once for each time that an element is selected."""
+    home, part = located(ref, ... if idx is None else idx)
+    _update(home, fitted(x, home, part), part, add_to_ref)
+
+
+def _read(ref: Ref | View, index: Any) -> Array:
+    if type(ref) is Ref:
+        if index is ...:
+            return ops.read_ref(ref)
+        if refs.is_cell(ref) and (x := index_shortcuts.try_read(ref._value, index)) is not None:
+            return x
+    home, part = located(ref, index)
+    value = ops.read_ref(home, part)
+    if part.mask is None or not is_padded(ref):
+        return value
+    return ops.select(ops.broadcast_to(part.mask, part.shape), value, ops.filled(value.aval, 0))
+
+
+def _write(ref: Ref | View, index: Any, value: ArrayLike) -> None:
+    if not (type(ref) is Ref and _try_in_numpy(ref, index, value)):
+        home, part = located(ref, index)
+        _update(home, fitted(value, home, part), part, ops.write_ref)
+
+
+def _try_in_numpy(ref: Ref, index: Any, value: Any) -> bool:
+    """A shortcut for integers and slices, which declines wherever NumPy raises."""
+    items = index if type(index) is tuple else (index,)
+    if not (refs.is_cell(ref) and is_in_host_memory(refs.load(ref))):
+        return False
+    if not all(type(item) in (int, slice) for item in items) or len(items) > ref.ndim:
+        return False
+    if not is_in_host_memory(new := _converted(value, ref)):
+        return False
+    try:
+        native.private_view(own_value(ref))[(*items, ...)] = native.view(new)  # type: ignore[arg-type]
+    except (IndexError, TypeError, ValueError):
+        return False
+    return True
+
+
+def _converted(value: Any, ref: Ref) -> Array:
+    given = promotion.element_type(value)
+    if given.dtype != ref.dtype and not (
+        given.weak_type and promotion.result_type(ref.dtype, value) == ref.dtype
+    ):
+        raise ValueError(
+            f"Cannot write a value of dtype {given.dtype} to {ref.aval}. Cast it first."
+        )
+    return convert_implicitly(value, ref.dtype, False)
+
+
+def fitted(value: ArrayLike, ref: Ref, part: Part) -> Array:
+    """`value` as an array that can be written to this part of `ref`."""
+    x = _converted(value, ref)
+    sources = [array.aval.manual_axes for array in (x, *part.arrays)]
+    if varying := frozenset().union(*sources) - ref.aval.inner_aval.manual_axes:
+        raise TypeError(
+            f"A value that varies along {list(varying)} cannot be written to {ref.aval}, which "
+            "does not. Make the ref from `lax.pcast(start, axis_name, to='varying')`."
+        )
+    x = ops.stop_gradient(x) if ref.aval.kind == NO_GRAD else x
+    if x.shape == part.shape:
+        return x
+    if (extra := x.ndim - len(part.shape)) > 0 and x.shape[:extra] == (1,) * extra:
+        x = ops.squeeze(x, range(extra))
+    return manipulation.broadcast_to(x, part.shape)
+
+
+def _update(ref: Ref, value: Array, part: Part, how: Any) -> None:
+    if not is_eager() or ref.size < _FEWEST_UPDATED_BY_A_PROGRAM or part.shape == ref.shape:
+        return how(ref, value, part)
+    if not refs.is_cell(ref) or is_in_host_memory(refs.load(ref), value, *part.arrays):
+        return how(ref, value, part)
+    # With all starts as arguments, one program serves every position.
+    part = part._replace(lines=tuple(x._replace(start=as_start(x.start)) for x in part.lines))
+    return _update_in_place(
+        ref, value, part.arrays, part.with_arrays([...] * len(part.arrays)), how
     )
-    return [view.ref, *masks.where(is_array, items)], (structure, is_array, static)
 
 
-def _unflatten_view(data: Any, children: Any) -> RefView:
-    (structure, is_array, static), (ref, *arrays) = data, children
-    others = [slice(*x) if isinstance(x, tuple) else x for x in static]
-    return RefView(ref, structure.unflatten(masks.merge(is_array, arrays, others)))
-
-
-register_pytree_node(RefView, _flatten_view, _unflatten_view)
+@functools.partial(jit, static_argnums=(3, 4))
+def _update_in_place(ref: Ref, value: Array, arrays: list[Array], part: Part, how: Any) -> None:
+    how(ref, value, part.with_arrays(arrays))
 
 
 class _At:
-    def __init__(self, ref: Ref | RefView) -> None:
+    def __init__(self, ref: Ref | View) -> None:
         self._ref = ref
 
     def __getitem__(self, index: Any) -> RefView:
         return RefView(self._ref, index)
 
 
-@extends(Ref, RefView)
+@extends(Ref, View)
 class _Methods:
     at = property(_At, doc="`ref.at[index]` is a view of a part of the ref.")
+    __len__ = Array.__len__
 
-    def addupdate(self: Any, x: ArrayLike, idx: Any = ()) -> None:
+    def __getitem__(self: Any, index: Any) -> Array:
+        return _read(self, index)
+
+    def __setitem__(self: Any, index: Any, value: ArrayLike) -> None:
+        _write(self, index, value)
+
+    def __iter__(self: Any) -> Iterator[Array]:
+        return iter(get(self))
+
+    def get(self: Any, idx: Any = None) -> Array:
+        """`self[idx]`."""
+        return get(self, idx)
+
+    def set(self: Any, value: ArrayLike, idx: Any = None) -> None:
+        """`self[idx] = value`."""
+        set(self, idx, value)
+
+    def swap(self: Any, value: ArrayLike, idx: Any = None) -> Array:
+        """Sets `self[idx]` to `value`, and returns what was there."""
+        return swap(self, idx, value)
+
+    def addupdate(self: Any, x: ArrayLike, idx: Any = None) -> None:
         """Adds `x` to `self[idx]`."""
         addupdate(self, idx, x)
 
+    def reshape(self: Any, *shape: Any) -> View:
+        """A view of the same elements in another shape. One extent may be -1."""
+        wanted = shape[0] if len(shape) == 1 else shape
+        jaxpr = stage(lambda x: [manipulation.reshape(x, wanted)], [self.aval.inner_aval])
+        return Reshaped(self, jaxpr.out_avals[0].shape)
 
-@extends(Ref)
-class _Indexing:
-    def __getitem__(self: Any, index: Any) -> Array:
-        return indexing.read(ops.read_ref(self), index)
+    def transpose(self: Any, permutation: Any = None) -> View:
+        """A view whose axes are those that `permutation` lists, by default in reverse."""
+        order = range(self.ndim)[::-1] if permutation is None else permutation
+        order = [shapes.as_axis(axis, self.ndim) for axis in order]
+        if sorted(order) != list(range(self.ndim)):
+            raise ValueError(f"{permutation} is no permutation of the axes of {self.aval}.")
+        return Transposed(self, order)
 
-    def __setitem__(self: Any, index: Any, value: Any) -> None:
-        set(self, index, value)
-
-    __len__ = Array.__len__
-
-    def __iter__(self: Any) -> Iterator[Array]:
-        # Without this, Python would index until an IndexError, and indices are clipped.
-        return iter(ops.read_ref(self))
-
-
-def _checked(ref: Any) -> Ref:
-    if not isinstance(ref, Ref):
-        raise TypeError(f"Expected a Ref, got {type(ref).__name__}.")
-    return ref
-
-
-def _read(ref: Ref | RefView) -> Array:
-    if isinstance(ref, RefView):
-        return indexing.read(_read(ref.ref), ref.index)
-    return ops.read_ref(_checked(ref))
-
-
-def _write(ref: Ref | RefView, value: Array) -> None:
-    if isinstance(ref, RefView):
-        _write(ref.ref, indexing.update(_read(ref.ref), ref.index, "set", value))
-    elif varying := value.aval.manual_axes - ref.aval.inner_aval.manual_axes:
-        raise TypeError(
-            f"A value that varies along {list(varying)} cannot be written to {ref.aval}, which "
-            "does not. Make the ref from `lax.pcast(start, axis_name, to='varying')`."
-        )
-    else:
-        ops.write_ref(ref, value)
-
-
-def get(ref: Ref | RefView, idx: Any = None) -> Array:
-    """`ref[idx]`, by default the whole array."""
-    return indexing.read(_read(ref), ... if idx is None else idx)
-
-
-def _update(ref: Ref | RefView, index: Any, how: str, value: ArrayLike) -> Array:
-    """Returns the whole array as it was before."""
-    before, given = _read(ref), promotion.element_type(value)
-    if given.dtype != before.dtype and not (
-        given.weak_type and promotion.result_type(before.dtype, value) == before.dtype
-    ):
-        raise ValueError(
-            f"Cannot write a value of dtype {given.dtype} to {ref.aval}. Cast it first."
-        )
-    _write(ref, indexing.update(before, ... if index is None else index, how, value))
-    return before
-
-
-def set(ref: Ref | RefView, idx: Any, value: ArrayLike) -> None:
-    """`ref[idx] = value`."""
-    _update(ref, idx, "set", value)
-
-
-def swap(ref: Ref | RefView, idx: Any, value: ArrayLike) -> Array:
-    """Sets `ref[idx]` to `value`, and returns what was there."""
-    return indexing.read(_update(ref, idx, "set", value), ... if idx is None else idx)
-
-
-def addupdate(ref: Ref | RefView, idx: Any, x: ArrayLike) -> None:
-    """Adds `x` to `ref[idx]`, once for each time that an element is selected."""
-    _update(ref, idx, "add", x)
-
-
-def freeze(ref: Ref) -> Array:
-    """The final value of a ref, which cannot be used afterwards."""
-    if not refs.is_cell(_checked(ref)):
-        raise ValueError("A ref can be frozen only in the function that made it.")
-    value = refs.load(ref)
-    refs.store(ref, None)
-    return value
+    T = property(transpose, doc="A view with the axes in reverse.")

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from jax._src import ops
-from jax._src.base import source
+from jax._src.base import masks, source
 from jax._src.base.masks import Mask
 from jax._src.base.repetition import FlatFunction, Recalled
+from jax._src.core import refs
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.mentions import mentions
 from jax._src.core.primitive import Axis, Batched, Primitive
 from jax._src.core.refs import Ref
 from jax._src.core.staging import StagingTrace
-from jax._src.core.trace import Trace, Tracer
+from jax._src.core.trace import Trace, Tracer, using
 from jax._src.core.values import Array
 
 Dims = tuple[int | None, ...]
@@ -58,11 +59,17 @@ class BatchTrace(Trace):
         return type(value._trace) is BatchTrace and value._trace.axis is self.axis
 
     def wrap(self, value: Any, dim: int | None) -> Any:
-        return value if dim is None or value is None else BatchTracer(self, value, dim)
+        if dim is None or value is None:
+            return value
+        if type(value) is Ref:
+            return Ref(self, value.aval.without_axis(dim), mapped=Batched(cast(Any, value), dim))
+        return BatchTracer(self, value, dim)
 
     def unwrap(self, value: Any) -> Batched:
         if type(value) is BatchTracer and value._trace.axis is self.axis:
             return Batched(value.val, value.batch_dim)
+        if type(value) is Ref and value._mapped is not None and self.made(value):
+            return value._mapped
         return Batched(value, None)
 
     def process(self, primitive: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
@@ -73,6 +80,10 @@ class BatchTrace(Trace):
                 return primitive.bind(*operands, **params)
             # Mistakes are reported in the shapes that the user's function sees.
             primitive.check(operands, params)
+        if primitive.discharge is not None and not primitive.passes_mapped_refs:
+            is_mapped = [type(x.value) is Ref and x.dim is not None for x in batched]
+            if any(is_mapped):
+                return self._on_copies(primitive, operands, is_mapped, params)
         result = primitive.batch(self.axis, *batched, **params)
         if primitive.multiple_results:
             return [self.wrap(*item) for item in result]
@@ -92,6 +103,22 @@ class BatchTrace(Trace):
             return None
         results, (result_dims, facts) = recalled
         return list(map(self.wrap, results, result_dims)), facts
+
+    def _on_copies(
+        self, primitive: Primitive, operands: Sequence[Any], is_mapped: list[bool], params: Any
+    ) -> Any:
+        """Applies the primitive to cells in the place of the mapped refs, and then writes those."""
+        refs.require_distinct(self.unwrap(x).value for x in operands)
+        with using(self):
+            mapped = masks.where(is_mapped, operands)
+            values = list(map(ops.read_ref, mapped))
+            cells = list(map(refs.new_cell, values))
+            others = masks.where_not(is_mapped, operands)
+            result = primitive.bind(*masks.merge(is_mapped, cells, others), **params)
+            for ref, cell, value in zip(mapped, cells, values, strict=True):
+                if refs.load(cell) is not value:
+                    ops.write_ref(ref, refs.load(cell))
+        return result
 
     def _concerns(self, primitive: Primitive, params: dict[str, Any]) -> bool:
         name = self.axis.name

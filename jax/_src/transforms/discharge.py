@@ -41,11 +41,7 @@ def with_values(
     operands: Sequence[Any], cells: Mask, written: Mask, call: Callable[[list[Any]], Sequence[Any]]
 ) -> list[Any]:
     """Runs `call` on the values in `cells`, and stores its last results in those `written`."""
-    if len({id(cell) for cell in masks.where(cells, operands)}) != sum(cells):
-        raise ValueError(
-            "A function received the same ref twice, as arguments or through its closure. Only one "
-            "reference to a ref may be passed."
-        )
+    refs.require_distinct(masks.where(cells, operands))
     results = list(
         call([refs.load(x) if is_cell else x for x, is_cell in zip(operands, cells, strict=True)])
     )

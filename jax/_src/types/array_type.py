@@ -173,6 +173,8 @@ class RefType(AbstractValue):
     """The type of a mutable reference to an array."""
 
     inner_aval: ArrayType
+    memory_space: Any = None
+    kind: Any = None
 
     @property
     def shape(self) -> Shape:
@@ -182,8 +184,33 @@ class RefType(AbstractValue):
     def dtype(self) -> DType:
         return self.inner_aval.dtype
 
+    @property
+    def ndim(self) -> int:
+        return self.inner_aval.ndim
+
+    @property
+    def size(self) -> int:
+        return self.inner_aval.size
+
+    @property
+    def weak_type(self) -> bool:
+        return self.inner_aval.weak_type
+
+    @property
+    def sharding(self) -> NamedSharding:
+        return self.inner_aval.sharding
+
+    def update(self, inner_aval: ArrayType) -> RefType:
+        return RefType(inner_aval, self.memory_space, self.kind)
+
+    def with_axis(self, axis: int | None, extent: Dim) -> RefType:
+        return self.update(self.inner_aval.with_axis(axis, extent))
+
+    def without_axis(self, axis: int | None) -> RefType:
+        return self.update(self.inner_aval.without_axis(axis))
+
     def matches(self, other: Any) -> bool:
-        return self == other
+        return isinstance(other, RefType) and self.inner_aval == other.inner_aval
 
     def str_short(self, short_dtypes: bool = False) -> str:
         return f"Ref{{{self.inner_aval.str_short(short_dtypes)}}}"
