@@ -23,8 +23,8 @@ each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: samp
 
 def test_every_primitive_has_samples():
     defined = set(REGISTRY)
-    # The first two are bound only while a program is lowered.
-    tested_elsewhere = {"gpu_kernel", "show_progress", *(p.name for p in CALLS)}
+    # The first three are bound only while a program is lowered.
+    tested_elsewhere = {"gpu_kernel", "parallel_loop", "show_progress", *(p.name for p in CALLS)}
     assert defined - tested_elsewhere == {sample.primitive for sample in SAMPLES}
 
 

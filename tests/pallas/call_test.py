@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
+from tests.pallas.kernels import copy, like, matmul
 from tests.support import (
     assert_close,
     check_derivatives,
@@ -24,40 +25,6 @@ from tests.support import (
 NAN = np.nan
 X = np.arange(6, dtype="float32")
 PAIR = pl.BlockSpec((2,), lambda i: i)
-
-
-def like(shape, dtype="float32"):
-    return jax.ShapeDtypeStruct(shape, dtype)
-
-
-def copy(x_ref, out_ref):
-    out_ref[...] = x_ref[...]
-
-
-def matmul(x, y, block=4):
-    def kernel(x_ref, y_ref, out_ref, total_ref):
-        @pl.when(pl.program_id(2) == 0)
-        def _():
-            total_ref[...] = jnp.zeros_like(total_ref)
-
-        total_ref[...] += x_ref[...] @ y_ref[...]
-
-        @pl.when(pl.program_id(2) == pl.num_programs(2) - 1)
-        def _():
-            out_ref[...] = jnp.tanh(total_ref[...])
-
-    tile = (block, block)
-    return pl.pallas_call(
-        kernel,
-        like((x.shape[0], y.shape[1]), x.dtype),
-        grid=[pl.cdiv(n, block) for n in (x.shape[0], y.shape[1], x.shape[1])],
-        in_specs=[
-            pl.BlockSpec(tile, lambda i, j, k: (i, k)),
-            pl.BlockSpec(tile, lambda i, j, k: (k, j)),
-        ],
-        out_specs=pl.BlockSpec(tile, lambda i, j, k: (i, j)),
-        scratch_shapes=[pltpu.VMEM(tile, x.dtype)],
-    )(x, y)
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, jax.jit, jax.disable_jit()])

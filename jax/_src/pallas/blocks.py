@@ -34,6 +34,7 @@ class BlockMapping(NamedTuple):
         position along each axis. That is negative only within the padding.
     """
 
+    array_shape: Shape
     sizes: Shape
     squeezed: Axes
     padding: Padding
@@ -44,13 +45,14 @@ class BlockMapping(NamedTuple):
         """What the kernel sees."""
         return shapes.without(self.sizes, self.squeezed)
 
-    def batched(self, dim: int | None) -> BlockMapping:
+    def batched(self, dim: int | None, size: int) -> BlockMapping:
         """For a grid with a new first axis, which picks the position along the new axis `dim`."""
         number = Var(PROGRAM_ID)
         starts = self.starts.replace(invars=[number, *self.starts.invars])
         if dim is None:
             return self._replace(starts=starts)
         return BlockMapping(
+            shapes.inserted(self.array_shape, dim, size),
             shapes.inserted(self.sizes, dim, 1),
             tuple(sorted([dim, *(axis + (axis >= dim) for axis in self.squeezed)])),
             shapes.inserted(self.padding, dim, (0, 0)),
@@ -117,6 +119,7 @@ def block_mapping(
             "argument, with `pallas.tpu.PrefetchScalarGridSpec`."
         )
     return BlockMapping(
+        shape,
         tuple(1 if x is squeezed else x.block_size for x in dims),
         tuple(axis for axis, x in enumerate(dims) if x is squeezed),
         tuple(map(_padding, dims, shape)),

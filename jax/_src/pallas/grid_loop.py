@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,18 +11,23 @@ from jax._src.base import masks
 from jax._src.control.while_loop import while_loop
 from jax._src.core.evaluation import evaluate
 from jax._src.core.values import Array, scalar
+from jax._src.pallas.independence import Independence
 from jax._src.pallas.kernels import Kernel, in_one_dtype, padded, unwritten
+from jax._src.pallas.parallel_loop import parallel_loop
 from jax._src.types import dtypes, shapes
 
 Arrays = dict[int, Array]
 """Whole arrays with their padding, and scratch memory, by the `homes` of a kernel's arguments."""
 
 
-def run_grid(kernel: Kernel, operands: Sequence[Array]) -> list[Array]:
-    """The points are visited in row-major order."""
+def run_grid(kernel: Kernel, operands: Sequence[Array], independence: Independence) -> list[Array]:
+    """The points are visited in row-major order, but for the axes that are independent."""
     grid = _Grid(kernel, operands)
     changing = {home: grid.arrays[home] for home in masks.where(kernel.written, kernel.homes)}
-    arrays = grid.arrays | grid.sweep(range(kernel.rank), {}, changing)
+    if independence.axes and min(changing, default=math.inf) < len(kernel.mappings):
+        arrays = grid.arrays | grid.sweep_in_parallel(independence, changing)
+    else:
+        arrays = grid.arrays | grid.sweep(range(kernel.rank), {}, changing)
     results = []
     for home, aval in zip(kernel.homes[kernel.num_inputs :], kernel.out_avals, strict=False):
         first = [low for low, _ in grid.padding[home]]
@@ -42,12 +48,30 @@ class _Grid:
             if home < len(inputs):
                 x = ops.convert(inputs[home], aval.dtype, aval.weak_type)
                 self.arrays[home] = ops.vary(padded(x, padding), aval.manual_axes)
-            elif home < len(kernel.mappings):
-                shape = kernel.out_avals[home - len(inputs)].shape
-                whole = [n + low + high for n, (low, high) in zip(shape, padding, strict=True)]
-                self.arrays[home] = unwritten(aval.update(whole))
             else:
-                self.arrays[home] = unwritten(aval)
+                is_output = home < len(kernel.mappings)
+                self.arrays[home] = unwritten(
+                    aval.update(kernel.padded_shape(home)) if is_output else aval
+                )
+
+    def sweep_in_parallel(self, independence: Independence, changing: Arrays) -> Arrays:
+        """One loop goes over all independent axes. Each of its steps has new scratch memory."""
+        kernel, axes = self.kernel, independence.axes
+        shared = [home for home in changing if home < len(kernel.mappings)]
+        extents: Any = shapes.take(kernel.grid_mapping.grid, axes)
+
+        def step(number: Array, *arrays: Array) -> list[Array]:
+            ids = {}
+            for axis, extent in zip(axes[:0:-1], extents[:0:-1], strict=True):
+                ids[axis] = ops.rem(number, scalar(extent, dtypes.int32))
+                number = ops.div(number, scalar(extent, dtypes.int32))
+            own = changing | dict(zip(shared, arrays, strict=True))
+            own = self.sweep(shapes.other_axes(kernel.rank, axes), ids | {axes[0]: number}, own)
+            return [own[home] for home in shared]
+
+        unread = [i for i, home in enumerate(shared) if home in independence.overwritten]
+        lasts = parallel_loop(math.prod(extents), step, [changing[home] for home in shared], unread)
+        return dict(zip(shared, lasts, strict=True))
 
     def sweep(self, axes: Sequence[int], ids: dict[int, Array], changing: Arrays) -> Arrays:
         """Visits the points along `axes`, whose other coordinates are `ids`."""

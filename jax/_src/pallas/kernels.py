@@ -13,6 +13,7 @@ from jax._src.pallas.blocks import BlockMapping, GridMapping, Padding
 from jax._src.transforms.discharge import discharge_jaxpr, written_inputs
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType, RefType
+from jax._src.types.shapes import Shape
 
 
 class Kernel(NamedTuple):
@@ -76,6 +77,12 @@ class Kernel(NamedTuple):
         return tuple(
             (max(low for low, _ in ends), max(high for _, high in ends))
             for ends in zip(*paddings, strict=True)
+        )
+
+    def padded_shape(self, home: int) -> Shape:
+        shape = self.mappings[home].array_shape
+        return tuple(
+            n + low + high for n, (low, high) in zip(shape, self.padding_of(home), strict=True)
         )
 
 

@@ -6,6 +6,7 @@ import contextlib
 import contextvars
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,6 +25,8 @@ from jax._src.pallas.kernels import unwritten
 from jax._src.pallas.specs import MemoryRef, described_type
 from jax._src.pytrees import tree
 from jax._src.refs.interface import freeze, new_ref
+from jax._src.refs.views import Padded, View
+from jax._src.types import shapes
 
 T = TypeVar("T")
 
@@ -146,6 +149,14 @@ def empty_ref_like(x: MemoryRef | Any) -> Ref:
     if (point := _point.get()) is not None:
         aval = aval.annotated(None, point.manual_axes)
     return new_ref(unwritten(aval))
+
+
+def pad_ref(ref: Ref | View, shape: Sequence[int]) -> View:
+    """A view of a larger shape. Beyond the ends of `ref` it reads zeros, and writes are dropped."""
+    wanted = shapes.as_shape(shape)
+    if len(wanted) != ref.ndim or any(map(operator.lt, wanted, ref.shape)):
+        raise ValueError(f"pad_ref cannot pad the shape {ref.shape} to {wanted}.")
+    return Padded(ref, wanted)
 
 
 def empty_like(x: Any) -> Any:

@@ -13,11 +13,12 @@ from jax._src.core.effects import Effects, RefEffect
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr, Var, derived
 from jax._src.core.mentions import mentioned_in
-from jax._src.core.primitive import Axis, Batched, Primitive, Tangent
+from jax._src.core.primitive import Axis, Batched, Primitive, Rule, Site, Tangent
 from jax._src.core.staging import StagingTrace
 from jax._src.core.values import Array
 from jax._src.pallas.blocks import PROGRAM_ID, GridMapping
 from jax._src.pallas.grid_loop import run_grid
+from jax._src.pallas.independence import Independence, find_independence
 from jax._src.pallas.kernels import Kernel
 from jax._src.transforms.batch import batch_call
 from jax._src.transforms.jvp import jvp_call
@@ -39,7 +40,12 @@ class PallasCall(Primitive):
         return frozenset(effect for effect in jaxpr.effects if not isinstance(effect, RefEffect))
 
     def expand(self, *operands: Array, **params: Any) -> list[Array]:
-        return run_grid(Kernel.of(params), operands)
+        return run_grid(Kernel.of(params), operands, Independence())
+
+    def decomposition(self, site: Site, *types: ArrayType, **params: Any) -> Rule | None:
+        """Only our own compiler can run the steps of a loop side by side."""
+        is_ours = site.is_compiled and site.platform == "cpu" and not site.is_partitioned
+        return _on_threads if is_ours else None
 
     def jvp(self, primals: Sequence[Array], tangents: Sequence[Tangent], /, **params: Any) -> Any:
         kernel = Kernel.of(params)
@@ -96,6 +102,11 @@ class PallasCall(Primitive):
 
 
 pallas_call_p = PallasCall("pallas_call")
+
+
+def _on_threads(*operands: Array, **params: Any) -> list[Array]:
+    kernel = Kernel.of(params)
+    return run_grid(kernel, operands, find_independence(kernel))
 
 
 def _dependent(kernel: Kernel, inputs: Mask, only_inexact: bool = False) -> Mask:
@@ -171,8 +182,8 @@ def _batched(
         jaxpr.replace(invars=[Var(PROGRAM_ID), *jaxpr.invars]),
         mapping._replace(
             grid=(size, *mapping.grid),
-            inputs=tuple(x.batched(dim) for x, dim in zip(mapping.inputs, dims, strict=True)),
-            outputs=tuple(x.batched(0) for x in mapping.outputs),
+            inputs=tuple(x.batched(dim, size) for x, dim in zip(mapping.inputs, dims, strict=True)),
+            outputs=tuple(x.batched(0, size) for x in mapping.outputs),
         ),
         tuple(aval.with_axis(0, size) for aval in out_avals),
         aliases,

@@ -5,6 +5,7 @@ from jax._src.numpy.dynamic_slices import Slice, ds, ds as dslice
 from jax._src.ops.creation import empty
 from jax._src.pallas.accelerators import declare_absent as _declare_absent
 from jax._src.pallas.call import pallas_call
+from jax._src.pallas.costs import CostEstimate, estimate_cost
 from jax._src.pallas.language import (
     align_to,
     broadcast_to,
@@ -17,6 +18,7 @@ from jax._src.pallas.language import (
     multiple_of,
     next_power_of_2,
     num_programs,
+    pad_ref,
     program_id,
     run_scoped,
     run_state,
@@ -46,7 +48,7 @@ from jax._src.pallas.specs import (
 
 _declare_absent(
     globals(),
-    """core_map DeviceIdType get_global kernel lower_as_mlir pallas_export_experimental semaphore
-    semaphore_read semaphore_signal semaphore_wait""",
+    """core_map DeviceIdType get_global kernel lower_as_mlir pallas_export_experimental select_ref
+    semaphore semaphore_read semaphore_signal semaphore_wait""",
 )
 _publish(globals())

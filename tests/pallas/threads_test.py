@@ -1,0 +1,164 @@
+"""Which grids run on threads, and that they give what the loop over the grid gives."""
+
+import re
+
+import numpy as np
+import pytest
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax._src.pallas import primitive
+from jax._src.pallas.independence import Independence
+from jax._src.pallas.ranges import Range, Ranges
+from jax.experimental import pallas as pl
+from tests.pallas.kernels import copy, differences, like, matmul
+from tests.support import each_seed, random_array
+
+
+def parallel_steps(function, *args):
+    """The length of the loop on threads. The results must be those without such a loop."""
+    compiled = jax.jit(lambda *xs: function(*xs)).lower(*args).compile()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(primitive, "find_independence", lambda _: Independence())
+        want = jax.jit(lambda *xs: function(*xs))(*args)
+    for _ in range(3):
+        jax.tree.map(np.testing.assert_array_equal, compiled(*args), want)
+    found = re.search(r"repeat (\d+) on threads", compiled.as_text())
+    return found and int(found[1])
+
+
+def test_a_product_is_parallel_but_for_its_sum():
+    x, y = random_array((30, 16)), random_array((16, 20), seed=1)
+    assert parallel_steps(matmul, x, y) == 8 * 5
+    assert parallel_steps(jax.vmap(matmul, (0, None)), np.stack([x, -x]), y) == 2 * 8 * 5
+
+
+def test_masked_windows_of_a_whole_array():
+    assert parallel_steps(lambda x: differences(x, 64), random_array((1000,))) == 16
+
+
+X = random_array((8, 64))
+ROWS = pl.BlockSpec((None, 64), lambda i, j: (i, 0))
+
+
+def accumulate(x_ref, out_ref):
+    out_ref[...] = jnp.where(pl.program_id(1) == 0, 0, 2 * out_ref[...]) + x_ref[...]
+
+
+def carry_scratch(reset):
+    def kernel(x_ref, out_ref, total_ref):
+        pl.when(reset(pl.program_id(0), pl.program_id(1)))(lambda: total_ref.set(0.0))
+        total_ref[...] += x_ref[...]
+        out_ref[...] = total_ref[...]
+
+    return {
+        "kernel": kernel,
+        "scratch_shapes": [like((64,))],
+        "in_specs": [ROWS],
+        "out_specs": ROWS,
+    }
+
+
+def write_at(index):
+    def kernel(x_ref, out_ref):
+        i, j = pl.program_id(0), pl.program_id(1)
+        out_ref[index(i, j, x_ref)] = x_ref[i, j]
+
+    return {"kernel": kernel}
+
+
+def read_a_neighbour(x_ref, out_ref):
+    out_ref[pl.program_id(0)] = x_ref[jnp.maximum(pl.program_id(0) - 1, 0)] + 1
+
+
+def write_in_a_loop(x_ref, out_ref):
+    i = pl.program_id(0)
+    pl.loop(0, 8 * i)(lambda k: out_ref.set(x_ref[i, k], (i, k)))
+
+
+def keep_the_old_array(x_ref, out_ref):
+    """The compiler must not let each thread write back a copy of the whole."""
+    i = pl.program_id(0)
+    lax.fori_loop(0, 2, lambda _, c: out_ref.swap(c, i) + x_ref[i], x_ref[i])
+
+
+@pytest.mark.parametrize(
+    ("options", "steps"),
+    [
+        ({"kernel": accumulate, "in_specs": [ROWS], "out_specs": ROWS}, 8),
+        ({"kernel": copy}, None),
+        (carry_scratch(lambda i, j: j == 0), 8),
+        (carry_scratch(lambda i, j: j % 2 == 0), 8),
+        (carry_scratch(lambda i, j: j == 1), None),
+        (carry_scratch(lambda i, j: (i == 0) & (j == 0)), None),
+        (write_at(lambda i, j, _: (i, pl.ds(16 * j, 16))), 32),
+        (write_at(lambda i, j, _: (i, pl.ds(8 * j, 16))), 8),
+        (write_at(lambda i, j, _: (i // 2, j)), 4),
+        (write_at(lambda i, j, _: (0, 4 * i + j)), 32),
+        (write_at(lambda i, j, _: (i + 1, j)), 4),
+        (write_at(lambda i, j, x: (x[i, j].astype(int), 0)), None),
+        (write_at(lambda i, j, x: (i, x[i, j].astype(int))), 8),
+        ({"kernel": read_a_neighbour, "input_output_aliases": {0: 0}}, None),
+        ({"kernel": read_a_neighbour}, 8),
+        ({"kernel": write_in_a_loop}, 8),
+        ({"kernel": keep_the_old_array, "input_output_aliases": {0: 0}}, None),
+    ],
+)
+def test_what_runs_on_threads(options, steps):
+    def function(x):
+        return pl.pallas_call(out_shape=X, grid=(8, 4), **options)(x)
+
+    assert parallel_steps(function, X) == steps
+
+
+def random_integer(rng, depth):
+    """A function of two integers."""
+    if depth == 0:
+        choice, constant = rng.integers(3), int(rng.integers(-3, 9))
+        return lambda *ids: jnp.int32((*ids, constant)[choice])
+    a, b, c = (random_integer(rng, rng.integers(depth)) for _ in range(3))
+    n = int(rng.integers(1, 5))
+    return [
+        lambda *ids: a(*ids) + b(*ids),
+        lambda *ids: a(*ids) - b(*ids),
+        lambda *ids: a(*ids) * b(*ids),
+        lambda *ids: a(*ids) // n,
+        lambda *ids: a(*ids) % n,
+        lambda *ids: jnp.where((a(*ids) < b(*ids)) | (a(*ids) == n), b(*ids), c(*ids)),
+        lambda *ids: jnp.clip(a(*ids), -n, b(*ids)),
+        lambda *ids: a(*ids) * (b(*ids) >= n) + (a(*ids) << 30).astype("int8"),
+        lambda *ids: (a(*ids) * 50).astype("int8").astype("int32"),
+    ][rng.integers(9)]
+
+
+@each_seed(60)
+def test_ranges_hold_every_value(seed):
+    rng = np.random.default_rng(seed)
+    function, low = random_integer(rng, 4), rng.integers(-6, 6, (2, 20))
+    high = low + rng.integers(0, 3, low.shape)
+    (found,) = Ranges.of_results(
+        jax.make_jaxpr(function)(*np.int32([0, 0])), list(map(Range, low, high))
+    )
+    values = jax.vmap(function)(*rng.integers(low, high + 1).astype("int32"))
+    assert found is None or ((found.low <= values) & (values <= found.high)).all()
+
+
+@each_seed(20)
+def test_random_kernels_give_the_bits_of_the_loop(seed):
+    rng = np.random.default_rng(seed)
+    row, column, other, when = (random_integer(rng, rng.integers(3)) for _ in range(4))
+    is_blocked, size = rng.random() < 0.5, int(rng.choice([1, 8, 24]))
+
+    def kernel(x_ref, out_ref, scratch_ref):
+        ids = pl.program_id(0), pl.program_id(1)
+        pl.when(when(*ids) <= 0)(lambda: scratch_ref.set(1.0))
+        scratch_ref[...] *= 1.5
+        here = ... if is_blocked else (row(*ids), pl.ds(column(*ids) * 8, size))
+        there = ... if is_blocked else (other(*ids) if seed % 3 else row(*ids), here[1])
+        out_ref[here] = x_ref[there] + jnp.nan_to_num(scratch_ref[...] if seed % 2 else 1.0)
+
+    blocks = pl.BlockSpec((None, size), lambda *ids: (row(*ids), column(*ids)))
+    options = {"in_specs": [blocks], "out_specs": blocks} if is_blocked else {}
+    options |= {"input_output_aliases": {0: 0}} if rng.random() < 0.5 else {}
+    parallel_steps(pl.pallas_call(kernel, X, grid=(6, 5), scratch_shapes=[like(())], **options), X)
