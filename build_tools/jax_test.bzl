@@ -20,6 +20,13 @@ def _settings(backend, tags):
                 "//conditions:default": ["@platforms//:incompatible"],
             }),
         )
+    if backend == "mock_driver":
+        env = {
+            "JAX_PLATFORMS": "cuda",
+            "LD_LIBRARY_PATH": "tests/gpu/mock_driver/lib",
+            "XLA_FLAGS": "--xla_gpu_autotune_level=0",  # It would time kernels that do not run.
+        }
+        return env, ["//tests/gpu/mock_driver"], only_with("cuda")
     platform = backend.removesuffix("_stand_in")
     env = {
         "JAX_PLATFORMS": platform,
@@ -39,7 +46,7 @@ def jax_test(name, srcs = None, backends = ["cpu", "gpu"], deps = [], shard_coun
       name: the stem of the targets' names.
       srcs: the test files. The default is NAME.py.
       backends: the back ends to make targets for: "cpu", "gpu", "cuda_stand_in", "rocm_stand_in",
-        and "xla", which is the CPU without our own compiler.
+        "mock_driver", and "xla", which is the CPU without our own compiler.
       deps: libraries beyond jax, pytest and the shared test code.
       shard_count: how many processes share the test cases.
       tags: beyond the name of the back end.

@@ -162,10 +162,9 @@ class Call {
 // Calls `function(first, count)` for parts of a batch. The libraries put a batch along an axis of
 // their grids that ends at 65535.
 template <typename Function>
-void ForEachPart(int64_t count, Function function) {
-  constexpr int64_t kLargestPart = 32768;
-  for (int64_t first = 0; first < count; first += kLargestPart)
-    function(first, std::min(kLargestPart, count - first));
+void ForEachPart(int64_t count, Function function, int64_t largest = 32768) {
+  for (int64_t first = 0; first < count; first += largest)
+    function(first, std::min(largest, count - first));
 }
 
 // Registers a function, which reports an error by throwing.

@@ -55,6 +55,22 @@ void Eigh(Call& call) {
   }
 #else
   constexpr DataType type = kDataType<T>, real_type = kDataType<RealOf<T>>;
+  // The manual allows 2^31 elements in a call. Fewer keep its workspace small.
+  constexpr int64_t kMostElements = 1 << 24;
+  if (const int64_t largest_part = kMostElements / a.size(); a.count > 1 && largest_part > 1) {
+    auto solve = [&](int64_t first, int64_t count) {
+      const Workspace work = call.Reserve([&](auto... sizes) {
+        API(solverDnXsyevBatched_bufferSize)(call.solver(), call.solver_parameters(), Mode(call),
+                                             kLower, n, type, a[first], n, real_type, values[first],
+                                             type, sizes..., count);
+      });
+      API(solverDnXsyevBatched)(call.solver(), call.solver_parameters(), Mode(call), kLower, n,
+                                type, a[first], n, real_type, values[first], type, work.device,
+                                work.device_bytes, work.host, work.host_bytes, info[first], count);
+      call.Finish();  // The next part resizes the workspace on the host.
+    };
+    return ForEachPart(a.count, solve, largest_part);
+  }
   const Workspace work = call.Reserve([&](auto... sizes) {
     API(solverDnXsyevd_bufferSize)(call.solver(), call.solver_parameters(), Mode(call), kLower, n,
                                    type, a.data, n, real_type, values.data, type, sizes...);

@@ -1,10 +1,37 @@
 #include "jaxlib/pjrt/buffer.h"
 
 #include <numeric>
+#include <utility>
 
 #include "jaxlib/pjrt/host_memory.h"
 
 namespace javelin {
+namespace {
+
+PJRT_Buffer* FromHost(const Device& device, std::shared_ptr<const void> host, const Shape& shape,
+                      PJRT_HostBufferSemantics semantics) {
+  const Plugin& plugin = device.client->plugin();
+  plugin.CheckNotForked();
+  PJRT_ARGS(PJRT_Client_BufferFromHostBuffer, args);
+  args.client = device.client->handle();
+  args.device = device.handle;
+  args.data = host.get();
+  args.type = shape.element;
+  args.dims = shape.dimensions.data();
+  args.num_dims = shape.dimensions.size();
+  args.host_buffer_semantics = semantics;
+  plugin.Check(plugin->PJRT_Client_BufferFromHostBuffer(&args));
+  plugin.OnReady(args.done_with_host_buffer, [keep_alive = std::move(host)](auto) {});
+  return args.buffer;
+}
+
+}  // namespace
+
+std::shared_ptr<Buffer> Buffer::Upload(const Device& device, std::shared_ptr<const void> host,
+                                       const Shape& shape) {
+  constexpr auto kCopied = PJRT_HostBufferSemantics_kImmutableUntilTransferCompletes;
+  return std::make_shared<Buffer>(device, FromHost(device, std::move(host), shape, kCopied));
+}
 
 std::shared_ptr<Buffer> Buffer::Borrow(const Device& device, std::shared_ptr<const void> memory,
                                        const Shape& shape, intptr_t stream) {
@@ -57,7 +84,7 @@ bool Buffer::IsReady() const {
 
 void Buffer::Watch(std::shared_ptr<Completion> completion) const {
   plugin().CheckNotForked();
-  plugin().OnReady(ReadyEvent(), [completion] { completion->Notify(); });
+  plugin().OnReady(ReadyEvent(), [completion](auto) { completion->Notify(); });
 }
 
 void Buffer::Await() const {
@@ -66,33 +93,50 @@ void Buffer::Await() const {
   succeeded_ = true;
 }
 
+std::shared_ptr<Completion> Buffer::StartDownload(const Shape& shape) {
+  if (host_data_ != nullptr || shape.host_bytes == 0 || device_->client->shares_host_memory())
+    return nullptr;
+  if (download_ == nullptr) {
+    const Plugin& plugin = this->plugin();
+    plugin.CheckNotForked();
+    auto download = std::make_shared<Download>();
+    download->memory = AllocateHostMemory(shape.host_bytes);
+    PJRT_ARGS(PJRT_Buffer_ToHostBuffer, args);
+    // A device may hold the axes in another order.
+    std::vector<int64_t> order(shape.dimensions.size());
+    std::iota(order.rbegin(), order.rend(), 0);
+    PJRT_Buffer_MemoryLayout layout{
+        .struct_size = PJRT_Buffer_MemoryLayout_STRUCT_SIZE,
+        .tiled = {.struct_size = PJRT_Buffer_MemoryLayout_Tiled_STRUCT_SIZE,
+                  .minor_to_major = order.data(),
+                  .minor_to_major_size = order.size()},
+        .type = PJRT_Buffer_MemoryLayout_Type_Tiled};
+    args.host_layout = &layout;
+    args.src = handle_;
+    args.dst = download->memory.get();
+    args.dst_size = shape.host_bytes;
+    plugin.Check(plugin->PJRT_Buffer_ToHostBuffer(&args));
+    plugin.OnReady(args.event, [download](std::exception_ptr error) {
+      download->error = error;
+      download->end.Notify();
+    });
+    download_ = std::move(download);
+  }
+  return {download_, &download_->end};
+}
+
 std::shared_ptr<const void> Buffer::OnHost(const Shape& shape) {
   if (host_data_ == nullptr) {
-    const Plugin& plugin = this->plugin();
-    if (shape.host_bytes == 0) {
+    if (const std::shared_ptr<Completion> end = StartDownload(shape)) {
+      if (!end->IsDone()) plugin().CheckNotForked();
+      end->Wait();
+      const std::shared_ptr<Download> download = std::exchange(download_, nullptr);
+      if (download->error) std::rethrow_exception(download->error);
+      host_ = std::move(download->memory);
+    } else if (shape.host_bytes == 0) {
       host_ = AllocateHostMemory(0);
-    } else if (device_->client->shares_host_memory()) {
-      host_data_ = Pin();
     } else {
-      plugin.CheckNotForked();
-      std::shared_ptr<void> copy = AllocateHostMemory(shape.host_bytes);
-      PJRT_ARGS(PJRT_Buffer_ToHostBuffer, args);
-      // A device may hold the axes in another order.
-      std::vector<int64_t> order(shape.dimensions.size());
-      std::iota(order.rbegin(), order.rend(), 0);
-      PJRT_Buffer_MemoryLayout layout{
-          .struct_size = PJRT_Buffer_MemoryLayout_STRUCT_SIZE,
-          .tiled = {.struct_size = PJRT_Buffer_MemoryLayout_Tiled_STRUCT_SIZE,
-                    .minor_to_major = order.data(),
-                    .minor_to_major_size = order.size()},
-          .type = PJRT_Buffer_MemoryLayout_Type_Tiled};
-      args.host_layout = &layout;
-      args.src = handle_;
-      args.dst = copy.get();
-      args.dst_size = shape.host_bytes;
-      plugin.Check(plugin->PJRT_Buffer_ToHostBuffer(&args));
-      plugin.Await(args.event);
-      host_ = std::move(copy);
+      host_data_ = Pin();
     }
     if (host_) host_data_ = host_.get();
   }
@@ -101,20 +145,8 @@ std::shared_ptr<const void> Buffer::OnHost(const Shape& shape) {
 
 PJRT_Buffer* Buffer::OnDevice(const Device& device, const Shape& shape) {
   if (handle_ != nullptr) return handle_;
-  const Plugin& plugin = device.client->plugin();
-  plugin.CheckNotForked();
-  PJRT_ARGS(PJRT_Client_BufferFromHostBuffer, args);
-  args.client = device.client->handle();
-  args.device = device.handle;
-  args.data = host_data_;
-  args.type = shape.element;
-  args.dims = shape.dimensions.data();
-  args.num_dims = shape.dimensions.size();
-  args.host_buffer_semantics = PJRT_HostBufferSemantics_kImmutableZeroCopy;
-  plugin.Check(plugin->PJRT_Client_BufferFromHostBuffer(&args));
+  handle_ = FromHost(device, host_, shape, PJRT_HostBufferSemantics_kImmutableZeroCopy);
   device_ = &device;
-  handle_ = args.buffer;
-  plugin.OnReady(args.done_with_host_buffer, [keep_alive = host_] {});
   return handle_;
 }
 
@@ -124,11 +156,12 @@ std::shared_ptr<const void> Buffer::DeviceMemory() {
   return {shared_from_this(), Pin()};
 }
 
-std::shared_ptr<Buffer> Buffer::CopyTo(const Device& target, const Shape& shape) {
-  if (host_data_ != nullptr || device_->client != target.client ||
-      target.client->shares_host_memory()) {
-    return std::make_shared<Buffer>(OnHost(shape));
-  }
+bool Buffer::PassesHostTo(const Device& target) const {
+  return device_ == nullptr || device_->client != target.client ||
+         target.client->shares_host_memory();
+}
+
+std::shared_ptr<Buffer> Buffer::CopyTo(const Device& target) {
   plugin().CheckNotForked();
   PJRT_ARGS(PJRT_Buffer_CopyToDevice, args);
   args.buffer = handle_;

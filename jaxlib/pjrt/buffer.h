@@ -34,6 +34,10 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   // now on `stream` is done. It is never donated.
   static std::shared_ptr<Buffer> Borrow(const Device& device, std::shared_ptr<const void> memory,
                                         const Shape& shape, intptr_t stream);
+  // Starts to copy `host` to `device`. The result is like a program's, and lets go of `host` once
+  // it has arrived.
+  static std::shared_ptr<Buffer> Upload(const Device& device, std::shared_ptr<const void> host,
+                                        const Shape& shape);
   Buffer(const Buffer&) = delete;
   ~Buffer();
 
@@ -49,7 +53,11 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   // Throws the error of the program that was to fill this buffer, if it failed.
   void Await() const;
 
-  // The contents, kept alive by the result. Blocks, so call Await first, outside any lock.
+  // Starts to copy the contents to the host, unless that has begun, and gives the signal of its
+  // end. Null if the host sees them without a copy.
+  std::shared_ptr<Completion> StartDownload(const Shape& shape);
+  // The contents, kept alive by the result. Blocks, so first wait outside any lock, with Await and
+  // for the download.
   std::shared_ptr<const void> OnHost(const Shape& shape);
   // The buffer must not be on another device.
   PJRT_Buffer* OnDevice(const Device& device, const Shape& shape);
@@ -58,14 +66,22 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   // does, and also until a copy from the host has arrived.
   std::shared_ptr<const void> DeviceMemory();
 
-  // The same contents for another device. Blocks, as OnHost does.
-  std::shared_ptr<Buffer> CopyTo(const Device& target, const Shape& shape);
+  // Whether the only way to another device leads through the host's memory.
+  bool PassesHostTo(const Device& target) const;
+  // Otherwise, this starts a copy from device to device.
+  std::shared_ptr<Buffer> CopyTo(const Device& target);
 
   // Lets a program overwrite the device memory, if that is possible. The caller must be the only
   // owner, which means that no view of the memory exists.
   bool ReleaseForDonation();
 
  private:
+  struct Download {
+    std::shared_ptr<void> memory;
+    std::exception_ptr error;
+    Completion end;
+  };
+
   const Plugin& plugin() const { return device_->client->plugin(); }
   PJRT_Event* ReadyEvent() const;
   const void* Pin();
@@ -73,6 +89,7 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
 
   std::shared_ptr<const void> host_;
   const void* host_data_ = nullptr;
+  std::shared_ptr<Download> download_;
   const Device* device_ = nullptr;
   PJRT_Buffer* handle_ = nullptr;
   const bool computed_;

@@ -37,6 +37,17 @@ PJRT_NamedValue Named(const std::string& name, const Value& value) {
 
 }  // namespace
 
+NamedValues Device::Attributes() const {
+  const Plugin& plugin = client->plugin();
+  PJRT_ARGS(PJRT_Device_GetDescription, description);
+  description.device = handle;
+  plugin.Check(plugin->PJRT_Device_GetDescription(&description));
+  PJRT_ARGS(PJRT_DeviceDescription_Attributes, args);
+  args.device_description = description.device_description;
+  plugin.Check(plugin->PJRT_DeviceDescription_Attributes(&args));
+  return ValuesOf({args.attributes, args.num_attributes});
+}
+
 int Device::HardwareId() const {
   PJRT_ARGS(PJRT_Device_LocalHardwareId, args);
   args.device = handle;
@@ -106,6 +117,13 @@ Client::Client(const std::string& plugin_path, const NamedValues& options, bool 
   for (PJRT_Device* device : std::span(list.devices, list.num_devices)) {
     devices_.push_back(Describe(device));
   }
+}
+
+std::string Client::PlatformVersion() const {
+  PJRT_ARGS(PJRT_Client_PlatformVersion, args);
+  args.client = handle_;
+  plugin_.Check(plugin_->PJRT_Client_PlatformVersion(&args));
+  return {args.platform_version, args.platform_version_size};
 }
 
 Device Client::Describe(PJRT_Device* device) const {

@@ -24,6 +24,8 @@ struct Device {
   int process_index;
   std::string kind;
 
+  // What the plugin says of it, such as a GPU's compute capability.
+  NamedValues Attributes() const;
   // The number by which the vendor's driver knows a device of this process.
   int HardwareId() const;
   // Nothing if the plugin keeps no statistics.
@@ -43,6 +45,7 @@ class Client {
   const Plugin& plugin() const { return plugin_; }
   PJRT_Client* handle() const { return handle_; }
   const std::string& platform() const { return platform_; }
+  std::string PlatformVersion() const;
   int process_index() const { return process_index_; }
   // Those of all processes.
   const std::vector<Device>& devices() const { return devices_; }

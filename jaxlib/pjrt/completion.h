@@ -21,6 +21,11 @@ class Completion {
 
   bool IsDone() const { return done_; }
 
+  void Wait() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return IsDone(); });
+  }
+
   // Returns whether the signal came.
   bool WaitFor(std::chrono::milliseconds limit) {
     std::unique_lock lock(mutex_);

@@ -5,7 +5,6 @@
 
 #include <iterator>
 #include <memory>
-#include <span>
 
 #include "xla/pjrt/c/pjrt_c_api_ffi_extension.h"
 
@@ -71,8 +70,12 @@ Plugin::Plugin(const std::string& path) {
 NamedValues Plugin::Attributes() const {
   PJRT_ARGS(PJRT_Plugin_Attributes, args);
   Check(api_->PJRT_Plugin_Attributes(&args));
+  return ValuesOf({args.attributes, args.num_attributes});
+}
+
+NamedValues ValuesOf(std::span<const PJRT_NamedValue> list) {
   NamedValues values;
-  for (const PJRT_NamedValue& given : std::span(args.attributes, args.num_attributes)) {
+  for (const PJRT_NamedValue& given : list) {
     Value& value = values[{given.name, given.name_size}];
     switch (given.type) {
       case PJRT_NamedValue_kBool:
@@ -100,7 +103,9 @@ const PJRT_Extension_Base* Plugin::Extension(PJRT_Extension_Type type) const {
   return extension;
 }
 
-void Plugin::Throw(PJRT_Error* error) const {
+void Plugin::Throw(PJRT_Error* error) const { throw Translate(error); }
+
+RuntimeError Plugin::Translate(PJRT_Error* error) const {
   PJRT_ARGS(PJRT_Error_Message, message);
   message.error = error;
   api_->PJRT_Error_Message(&message);
@@ -110,7 +115,7 @@ void Plugin::Throw(PJRT_Error* error) const {
   std::string text = std::string(StatusName(code.code)) + ": ";
   text.append(message.message, message.message_size);
   Discard(error);
-  throw RuntimeError(text);
+  return RuntimeError(text);
 }
 
 void Plugin::Discard(PJRT_Error* error) const noexcept {
@@ -134,18 +139,17 @@ void Plugin::Destroy(PJRT_Event* event) const noexcept {
   Discard(api_->PJRT_Event_Destroy(&args));
 }
 
-void Plugin::OnReady(PJRT_Event* event, std::function<void()> action) const {
+void Plugin::OnReady(PJRT_Event* event, std::function<void(std::exception_ptr)> action) const {
   struct Waiter {
     const Plugin& plugin;
-    std::function<void()> action;
+    std::function<void(std::exception_ptr)> action;
   };
   PJRT_ARGS(PJRT_Event_OnReady, args);
   args.event = event;
   args.user_arg = new Waiter{*this, std::move(action)};
   args.callback = [](PJRT_Error* error, void* argument) {
     std::unique_ptr<Waiter> waiter(static_cast<Waiter*>(argument));
-    waiter->plugin.Discard(error);
-    waiter->action();
+    waiter->action(error ? std::make_exception_ptr(waiter->plugin.Translate(error)) : nullptr);
   };
   PJRT_Error* error = api_->PJRT_Event_OnReady(&args);
   Destroy(event);

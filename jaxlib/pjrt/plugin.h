@@ -3,8 +3,10 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <map>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <variant>
@@ -25,6 +27,8 @@ class RuntimeError : public std::runtime_error {
 
 using Value = std::variant<bool, int64_t, float, std::string, std::vector<int64_t>>;
 using NamedValues = std::map<std::string, Value>;
+
+NamedValues ValuesOf(std::span<const PJRT_NamedValue> list);
 
 // Plugins stay loaded until the process ends, since their threads may outlive any owner.
 class Plugin {
@@ -49,8 +53,9 @@ class Plugin {
   // Waits for `event`, destroys it, and throws the error that it carried, if any.
   void Await(PJRT_Event* event) const;
   void Destroy(PJRT_Event* event) const noexcept;
-  // Destroys `event`, and calls `action` on some thread once it has happened or failed.
-  void OnReady(PJRT_Event* event, std::function<void()> action) const;
+  // Destroys `event`, and calls `action` on some thread once it has happened or failed. Its
+  // argument is the failure, or null.
+  void OnReady(PJRT_Event* event, std::function<void(std::exception_ptr)> action) const;
 
   // Whether this process was forked after the plugin had loaded, and so lacks its threads.
   bool was_forked() const;
@@ -62,6 +67,8 @@ class Plugin {
 
  private:
   [[noreturn]] void Throw(PJRT_Error* error) const;
+  // Takes ownership of `error`.
+  RuntimeError Translate(PJRT_Error* error) const;
 
   const PJRT_Api* api_;
   int forks_at_load_;

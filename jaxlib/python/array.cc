@@ -107,6 +107,18 @@ py::object SplitShards(py::handle source, py::handle type_object, py::handle pla
   return parts;
 }
 
+// The caller must own `buffer`, since another thread may delete its array during the wait.
+std::shared_ptr<const void> AwaitOnHost(Buffer& buffer, const Shape& shape) {
+  if (buffer.host_data() == nullptr) {
+    Await(buffer);
+    if (const auto end = buffer.StartDownload(shape); end && !end->IsDone()) {
+      buffer.device()->client->plugin().CheckNotForked();
+      Await(end, nullptr);
+    }
+  }
+  return buffer.OnHost(shape);
+}
+
 // An array of one shard, with its storage on `device` now.
 py::object Transfer(py::handle source, py::handle device, py::handle placement) {
   const Array& array = AsArray(source);
@@ -114,10 +126,24 @@ py::object Transfer(py::handle source, py::handle device, py::handle placement) 
   const Device& target = device.cast<const Device&>();
   const Shape& shape = array.type->physical;
   std::shared_ptr<Buffer> buffer = ShardsOf(array).front();
-  // A buffer of its own, so that the source stays free to be used on another device.
-  buffer = buffer->device() ? BufferFor(target, buffer, shape) : buffer->CopyTo(target, shape);
-  if (!target.client->shares_host_memory()) buffer->OnDevice(target, shape);
-  return MakeArray(*array.type, std::move(buffer), NullIfNone(placement));
+  if (buffer->device() != &target && buffer->PassesHostTo(target)) {
+    // A buffer of its own, so that the source stays free to be used on another device.
+    std::shared_ptr<const void> host = AwaitOnHost(*buffer, shape);
+    buffer = target.client->shares_host_memory() ? std::make_shared<Buffer>(std::move(host))
+                                                 : Buffer::Upload(target, std::move(host), shape);
+  }
+  return MakeArray(*array.type, BufferFor(target, buffer, shape), NullIfNone(placement));
+}
+
+py::object StartDownload(py::handle source) {
+  const Array& array = AsArray(source);
+  for (const auto& buffer : ShardsOf(array)) buffer->StartDownload(array.shard_type->physical);
+  return py::none();
+}
+
+// Whether a program has used or made the array, or it was transferred.
+py::object IsOnDevice(py::handle source) {
+  return py::bool_(ShardsOf(AsArray(source)).front()->device() != nullptr);
 }
 
 py::object LiveArrays() {
@@ -173,8 +199,8 @@ const Shards& ShardsOf(const Array& array) {
 std::shared_ptr<Buffer> BufferFor(const Device& device, std::shared_ptr<Buffer> buffer,
                                   const Shape& shape) {
   if (buffer->device() == nullptr || buffer->device() == &device) return buffer;
-  Await(*buffer);
-  return buffer->CopyTo(device, shape);
+  if (buffer->PassesHostTo(device)) return std::make_shared<Buffer>(AwaitOnHost(*buffer, shape));
+  return buffer->CopyTo(device);
 }
 
 std::shared_ptr<const void> HostMemoryOf(const Array& array) {
@@ -183,10 +209,8 @@ std::shared_ptr<const void> HostMemoryOf(const Array& array) {
     py::handle self(reinterpret_cast<PyObject*>(const_cast<Array*>(&array)));
     return HostMemoryOf(AsArray(hooks.gather(self)));
   }
-  // An owner of its own, since another thread may delete the array during the wait.
-  std::shared_ptr<Buffer> buffer = ShardsOf(array).front();
-  if (buffer->host_data() == nullptr) Await(*buffer);
-  return buffer->OnHost(shape);
+  const std::shared_ptr<Buffer> buffer = ShardsOf(array).front();
+  return AwaitOnHost(*buffer, shape);
 }
 
 void BindArray(py::module_& module) {
@@ -227,6 +251,8 @@ void BindArray(py::module_& module) {
   AddFastFunction<JoinShards>(module, "join_shards");
   AddFastFunction<SplitShards>(module, "split_shards");
   AddFastFunction<Transfer>(module, "transfer");
+  AddFastFunction<StartDownload>(module, "start_download");
+  AddFastFunction<IsOnDevice>(module, "is_on_device");
   module.def("live_arrays", LiveArrays);
   BindSharing(module);
 }

@@ -94,6 +94,7 @@ void BindRuntime(py::module_& module) {
       .def_readonly("id", &Device::id)
       .def_readonly("process_index", &Device::process_index)
       .def_readonly("kind", &Device::kind)
+      .def("attributes", &Device::Attributes)
       .def("hardware_id", &Device::HardwareId)
       .def("memory_statistics", &Device::MemoryStatistics)
       .def("stream_for_imports", &Device::StreamForImports);
@@ -103,6 +104,7 @@ void BindRuntime(py::module_& module) {
       .def_property_readonly("process_index", &Client::process_index)
       .def("attributes", [](const Client& client) { return client.plugin().Attributes(); })
       .def_property_readonly("platform", &Client::platform)
+      .def("platform_version", &Client::PlatformVersion)
       .def("devices", &Client::devices, py::return_value_policy::reference)
       .def("check_not_forked", [](const Client& client) { client.plugin().CheckNotForked(); })
       .def("register_custom_call", [](const Client& client, const std::string& name,

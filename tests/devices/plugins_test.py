@@ -228,12 +228,11 @@ def test_a_bad_list_of_plugins(monkeypatch, text):
 def test_options_of_a_gpu(monkeypatch):
     for name in [name for name in os.environ if name.startswith("XLA_") or "VISIBLE" in name]:
         monkeypatch.delenv(name)
-    assert gpus.client_options("cuda", None)["preallocate"] is False
+    assert gpus.client_options("rocm", None)["preallocate"] is True
     settings = {
         "XLA_PYTHON_CLIENT_PREALLOCATE": "True",
         "XLA_PYTHON_CLIENT_MEM_FRACTION": ".5",
         "XLA_PYTHON_CLIENT_ALLOCATOR": "platform",
-        "JAX_CUDA_VISIBLE_DEVICES": "0,2",
     }
     for name, text in settings.items():
         monkeypatch.setenv(name, "lots")
@@ -244,9 +243,80 @@ def test_options_of_a_gpu(monkeypatch):
         "preallocate": True,
         "memory_fraction": 0.5,
         "allocator": "platform",
-        "visible_devices": [0, 2],
     }
     assert gpus.client_options("cuda", [1])["visible_devices"] == [1]
+    jax.config.update("jax_cuda_visible_devices", "first")
+    try:
+        with pytest.raises(ValueError, match="jax_cuda_visible_devices must be numbers"):
+            gpus.client_options("cuda", None)
+    finally:
+        jax.config.update("jax_cuda_visible_devices", "all")
+
+
+@needs_stand_in
+@pytest.mark.parametrize("in_file", [False, True])
+def test_flags_that_the_plugin_refuses_are_left_out(tmp_path, in_file):
+    refused = "--xla_from_the_future=1 --xla_cpu_enable_fast_math=perhaps"
+    flags = f"--xla_gpu_newer {refused}\n--xla_force_host_platform_device_count=3 stray=word"
+    (tmp_path / "flags").write_text(flags)
+    code = """
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            assert jax.device_count() == 3
+        warning, = caught
+        print(warning.message)
+    """
+    message = run(code, XLA_FLAGS=str(tmp_path / "flags") if in_file else flags)
+    assert message.endswith(f"without them: {refused}")
+
+
+@needs_stand_in
+def test_flags_that_are_no_flags_are_ignored():
+    code = """
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            print(jax.device_count(), caught[0].message)
+    """
+    assert run(code, XLA_FLAGS="xla_dump_to=here").startswith("1 XLA_FLAGS is ignored")
+
+
+@needs_stand_in
+def test_eager_slices_pads_and_moves_on_an_accelerator():
+    code = """
+        import random
+        from numpy.testing import assert_array_equal
+        rng, values = random.Random(0), np.arange(8 * 12, dtype=np.float32).reshape(8, 12)
+        x, keys = jax.device_put(values), jax.random.split(jax.random.key(0), 5)
+        for _ in range(12):
+            index = tuple(
+                slice(rng.randrange(n), rng.randrange(n), rng.choice([1, 2, -3])) for n in x.shape)
+            index = rng.choice([index, (rng.randrange(-8, 8), index[1])])
+            expected = values.copy()
+            expected[index] = -1
+            assert_array_equal(x[index], values[index])
+            assert_array_equal(x.at[index].set(-1), expected)
+            assert_array_equal(jax.grad(lambda x: x[index].sum())(x), expected == -1)
+        assert_array_equal(jax.random.key_data(keys[3]), jax.random.key_data(keys)[3])
+
+        devices, P = jax.devices(), jax.P
+        grid = jax.make_mesh((2, 2), ("i", "j"))
+        row = jax.make_mesh((2,), ("i",), (jax.sharding.AxisType.Auto,), devices=devices[:1:-1])
+        places = [jax.NamedSharding(*place) for place in [
+            (grid, P("i", "j")), (row, P(None, "i")), (grid, P(("j", "i"))), (row, P()),
+            (grid, P(None, "j"))]]
+        for place in [*places, devices[1], *places[::-1], devices[2]]:
+            with jax.set_mesh(grid):
+                x = jax.device_put(x, place)
+            assert_array_equal(x, values)
+            assert x.sharding == place or x.device == place
+            for shard in x.addressable_shards:
+                assert_array_equal(shard.data, values[shard.index])
+        cut = jax.device_put(x, places[-1])
+        assert cut[2:5].sharding == places[-1] and cut[2:5].tolist() == values[2:5].tolist()
+        keys = jax.device_put(keys[1:], jax.NamedSharding(row, P("i")))
+        assert keys.addressable_shards[1].data.shape == (2,)
+    """
+    run(code, **named(abacus=LIBRARY))
 
 
 @needs_stand_in

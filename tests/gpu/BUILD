@@ -1,6 +1,15 @@
 load("//build_tools:jax_test.bzl", "jax_test")
 load(":stand_in.bzl", "stand_in")
 
+filegroup(
+    name = "support",
+    srcs = [
+        "__init__.py",
+        "support.py",
+    ],
+    visibility = [":__subpackages__"],
+)
+
 stand_in(
     name = "cuda_stand_in",
     driver = "libcuda.so.1",
@@ -32,30 +41,7 @@ stand_in(
             "cuda_stand_in",
             "rocm_stand_in",
         ],
-        data = [
-            "__init__.py",
-            "support.py",
-        ],
+        data = [":support"],
     )
     for file in glob(["*_test.py"])
 ]
-
-# It fetches XLA's plugin for CUDA and compiles for minutes, so it runs only when it is named.
-jax_test(
-    name = "h100_test",
-    timeout = "eternal",
-    srcs = ["compiling_for_h100.py"],
-    backends = ["cpu"],
-    data = [
-        "__init__.py",
-        "absent_h100.py",
-        "//examples:sources",
-    ],
-    shard_count = 4,
-    tags = ["manual"],
-    deps = [
-        "//jaxlib/cuda",
-        "@cuda//:site",
-        "@xla_cuda_plugin//:site",
-    ],
-)

@@ -26,6 +26,7 @@ def every_kernel(stack):
     for a in (stack, stack[0]):
         results += [linalg.lu(a), linalg.cholesky(a), linalg.qr(a), linalg.eigh(a), linalg.svd(a)]
     results += [linalg.svd(a, algorithm=linalg.SvdAlgorithm.QR), linalg.ormqr(a, a[0], a)]
+    results += [linalg.eigh(jnp.tile(stack, (6, 6)))]
     places = jnp.stack([jnp.arange(2**16)] * 2, -1)
     diagonal = sparse.BCOO((jnp.full(2**16, a[0, 0]), places), shape=(2**16, 2**16))
     stacked = sparse.bcoo_concatenate([diagonal[None].update_layout(n_batch=1)] * 2, dimension=0)

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import jax.scipy.linalg
 from jax.lax import linalg
-from tests.gpu.support import compiled, each_dtype, faults, needs_kernels, needs_stand_in
+from tests.gpu.support import PLATFORM, compiled, each_dtype, faults, needs_kernels, needs_stand_in
 from tests.linalg.support import (
     adjoint,
     assert_near,
@@ -49,6 +49,15 @@ def test_eigh(dtype):
     for a, (both, alone) in zip(stacks, compiled("eigh", run, stacks), strict=True):
         check_eigh(a, *both)
         assert_near(alone, both[0])
+
+
+@needs_stand_in
+@pytest.mark.skipif(PLATFORM != "cuda", reason="ROCm has no such routine")
+def test_a_batch_of_larger_matrices_is_one_call():
+    a = normal((3, 40, 40), "float32")
+    with faults() as called:
+        check_eigh(a, *compiled("eigh", jnp.linalg.eigh, a))
+    assert "cusolverDnXsyevBatched" in called and "cusolverDnXsyevd" not in called
 
 
 def test_eigh_of_one_triangle_and_of_bands():

@@ -242,6 +242,15 @@ def test_mpiexec_needs_no_arguments():
             },
             "first:61443",
         ),
+        (
+            {
+                "OMPI_COMM_WORLD_RANK": "2",
+                "OMPI_COMM_WORLD_SIZE": "4",
+                "OMPI_COMM_WORLD_LOCAL_SIZE": "2",
+                "PMIX_NAMESPACE": "prterun-gpu-node-1-4103@1",
+            },
+            "gpu-node-1:61447",
+        ),
     ],
 )
 def test_a_launchers_environment_is_read(monkeypatch, environment, address):
@@ -252,6 +261,15 @@ def test_a_launchers_environment_is_read(monkeypatch, environment, address):
     assert clusters.complete("given:1", 2, 0, None, 1) == ("given:1", 2, 0)
     with pytest.raises(ValueError, match="needs coordinator_address"):
         clusters.complete(None, None, None, "deactivate", 1)
+
+
+def test_slurm_gives_a_process_one_card_only_within_a_step(monkeypatch):
+    for name in ("SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"):
+        monkeypatch.setenv(name, "1")
+    assert clusters.rank_on_host(None) is None
+    monkeypatch.setenv("SLURM_STEP_NODELIST", "first")
+    assert clusters.rank_on_host(None) == "SLURM_LOCALID"
+    assert clusters.rank_on_host("deactivate") is None
 
 
 def test_initialize_comes_before_any_device():

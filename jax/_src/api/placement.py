@@ -13,7 +13,7 @@ from jax._src.base import source
 from jax._src.core import transfers
 from jax._src.core.trace import is_eager
 from jax._src.core.values import Array, ArrayImpl, as_array, snapshot_of
-from jax._src.devices import backends
+from jax._src.devices import backends, shards
 from jax._src.devices.placements import sharding_of
 from jax._src.pytrees import tree
 from jax._src.types import dtypes
@@ -53,7 +53,9 @@ def _put(leaf: Any, sharding: Sharding | None) -> Array:
     array = as_array(leaf, "An argument of device_put")
     if sharding is not None:
         return ops.placed(array, sharding)
-    return snapshot_of(array) if isinstance(array, ArrayImpl) else array
+    if not isinstance(array, ArrayImpl):
+        return array
+    return shards.upload(snapshot_of(array)) if is_eager() else snapshot_of(array)
 
 
 def with_sharding_constraint(x: T, shardings: Any) -> T:
@@ -97,7 +99,11 @@ def device_get(x: Any) -> Any:
         is_plain = isinstance(leaf, ArrayImpl) and not isinstance(leaf.dtype, dtypes.ExtendedDType)
         return np.asarray(leaf) if is_plain else leaf
 
-    return tree.map(get, x)
+    leaves, structure = tree.flatten(x)
+    for leaf in leaves:
+        if isinstance(leaf, ArrayImpl) and leaf._placement and leaf.sharding.num_devices == 1:
+            native.start_download(leaf)  # So that the copies overlap.
+    return structure.unflatten(map(get, leaves))
 
 
 @source.keeps_identity
@@ -111,7 +117,7 @@ def block_until_ready(x: T) -> T:
 
 @source.keeps_identity
 def copy_to_host_async(x: T) -> T:
-    """Hints that the arrays in the pytree `x` will soon be read, and returns `x`."""
+    """Starts to fetch the arrays in the pytree `x` from their accelerator, and returns `x`."""
     for leaf in tree.leaves(x):
         if hasattr(leaf, "copy_to_host_async"):
             leaf.copy_to_host_async()

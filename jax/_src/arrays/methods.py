@@ -166,8 +166,8 @@ class _ConcreteMethods:
         return dlpack.address_of(self)
 
     def copy_to_host_async(self: Any) -> None:
-        """A hint that the contents will soon be read. They are fetched when they are."""
-        self.is_ready()  # Raises if the array was deleted.
+        """Starts to fetch the contents from an accelerator, so that reading them waits less."""
+        native.start_download(self)
 
     def platform(self: Any) -> str:
         """That of the array's devices."""

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import os
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from _javelin import native
 
 from jax._src.base import locks, source
-from jax._src.devices import gpus, plugins
+from jax._src.devices import cuda_installation, gpus, plugins, xla_flags
 from jax._src.host import cpu_kernels, threads
 from jax._src.host.environment import variables
-from jax._src.host.installed import installed_file
+from jax._src.host.installed import file_stamp, installed_file
 from jax._src.options import config
 
 
@@ -29,6 +29,8 @@ class Device:
         self.device_kind: str = handle.kind if handle else "cpu"
         self.process_index = self.host_id = self.task_id = process
         self.platform = client.platform
+        if client.name != "cpu":  # Such as `compute_capability` and `core_count`.
+            vars(self).update(handle.attributes() | vars(self))
 
     @property
     def is_addressable(self) -> bool:
@@ -60,7 +62,10 @@ class Device:
         """How much of its memory is in use. None for the CPU, which shares the host's."""
         if not self.is_addressable:
             raise ValueError(f"{self} belongs to another process, so its memory is not known here.")
-        return None if self.platform == "cpu" else self.handle.memory_statistics()
+        statistics = None if self.platform == "cpu" else self.handle.memory_statistics()
+        if statistics and statistics.get("bytes_limit") == 0:  # The driver's pool has none.
+            statistics["bytes_limit"] = getattr(self, "device_memory_bytes_limit", 0)
+        return statistics
 
     def __repr__(self) -> str:
         return f"{self.client.name.capitalize()}Device(id={self.id})"
@@ -136,10 +141,21 @@ class Backend:
             if client
             else [Device(self, None, 0, 0)]
         )
-        status = os.stat(path) if os.path.exists(path) else None
-        stamp = f"{status.st_size} {status.st_mtime_ns}" if status else ""
-        self.fingerprint = f"{os.path.basename(path)} {stamp}"
         self.program_across_processes: Any = None
+
+    @property
+    def platform_version(self) -> str:
+        """What the plugin was built for, such as "cuda 13000"."""
+        return self.handle.platform_version() if self.handle else "cpu"
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """It changes with whatever is installed that an executable depends on."""
+        driver = gpus.loaded_driver(self.name) if self.name in plugins.GPUS else None
+        versions = cuda_installation.versions(driver) if self.name == "cuda" else []
+        if self.name == "rocm":
+            versions = gpus.rocm_versions(driver)
+        return "\n".join([file_stamp(self.path), *versions])
 
     def span_processes(self, process: int, counts: Sequence[int], make_program: Any) -> None:
         """Lists the devices of all processes, for a plugin that knows only its own."""
@@ -175,10 +191,8 @@ def _cpu_plugin_path() -> str | None:
 
 
 def _cpu_device_count() -> int:
-    flags = re.findall(
-        r"--xla_force_host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", "")
-    )
-    return config.current().num_cpu_devices or max(int(flags[-1]) if flags else 1, 1)
+    count = xla_flags.value_of("xla_force_host_platform_device_count") or ""
+    return config.current().num_cpu_devices or max(int(count) if count.isdecimal() else 1, 1)
 
 
 def _check_cpu_device_count(count: Any) -> None:
@@ -198,18 +212,12 @@ _XLA_FLAGS = {
 }
 
 
-def _with_xla_flags() -> dict[str, str]:
-    """The environment with our flags. The user's own settings stay."""
-    given = os.environ.get("XLA_FLAGS", "")
-    added = [f"--{name}={value}" for name, value in _XLA_FLAGS.items() if name not in given]
-    return {} if os.path.isfile(given) else {"XLA_FLAGS": " ".join([given, *added]).strip()}
-
-
 def _load_cpu() -> Backend:
     if (path := _cpu_plugin_path()) is None:
         return Backend("cpu", None, "")
     options = {"cpu_device_count": _cpu_device_count()}
-    with variables(_with_xla_flags() | threads.start_xla()):
+    flags = xla_flags.environment("cpu", path, {"cpu_device_count": 1}, _XLA_FLAGS)
+    with variables(flags | threads.start_xla()):
         client = native.Client(path, options, True, None)
     client.register_custom_call("javelin_callback", native.callback_handler, "Host")
     client.register_custom_call("javelin_loop_exit", native.loop_exit_handler, "Host")
@@ -233,17 +241,23 @@ membership = Membership()
 def _load_accelerator(name: str, plugin: plugins.Plugin) -> Backend:
     options = gpus.client_options(name, membership.device_ids) if name in plugins.GPUS else {}
     options |= (plugin.options() if callable(plugin.options) else plugin.options) or {}
+    trial_options = gpus.with_least_memory(options) if name in plugins.GPUS else options
+    flags = xla_flags.environment(name, plugin.path, trial_options, {})
     store = None
     if membership.num_processes > 1:
         options |= {"node_id": membership.process, "num_nodes": membership.num_processes}
         store = membership.store_for(name)
-    client = native.Client(plugin.path, options, False, store)
+    with variables(flags):
+        client = native.Client(plugin.path, options, False, store)
     plugins.check_stablehlo(client.attributes())
     backend = Backend(name, client, plugin.path)
     if not backend.local_devices():
         raise RuntimeError("It has no devices.")
     if membership.num_processes > 1 and len({x.process_index for x in backend.devices()}) == 1:
         raise RuntimeError("It does not see the devices of the other processes.")
+    if options.get("allocator") == "cuda_async" and name == "cuda" and not options["preallocate"]:
+        for device in handles_of(backend.devices()):
+            gpus.keep_freed_memory(device.hardware_id(), options["memory_fraction"])
     return backend
 
 

@@ -45,16 +45,14 @@ _loading = threading.RLock()
 
 
 def are_usable(platform: str) -> bool:
-    """Loads a platform's kernels. If they are installed and fail to load, it warns once."""
-    path = _kernels_path(platform)
-    driver = path and gpus.loaded_driver(platform)
-    if not path or not driver:
+    """Loads a platform's kernels. If it has a card and they are not to be had, it warns once."""
+    if (driver := gpus.loaded_driver(platform)) is None:
         return False
     with _loading:
         if platform not in _outcomes:
             _outcomes[platform] = False
             try:
-                foreign_handlers.register(TARGET, _open(platform, path, driver), platform)
+                foreign_handlers.register(TARGET, _open(platform, driver), platform)
                 _outcomes[platform] = True
             except OSError as error:
                 source.warn(
@@ -64,7 +62,9 @@ def are_usable(platform: str) -> bool:
         return _outcomes[platform]
 
 
-def _open(platform: str, path: str, driver: ctypes.CDLL) -> object:
+def _open(platform: str, driver: ctypes.CDLL) -> object:
+    if (path := _kernels_path(platform)) is None:
+        raise OSError(f"They are not installed. Install `jax[{platform}]`.")
     if platform == "rocm":
         _check_hip(driver)
     libraries = [driver, *(_vendor_library(platform, x) for x in _WHEELS[platform].libraries)]

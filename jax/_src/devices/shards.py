@@ -11,6 +11,7 @@ from _javelin import native
 from _javelin.native import Placement
 
 from jax._src.core.values import ArrayImpl
+from jax._src.devices import device_copies
 from jax._src.devices.backends import Device
 from jax._src.devices.placements import placement_of, sharding_of
 from jax._src.types.array_type import ArrayType
@@ -99,11 +100,41 @@ def gather(array: ArrayImpl) -> ArrayImpl:
             "Use its addressable_shards, or jax.experimental.multihost_utils.process_allgather."
         )
     stored = array.aval.physical()
+    parts = [(x.index, x.data) for x in shards_of(array) if x.data is not None and not x.replica_id]
+    for _, part in parts:
+        native.start_download(part)
     whole = np.empty(stored.shape, stored.dtype)
-    for shard in shards_of(array):
-        if shard.replica_id == 0 and shard.data is not None:
-            whole[shard.index] = native.view(shard.data)
+    for index, part in parts:
+        whole[index] = native.view(part)
     return native.copy_as(whole, array.aval.annotated())
+
+
+def upload(array: ArrayImpl) -> ArrayImpl:
+    """Starts the copy of a new array to its accelerator, which would otherwise wait for its use."""
+    placement = array._placement
+    if placement is None or placement.on_host or placement.sharding.num_devices > 1:
+        return array
+    return native.transfer(array, placement.sharding._device_assignment[0].handle, placement)
+
+
+def _stays_on_devices(array: ArrayImpl, source: Sharding, target: Sharding) -> bool:
+    client = source._device_assignment[0].client
+    return (
+        client.name != "cpu"
+        and client is target._device_assignment[0].client
+        and (source.is_fully_addressable or source.is_fully_replicated)
+        and array.size > 0
+        and native.is_on_device(array)
+    )
+
+
+def _cut_on_devices(array: ArrayImpl, target: Sharding) -> list[ArrayImpl]:
+    def box_of(index: Index) -> device_copies.Box:
+        return device_copies.box_of(index, array.shape)
+
+    sources = [(box_of(x.index), x.data) for x in shards_of(array) if x.data is not None]
+    indices = target.addressable_devices_indices_map(array.shape)
+    return [device_copies.assemble(box_of(i), device, sources) for device, i in indices.items()]
 
 
 def move(array: ArrayImpl, placement: Placement | None) -> ArrayImpl:
@@ -111,7 +142,9 @@ def move(array: ArrayImpl, placement: Placement | None) -> ArrayImpl:
     source, target = sharding_of(array._placement), sharding_of(placement)
     part_type = shard_type(array.aval, target)
     if array._placement is not None and source.is_equivalent_to(target, array.ndim):
-        return native.alias(array, array.aval.annotated(target), placement)
+        return upload(native.alias(array, array.aval.annotated(target), placement))
+    if _stays_on_devices(array, source, target):
+        return join(array.aval, placement, _cut_on_devices(array, target))
     whole = array if array._placement is None else gather(array)
     if placement is None:
         return _transfer(whole, target.local_devices[0])

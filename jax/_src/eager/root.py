@@ -17,7 +17,7 @@ from jax._src.core.staging import stage
 from jax._src.core.trace import Trace, raise_escaped
 from jax._src.core.values import ArrayImpl
 from jax._src.devices.placements import Placements, placements_of
-from jax._src.eager import debug_checks, dispatch, guards, repeated
+from jax._src.eager import debug_checks, dispatch, guards, offsets, repeated
 from jax._src.eager.replay import quickest_plan
 from jax._src.ops.sharding_constraint import sharding_constraint_p
 from jax._src.options import config
@@ -59,6 +59,8 @@ class RootTrace(Trace):
                 return result
         if type(primitive) is Primitive:
             raise NotImplementedError(f"Evaluation rule for '{primitive}' not implemented")
+        if (result := offsets.try_run(primitive, operands, params)) is not None:
+            return result
         plan = _plan(primitive, tuple(types), tuple(params.items()), placements_of(operands))
         results = plan.launch(list(operands))
         return results if primitive.multiple_results else results[0]

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from jax._src import ops
 from jax._src.base import source
 from jax._src.core import transfers
 from jax._src.core.refs import Ref
 from jax._src.core.staging import made_here
+from jax._src.core.trace import is_eager
 from jax._src.core.values import Array, ArrayImpl, ArrayLike, snapshot_of, typeof
+from jax._src.devices import shards
 from jax._src.eager.composite import composite
 from jax._src.numpy import manipulation
 from jax._src.numpy.conversion import from_object
@@ -21,6 +25,9 @@ from jax._src.options import config
 from jax._src.types import dtypes, narrowing, shapes
 from jax._src.types.array_type import ArrayType, ShapeDtypeStruct
 from jax._src.types.dtypes import DType, DTypeLike
+
+# Less goes to an accelerator only once a program needs it, since the host often reads it first.
+_LEAST_BYTES_TO_UPLOAD = 1 << 16
 
 
 def dtype_or(dtype: DTypeLike | None, kind: str, function: str) -> DType:
@@ -88,7 +95,10 @@ def asarray(
     if order not in (None, "K", "C"):
         raise NotImplementedError(f"Arrays are always in row-major order, got order={order!r}.")
     target = None if dtype is None else _as_named(dtype, "array")
-    return on_device(from_object(a, target), device, out_sharding)
+    result = on_device(from_object(a, target), device, out_sharding)
+    if type(a) is np.ndarray and a.nbytes >= _LEAST_BYTES_TO_UPLOAD and is_eager():
+        return shards.upload(cast(ArrayImpl, result))
+    return result
 
 
 def astype(

@@ -225,6 +225,24 @@ num_cpu_devices = Option(
     0,
     "How many devices the CPU counts as. 0 leaves it to XLA_FLAGS, or is 1.",
 )
+cuda_visible_devices = Option(
+    "jax_cuda_visible_devices", "all", "The numbers of the NVIDIA cards to use, such as '0,2'."
+)
+rocm_visible_devices = Option(
+    "jax_rocm_visible_devices", "all", "The numbers of the AMD cards to use, such as '0,2'."
+)
+optimization_level = Option(
+    "jax_optimization_level",
+    "UNKNOWN",
+    "How hard XLA tries to make programs fast. From O1 on, GPUs overlap collectives with work.",
+    choices=("UNKNOWN", "O0", "O1", "O2", "O3"),
+)
+memory_fitting_level = Option(
+    "jax_memory_fitting_level",
+    "O2",
+    "How hard XLA tries to make programs fit into a device's memory.",
+    choices=("UNKNOWN", "O0", "O1", "O2", "O3"),
+)
 num_threads = Option(
     "jax_num_threads",
     0,
@@ -286,8 +304,6 @@ ignored.update(
     jax_enable_pgle=False,
     jax_include_full_tracebacks_in_locations=True,
     jax_logging_level="NOTSET",
-    jax_memory_fitting_level="O2",
-    jax_optimization_level="UNKNOWN",
     jax_pprint_use_color=True,
     jax_traceback_in_locations_limit=100,
     jax_use_shardy_partitioner=True,

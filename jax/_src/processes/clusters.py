@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from jax._src.processes import pmi
 
-_OPEN_MPI_URI = "OMPI_MCA_orte_hnp_uri"
+_OPEN_MPI_4_URI = "OMPI_MCA_orte_hnp_uri"
+_OPEN_MPI_SIZE = "OMPI_COMM_WORLD_SIZE"
 _FIRST_PORT, _PORTS = 61440, 4096
 
 
@@ -19,11 +20,13 @@ class Cluster(NamedTuple):
 
     rank: str
     size: str
+    rank_on_host: str
     find_address: Callable[[float], str | None]
+    others: tuple[str, ...] = ()
 
     @property
     def is_present(self) -> bool:
-        return self.rank in os.environ and self.size in os.environ
+        return all(name in os.environ for name in (self.rank, self.size, *self.others))
 
 
 def _slurm_address(timeout: float) -> str | None:
@@ -39,9 +42,13 @@ def _slurm_address(timeout: float) -> str | None:
 
 def _open_mpi_address(timeout: float) -> str | None:
     """The host of `mpiexec` itself, which also runs the first process."""
+    if job := re.fullmatch(r"prterun-(.+)-(\d+)@\d+", os.environ.get("PMIX_NAMESPACE", "")):
+        # Open MPI 5 names a job after the host and the process id of `mpiexec`.
+        is_one_host = os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE") == os.environ[_OPEN_MPI_SIZE]
+        return f"{'127.0.0.1' if is_one_host else job[1]}:{_FIRST_PORT + int(job[2]) % _PORTS}"
     uri = re.match(
         r"(\d+)\..*?tcp6?://\[?([^,\]]+?)(?:[,\]]|:\d+$)",
-        os.environ.get(_OPEN_MPI_URI, ""),
+        os.environ.get(_OPEN_MPI_4_URI, ""),
     )
     return uri and f"{uri[2]}:{_FIRST_PORT + int(uri[1]) // 2**16 % _PORTS}"
 
@@ -60,10 +67,27 @@ def _mpich_address(timeout: float) -> str | None:
 
 # `mpiexec` comes first, since it may run inside an allocation of Slurm.
 CLUSTERS = {
-    "ompi": Cluster("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", _open_mpi_address),
-    "mpich": Cluster("PMI_RANK", "PMI_SIZE", _mpich_address),
-    "slurm": Cluster("SLURM_PROCID", "SLURM_NTASKS", _slurm_address),
+    "ompi": Cluster(
+        "OMPI_COMM_WORLD_RANK",
+        _OPEN_MPI_SIZE,
+        "OMPI_COMM_WORLD_LOCAL_RANK",
+        _open_mpi_address,
+    ),
+    "mpich": Cluster("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", _mpich_address),
+    # A batch script has the first three too, but only `srun` starts a step.
+    "slurm": Cluster(
+        "SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID", _slurm_address, ("SLURM_STEP_NODELIST",)
+    ),
 }
+
+
+def _present(method: str | None) -> list[Cluster]:
+    return [x for name, x in CLUSTERS.items() if method in (None, name) and x.is_present]
+
+
+def rank_on_host(method: str | None) -> str | None:
+    """The variable with this process's number on its host, if a launcher has started it."""
+    return next((cluster.rank_on_host for cluster in _present(method)), None)
 
 
 def complete(
@@ -74,7 +98,7 @@ def complete(
         raise ValueError(
             f"cluster_detection_method must be one of {[*CLUSTERS, 'deactivate']}, got {method!r}."
         )
-    found = [x for name, x in CLUSTERS.items() if method in (None, name) and x.is_present]
+    found = _present(method)
 
     def first(given: int | None, *variables: str) -> int | None:
         texts = [os.environ[name] for name in variables if os.environ.get(name)]

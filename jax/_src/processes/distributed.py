@@ -76,7 +76,7 @@ def initialize(
         cluster_detection_method,
         initialization_timeout,
     )
-    device_ids = _device_ids(local_device_ids, cluster_detection_method)
+    device_ids = _device_ids(local_device_ids, clusters.rank_on_host(cluster_detection_method))
     backend, library = backends.get_backend("cpu"), mpi.library_path()
     try:
         if rank == 0:
@@ -106,18 +106,12 @@ def initialize(
     atexit.register(_shut_down_in, os.getpid())
 
 
-_NUMBERS_ON_HOST = {
-    "ompi": "OMPI_COMM_WORLD_LOCAL_RANK",
-    "mpich": "MPI_LOCALRANKID",
-    "slurm": "SLURM_LOCALID",
-}
-
-
-def _device_ids(given: int | Sequence[int] | None, method: str | None) -> list[int] | None:
+def _device_ids(given: int | Sequence[int] | None, on_host: str | None) -> list[int] | None:
+    """`on_host` is the launcher's variable for this process's number on its host."""
     if given is not None:
         return list(map(operator.index, given if isinstance(given, Iterable) else [given]))
-    launchers = [variable for name, variable in _NUMBERS_ON_HOST.items() if method in (None, name)]
-    return next(filter(None, map(gpus.device_numbers, ["JAX_LOCAL_DEVICE_IDS", *launchers])), None)
+    variables = filter(None, ["JAX_LOCAL_DEVICE_IDS", on_host])
+    return next(filter(None, (gpus.device_numbers(x, os.getenv(x)) for x in variables)), None)
 
 
 def _shut_down_in(process: int) -> None:

@@ -11,7 +11,7 @@ from _javelin import native
 
 from jax._src.base import caches, monitoring
 from jax._src.base.protobuf import field
-from jax._src.devices import backends, foreign_handlers
+from jax._src.devices import backends, cuda_installation, foreign_handlers, plugins
 from jax._src.devices.backends import Device
 from jax._src.options import config
 
@@ -34,21 +34,28 @@ Flags = tuple[tuple[str, bool | int | float | str], ...]
 
 
 class CompilerEffortLevel(enum.Enum):
-    """How hard XLA tries to optimize, as the compiler option "optimization_level"."""
+    """How hard XLA tries, for the options "optimization_level" and "memory_fitting_level"."""
 
     UNKNOWN, O0, O1, O2, O3 = 0, 9, 19, 29, 39
 
 
-def _effort(level: Any) -> CompilerEffortLevel:
-    return CompilerEffortLevel(CompilerEffortLevel.__members__.get(level, level or 0))
+# These are no flags, but fields of XLA's ExecutableBuildOptionsProto.
+_LEVEL_FIELDS = {"optimization_level": 24, "memory_fitting_level": 25}
+
+
+def _level_number(name: str, level: Any) -> int:
+    try:
+        return (getattr(CompilerEffortLevel, str(level), None) or CompilerEffortLevel(level)).value
+    except ValueError:
+        names = ", ".join(CompilerEffortLevel.__members__)
+        raise ValueError(f"The option {name} is one of {names}, got {level!r}.") from None
 
 
 def as_flags(options: Mapping[str, Any] | None) -> Flags:
     """A user's compiler options."""
     flags = dict(options or {})
-    _effort(flags.pop("memory_fitting_level", 0))  # It is a hint, which only TPUs take.
-    if (level := _effort(flags.pop("optimization_level", 0))) is not CompilerEffortLevel.UNKNOWN:
-        flags["xla_backend_optimization_level"] = level.value // 10
+    for name in flags.keys() & _LEVEL_FIELDS:
+        flags[name] = _level_number(name, flags[name] or 0)
     for name, value in flags.items():
         if not isinstance(name, str) or not isinstance(value, bool | int | float | str):
             raise TypeError(
@@ -57,13 +64,17 @@ def as_flags(options: Mapping[str, Any] | None) -> Flags:
     return tuple(sorted(flags.items()))
 
 
-def _default_flags(backend: backends.Backend) -> dict[str, Any]:
-    """They mend faults of XLA's compiler for the CPU, whatever name that is loaded under.
-
-    Without its simplifier, it crashes on some programs that were lowered for another platform.
-    """
+def _default_flags(backend: backends.Backend, num_devices: int) -> dict[str, Any]:
+    """They go by the compiler that the plugin has, whatever name that is loaded under."""
+    flags: dict[str, Any] = {}
+    if backend.handle.platform == "cuda":
+        flags[cuda_installation.TOOLKIT_FLAG] = cuda_installation.toolkit()
+    if backend.handle.platform in plugins.GPUS and num_devices > 1:
+        # It would fall back to this form of shardings by itself, but warn each time.
+        flags["xla_enable_hlo_sharding_v3"] = False
     if backend.handle.platform != "cpu":
-        return {}
+        return flags
+    # Without its simplifier, it crashes on some programs that were lowered for another platform.
     passes = _UNSOUND_PASSES + (_SIMPLIFIER,) * (backend.name == "cpu")
     # With a fast minimum and maximum, NaN is dropped.
     return {"xla_cpu_enable_fast_min_max": False, _DISABLED_PASSES: ",".join(passes)}
@@ -90,8 +101,12 @@ def _compile_options(
     if len(devices) > 1:
         build += field(6, True) + field(19, True)  # Partitioning, by Shardy.
         build += b"".join(field(12, is_open) for is_open in open_outputs)
+    merged = _over_defaults(flags, _default_flags(backend, len(devices)))
+    for name, number in _LEVEL_FIELDS.items():
+        level = merged.pop(name, getattr(config.current(), name))
+        build += field(number, _level_number(name, level))
     options = field(3, build)
-    for name, value in _over_defaults(flags, _default_flags(backend)).items():
+    for name, value in merged.items():
         number = [isinstance(value, kind) for kind in (str, bool, int, float)].index(True) + 1
         typed = field(number, value.encode() if isinstance(value, str) else value)
         options += field(7, field(1, name.encode()) + field(2, typed))

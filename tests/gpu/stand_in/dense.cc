@@ -306,6 +306,25 @@ constexpr auto Xsyevd = [](void* handle, void*, auto mode, auto fill, int64_t n,
   });
 };
 
+constexpr auto XsyevBatchedSize = [](void*, void*, auto, auto, int64_t n, auto, auto, int64_t, auto,
+                                     auto, auto, size_t* device, size_t* host,
+                                     int64_t count) { Answer(Needed(n, n, count), device, host); };
+constexpr auto XsyevBatched = [](void* handle, void*, auto mode, auto fill, int64_t n, auto type,
+                                 void* a, int64_t lda, auto real_type, void* w, auto computed,
+                                 void* device, size_t device_bytes, void* host, size_t host_bytes,
+                                 int* info, int64_t count) {
+  Use(handle);
+  REQUIRE(n * lda * count <= INT32_MAX && count <= kLargestBatch);
+  UseWork(Needed(n, n, count), device, device_bytes, host, host_bytes);
+  WithType(type, [&]<typename T>(T) {
+    REQUIRE(computed == type && real_type == gpu::kDataType<RealOf<T>>);
+    for (int64_t i = 0; i < count; ++i) {
+      Syev(mode, fill, n, static_cast<T*>(a) + i * lda * n, lda, static_cast<RealOf<T>*>(w) + i * n,
+           info + i);
+    }
+  });
+};
+
 constexpr auto XgesvdSize = [](void*, void*, char, char, int64_t m, int64_t n, auto, auto, int64_t,
                                auto, auto, auto, auto, int64_t, auto, auto, int64_t, auto,
                                auto... sizes) { Answer(Needed(m, n), sizes...); };
@@ -362,6 +381,8 @@ EXPORT_TYPED(solverDn, gesvd, gesvd, OneGesvd);
 #else
 EXPORT(cusolverDnXsyevd_bufferSize, XsyevdSize);
 EXPORT(cusolverDnXsyevd, Xsyevd);
+EXPORT(cusolverDnXsyevBatched_bufferSize, XsyevBatchedSize);
+EXPORT(cusolverDnXsyevBatched, XsyevBatched);
 EXPORT(cusolverDnXgesvd_bufferSize, XgesvdSize);
 EXPORT(cusolverDnXgesvd, Xgesvd);
 #endif
