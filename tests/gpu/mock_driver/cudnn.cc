@@ -24,6 +24,18 @@ MOCK(cudnnGetProperty, int part, int* value) {
   return 0;
 }
 
+// What its front end calls to warm a graph up.
+CREATES(cudaMalloc)
+SUCCEEDS(cudaFree)
+SUCCEEDS(cudaGraphDestroy)
+SUCCEEDS(cudaStreamBeginCapture)
+SUCCEEDS(cudaStreamEndCapture)
+SUCCEEDS(cudnnGetStream)
+
+MOCK(cudaStreamIsCapturing, CUstream stream, CUstreamCaptureStatus* status) {
+  return cuStreamIsCapturing(stream, status);
+}
+
 MOCK(cudnnBackendCreateDescriptor, int, void** descriptor) {
   *descriptor = NewHandle();
   return 0;

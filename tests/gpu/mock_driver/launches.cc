@@ -1,7 +1,5 @@
 // Streams, events, kernels and graphs.
 
-#include <string>
-
 #include "tests/gpu/mock_driver/mock.h"
 
 namespace mock {
@@ -54,6 +52,7 @@ CREATES(cuGraphInstantiate)
 CREATES(cuGraphAddChildGraphNode)
 CREATES(cuGraphAddEmptyNode)
 CREATES(cuGraphAddKernelNode)
+CREATES(cuGraphAddNode)
 CREATES(cuGraphAddMemcpyNode)
 CREATES(cuGraphAddMemsetNode)
 SUCCEEDS(cuGraphDestroy)
@@ -63,6 +62,11 @@ SUCCEEDS(cuGraphExecKernelNodeSetParams)
 SUCCEEDS(cuGraphExecMemcpyNodeSetParams)
 SUCCEEDS(cuGraphExecMemsetNodeSetParams)
 SUCCEEDS(cuGraphLaunch)
+
+MOCK(cuGraphNodeGetType, CUgraphNode, CUgraphNodeType* type) {
+  *type = CU_GRAPH_NODE_TYPE_KERNEL;
+  return 0;
+}
 
 MOCK(cuGraphGetNodes, CUgraph, CUgraphNode*, size_t* count) {
   *count = 1;
