@@ -215,11 +215,12 @@ class Lowered(Stage):
         Args:
           device_assignment: the devices that it is to run on. Those of its shardings must be them.
         """
-        request, devices = self._traced.request, self._program.target.devices
-        if device_assignment is not None and tuple(device_assignment) != devices:
+        request, target = self._traced.request, self._program.target
+        # Asking for the devices loads their back end.
+        if device_assignment is not None and tuple(device_assignment) != target.devices:
             raise ValueError(
                 f"device_assignment is {list(device_assignment)}, but the function's shardings "
-                f"put it on {list(devices)}. Give its arguments shardings on those devices."
+                f"put it on {list(target.devices)}. Give its arguments shardings on those devices."
             )
         if request.platform not in (None, "portable", self._program.target.platform):
             raise ValueError(

@@ -48,10 +48,11 @@ def _is_local(x: Any) -> bool:
 _MOST_TAKEN, _MOST_SCATTERED = 1 << 19, 1 << 14
 
 
-def _applies(x: Array) -> bool:
+def _applies(x: Any) -> bool:
+    if type(x) is not ArrayImpl or x._placement is not None or native.current_trace() is not ROOT:
+        return False
     context = config.current()
-    is_plain = context.bypasses_python and context.mesh_scope.mesh is None
-    return _is_local(x) and native.current_trace() is ROOT and is_plain
+    return context.bypasses_python and context.mesh_scope.mesh is None
 
 
 def _is_basic(index: Any) -> bool:
@@ -82,7 +83,9 @@ def try_read(x: Any, index: Any) -> Array | None:
         part = whole[index]
     except _REFUSALS:
         return None
-    result_type = ArrayType(part.shape[: part.ndim - stored_axes], aval.dtype, aval.weak_type)
+    result_type = ArrayType(
+        part.shape[:-stored_axes] if stored_axes else part.shape, aval.dtype, aval.weak_type
+    )
     if part.size == whole.size:  # As for `x[:, None]`, the memory may be shared.
         return native.run_kernel(lambda: part, (), _NO_PARAMS, result_type)
     return native.copy_as(part, result_type)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.core.primitive import Tangent
+from jax._src.core.primitive import LARGE, Tangent
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.host.cpu_kernels import KernelCall
 from jax._src.ops.arithmetic import div, mul, neg, plus, square, sub, times
@@ -109,12 +109,16 @@ class Transcendental(Elementwise):
 class WithFloat32Kernel(Transcendental):
     """One that the kernel of its name computes, unless NumPy has a loop and the array is small.
 
-    A compiler would rather fuse it.
+    A compiler would rather fuse it, and a large array is worth compiling for.
     """
 
     def native_kernel(self, x: ArrayType, accuracy: Accuracy = None) -> KernelCall | None:
         fewest = FEWEST_FOR_KERNEL if isinstance(self.kernel, np.ufunc) else 1
-        suits = x.dtype == dtypes.float32 and is_known_below(fewest - 1, x.size)
+        suits = (
+            x.dtype == dtypes.float32
+            and is_known_below(fewest - 1, x.size)
+            and is_known_below(x.size, LARGE)
+        )
         return KernelCall(self.name, when_compiled=False) if suits and accuracy is None else None
 
 
