@@ -15,10 +15,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jax.experimental import pallas as pl
 
 Array = jax.Array
+ROW, COLUMN = 1, 2  # The axes of the grid that go over blocks of queries, and of keys.
 
 
 def plain_attention(q: Array, k: Array, v: Array) -> Array:
@@ -34,90 +34,96 @@ def _scores(q: Array, k: Array, row: Array, column: Array) -> Array:
     return jnp.where(is_visible, q @ k.T / math.sqrt(q.shape[-1]), -jnp.inf)
 
 
-def _forward_kernel(q_ref: Any, k_ref: Any, v_ref: Any, out_ref: Any, log_total_ref: Any) -> None:
+def _forward_kernel(inputs: Any, out_ref: Any, log_total_ref: Any, *scratch: Any) -> None:
     """A softmax that is corrected whenever a block of keys raises a row's maximum."""
-    row, size, q = pl.program_id(1), len(q_ref), q_ref[...]
+    (q_ref, k_ref, v_ref), (highest_ref, total_ref, sum_ref) = inputs, scratch
+    row, column = pl.program_id(1), pl.program_id(2)
 
-    def add_block(column: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        highest, total, out = state
-        keys = pl.ds(column * size, size)
-        scores = _scores(q, k_ref[keys], row, column)
-        new_highest = jnp.maximum(highest, scores.max(1))
-        weights, decay = jnp.exp(scores - new_highest[:, None]), jnp.exp(highest - new_highest)
-        out = decay[:, None] * out + weights @ v_ref[keys]
-        return new_highest, decay * total + weights.sum(1), out
+    @pl.when(column == 0)
+    def _start() -> None:
+        for ref, value in zip(scratch, (-jnp.inf, 0, 0), strict=True):
+            ref[...] = jnp.full_like(ref, value)
 
-    start = jnp.full(size, -jnp.inf, q.dtype), jnp.zeros(size, q.dtype), jnp.zeros_like(out_ref)
-    highest, total, out = lax.fori_loop(0, row + 1, add_block, start)
-    out_ref[...] = out / total[:, None]
-    log_total_ref[...] = highest + jnp.log(total)
+    @pl.when(column <= row)
+    def _add_block() -> None:
+        scores = _scores(q_ref[...], k_ref[...], row, column)
+        highest = jnp.maximum(highest_ref[...], scores.max(1))
+        weights, decay = jnp.exp(scores - highest[:, None]), jnp.exp(highest_ref[...] - highest)
+        sum_ref[...] = decay[:, None] * sum_ref[...] + weights @ v_ref[...]
+        total_ref[...] = decay * total_ref[...] + weights.sum(1)
+        highest_ref[...] = highest
+
+    @pl.when(column == row)
+    def _finish() -> None:
+        out_ref[...] = sum_ref[...] / total_ref[...][:, None]
+        log_total_ref[...] = highest_ref[...] + jnp.log(total_ref[...])
 
 
 def _backward_kernel(inputs: Any, dq_ref: Any, dk_ref: Any, dv_ref: Any) -> None:
-    """One block of keys meets each block of queries that sees it. The weights are made again."""
-    q_ref, k_ref, v_ref, dout_ref, log_total_ref, shift_ref = inputs
-    column, size, k, v = pl.program_id(1), len(k_ref), k_ref[...], v_ref[...]
+    """Makes one block of weights again, and adds its share to the three gradients."""
+    row, column = pl.program_id(1), pl.program_id(2)
 
     @pl.when(column == 0)
-    def _() -> None:
+    def _start_queries() -> None:
         dq_ref[...] = jnp.zeros_like(dq_ref)
 
-    def add_block(row: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        rows = pl.ds(row * size, size)
-        q, dout = q_ref[rows], dout_ref[rows]
-        weights = jnp.exp(_scores(q, k, row, column) - log_total_ref[rows][:, None])
-        dscores = weights * (dout @ v.T - shift_ref[rows][:, None]) / math.sqrt(q.shape[-1])
-        dq_ref[rows] += dscores @ k
-        return state[0] + dscores.T @ q, state[1] + weights.T @ dout
+    @pl.when(column == row)
+    def _start_keys() -> None:
+        dk_ref[...], dv_ref[...] = jnp.zeros_like(dk_ref), jnp.zeros_like(dv_ref)
 
-    start = jnp.zeros_like(k), jnp.zeros_like(v)
-    dk_ref[...], dv_ref[...] = lax.fori_loop(column, pl.num_programs(1), add_block, start)
-
-
-def _blocks(x: Any, size: int) -> pl.BlockSpec:
-    """At the point (head, i), the `i`th `size` positions of that head."""
-    return pl.BlockSpec((None, size, *x.shape[2:]), lambda head, i: (head, i, 0)[: x.ndim])
+    @pl.when(column <= row)
+    def _add_block() -> None:
+        q, k, v, dout, log_total, shift = (ref[...] for ref in inputs)
+        weights = jnp.exp(_scores(q, k, row, column) - log_total[:, None])
+        dscores = weights * (dout @ v.T - shift[:, None]) / math.sqrt(q.shape[-1])
+        dq_ref[...] += dscores @ k
+        dk_ref[...] += dscores.T @ q
+        dv_ref[...] += weights.T @ dout
 
 
-def _heads(x: Any) -> pl.BlockSpec:
-    """At the point (head, i), all of that head."""
-    return pl.BlockSpec((None, *x.shape[1:]), lambda head, _: (head, 0, 0)[: x.ndim])
+def _blocks(x: Any, size: int, axis: int) -> pl.BlockSpec:
+    """`size` positions of one head, whose number is the point's coordinate along `axis`."""
+    return pl.BlockSpec((None, size, *x.shape[2:]), lambda *at: (at[0], at[axis], 0)[: x.ndim])
+
+
+def _call(kernel: Any, size: int, inputs: list[Any], outputs: list[Any], scratch: Any = ()) -> Any:
+    """Over a grid of heads, rows and columns. Each array comes with `ROW` or `COLUMN`."""
+    heads, length, _ = inputs[0][0].shape
+    if length % size:
+        raise ValueError(f"The length {length} is no multiple of the blocks' size {size}.")
+    return pl.pallas_call(
+        kernel,
+        [x for x, _ in outputs],
+        grid=(heads, length // size, length // size),
+        in_specs=[[_blocks(x, size, axis) for x, axis in inputs]],
+        out_specs=[_blocks(x, size, axis) for x, axis in outputs],
+        scratch_shapes=scratch,
+        interpret=True,  # Javelin ignores this. JAX needs it on the CPU.
+    )([x for x, _ in inputs])
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
-def blocked_attention(q: Array, k: Array, v: Array, size: int = 128) -> Array:
+def blocked_attention(q: Array, k: Array, v: Array, size: int) -> Array:
     """`plain_attention`, for a length that is a multiple of the blocks' `size`."""
     return _forward(q, k, v, size)[0]
 
 
 def _forward(q: Array, k: Array, v: Array, size: int) -> tuple[Array, tuple[Array, ...]]:
-    heads, length, _ = q.shape
-    if length % size:
-        raise ValueError(f"The length {length} is no multiple of the blocks' size {size}.")
-    log_totals = jax.ShapeDtypeStruct((heads, length), q.dtype)
-    out, log_total = pl.pallas_call(
+    out, log_total = _call(
         _forward_kernel,
-        [v, log_totals],
-        grid=(heads, length // size),
-        in_specs=[_blocks(q, size), _heads(k), _heads(v)],
-        out_specs=[_blocks(v, size), _blocks(log_totals, size)],
-        interpret=True,  # Javelin ignores this. JAX needs it on the CPU.
-    )(q, k, v)
+        size,
+        [(q, ROW), (k, COLUMN), (v, COLUMN)],
+        [(v, ROW), (jax.ShapeDtypeStruct(q.shape[:2], q.dtype), ROW)],
+        [pl.ANY(shape, q.dtype) for shape in [(size,), (size,), (size, v.shape[2])]],
+    )
     return out, (q, k, v, out, log_total)
 
 
 def _backward(size: int, saved: tuple[Array, ...], dout: Array) -> tuple[Array, Array, Array]:
     q, k, v, out, log_total = saved
-    shift = (out * dout).sum(-1)
-    specs = _heads(q), _blocks(k, size), _blocks(v, size), *map(_heads, (dout, log_total, shift))
-    return pl.pallas_call(
-        _backward_kernel,
-        [q, k, v],
-        grid=(len(q), q.shape[1] // size),
-        in_specs=[specs],
-        out_specs=specs[:3],
-        interpret=True,
-    )((q, k, v, dout, log_total, shift))
+    arguments = [(q, ROW), (k, COLUMN), (v, COLUMN)]
+    others = [(x, ROW) for x in (dout, log_total, (out * dout).sum(-1))]
+    return _call(_backward_kernel, size, arguments + others, arguments)
 
 
 blocked_attention.defvjp(_forward, _backward)

@@ -135,3 +135,27 @@ def try_update(x: Any, index: Any, how: str, values: Any) -> Array | None:
         return native.run_kernel(kernel, (x,), _NO_PARAMS, x.aval)
     except _REFUSALS:
         return None
+
+
+def try_in_place(x: Any, index: Any, values: Any, adds: bool) -> bool:
+    """Sets or adds to a part of `x`, which no one else may hold. `values` has the dtype of `x`."""
+    if not (_applies(x) and _is_local(values)) or (dtype := x.aval.dtype) not in _UPDATABLE:
+        return False
+    if not (is_basic := _is_basic(index)) and (index := _advanced_index(index)) is None:
+        return False
+    whole, new = native.private_view(x), native.view(values)
+    try:
+        if not adds:
+            whole[index] = new
+            return True
+        terms = np.broadcast_to(new, np.shape(whole[index]))
+        if not is_basic and terms.size > LONGEST_CHAIN and dtype == dtypes.float32:
+            return False
+        with np.errstate(all="ignore"):
+            if is_basic:
+                whole[index] += terms
+            else:
+                np.add.at(whole, index, terms)
+    except _REFUSALS:
+        return False
+    return True

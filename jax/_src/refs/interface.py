@@ -6,8 +6,6 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from _javelin import native
-
 from jax._src import ops
 from jax._src.api.jit import jit
 from jax._src.base.extension import extends
@@ -97,8 +95,10 @@ def swap(ref: Ref | View, idx: Any, value: ArrayLike) -> Array:
 
 def addupdate(ref: Ref | View, idx: Any, x: ArrayLike) -> None:
     """Adds `x` to `ref[idx]`, once for each time that an element is selected."""
-    home, part = located(ref, ... if idx is None else idx)
-    _update(home, fitted(x, home, part), part, add_to_ref)
+    index = ... if idx is None else idx
+    if not _try_in_numpy(ref, index, x, adds=True):
+        home, part = located(ref, index)
+        _update(home, fitted(x, home, part), part, add_to_ref)
 
 
 def _read(ref: Ref | View, index: Any) -> Array:
@@ -115,25 +115,17 @@ def _read(ref: Ref | View, index: Any) -> Array:
 
 
 def _write(ref: Ref | View, index: Any, value: ArrayLike) -> None:
-    if not (type(ref) is Ref and _try_in_numpy(ref, index, value)):
+    if not _try_in_numpy(ref, index, value):
         home, part = located(ref, index)
         _update(home, fitted(value, home, part), part, ops.write_ref)
 
 
-def _try_in_numpy(ref: Ref, index: Any, value: Any) -> bool:
-    """A shortcut for integers and slices, which declines wherever NumPy raises."""
-    items = index if type(index) is tuple else (index,)
-    if not (refs.is_cell(ref) and is_in_host_memory(refs.load(ref))):
+def _try_in_numpy(ref: Ref | View, index: Any, value: Any, adds: bool = False) -> bool:
+    if type(ref) is not Ref or not refs.is_cell(ref) or not is_in_host_memory(refs.load(ref)):
         return False
-    if not all(type(item) in (int, slice) for item in items) or len(items) > ref.ndim:
+    if index is ... and not adds:  # The ref can share the value's memory.
         return False
-    if not is_in_host_memory(new := _converted(value, ref)):
-        return False
-    try:
-        native.private_view(own_value(ref))[(*items, ...)] = native.view(new)  # type: ignore[arg-type]
-    except (IndexError, TypeError, ValueError):
-        return False
-    return True
+    return index_shortcuts.try_in_place(own_value(ref), index, _converted(value, ref), adds)
 
 
 def _converted(value: Any, ref: Ref) -> Array:
