@@ -23,6 +23,8 @@ SETTINGS = [
     (fusion, "_MOST_COST", 8),
     (fusion, "_MANY_VALUES", 0),
     (fusion, "_FEW_ROWS", 1),
+    (fusion, "_MANY_ROWS", 8),
+    (loops, "_SECONDS_WORTH_MORE_CODE", 0),
     (schedule, "_MOST_BYTES_COPIED", 0),
     (contractions, "_FEWEST_FOR_PARTS", 64),
     (contractions, "_ROWS_PER_PART", 3),

@@ -284,11 +284,11 @@ def test_convolutions_and_their_gradients(x64, monkeypatch, seed):
 def test_only_slow_operations_on_large_arrays_are_compiled(caplog):
     x = np.linspace(-2, 2, 200_001, dtype=np.float32)
     with jax.log_compiles():
-        quick = jnp.where(x > 0, jnp.tanh(x) * 2, jnp.exp(x)).sum(), jnp.sign(x[:1000])
+        quick = jnp.where(x > 0, x * 2, x / 3 + 1).sum(), jnp.sign(x[:1000]), jnp.tanh(x[:100_000])
         assert not caplog.records
         slow = jnp.sign(x)
         assert len(caplog.records) == 1
-    assert_allclose(quick[0], np.where(x > 0, np.tanh(x) * 2, np.exp(x)).sum(), rtol=1e-6)
+    assert_allclose(quick[0], np.where(x > 0, x * 2, x / 3 + 1).sum(), rtol=1e-6)
     assert_array_equal(slow, np.sign(x))
 
 
