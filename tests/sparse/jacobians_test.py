@@ -101,6 +101,9 @@ EXACT = {
     "known cond": lambda x: lax.switch(1, [jnp.cumsum, neighbors], x),
     "steps": lambda x: lax.fori_loop(0, 3, lambda i, y: neighbors(y).at[i].set(x[-i]), x),
     "scan": lambda x: lax.scan(lambda c, y: (y, c * y), 1.0, x, reverse=True)[1],
+    "recurrence": lambda x: lax.scan(lambda c, y: (jnp.sin(c[::-1]) + y, c), x[:2], x[2:])[1],
+    "squared matrix": lambda x: jnp.matmul(MASK * 0.5, MASK.T * 0.5) @ x,
+    "grid": lambda x: jnp.where(jnp.sqrt(jnp.linspace(-1, 1, N) ** 2) < 0.5, x, x[0]),
     "map": lambda x: lax.map(lambda row: row * row[0] * x[1], x.reshape(4, 3)),
     "while": lambda x: lax.while_loop(lambda y: y.sum() < 60, lambda y: y * 1.1 + 3, x),
     "calls": jax.jit(jax.checkpoint(neighbors)),
@@ -140,7 +143,7 @@ def test_found_patterns(name):
     assert_close(sparse.sparse_jacobian(function)(x).todense(), jax.jacrev(function)(x), 1e-4)
 
 
-@pytest.mark.parametrize("name", ["steps", "scan", "map", "ref", "custom_vjp"])
+@pytest.mark.parametrize("name", ["steps", "scan", "recurrence", "map", "ref", "custom_vjp"])
 def test_scans_that_are_too_long_to_follow(name, monkeypatch):
     monkeypatch.setattr(analysis, "_MOST_EQUATIONS", 0)
     pattern, true = (
@@ -148,7 +151,7 @@ def test_scans_that_are_too_long_to_follow(name, monkeypatch):
         nonzeros(EXACT[name]),
     )
     assert (pattern >= true).all()
-    assert name != "map" or (pattern == true).all()
+    assert name not in ("map", "scan") or (pattern == true).all()
 
 
 @each_seed(12)
@@ -174,6 +177,13 @@ def test_a_pattern_holds_for_other_floats_and_traced_indices():
         assert find(jnp.ones(4), strength, shift).nnz == 8
     jacobian = jax.jit(sparse.sparse_jacobian(function))(jnp.ones(4), 2.0, shift)
     assert_close(jacobian.todense(), np.eye(4) + 2 * np.eye(4)[shift])
+
+
+def test_a_mask_that_depends_on_a_last_bit_counts_as_unknown():
+    def function(x):
+        return jnp.where(jnp.sin(jnp.arange(4.0)) > 0.9092974, x, x[::-1])
+
+    assert sparse.jacobian_sparsity(function)(jnp.ones(4)).nnz == 8
 
 
 def test_finding_a_pattern_runs_no_effect_and_no_endless_loop():

@@ -7,13 +7,11 @@ masks. Nothing else is assumed of any value, so a pattern holds for all inputs.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import scipy.sparse
-from scipy.sparse.csgraph import connected_components, dijkstra
 
 from jax._src import ops
 from jax._src.core.effects import WriteEffect
@@ -23,22 +21,19 @@ from jax._src.core.primitive import REGISTRY
 from jax._src.core.staging import stage
 from jax._src.core.trace import root_trace, using
 from jax._src.core.values import ArrayImpl
-from jax._src.sparse.jacobians import rules
+from jax._src.sparse.jacobians import long_loops, rules
 from jax._src.sparse.jacobians.dependence import (
     Dependence,
     Pattern,
-    composed,
     in_one_table,
     numbered,
-    pattern_of,
     union,
 )
 from jax._src.sparse.jacobians.rules import Facts
 
 # A scan is followed step by step if that takes at most so many equations, at about 0.1 ms each.
 _MOST_EQUATIONS = 50_000
-# A carry whose dependence still grows after so many steps is taken to mix all that it connects.
-_MOST_ROUNDS = 8
+_UNPREDICTABLE = ("platform_index", "rng_uniform")
 
 
 def find_pattern(jaxpr: Jaxpr, varying: int) -> Pattern:
@@ -105,9 +100,12 @@ def _is_harmless(eqn: JaxprEqn) -> bool:
     """Whether it can run now, although the program might never reach it."""
     primitive = eqn.primitive
     is_plain = not (eqn.effects or primitive.may_not_return or mentions(primitive, eqn.rule_params))
-    # The platform here need not be the one that runs the program.
-    is_plain &= _is_ours(eqn) and primitive.name != "platform_index"
+    is_plain &= _is_ours(eqn) and primitive.name not in _UNPREDICTABLE
     return is_plain and all(_is_harmless(x) for jaxpr in eqn.subjaxprs() for x in jaxpr.eqns)
+
+
+def _is_exact(eqn: JaxprEqn) -> bool:
+    return eqn.primitive.rounds_alike(*[atom.aval for atom in (*eqn.invars, *eqn.outvars)])
 
 
 def _equation(eqn: JaxprEqn, operands: list[Facts], budget: int) -> list[Facts]:
@@ -122,7 +120,8 @@ def _equation(eqn: JaxprEqn, operands: list[Facts], budget: int) -> list[Facts]:
             "A sparsity pattern cannot be found for a derivative that writes to a ref from outside "
             "the function. Pass the pattern as `sparsity`."
         )
-    if all(x.value is not None for x in operands) and _is_harmless(eqn):
+    # A last bit that differs in the compiled program could change a mask or an index.
+    if all(x.value is not None for x in operands) and _is_harmless(eqn) and _is_exact(eqn):
         results = primitive.bind(*[x.value for x in operands], **eqn.rule_params)
         return list(map(Facts, primitive.results(results)))
     if not (is_dependent and _is_ours(eqn)):
@@ -176,9 +175,11 @@ def _scan(eqn: JaxprEqn, operands: list[Facts], budget: int) -> list[Facts]:
     consts, carry, xs = operands[:first], operands[first : first + count], operands[first + count :]
     if length == 0:
         return carry + [Facts()] * (len(eqn.outvars) - count)
-    if length * (1 + sum(1 for _ in equations(body))) > budget:
-        return _any_number_of_steps(body, consts, carry, xs, length, budget)
     order, rows = -1 if eqn.rule_params.get("reverse") else 1, []
+    if length * (1 + sum(1 for _ in equations(body))) > budget:
+        xs = [_in_order(x, order) for x in xs]
+        results = _any_number_of_steps(body, consts, carry, xs, length, budget)
+        return results[:count] + [_in_order(y, order) for y in results[count:]]
     for i in range(length)[::order]:
         results = _interpret(body, consts + carry + [_row(x, i) for x in xs], budget // length)
         carry = results[:count]
@@ -205,80 +206,38 @@ def _stacked_rows(rows: Sequence[Facts], aval: Any) -> Facts:
 def _any_number_of_steps(
     body: Jaxpr, consts: list[Facts], carry: list[Facts], xs: list[Facts], length: int, budget: int
 ) -> list[Facts]:
-    """A loop's results, from the pattern of one step at which only the constants are known.
-
-    The carry gets all that it could at any step. A stacked result gets its own rows of `xs`.
-    """
+    """A loop's results, from the pattern of one step at which only the constants are known."""
     given, count = consts + carry + xs, len(carry)
-    present = [x.dependence for x in given if x.dependence]
-    if not present:
+    if not (present := [x.dependence for x in given if x.dependence]):
         return [Facts()] * len(body.outvars)
     width, first, end = present[0].table.shape[1], len(consts), len(consts) + count
-    groups = [
-        [i for i in range(first) if given[i].dependence],
-        list(range(first, end)),
-        [i for i in range(end, len(given)) if given[i].dependence],
-    ]
-    unknown = [Facts()] * (count + len(xs))
-    step = _pattern(body, consts + unknown, [i for group in groups for i in group], budget)
-    types = [[body.in_avals[i] for i in group] for group in groups]
-    parts: Any = [[given[i].dependence for i in group] for group in groups]
-    of_consts, of_carry = _stacked(parts[0], types[0], width), _stacked(parts[1], types[1], width)
-    of_any_row = _stacked([x.reduced([0]) for x in parts[2]], types[2], width)
-    start, size = of_consts.shape[0], of_carry.shape[0]
-    by_consts, by_carry, by_row = (
-        step[:, :start],
-        step[:, start : start + size],
-        step[:, start + size :],
+    varying = [i for i, x in enumerate(given) if x.dependence or first <= i < end]
+    step = _pattern(body, consts + [Facts()] * (count + len(xs)), varying, budget)
+    fixed = [i for i in varying if i < first]
+    of_consts = _stacked(
+        [given[i].dependence for i in fixed], [body.in_avals[i] for i in fixed], width
     )
-    fed = composed(by_consts, of_consts)
-    of_carry = _closure(
-        by_carry[:size], of_carry + fed[:size] + composed(by_row[:size], of_any_row)
-    )
-    shared = fed[size:] + composed(by_carry[size:], of_carry)
-    own = Pattern((length * shared.shape[0], width), dtype=bool)
-    if by_row[size:].nnz:
-        rows = in_one_table(parts[2])
-        by_step = rows[0].at(np.hstack([x.rows.reshape(length, -1) for x in rows]))
-        each = scipy.sparse.eye_array(length, dtype=bool)
-        own = composed(Pattern(scipy.sparse.kron(each, by_row[size:], "csr")), by_step.pattern())
-    results: list[Dependence | None] = []
-    results += [Dependence(of_carry, numbers) for _, numbers in _numbering(types[1])]
-    for aval, numbers in _numbering(body.out_avals[count:]):
-        steps = np.arange(length).reshape(-1, *[1] * aval.ndim) * shared.shape[0]
-        both = [Dependence(shared, numbers), Dependence(own, numbers + steps)]
-        results.append(union(both, (length, *aval.shape)))
+    of_carry = _stacked([x.dependence for x in carry], body.in_avals[first:end], width)
+    of_rows = Dependence(Pattern((0, width), dtype=bool), np.zeros((length, 0), int))
+    if parts := in_one_table([x.dependence for x in xs if x.dependence]):
+        of_rows = parts[0].at(np.hstack([x.rows.reshape(length, -1) for x in parts]))
+    final, stacked = long_loops.repeated(step, of_consts, of_carry, of_rows)
+    results = _parts(final, body.out_avals[:count]) + _parts(stacked, body.out_avals[count:])
     # A counter must be seen to depend on nothing, since it may be an index or end the loop.
-    return _with([x if x and x.total().pattern().nnz else None for x in results])
+    return _with([None if x.is_empty() else x for x in results])
 
 
-def _numbering(types: Sequence[Any]) -> Iterator[tuple[Any, np.ndarray]]:
-    """Numbers the elements of several arrays, one after another."""
-    start = 0
-    for aval in types:
-        yield aval, numbered(aval.shape) + start
-        start += math.prod(aval.shape)
+def _parts(whole: Dependence, types: Sequence[Any]) -> list[Dependence]:
+    """Cuts the last axis into arrays of these types."""
+    pieces = np.split(whole.rows, np.cumsum([aval.size for aval in types], dtype=int), -1)
+    return [
+        whole.at(x.reshape(x.shape[:-1] + aval.shape))
+        for x, aval in zip(pieces, types, strict=False)
+    ]
 
 
-def _closure(step: Pattern, sets: Pattern) -> Pattern:
-    """The rows of `sets`, each with all that any number of steps could bring to it."""
-    for _ in range(_MOST_ROUNDS):
-        grown = sets + composed(step, sets)
-        if grown.nnz == sets.nnz:
-            return sets
-        sets = grown
-    # Elements that nothing reaches, such as a counter or the primal values, connect no others.
-    is_reached = _reached(step, np.diff(sets.indptr) > 0)
-    rows, columns = step.nonzero()
-    step = pattern_of(rows, np.where(is_reached[columns], columns, -1), step.shape)
-    count, labels = connected_components(step, directed=False)
-    members = pattern_of(labels, np.arange(len(labels)), (count, len(labels)))
-    return composed(Pattern(members.T), composed(members, sets))
-
-
-def _reached(step: Pattern, is_source: np.ndarray) -> np.ndarray:
-    sources = np.flatnonzero(is_source)
-    return np.isfinite(dijkstra(step.T, indices=sources, unweighted=True, min_only=True))
+def _in_order(x: Facts, order: int) -> Facts:
+    return Facts(dependence=x.dependence and x.dependence.at(x.dependence.rows[::order]))
 
 
 _CONTROL_FLOW = {"cond": _cond, "while": _while, "scan": _scan}

@@ -65,6 +65,9 @@ class Dependence(NamedTuple):
     def only(self, mask: np.ndarray | None) -> Dependence:
         return self if mask is None else self.at(np.where(mask, self.rows, -1))
 
+    def is_empty(self) -> bool:
+        return not np.diff(self.table.indptr)[self.rows[self.rows >= 0]].any()
+
     def pattern(self) -> Pattern:
         """A row for each element."""
         return self.collected(numbered(self.rows.shape), self.rows, self.rows.shape).table

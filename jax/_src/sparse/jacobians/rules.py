@@ -83,6 +83,10 @@ def support_of(eqn: JaxprEqn, operands: Sequence[Facts]) -> np.ndarray | None:
         return np.select(
             [np.asarray(operands[0].value) == i for i in range(len(cases))], cases, True
         )
+    if name == "dot_general" and all(x.nonzeros() is not None for x in operands):
+        pairs = zip(operands, eqn.invars, strict=True)
+        ones = [np.broadcast_to(np.float32(x.nonzeros()), atom.aval.shape) for x, atom in pairs]
+        return np.asarray(ops.dot_general(*ones, eqn.rule_params["dimension_numbers"])) > 0
     if name in ("add", "sub", "transpose", "reshape", "squeeze", "broadcast_in_dim", "slice"):
         given = [x.nonzeros() for x in operands]
         masks = [
