@@ -9,6 +9,7 @@ from jax import (
     errors,
     interpreters,
     lax,
+    memory,
     numpy,
     ref,
     sharding,

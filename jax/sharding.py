@@ -12,7 +12,7 @@ from jax._src.parallel.meshes import (
 )
 from jax._src.types.array_type import ManualAxisType
 from jax._src.types.meshes import AbstractDevice, AbstractMesh, AxisType, Mesh
-from jax._src.types.partition_spec import PartitionSpec, Unconstrained
+from jax._src.types.partition_spec import PartitionSpec, Unconstrained, UnreducedKind
 from jax._src.types.shardings import (
     NamedSharding,
     Sharding,

@@ -2,7 +2,6 @@
 
 import ast
 import graphlib
-import importlib
 import inspect
 import re
 from pathlib import Path
@@ -164,12 +163,6 @@ def test_importing_and_adding_loads_nothing_heavy():
         print(sorted(heavy), "xla_cpu" in open("/proc/self/maps").read())
     """
     assert run_python(code) == "[] False"
-
-
-@pytest.mark.parametrize("name", ["custom_partitioning"])
-def test_what_is_not_planned_says_so(name):
-    with pytest.raises(ImportError, match="Javelin does not support"):
-        importlib.import_module(f"jax.experimental.{name}")
 
 
 def test_identity():

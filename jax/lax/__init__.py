@@ -244,8 +244,10 @@ from jax._src.parallel.collectives import (
     pshuffle,
     psum,
     psum_scatter,
+    psum_scatter_start,
     pswapaxes,
 )
+from jax._src.parallel.ragged import ragged_all_to_all
 from jax._src.types.shapes import broadcast_shapes
 
 __getattr__ = _with_primitives(_on_first_use(__name__))

@@ -25,14 +25,15 @@ FUNCTIONS = {
     "elementwise": lambda x, y: jnp.where(x > y, jnp.sin(x), y * 2),
     "product": lambda x, y: x @ y.T,
     "reductions": lambda x, y: (x.sum(0), y.max(1), x.argmax(0), jnp.cumsum(y, 0)),
-    "layout": lambda x, y: jnp.concatenate([x.reshape(4, 16), y.T.reshape(4, 16)])[1::2, ::-1],
+    "layout": lambda x, y: jnp.concatenate([x.reshape(4, 16), x[::-1].reshape(4, 16)])[1::2, ::-1],
+    "transposition": lambda x, y: y.T.reshape(4, 16),
     "indexing": lambda x, y: x[np.array([7, 0, 3])] + y.at[np.array([1, 1])].add(x[:2])[:3],
     "sort": lambda x, y: (jnp.sort(x, 0), jnp.argsort(y)),
     "random": lambda x, y: x + jax.random.normal(jax.random.key(0), x.shape),
     "loop": _loop,
     "branch": lambda x, y: lax.cond(x.sum() > 0, lambda: x * y, lambda: x - y),
     "gradient": jax.grad(lambda x, y: (_loop(x @ y, y)[1] ** 2).mean(), (0, 1)),
-    "mapped": jax.vmap(lambda x, y: jnp.outer(x, y).sum(0), (0, 1)),
+    "mapped": lambda x, y: jax.vmap(lambda x, y: (x * y[::-1]).cumsum(), (0, 1))(x, x.T),
 }
 
 
@@ -41,7 +42,8 @@ def test_sharded_results_equal_those_of_one_device(kind):
     mesh, x, y = mesh_of(kind, x=2, y=4), random_array((8, 8), seed=1), random_array((8, 8), seed=2)
     groups = [["indexing"], [name for name in FUNCTIONS if name != "indexing"]]
     together = [jax.jit(lambda x, y, g=g: [FUNCTIONS[name](x, y) for name in g]) for g in groups]
-    for x_spec, y_spec in [(("x", "y"), ("x", "y")), ((("y", "x"),), (None, "y"))]:
+    unlike = (("y", "x") if kind is AxisType.Auto else "x",), (None, "y")
+    for x_spec, y_spec in [(("x", "y"), ("x", "y")), unlike]:
         for f in together:
             got = f(put(x, mesh, *x_spec), put(y, mesh, *y_spec))
             assert_close(got, f(x, y), 1e-4)
@@ -150,7 +152,7 @@ def test_explicit_shardings_are_in_types():
         x, w = jax.device_put((counting(4, 2), counting(2, 8)), (P("x"), P(None, "y")))
         results = f(x, w)
         gradients = jax.grad(lambda x, w: (x @ w).sum(), (0, 1))(x, w)
-        assert jnp.zeros((4, 4), out_sharding=P("y")).sharding.spec == P("y")
+        assert jnp.zeros((4, 4), out_sharding=P("y")).sharding.spec == P("y", None)
     assert seen == ["[4@x,8@y]", "[8@y,4@x]", "[4@x]", "[2@x,2,8@y]", "[4@x,2]", "[4@y,2]", "[4,2]"]
     assert [str(jax.typeof(result)).removeprefix("float32") for result in results] == seen
     assert list(map(jax.typeof, gradients)) == [jax.typeof(x), jax.typeof(w)]

@@ -240,12 +240,13 @@ def test_some_axes_manual_and_nested(kind):
 
     def outer(x):
         assert jax.sharding.get_abstract_mesh().manual_axes == ("x",)
-        x = lax.with_sharding_constraint(lax.psum(x, "x") * 0 + x, P(None, "y"))
+        cut = jax.reshard if kind is AxisType.Explicit else lax.with_sharding_constraint
+        x = cut(lax.psum(x, "x") * 0 + x, P(None, "y"))
         return jax.smap(inner, in_axes=1, out_axes=1, axis_name="y")(x)
 
     with jax.set_mesh(mesh_of(kind, x=2, y=4)):
         result = jax.shard_map(outer, in_specs=P("x"), out_specs=P("x"), axis_names={"x"})(
-            jnp.zeros((2, 4))
+            jnp.zeros((2, 4), device=P("x"))
         )
     assert result.tolist() == [[0, 1, 2, 3], [10, 11, 12, 13]]
 

@@ -187,7 +187,7 @@ class custom_vjp(CustomFunction[P, R]):  # noqa: N801
 
             def backward(residuals: Sequence[Any], cotangents: Sequence[Tangent]) -> list[Tangent]:
                 saved = structure.unflatten(masks.merge(is_number, numbers, residuals))
-                returned = bwd(*call.fixed, saved, outputs.pack(cotangents, symbolic))
+                returned = bwd(*call.fixed, saved, outputs.of_cotangents.pack(cotangents, symbolic))
                 if has_logs:
                     returned, entries = pair(returned, bwd, "(cotangents, logs)")
                     logs.log(entries)
@@ -237,7 +237,7 @@ def _input_cotangents(returned: Any, inputs: Signature, rule: str) -> list[Tange
             or as_array(leaf).dtype is dtypes.float0
         ):
             cotangents.append(None)
-        elif (cotangent := as_array(leaf)).shape != primal.shape and is_checked:
+        elif not _is_cotangent_for(cotangent := as_array(leaf), primal) and is_checked:
             raise ValueError(
                 f"The backward rule {rule} returned a cotangent of type "
                 f"{cotangent.aval.str_short()} for an argument of type {primal.str_short()}."
@@ -245,6 +245,12 @@ def _input_cotangents(returned: Any, inputs: Signature, rule: str) -> list[Tange
         else:
             cotangents.append(ops.convert(cotangent, primal.dtype, cotangent.weak_type))
     return cotangents
+
+
+def _is_cotangent_for(cotangent: Any, primal: Any) -> bool:
+    """Inside `shard_map`, one that varies more than its primal is summed over the devices."""
+    varies_enough = not primal.is_annotated or cotangent.aval.manual_axes >= primal.manual_axes
+    return cotangent.shape == primal.shape and varies_enough
 
 
 def custom_gradient(

@@ -237,7 +237,7 @@ def value_and_grad(
         seed = [ops.filled(flat.outputs.types[0], 1)] if nonzero[0] else []
         pull = functools.partial(backward_pass, jaxpr, seed)
         terms, logs = pull_with_logs(pull) if with_logs else (pull(), None)
-        gradients = flat.inputs.pack(terms)
+        gradients = flat.inputs.of_cotangents.pack(terms)
         value, gradient, *aux = flat.assemble(
             results, gradients if isinstance(argnums, Iterable) else gradients[0]
         )

@@ -11,7 +11,7 @@ import numpy as np
 
 from jax._src.api.callbacks import check_vmap_method, declared_type
 from jax._src.base import source
-from jax._src.callbacks.foreign_call import Attributes, ffi_call_p
+from jax._src.callbacks.foreign_call import BATCH_PARTITIONABLE, Attributes, ffi_call_p
 from jax._src.core.values import as_array
 from jax._src.devices import foreign_handlers
 
@@ -41,6 +41,14 @@ def register_ffi_target(name: str, fn: Any, platform: str = "cpu", api_version: 
     if type(fn).__name__ != "PyCapsule":
         raise TypeError(f"register_ffi_target needs a capsule, got {fn!r}. See jax.ffi.pycapsule.")
     foreign_handlers.register(name, fn, platform)
+
+
+def register_ffi_target_as_batch_partitionable(name: str) -> None:
+    """Lets each device of a mesh call the handler on its share of the axes that `vmap` has added.
+
+    Otherwise every device calls it on whole arrays. The `vmap_method` must not be sequential.
+    """
+    BATCH_PARTITIONABLE.add(name)
 
 
 def ffi_call(

@@ -31,8 +31,9 @@ from jax._src.core.values import as_operand, type_described_by
 from jax._src.devices import backends
 from jax._src.devices.placements import placement_of, placements_of
 from jax._src.options import config
+from jax._src.pytrees import tree
 from jax._src.types.meshes import Mesh
-from jax._src.types.shardings import Sharding
+from jax._src.types.shardings import WHOLE_IN_MESH_BLOCK, Sharding
 from jax._src.xla import compiler
 
 P = ParamSpec("P")
@@ -224,7 +225,7 @@ class PjitFunction(native.PlannedFunction, Generic[P, R]):
                 return block_until_ready(traced.launch(plan, operands))
         function = traced.function
         if traced.in_shardings:
-            operands = list(map(ops.placed, operands, traced.in_shardings))
+            operands = list(map(ops.moved, operands, traced.in_shardings))
         if self._inline:
             results = evaluate(function.closed, operands)
         else:
@@ -232,7 +233,7 @@ class PjitFunction(native.PlannedFunction, Generic[P, R]):
                 *function.captured, *operands, jaxpr=function.jaxpr, name=traced.fun_name
             )
         if traced.request.outputs:
-            results = list(map(ops.placed, results, traced.request.outputs))
+            results = list(map(ops.moved, results, traced.request.outputs))
         return function.result_structure.unflatten(results)
 
     @property
@@ -291,7 +292,17 @@ class PjitFunction(native.PlannedFunction, Generic[P, R]):
 
 
 def pjit(
-    fun: Callable[..., Any], in_shardings: Any = None, out_shardings: Any = None, **options: Any
+    fun: Callable[..., Any], in_shardings: Any = None, out_shardings: Any = ..., **options: Any
 ) -> Any:
-    """`jax.jit`, with shardings that may be positional."""
+    """`jax.jit`, with shardings that may be positional.
+
+    Inside `with mesh:`, each device gets the whole of a result whose sharding is given as None.
+    """
+    if out_shardings is not ... and not options.keys() & {"device", "backend"}:
+        out_shardings = tree.map(
+            lambda x: WHOLE_IN_MESH_BLOCK if x is None else x,
+            out_shardings,
+            is_leaf=lambda x: x is None,
+        )
+    out_shardings = None if out_shardings is ... else out_shardings
     return jit(fun, in_shardings=in_shardings, out_shardings=out_shardings, **options)

@@ -11,12 +11,14 @@ from jax._src import ops
 from jax._src.api import arguments
 from jax._src.base import source
 from jax._src.core import transfers
+from jax._src.core.annotations import agree
 from jax._src.core.trace import is_eager
 from jax._src.core.values import Array, ArrayImpl, as_array, snapshot_of
 from jax._src.devices import backends, shards
 from jax._src.devices.placements import sharding_of
+from jax._src.ops.sharding_constraint import as_typed_here, sharding_constraint_p
 from jax._src.pytrees import tree
-from jax._src.types import dtypes
+from jax._src.types import dtypes, memory
 from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shardings import NamedSharding, Sharding, as_sharding
 
@@ -28,6 +30,7 @@ def shardings_for(name: str, prefix: Any, structure: tree.PyTreeDef) -> list[Sha
     return [as_sharding(where, name) for where in arguments.per_leaf(name, prefix, structure)]
 
 
+@source.keeps_identity
 @transfers.explicit
 def device_put(
     x: Any, device: Any = None, *, src: Any = None, donate: Any = False, may_alias: Any = None
@@ -35,26 +38,39 @@ def device_put(
     """Makes an array of each leaf of `x`. Later writes to a NumPy leaf do not change it.
 
     Args:
-      device: a device or a sharding to commit the arrays to, or a pytree prefix of those.
-      src, may_alias: ignored. Memory is shared wherever nobody could notice.
+      device: a device or a sharding to commit the arrays to, or a `jax.memory.Space` of their own
+        devices, or a pytree prefix of those.
+      src: ignored.
+      may_alias: whether an array that is already in place is itself the result. Either way, memory
+        is shared wherever nobody could notice.
       donate: whether the arrays of `x` are deleted.
     """
     leaves, structure = tree.flatten(x)
-    if device is None and not donate:
-        return structure.unflatten([_put(leaf, None) for leaf in leaves])
-    arrays = list(map(_put, leaves, shardings_for("The device of device_put", device, structure)))
+    if device is None and not donate and not may_alias:
+        return structure.unflatten([_put(leaf, None, False) for leaf in leaves])
+    places = arguments.per_leaf("The device of device_put", device, structure)
+    aliases = (
+        [False] * len(leaves) if donate else tree.broadcast_prefix(may_alias or False, structure)
+    )
+    arrays = list(map(_put, leaves, places, aliases))
     for leaf, is_donated in zip(leaves, tree.broadcast_prefix(donate, structure), strict=True):
         if is_donated and isinstance(leaf, ArrayImpl) and is_eager():
             leaf.delete()
     return structure.unflatten(arrays)
 
 
-def _put(leaf: Any, sharding: Sharding | None) -> Array:
+def _put(leaf: Any, where: Any, may_alias: bool) -> Array:
     array = as_array(leaf, "An argument of device_put")
-    if sharding is not None:
-        return ops.placed(array, sharding)
+    if isinstance(where, memory.Space):
+        kinds = {memory.Space.Device: memory.DEVICE, memory.Space.Host: memory.PINNED_HOST}
+        return ops.in_memory(array, kinds.get(where, array.aval.memory_kind))
+    sharding = as_sharding(where, "The device of device_put")
     if not isinstance(array, ArrayImpl):
+        return array if sharding is None else ops.moved(array, sharding)
+    if may_alias and (sharding is None or (array.committed and array.sharding == sharding)):
         return array
+    if sharding is not None:
+        return ops.moved(array, sharding)
     return shards.upload(snapshot_of(array)) if is_eager() else snapshot_of(array)
 
 
@@ -63,31 +79,46 @@ def with_sharding_constraint(x: T, shardings: Any) -> T:
 
     Args:
       shardings: a `NamedSharding`, or a `PartitionSpec` for the current mesh, or a pytree prefix.
-        Under `jit`, an axis that automatic mesh axes do not divide is left to the compiler.
+        Under `jit`, an axis that automatic mesh axes do not divide is left to the compiler. Along
+        explicit axes `x` stays as it is, and on a mesh of only those this asserts how it lies.
     """
     leaves, structure = tree.flatten(x)
     arrays = [as_array(leaf, "An array to shard") for leaf in leaves]
     wanted = shardings_for("shardings", shardings, structure)
-    if not is_eager():
-        wanted = list(map(_as_far_as_it_divides, wanted, arrays))
-    return structure.unflatten(map(ops.placed, arrays, wanted))
+    return structure.unflatten(map(_constrained, arrays, wanted))
 
 
-def _as_far_as_it_divides(sharding: Sharding | None, x: Array) -> Sharding | None:
-    """Leaves an axis to the compiler if automatic mesh axes cannot cut it into equal parts."""
+def _constrained(x: Array, sharding: Sharding | None) -> Array:
     if not isinstance(sharding, NamedSharding):
-        return sharding
-    mesh, entries = sharding.mesh, list(sharding.spec)
-    for axis, (extent, names) in enumerate(zip(x.shape, sharding.spec.spec_axes(), strict=False)):
-        if set(names) <= set(mesh.auto_axes) and extent % mesh.extent(names) != 0:
+        return x if sharding is None else ops.constrained(x, sharding)
+    mesh, spec = as_typed_here(sharding).mesh, sharding.spec
+    if mesh.explicit_axes and not mesh.auto_axes and not x.aval.mesh.empty:
+        if not agree(x.aval, sharding_constraint_p.infer(x.aval, sharding=sharding)):
+            raise AssertionError(
+                f"On explicit axes, with_sharding_constraint asserts how an array is cut, but it "
+                f"got {spec} for {x.aval.str_short()}. To change that, use jax.reshard."
+            )
+        return ops.placed(x, sharding)
+    entries = [*spec.partitions, *[None] * (x.ndim - len(spec)) * any(x.aval.spec_axes)]
+    for axis, (extent, names) in enumerate(zip(x.shape, spec.spec_axes(x.ndim), strict=False)):
+        if kept := [
+            n for n in x.aval.spec_axes[axis] if n in set(mesh.explicit_axes) - spec.cutting
+        ]:
+            entries[axis] = (*kept, *names)
+        elif set(names) <= set(mesh.auto_axes) and extent % mesh.extent(names) and not is_eager():
             entries[axis] = PartitionSpec.UNCONSTRAINED
-    return sharding.update(spec=PartitionSpec(*entries))
+    return ops.constrained(x, sharding.update(spec=spec.update(entries)))
 
 
 @transfers.explicit
 def reshard(xs: T, out_shardings: Any) -> T:
     """The pytree `xs`, cut along explicit mesh axes as `out_shardings` says, in its types too."""
-    return with_sharding_constraint(xs, out_shardings)
+    leaves, structure = tree.flatten(xs)
+    wanted = arguments.per_leaf("The out_shardings of reshard", out_shardings, structure)
+    if not all(isinstance(where, NamedSharding | PartitionSpec) for where in wanted):
+        raise TypeError(f"reshard needs NamedShardings or PartitionSpecs, got {out_shardings!r}.")
+    arrays = [as_array(leaf, "An array to reshard") for leaf in leaves]
+    return structure.unflatten(map(ops.placed, arrays, wanted))
 
 
 @source.keeps_identity

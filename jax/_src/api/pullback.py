@@ -11,6 +11,7 @@ from jax._src import ops
 from jax._src.api.signature import Signature, visible_tangent
 from jax._src.base import masks, source
 from jax._src.base.masks import Mask
+from jax._src.core.annotations import agree
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Tangent
@@ -88,6 +89,9 @@ class LinearMap:
         self, residuals: Sequence[Any], cotangent: Any, finals: Sequence[Tangent] = ()
     ) -> list[Tangent]:
         given = self.outputs.unpack(cotangent, "cotangent", ValueError, needs_float0=False)
+        for x, aval in zip(given, self.outputs.of_cotangents.types, strict=True):
+            if x is not None and aval.is_annotated and not _suits(x.aval, aval):
+                raise ValueError(f"A cotangent must have the type {aval}, got {x.aval}.")
         given += finals
         return backward_pass(self._closed(residuals), masks.where(self.nonzero, given))
 
@@ -179,13 +183,13 @@ class VJP:
 
     @source.api_boundary
     def __call__(self, *cotangents: Any) -> Any:
-        return self.linear_map.inputs.pack(self._pull(cotangents))
+        return self.linear_map.inputs.of_cotangents.pack(self._pull(cotangents))
 
     @source.api_boundary
     def with_logs(self, *cotangents: Any) -> tuple[Any, Logs]:
         """The cotangents, and what the rules that were set with `defvjp_with_logs` report."""
         terms, logs = pull_with_logs(functools.partial(self._pull, cotangents))
-        return self.linear_map.inputs.pack(terms), logs
+        return self.linear_map.inputs.of_cotangents.pack(terms), logs
 
     @source.api_boundary
     def with_refs(self, *maybe_ct_refs: Any) -> Callable[..., Any]:
@@ -271,3 +275,8 @@ def _saved_leaves(structure: tree.PyTreeDef, entry: Any) -> list[Any]:
 
 
 register_dataclass(VJP, ["args_res", "opaque_residuals"], ["linear_map", "sources"])
+
+
+def _suits(given: Any, expected: Any) -> bool:
+    """An array that is on no mesh is cut as need be."""
+    return given.mesh.empty or agree(given, expected)

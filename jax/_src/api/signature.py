@@ -13,6 +13,7 @@ from jax._src.core.primitive import Tangent
 from jax._src.core.refs import new_cell
 from jax._src.core.values import Array, as_array, typeof
 from jax._src.pytrees import tree
+from jax._src.transforms.transpose import cotangent_type
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType, RefType
 from jax._src.types.dimensions import is_symbolic_dim
@@ -61,6 +62,13 @@ class Signature:
 
     structure: tree.PyTreeDef
     types: tuple[ArrayType, ...]
+
+    @property
+    def of_cotangents(self) -> Signature:
+        """The same, but for unreduced and reduced axes."""
+        if not any(aval.is_annotated for aval in self.types):
+            return self
+        return Signature(self.structure, tuple(map(cotangent_type, self.types)))
 
     def pack(self, tangents: Sequence[Tangent], symbolic: bool = False) -> Any:
         pairs = zip(tangents, self.types, strict=True)

@@ -12,7 +12,7 @@ from _javelin import native
 
 from jax._src import ops
 from jax._src.base import locks, source
-from jax._src.compiled.programs import Program, Request, program_of
+from jax._src.compiled.programs import Program, Request, program_of, target_of
 from jax._src.control.call import jit_p
 from jax._src.core.functions import CallShape, TracedFunction, flatten_call, outlives_tracing
 from jax._src.core.jaxpr import Jaxpr
@@ -213,15 +213,17 @@ class Lowered(Stage):
         """Compiles the module, with these values for XLA's flags.
 
         Args:
-          device_assignment: the devices that it is to run on. Those of its shardings must be them.
+          device_assignment: the devices, for a function that was lowered for an abstract mesh.
         """
-        request, target = self._traced.request, self._program.target
-        # Asking for the devices loads their back end.
-        if device_assignment is not None and tuple(device_assignment) != target.devices:
-            raise ValueError(
-                f"device_assignment is {list(device_assignment)}, but the function's shardings "
-                f"put it on {list(target.devices)}. Give its arguments shardings on those devices."
-            )
+        request = self._traced.request
+        if device_assignment is not None:
+            request = request._replace(devices=tuple(device_assignment))
+            found = target_of(self._traced.jaxpr, self._traced.fun_name, request).devices
+            if found != request.devices:
+                raise ValueError(
+                    f"device_assignment must match the function's shardings, which are on "
+                    f"{list(found)}, got {list(device_assignment)}."
+                )
         if request.platform not in (None, "portable", self._program.target.platform):
             raise ValueError(
                 f"The function was lowered for {request.platform}, but its devices are "

@@ -63,7 +63,7 @@ def linear_transpose(
         nonzero = [None if x.dtype is dtypes.float0 else x for x in given]
         terms = transpose_call(jaxpr, [*constants, *map(Linear, types)], nonzero)[len(constants) :]
         if not on_integers:
-            return inputs.pack(terms)
+            return inputs.of_cotangents.pack(terms)
         return inputs.structure.unflatten(
             ops.filled(aval, 0) if term is None else term
             for term, aval in zip(terms, types, strict=True)

@@ -12,13 +12,15 @@ from jax._src.api.chunking import in_chunks
 from jax._src.api.vmappables import Whole
 from jax._src.base import source
 from jax._src.core import refs
+from jax._src.core.annotations import is_users
 from jax._src.core.functions import CallShape
 from jax._src.core.leaks import reports_leaks
 from jax._src.core.primitive import Axis, Batched
-from jax._src.core.values import as_array, as_operand, typeof
+from jax._src.core.values import Array, as_array, as_operand, typeof
 from jax._src.pytrees import tree
 from jax._src.transforms.batch import BatchTrace
 from jax._src.types.dimensions import as_dim
+from jax._src.types.meshes import as_names
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,7 +46,8 @@ def vmap(
       out_axes: where the mapped axis goes in the results, in the same forms.
       axis_name: a name for the mapped axis, by which collectives such as `lax.psum` refer to it.
       axis_size: its extent. Needed only if no argument is mapped.
-      spmd_axis_name: the mesh axes that sharding constraints inside cut the mapped axis along.
+      spmd_axis_name: the automatic mesh axes that sharding constraints and `shard_map`s inside cut
+        the mapped axis along. Along explicit ones, it stays cut as the arguments are.
       sum_match: whether a mapped result whose `out_axes` is None is summed. Else it is an error.
       chunk_size: how many examples to take at once, in a loop, which bounds memory. It need not
         divide their number. `fun` is then traced, as under `jit`.
@@ -87,6 +90,8 @@ def vmap(
             axis_name,
             spmd_axis_name,
         )
+        if any(x.aval.is_annotated for x, dim in zip(leaves, dims, strict=True) if dim is not None):
+            axis = _on_mesh(axis, fun, CallShape(structure), leaves, dims)
         with BatchTrace(axis) as trace:
             inputs = list(map(trace.wrap, leaves, dims))
             if is_whole:
@@ -170,6 +175,33 @@ def _copy_views(leaves: list[Any], dims: Sequence[Any]) -> list[tuple[Any, refs.
             leaves[i] = refs.new_cell(value := view[...], view.aval.kind)
             copies.append((view, leaves[i], value))
     return copies
+
+
+def _on_mesh(
+    axis: Axis, function: Callable[..., Any], call: CallShape, leaves: list[Any], dims: list[Any]
+) -> Axis:
+    """`axis`, with the explicit mesh axes that cut it. All mapped `leaves` are then cut so."""
+    mapped = [i for i, x in enumerate(leaves) if dims[i] is not None and isinstance(x, Array)]
+    cuts = {i: leaves[i].aval.spec_axes[dims[i]] for i in mapped if not leaves[i].aval.mesh.empty}
+    first = next((i for i, names in cuts.items() if names), None)
+    if first is None:
+        return axis
+    for i, names in cuts.items():
+        if names != cuts[first] and is_users(function):
+            one, other = (f"{call.leaf_name(function, k)} is {leaves[k].aval}" for k in (first, i))
+            raise ValueError(
+                f"The mapped axes of vmap's arguments must be sharded the same, but {one} and "
+                f"{other}. Use jax.reshard on one."
+            )
+    if axis.spmd_name is not None and as_names(axis.spmd_name) != cuts[first]:
+        raise ValueError(
+            f"vmap got spmd_axis_name={axis.spmd_name!r}, but the type of "
+            f"{call.leaf_name(function, first)} says that {cuts[first]} cuts the mapped axis."
+        )
+    axis = axis._replace(mesh=leaves[first].aval.mesh, mesh_axes=cuts[first])
+    for i in mapped:
+        leaves[i] = ops.laid_out(leaves[i], dims[i], axis)
+    return axis
 
 
 def _stacked(result: Batched, target: int | None, axis: Axis) -> Any:

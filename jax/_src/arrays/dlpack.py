@@ -198,7 +198,7 @@ def from_dlpack(external_array: Any, device: Any = None, copy: bool | None = Non
             is_cleaned = dtype == dtypes.bool_ and copy is None
             stored = aval.update(dtype=np.dtype(np.uint8)) if is_cleaned else aval
             array = tensor.alias_on(stored, gpu.handle, stream, placement)
-            return ops.placed(ops.convert(array, dtype), device)
+            return ops.moved(ops.convert(array, dtype), device)
         if copy is False and aval.size:
             raise ValueError(_NEEDS_COPY)
         tensor, device = _take_to_host(external_array), device or gpu
@@ -212,10 +212,10 @@ def from_dlpack(external_array: Any, device: Any = None, copy: bool | None = Non
         and not copy
         and (dtype != dtypes.bool_ or view.view(np.uint8).max() <= 1)
     ):
-        return ops.placed(tensor.alias(aval), device)
+        return ops.moved(tensor.alias(aval), device)
     if copy is False and view.size:
         raise ValueError(_NEEDS_COPY)
-    return ops.placed(native.copy_as(view, aval), device)
+    return ops.moved(native.copy_as(view, aval), device)
 
 
 def _span(dtype: np.dtype, shape: list[int], steps: list[int]) -> tuple[int, int]:

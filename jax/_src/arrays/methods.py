@@ -234,4 +234,4 @@ class _PlacementMethods:
         """The array, committed to a device or a sharding."""
         if stream is not None:
             raise NotImplementedError("to_device does not support the stream argument.")
-        return ops.placed(self, device)
+        return ops.moved(self, device)

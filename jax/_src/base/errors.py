@@ -66,3 +66,11 @@ class JaxprTypeError(TypeError):
 
 class TypePromotionError(ValueError):
     """The dtypes have no common dtype that they are implicitly promoted to."""
+
+
+class ShardingTypeError(TypeError):
+    """The explicit shardings in the types of an operation's operands contradict each other."""
+
+
+class DuplicateSpecError(ValueError):
+    """One mesh axis is to cut two axes of an array."""

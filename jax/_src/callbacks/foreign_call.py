@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,14 @@ import numpy as np
 from jax._src.callbacks.callback import PureCallback
 from jax._src.core import effects
 from jax._src.core.primitive import Axis, Batched, Primitive
-from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node
+from jax._src.transforms.propagation import NEEDS_CUTS
+from jax._src.types.array_type import ArrayType
+from jax._src.types.partition_spec import PartitionSpec
+from jax._src.types.shardings import NamedSharding
+
+BATCH_PARTITIONABLE: set[str] = set()
+"""The targets that each device may call on its share of a batch."""
 
 
 class ForeignEffect(effects.Effect):
@@ -34,7 +41,7 @@ class Attributes(dict[str, Any]):
 
 
 class ForeignCall(PureCallback):
-    """A layout lists axes from the major to the minor."""
+    """A layout lists axes from the major to the minor. `batch_rank` counts the axes from `vmap`."""
 
     impl = Primitive.impl  # Unlike a callback, it is compiled.
 
@@ -51,14 +58,18 @@ class ForeignCall(PureCallback):
             grows = [x.dim is not None or method != "legacy_vectorized" for x in operands]
             params["input_layouts"] = tuple(map(widened, params["input_layouts"], grows))
             params["output_layouts"] = tuple(map(widened, params["output_layouts"]))
+            params["batch_rank"] = (params.get("batch_rank", 0) + 1) * all(grows)
         return super().batch(axis, *operands, **params)
 
-    def lower(self, out: Builder, result: list[Any], *operands: Node, **params: Any) -> list[Node]:
-        def call(*whole: Node) -> list[Node]:
+    def mentions(self, *, target_name: str, batch_rank: int = 0, **params: Any) -> list[Any]:
+        return [NEEDS_CUTS] if batch_rank and target_name in BATCH_PARTITIONABLE else []
+
+    def lower(self, out: Any, result: list[Any], *operands: Node, **params: Any) -> list[Node]:
+        def call(*parts: Node, types: Any = result) -> list[Node]:
             return out.multi_op(
                 "custom_call",
-                *whole,
-                types=result,
+                *parts,
+                types=types,
                 target=params["target_name"],
                 config=params["attributes"],
                 has_side_effect=params["has_side_effect"],
@@ -68,7 +79,21 @@ class ForeignCall(PureCallback):
                 aliases=params["input_output_aliases"],
             )
 
-        return out.replicated(operands, len(result), call)
+        if not (operands and out.automatic_axes and self.mentions(**params)):
+            return out.replicated(operands, len(result), call)
+        rank = params["batch_rank"]
+        cuts = max((out.likely_cuts(x)[:rank] for x in operands), key=lambda x: sum(map(len, x)))
+        sharding = NamedSharding(out.mesh, PartitionSpec(*cuts))
+        types = [ArrayType(sharding.shard_shape(x.shape), x.dtype) for x in result]
+        # With "expand_dims", an operand that is shared has an extent of 1.
+        specs = [
+            tuple(names * (n != 1) for names, n in zip(cuts, x.shape, strict=False))
+            for x in operands
+        ]
+        on_each_device = functools.partial(call, types=types)
+        return out.manual(
+            out.mesh, out.automatic_axes, operands, specs, [cuts] * len(result), on_each_device
+        )
 
 
 ffi_call_p = ForeignCall("ffi_call")

@@ -12,12 +12,13 @@ from _javelin.native import Placement
 from jax._src.base import locks, masks, monitoring, source
 from jax._src.base.errors import JaxRuntimeError
 from jax._src.base.masks import Mask
-from jax._src.compiled import durations, launches, passthrough
+from jax._src.compiled import boundaries, durations, inspection, launches, passthrough
 from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.mentions import mentioned_in
 from jax._src.core.refs import Ref, store
 from jax._src.core.values import ArrayImpl
 from jax._src.devices import shards
+from jax._src.devices.backends import Device
 from jax._src.devices.placements import (
     Placements,
     Target,
@@ -26,6 +27,7 @@ from jax._src.devices.placements import (
     placement_of,
     placements_of,
     sharding_of,
+    with_devices,
 )
 from jax._src.graph.nodes import Region
 from jax._src.host import memory
@@ -33,11 +35,12 @@ from jax._src.options import config
 from jax._src.pytrees import tree
 from jax._src.transforms.discharge import discharge_jaxpr, written_inputs
 from jax._src.transforms.lower import Lowering
+from jax._src.transforms.propagation import NEEDS_CUTS, PropagatingLowering
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.types.array_type import ArrayType, RefType
+from jax._src.types.memory import DEVICE
 from jax._src.types.meshes import BaseMesh
-from jax._src.types.partition_spec import PartitionSpec
-from jax._src.types.shardings import NamedSharding, Sharding, replicated
+from jax._src.types.shardings import NamedSharding, Sharding, SingleDeviceSharding, replicated
 from jax._src.xla import compiler, optimized
 from jax._src.xla.module import Boundary, Module, module_of
 from jax._src.xla.passes.host_calls import TOKEN_TYPE
@@ -64,6 +67,7 @@ class Request(NamedTuple):
       outputs: where results are to be. None leaves that open.
       platform: replaces that of the devices, for a module that is only read.
       cautious: whether to keep slices and their kin from the partitioner.
+      devices: those to run on, where nothing else names any.
     """
 
     inputs: Placements = ()
@@ -73,6 +77,7 @@ class Request(NamedTuple):
     flags: compiler.Flags = ()
     platform: str | None = None
     cautious: bool = False
+    devices: tuple[Device, ...] = ()
 
 
 _PLAIN = Request()
@@ -93,6 +98,13 @@ def target_of(jaxpr: Jaxpr, name: str, request: Request) -> Target:
     required = committed_shardings(request.inputs) + masks.drop_none(request.outputs)
     required += [replicated(mesh) for mesh in mentioned_in(jaxpr) if isinstance(mesh, BaseMesh)]
     preferred = committed_shardings(placements_of(jaxpr.consts))
+    if devices := request.devices:
+        meshes = [x.mesh for x in jaxpr.in_avals if x.is_annotated and not x.mesh.empty]
+        whole: Any = next(map(replicated, meshes), None) or next(iter(required), None)
+        is_named = isinstance(whole, NamedSharding)
+        required.append(
+            with_devices(whole, devices) if is_named else SingleDeviceSharding(devices[0])
+        )
     return find_target(name, required, [x for x in preferred if x.num_devices > 1])
 
 
@@ -119,9 +131,18 @@ class Program:
         if any(is_ref):
             jaxpr = discharge_jaxpr(jaxpr, is_ref, written)
         self._output_types = jaxpr.out_avals
+        asked = request.outputs or [None] * self._num_results
+        self._arguments = list(dict.fromkeys(committed_shardings(self._given)))
+        settle = functools.partial(boundaries.settled_sharding, self.target, self._arguments)
         self._outputs = [
-            *map(self._settled, request.outputs or [None] * self._num_results, jaxpr.out_avals),
+            *map(settle, asked, jaxpr.out_avals),
             *(sharding_of(operands[i]) if operands[i] else None for i in self._written),
+        ]
+        self._output_kinds = [
+            (sharding or aval).memory_kind
+            for sharding, aval in zip(
+                [*asked, *[None] * len(self._written)], jaxpr.out_avals, strict=True
+            )
         ]
 
         pruned = prune_jaxpr(jaxpr)
@@ -130,7 +151,10 @@ class Program:
         kept = masks.where(used, range(len(used)))
         donated = masks.where(request.donated, range(len(request.donated)))
         donors = [i for i in donated if used[i] and not is_ref[i]]
-        matches = _match_donations(donors, jaxpr.in_avals, jaxpr.out_avals[: self._num_results])
+        given = [x.sharding if x else None for x in self._given]
+        matches = _match_donations(
+            donors, _stored(jaxpr.in_avals, given), _stored(jaxpr.out_avals, asked)
+        )
         boundary = None
         if self.target.is_partitioned:
             boundary = Boundary(
@@ -153,6 +177,12 @@ class Program:
         self._xla_aliases = by_position(aliases) if boundary else self._aliases
         self._platform = request.platform or self.target.platform
         self._taken, self._boundary = pruned.taking(used), boundary
+        self._kinds: tuple[Sequence[str], Sequence[str]] = (), ()
+        if self._platform not in ("cpu", "portable"):
+            self._use_memories([*self._given, *placements_of(self._captured)], kept)
+        as_typed = self._taken
+        if boundary:
+            self._taken, self._boundary = boundary.with_stacked_terms(self._taken)
         self.input_placements = operands[: len(self._given)]
         self._num_operands = len(used)
         self._operands = [(i, i in aliases or i in matches, operands[i]) for i in kept]
@@ -160,12 +190,26 @@ class Program:
             self._platform == self.target.platform == "cpu"
             and config.current().cpu_compiler != "xla"
             and not request.flags
-            and (not boundary or _has_manual_region(self._taken))
+            and (not boundary or (self._taken is as_typed and _has_manual_region(self._taken)))
         )
         self._fresh_graphs = [self._lower()]
 
+    def _use_memories(self, operands: Sequence[Any], kept: Sequence[int]) -> None:
+        """Tells XLA of the arguments and results that are in the host's memory."""
+        inputs = [
+            operands[i].sharding.memory_kind if operands[i] else aval.memory_kind
+            for i, aval in zip(kept, self._taken.in_avals, strict=True)
+        ]
+        self._taken = boundaries.between_memories(self._taken, inputs, self._output_kinds)
+        if {*inputs, *self._output_kinds} - {DEVICE}:
+            self._kinds = inputs, self._output_kinds
+
     def _lower(self) -> tuple[Lowering, Region]:
-        out = Lowering(self._platform, self._boundary and self._boundary.mesh)
+        boundary = self._boundary
+        if boundary and NEEDS_CUTS in mentioned_in(self._taken):
+            out: Lowering = PropagatingLowering(self._platform, boundary.mesh, boundary.inputs)
+        else:
+            out = Lowering(self._platform, boundary and boundary.mesh)
         with monitoring.timed(monitoring.LOWERING, self._name):
             return out, out.graph_of(self._taken)
 
@@ -179,7 +223,9 @@ class Program:
     @locks.cached_property
     def module(self) -> Module:
         """What XLA is given, or would be if it compiled the program."""
-        return module_of(*self._take_graph(), self._name, self._xla_aliases, self._boundary)
+        return module_of(
+            *self._take_graph(), self._name, self._xla_aliases, self._boundary, self._kinds
+        )
 
     @locks.cached_property
     def _own(self) -> Lowered | None:
@@ -200,22 +246,6 @@ class Program:
             is_there = placement and placement.sharding._device_assignment == self.target.devices
             return placement if is_there else self.target.whole
         return None
-
-    def _settled(self, sharding: Sharding | None, aval: ArrayType) -> Sharding | None:
-        """A result's sharding, if the request or its type leaves the compiler no choice."""
-        if not self.target.meshes:
-            return None
-        mesh = self.target.meshes[0]
-        if sharding is None and not (self.target.is_partitioned and mesh.auto_axes):
-            typed = aval.explicit_sharding
-            is_here = typed is not None and typed.mesh.shape_tuple == mesh.shape_tuple
-            return NamedSharding(mesh, typed.spec) if is_here else replicated(mesh)
-        if not isinstance(sharding, NamedSharding):
-            return sharding
-        sharding.shard_shape(aval.shape)
-        return (
-            None if PartitionSpec.UNCONSTRAINED in sharding.spec else self.target.concrete(sharding)
-        )
 
     @locks.cached_property
     def _compiled(self) -> tuple[Program, Any, list[Sharding | None]]:
@@ -263,19 +293,8 @@ class Program:
 
     def _with_chosen(self, chosen: Sequence[optimized.Tiles]) -> list[Sharding | None]:
         """The results' shardings, where the compiler has chosen those that were open."""
-        preferred = list(dict.fromkeys(committed_shardings(self._given)))
-        named = {tiles: self._named(tiles, preferred) for tiles in set(chosen)}
+        named = {x: boundaries.named_sharding(self.target, self._arguments, x) for x in set(chosen)}
         return [x or named[tiles] for x, tiles in zip(self._outputs, chosen, strict=True)]
-
-    def _named(self, tiles: optimized.Tiles, preferred: Sequence[Sharding]) -> Sharding | None:
-        """An argument's own sharding is preferred, so that a result fed back compiles nothing."""
-        for sharding in preferred:
-            spec = getattr(sharding, "spec", ())
-            if len(spec) <= len(tiles) and sharding.tiles(len(tiles)) == tiles:
-                return sharding
-        return next(
-            filter(None, (optimized.name_tiles(tiles, m) for m in self.target.meshes)), None
-        )
 
     @property
     def executable(self) -> native.Executable | Executable:
@@ -283,7 +302,26 @@ class Program:
 
     @property
     def output_placements(self) -> list[Placement | None]:
-        return [placement_of(x, True) if x else self.target.whole for x in self._compiled[2]]
+        def placement(sharding: Sharding | None, kind: str) -> Placement | None:
+            if sharding is None and kind == DEVICE:
+                return self.target.whole
+            sharding = sharding or sharding_of(self.target.whole)
+            return placement_of(
+                sharding if sharding.memory_kind == kind else sharding.with_memory_kind(kind), True
+            )
+
+        return list(map(placement, self._compiled[2], self._output_kinds))
+
+    @locks.cached_property
+    def _inspected(self) -> None:
+        """Calls the callbacks of `inspect_array_sharding`, once."""
+
+        def results_of(jaxpr: Jaxpr) -> list[Sharding]:
+            outputs = [*self._request.outputs, *[None] * len(jaxpr.outvars)][: len(jaxpr.outvars)]
+            request = self._request._replace(outputs=tuple(outputs), donated=())
+            return list(map(sharding_of, Program(jaxpr, self._name, request).output_placements))
+
+        inspection.report(self._source, self.target, results_of)
 
     @locks.cached_property
     def _host_bytes(self) -> int:
@@ -336,7 +374,7 @@ class Program:
     @property
     def ends(self) -> Ends:
         outputs: list[Any] = [
-            (aval.annotated(x.sharding), shards.shard_type(aval, x.sharding), x)
+            (aval.annotated(x.sharding), shards.stored_shard_type(aval, x.sharding), x)
             if x
             else (aval.annotated(), aval.annotated(), None)
             for aval, x in zip(self._output_types, self.output_placements, strict=True)
@@ -361,6 +399,8 @@ class Program:
                 )
         if self._compiled[0] is not self:
             return self._compiled[0].plan(result_structure)
+        if inspection.INSPECTS in self._source.effects:
+            self._inspected  # noqa: B018
         if (size := self._host_bytes) > memory.limit():  # It can still be compiled and analysed.
             return native.Plan.of_launcher(functools.partial(_refuse, self._name, size))
         ends = self.ends
@@ -411,6 +451,19 @@ def _refuse(name: str, size: int, _operands: list[Any]) -> NoReturn:
         f"RESOURCE_EXHAUSTED: Out of memory. {name} needs {size / 1e9:.1f} GB for its results and "
         f"scratch space, and the memory is {memory.limit() / 1e9:.1f} GB."
     )
+
+
+def _stored(types: Sequence[Any], shardings: Sequence[Sharding | None]) -> list[Any]:
+    """The types of the leading values, as far as those say how they are stored."""
+
+    def stored(aval: Any, sharding: Sharding | None) -> Any:
+        if not isinstance(aval, ArrayType) or not (aval.is_annotated or sharding):
+            return aval
+        aval = aval.annotated(sharding) if sharding else aval
+        says_more = any(aval.spec_axes) or aval.unreduced or aval.memory_kind != DEVICE
+        return aval if says_more else aval.annotated()
+
+    return list(map(stored, types, shardings))
 
 
 def _match_donations(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from jax._src import ops
 from jax._src.base import masks
 from jax._src.base.masks import Mask
+from jax._src.core.annotations import agree, is_users
 from jax._src.core.functions import CallShape, TracedFunction, trace_function
 from jax._src.core.jaxpr import Jaxpr, Var
 from jax._src.core.primitive import Axis, Batched
@@ -106,16 +107,19 @@ def share_captured(functions: Sequence[TracedFunction]) -> tuple[tuple[Jaxpr, ..
 
 def trace_loop(
     loop: str,
+    body: Callable[..., Any],
     init: Any,
     trace: Callable[[list[Any]], TracedFunction],
     carry_structure: Callable[[TracedFunction], tree.PyTreeDef],
 ) -> tuple[list[Array], TracedFunction]:
     """Traces a body on the types of the carry, and checks that it returns the same types.
 
-    A weakly typed start, such as `0`, first adopts the dtype that the body gives it.
+    A weakly typed start, such as `0`, first adopts the dtype that the body gives it. One that is on
+    no mesh adopts the sharding.
     """
     leaves, structure = tree.flatten(init)
     carry = [as_array(leaf, f"A leaf of the carry of {loop}") for leaf in leaves]
+    is_strict = is_users(body)
     while True:
         traced = trace([x.aval for x in carry])
         if carry_structure(traced) != structure:
@@ -124,7 +128,9 @@ def trace_loop(
                 f"  It enters as {structure} and leaves as {carry_structure(traced)}."
             )
         results = traced.jaxpr.out_avals[: len(carry)]
-        promoted = list(map(_promoted, leaves, carry, results))
+        promoted = [
+            _promoted(*each, is_strict) for each in zip(leaves, carry, results, strict=True)
+        ]
         if all(new is old for new, old in zip(promoted, carry, strict=True)):
             break
         carry = promoted
@@ -132,19 +138,25 @@ def trace_loop(
         f"  carry{tree.leaf_paths(structure)[i]} enters as {x.aval.str_short()} and leaves as "
         f"{result.str_short()}.\n"
         for i, (x, result) in enumerate(zip(carry, results, strict=True))
-        if not x.aval.matches(result)
+        if not x.aval.matches(result) or (is_strict and not agree(x.aval, result))
     ]
     if changes:
         raise TypeError(
             f"{loop}: the carry input and carry output must have equal types.\n{''.join(changes)}"
-            "  Convert it inside the body, or start with the shape and dtype that the body returns."
+            "  Convert it inside the body, or start with the type that the body returns."
         )
     return carry, traced
 
 
-def _promoted(original: Any, x: Array, result: Any) -> Array:
+def _promoted(original: Any, x: Array, result: Any, is_strict: bool) -> Array:
     if x.weak_type and x.dtype != result.dtype:
         dtype, _ = promotion.join([(x.dtype, True), (result.dtype, result.weak_type)])
         if dtype != x.dtype:
             return ops.convert(original, dtype)
-    return ops.vary(x, result.manual_axes)
+    if not result.is_annotated:
+        return x
+    is_free = x.aval.mesh.empty or not (is_strict or any(x.aval.spec_axes))
+    if is_free and x.shape == result.shape and not x.aval.unreduced:
+        marks = result.manual_axis_type.update(varying=x.aval.manual_axes)
+        x = ops.cut_as(ops.conform_along_manual_axes(x, marks), result)
+    return x if x.aval.unreduced else ops.vary(x, result.manual_axes)

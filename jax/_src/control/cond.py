@@ -13,6 +13,7 @@ from jax._src.control.bodies import share_captured, trace_body
 from jax._src.control.call import check_operands, is_trivial, separate_tangents
 from jax._src.control.idle_lanes import evaluate_active
 from jax._src.core import effects
+from jax._src.core.annotations import agree, is_users
 from jax._src.core.evaluation import evaluate
 from jax._src.core.functions import TracedFunction
 from jax._src.core.jaxpr import Jaxpr, Var, derived
@@ -129,7 +130,8 @@ def run_branch(
         trace_body(name, function, operands, [x.aval for x in values])
         for function in functions.values()
     ]
-    _check_results_agree(name, dict(zip(functions, traced, strict=True)))
+    is_strict = all(map(is_users, functions.values()))
+    _check_results_agree(name, dict(zip(functions, traced, strict=True)), is_strict)
     branches, consts = share_captured(traced)
     inputs = [*consts, *values]
     results = cond_p.bind(index, *inputs, branches=branches, **params)
@@ -148,7 +150,7 @@ def _passed_on(branch: Jaxpr) -> list[int | None]:
     return [places.get(id(atom)) for atom in branch.outvars]
 
 
-def _check_results_agree(name: str, branches: dict[str, TracedFunction]) -> None:
+def _check_results_agree(name: str, branches: dict[str, TracedFunction], is_strict: bool) -> None:
     (first_name, first), *others = branches.items()
     for other_name, other in others:
         if other.result_structure != first.result_structure:
@@ -158,7 +160,7 @@ def _check_results_agree(name: str, branches: dict[str, TracedFunction]) -> None
                 f"{other.result_structure}."
             )
         for i, (a, b) in enumerate(zip(first.jaxpr.out_avals, other.jaxpr.out_avals, strict=True)):
-            if not a.matches(b):
+            if not a.matches(b) or ((is_strict or a.unreduced != b.unreduced) and not agree(a, b)):
                 raise TypeError(
                     f"{name}: the branches must have equal output types.\n  The result"
                     f"{tree.leaf_paths(first.result_structure)[i]} is {a.str_short()} in "

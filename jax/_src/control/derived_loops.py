@@ -109,6 +109,7 @@ class _Body:
             return i, state[1], value
 
         for_scan.__name__ = for_while.__name__ = source.function_name(function())
+        for_scan.__module__ = for_while.__module__ = str(getattr(function(), "__module__", ""))
         self.for_scan, self.for_while = for_scan, for_while
 
     @classmethod

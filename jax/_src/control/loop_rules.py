@@ -15,7 +15,7 @@ from jax._src.core.staging import stage
 from jax._src.core.values import Array
 from jax._src.transforms.discharge import discharge_jaxpr
 from jax._src.transforms.jvp import jvp_jaxpr
-from jax._src.transforms.transpose import transpose_call
+from jax._src.transforms.transpose import cotangent_type, transpose_call
 from jax._src.types import dtypes
 
 
@@ -82,7 +82,7 @@ def discharge_body(body: Jaxpr, layout: Layout, cells: Mask, written: Mask) -> J
 
 
 def total_type(aval: Any) -> Any:
-    return aval.update(dtype=dtypes.accumulator(aval.dtype))
+    return cotangent_type(aval).update(dtype=dtypes.accumulator(aval.dtype))
 
 
 @derived
@@ -94,6 +94,8 @@ def transpose_body(body: Jaxpr, layout: Layout, linear: Mask, nonzero: Mask) -> 
     xs = masks.where_not(is_linear.scanned, types.scanned)
     ys = masks.where(nonzero, layout.outputs(body.out_avals).scanned)
     linear_types = masks.where(linear, body.in_avals)
+    others = [cotangent_type(aval) for aval in linear_types[len(totals) :]]
+    carry_types, ys = ([cotangent_type(aval) for aval in each] for each in (types.carry, ys))
 
     def step(*inputs: Any) -> list[Array]:
         known, carry, scanned = Layout(len(consts), len(totals) + layout.num_carry).inputs(inputs)
@@ -104,6 +106,6 @@ def transpose_body(body: Jaxpr, layout: Layout, linear: Mask, nonzero: Mask) -> 
             total if term is None else ops.add(total, ops.convert_like(term, total))
             for total, term in zip(carry[: len(totals)], terms, strict=False)
         ]
-        return sums + list(map(ops.materialize, terms[len(totals) :], linear_types[len(totals) :]))
+        return sums + list(map(ops.materialize, terms[len(totals) :], others))
 
-    return stage(step, consts + totals + types.carry + xs + ys)
+    return stage(step, consts + totals + carry_types + xs + ys)

@@ -35,7 +35,7 @@ from jax._src.transforms.batch import batch_jaxpr, leading
 from jax._src.transforms.discharge import discharge_jaxpr, with_values, written_inputs
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.split import SplitTrace
-from jax._src.transforms.transpose import linear_mask
+from jax._src.transforms.transpose import cotangent_type, linear_mask
 from jax._src.types import dtypes
 from jax._src.types.array_type import RefType
 from jax._src.types.dimensions import is_known_below, is_symbolic_dim
@@ -97,6 +97,7 @@ def scan(
     slices = [x.aval.without_axis(0) for x in scanned]
     carry, body = trace_loop(
         "scan",
+        f,
         init,
         lambda types: trace_body("scan", f, [init, xs], types + slices),
         carry_structure,
@@ -334,7 +335,10 @@ class Scan(Primitive):
             Groups(
                 masks.where_not(linear.consts, given.consts),
                 totals
-                + [ops.materialize(t, x.aval) for t, x in zip(last, given.carry, strict=True)],
+                + [
+                    ops.materialize(t, cotangent_type(x.aval))
+                    for t, x in zip(last, given.carry, strict=True)
+                ],
                 masks.where_not(linear.scanned, given.scanned) + masks.drop_none(ys),
             ),
             body,

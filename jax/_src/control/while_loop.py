@@ -40,7 +40,7 @@ from jax._src.transforms.lower import Lowering
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.split import Split, SplitTrace, split_jaxpr
 from jax._src.transforms.strip_effects import strip_effects
-from jax._src.transforms.transpose import linear_mask
+from jax._src.transforms.transpose import cotangent_type, linear_mask
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 
@@ -91,6 +91,7 @@ def _loop(
 ) -> T:
     carry, body = trace_loop(
         "while_loop",
+        body_fun,
         init_val,
         lambda types: trace_body("while_loop", body_fun, [init_val], types),
         lambda traced: traced.result_structure,
@@ -214,7 +215,7 @@ class While(Primitive):
         pairs = masks.where(carry, zip(cotangents, body.out_avals, strict=True))
         results = jit_p.bind(
             *masks.where_not(linear, operands),
-            *[ops.materialize(*pair) for pair in pairs],
+            *[ops.materialize(t, cotangent_type(aval)) for t, aval in pairs],
             jaxpr=_transposed(body, cond, linear, tuple(params.items())),
             name="while_transpose",
         )
@@ -405,7 +406,7 @@ def _transposed(body: Jaxpr, cond: Jaxpr, linear: Mask, params: tuple[Any, ...])
         ]
         return totals + results[len(types) :]
 
-    return stage(run, step.in_avals + [var.aval for var in linear_carry])
+    return stage(run, step.in_avals + [cotangent_type(var.aval) for var in linear_carry])
 
 
 while_p = While("while")

@@ -17,8 +17,9 @@ from jax._src.core.values import as_operand
 from jax._src.host.cpu_kernels import KernelCall
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
-from jax._src.types.meshes import AxisNames
+from jax._src.types.meshes import NO_MESH, AbstractMesh, AxisNames, current_scope
 from jax._src.types.shapes import Axes, Dim, Shape
+from jax._src.types.shardings import NamedSharding
 
 if TYPE_CHECKING:
     from jax._src.core.jaxpr import Jaxpr
@@ -45,7 +46,31 @@ class Axis(NamedTuple):
     size: Dim
     name: Any = None
     spmd_name: Any = None
-    """The mesh axes that a sharding constraint cuts the mapped axis along."""
+    """The mesh axes that a sharding constraint or a `shard_map` cuts the mapped axis along."""
+    mesh: AbstractMesh = NO_MESH
+    mesh_axes: AxisNames = ()
+    """Those that cut it in types. Where they are manual, a device has a part, and stacks vary."""
+
+    def stacked_type(self, aval: ArrayType, dim: int) -> ArrayType:
+        """The type of a stack of values of type `aval`."""
+        stacked = aval.with_axis(dim, self.size)
+        return self.laid_out(stacked, dim) if self.mesh_axes else stacked
+
+    def laid_out(self, stacked: ArrayType, dim: int) -> ArrayType:
+        """The same type, in which `mesh_axes` cut the axis `dim` and no other."""
+        mesh = stacked.sharding.mesh
+        if mesh.shape_tuple != self.mesh.shape_tuple:
+            mesh = self.mesh
+        varying = {*self.mesh_axes} & {*self.mesh.manual_axes} - current_scope().unchecked
+        sharding = stacked.explicit_sharding
+        if names := tuple(name for name in self.mesh_axes if name in mesh.explicit_axes):
+            spec = stacked.spec
+            cuts = [[name for name in own if name not in names] for own in stacked.spec_axes]
+            cuts[dim] = list(names)
+            marks = {"unreduced": spec.unreduced - {*names}, "reduced": spec.reduced - {*names}}
+            spec = spec.update(cuts, **marks)
+            sharding = NamedSharding(mesh, spec, memory_kind=stacked.memory_kind)
+        return stacked.annotated(sharding, stacked.manual_axes | varying)
 
 
 class Batched(NamedTuple):
@@ -124,6 +149,9 @@ class Primitive:
     pointwise = False
     """Whether each element of its result depends only on the operands' elements at that place."""
 
+    linear: Literal["jointly", "in_each", "in_first"] | None = None
+    """How it is linear in its floating operands, which says where it takes unreduced arrays."""
+
     transparent = False
     """Whether it is nothing but a call of its `body`, to every transformation."""
 
@@ -147,6 +175,8 @@ class Primitive:
 
     passes_mapped_refs = False
     """Whether `batch` takes refs that are mapped. Otherwise it gets copies of what they hold."""
+    needs_equal_shardings = False
+    """Whether its operands must be cut alike, as those of a pointwise primitive must."""
 
     infers_annotations = False
     """Whether `infer` gives shardings and manual axes itself. See core/annotations.py."""

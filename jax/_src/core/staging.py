@@ -41,6 +41,9 @@ class JitTracer(Tracer):
     def __init__(self, trace: StagingTrace, var: Var) -> None:
         self._trace, self._var, self.aval = trace, var, var.aval
 
+    def computed(self) -> ArrayImpl | None:
+        return self._trace.compute(self._var)
+
     def origin(self) -> str:
         return f"{super().origin()} {self._trace.explain(self._var)}"
 
@@ -68,6 +71,9 @@ class StagingTrace(Trace):
 
     Values from outside become the jaxpr's constants, tracers of outer traces included.
     """
+
+    runner: Callable[[Jaxpr], ArrayImpl | None] | None = None
+    """If the inputs' values are at hand, runs a jaxpr on them and gives its one result."""
 
     def __init__(self, origin: Origin | None = None) -> None:
         super().__init__()
@@ -137,6 +143,21 @@ class StagingTrace(Trace):
 
     def describe(self) -> str:
         return self._origin.describe()
+
+    def compute(self, var: Var) -> ArrayImpl | None:
+        """The value of `var`, if there is a `runner` and no effect leads to it."""
+        if self.runner is None:
+            return None
+        needed: set[Atom] = {var}
+        eqns = []
+        for eqn in reversed(self._eqns):
+            if not needed.isdisjoint(eqn.outvars):
+                needed.update(eqn.invars)
+                eqns.append(eqn)
+        consts = {x: value for x, value in self._consts.items() if x in needed}
+        jaxpr = Jaxpr(self._invars, [var], eqns[::-1], list(consts), list(consts.values()))
+        is_at_hand = all(type(value) is ArrayImpl for value in consts.values())
+        return self.runner(jaxpr) if is_at_hand and not jaxpr.effects else None
 
     def explain(self, var: Var) -> str:
         """Which inputs `var` depends on, and the line that computed it."""

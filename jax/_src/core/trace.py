@@ -129,6 +129,10 @@ class Tracer(Array):
         """The array that this stands for, if there is exactly one."""
         return None
 
+    def computed(self) -> ArrayImpl | None:
+        """Like `to_concrete_value`, for a value that is worth running a program for."""
+        return None
+
     def origin(self) -> str:
         """Sentences on where the value comes from, for messages."""
         return f"It is traced by {self._trace.describe()}."
@@ -191,7 +195,7 @@ def concrete(value: Any, use: str, error: type[Exception] = errors.Concretizatio
     if not isinstance(value, Tracer):
         return value
     array = value.to_concrete_value()
-    if array is None:
+    if array is None and (array := value.computed()) is None:
         raise_not_concrete(value, use, error)
     return array
 

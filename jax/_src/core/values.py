@@ -19,6 +19,7 @@ from jax._src.types import dtypes, narrowing
 from jax._src.types.array_type import AbstractValue, ArrayType, ShapeDtypeStruct
 from jax._src.types.dimensions import SymbolicDim
 from jax._src.types.dtypes import DType
+from jax._src.types.meshes import current_scope
 
 ArrayLike: TypeAlias = Array | np.ndarray | np.bool_ | np.number | bool | int | float | complex
 
@@ -85,11 +86,15 @@ def typeof(x: Any) -> Any:
     if type(x) is np.ndarray:
         return ArrayType(x.shape, dtypes.canonicalize_dtype(x.dtype))
     try:
-        return as_operand(x, "The argument").aval
+        aval = as_operand(x, "The argument").aval
     except TypeError:
         if (aval := foreign_types.registered_type(x)) is None:
             raise
         return aval
+    is_traced = isinstance(x, Array) and type(x) is not ArrayImpl
+    if is_traced and not current_scope().abstract.empty and aval.mesh.empty:
+        return aval.update(sharding=aval.sharding.with_memory_kind(aval.memory_kind))
+    return aval
 
 
 def type_described_by(x: Any, _context: str = "") -> Any:

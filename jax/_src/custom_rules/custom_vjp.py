@@ -157,6 +157,7 @@ class CustomLinear(Primitive):
     """The linear map of which only the transpose is known. It takes residuals, then tangents."""
 
     holds = "transpose_rule"
+    infers_annotations = True
 
     multiple_results = True
 

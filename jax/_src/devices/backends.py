@@ -18,6 +18,7 @@ from jax._src.host import cpu_kernels, threads
 from jax._src.host.environment import variables
 from jax._src.host.installed import file_stamp, installed_file
 from jax._src.options import config
+from jax._src.types import memory
 
 
 class Device:
@@ -49,14 +50,12 @@ class Device:
         return Memory(self)
 
     def addressable_memories(self) -> list[Memory]:
-        """A device has one memory."""
-        return [Memory(self)]
+        """Its own memory and the host's. For the CPU, they differ only in name."""
+        return [Memory(self, kind) for kind in memory.KINDS]
 
     def memory(self, kind: str) -> Memory:
-        """Its memory of this kind, which must be "device"."""
-        if kind != Memory.kind:
-            raise ValueError(f"{self} has no memory of the kind {kind!r}, only {Memory.kind!r}.")
-        return Memory(self)
+        """Its memory of this kind: "device", "pinned_host" or "unpinned_host"."""
+        return Memory(self, memory.checked_kind(kind))
 
     def memory_stats(self) -> dict[str, int] | None:
         """How much of its memory is in use. None for the CPU, which shares the host's."""
@@ -79,10 +78,10 @@ class Device:
 
 @dataclasses.dataclass(frozen=True)
 class Memory:
-    """The memory of one device."""
+    """A memory that one device can reach."""
 
     device: Device
-    kind = "device"
+    kind: str = memory.DEVICE
 
     @property
     def platform(self) -> str:

@@ -13,7 +13,9 @@ from jax._src.core.refs import Ref
 from jax._src.devices import backends
 from jax._src.devices.backends import Device
 from jax._src.options import config
+from jax._src.types import memory
 from jax._src.types.meshes import Mesh, current_scope
+from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shardings import NamedSharding, Sharding, SingleDeviceSharding, replicated
 
 Placements = tuple[Placement | None, ...]
@@ -35,6 +37,7 @@ def placement_of(sharding: Sharding, committed: bool, /) -> Placement | None:
 def _new_placement(sharding: Sharding, committed: bool) -> Placement | None:
     first = sharding._device_assignment[0]
     on_host = isinstance(sharding, SingleDeviceSharding) and first.platform == "cpu"
+    on_host &= sharding.memory_kind == memory.DEVICE
     if on_host and not committed and first is first.client.local_devices()[0]:
         return None
     return Placement(sharding, committed, on_host)
@@ -108,8 +111,15 @@ class Target(NamedTuple):
     def concrete(self, sharding: Sharding) -> NamedSharding:
         """`sharding`, on the devices of a target that has a mesh."""
         if not isinstance(sharding, NamedSharding):
-            return replicated(self.meshes[0])
+            return replicated(self.meshes[0]).with_memory_kind(sharding.memory_kind)
         return with_devices(sharding, self.devices)
+
+
+def result_sharding(mesh: Mesh, aval: Any) -> NamedSharding:
+    """How an array of type `aval` lies on `mesh`, if the compiler cuts it no further."""
+    is_typed = mesh.explicit_axes and aval.mesh.shape_tuple in ((), mesh.shape_tuple)
+    spec = aval.spec if is_typed else PartitionSpec()
+    return NamedSharding(mesh, spec, memory_kind=aval.memory_kind)
 
 
 def with_devices(sharding: NamedSharding, devices: Sequence[Device]) -> NamedSharding:
@@ -139,10 +149,10 @@ def find_target(
         mesh = current_scope().mesh
         concrete = [replicated(mesh)] if mesh else list(preferred)[:1]
     if not concrete:
-        whole = default_placement(config.current())[0]
+        default = default_placement(config.current())[0]
         if not abstract:
-            return Target(whole)
-        concrete = [sharding_of(whole)]
+            return Target(default)
+        concrete = [sharding_of(default)]
     devices = concrete[0]._device_assignment
     for other in concrete:
         if other._device_assignment != devices:
@@ -153,7 +163,8 @@ def find_target(
             )
     named = [with_devices(s, devices) for s in concrete + abstract if isinstance(s, NamedSharding)]
     meshes: Any = tuple(dict.fromkeys(s.mesh for s in named))
-    return Target(placement_of(replicated(meshes[0]) if meshes else concrete[0], True), meshes)
+    whole = replicated(meshes[0]) if meshes else concrete[0].with_memory_kind(memory.DEVICE)
+    return Target(placement_of(whole, True), meshes)
 
 
 def committed_shardings(placements: Iterable[Placement | None]) -> list[Sharding]:

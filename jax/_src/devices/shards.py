@@ -10,16 +10,22 @@ import numpy as np
 from _javelin import native
 from _javelin.native import Placement
 
+from jax._src import ops
+from jax._src.core.compile_time import eval_context
 from jax._src.core.values import ArrayImpl
 from jax._src.devices import device_copies
 from jax._src.devices.backends import Device
 from jax._src.devices.placements import placement_of, sharding_of
+from jax._src.types import memory
 from jax._src.types.array_type import ArrayType
 from jax._src.types.meshes import Mesh
+from jax._src.types.partition_spec import UnreducedKind
 from jax._src.types.shapes import Shape
 from jax._src.types.shardings import Index, Sharding, SingleDeviceSharding
 
 T = TypeVar("T")
+
+_COMBINE = {UnreducedKind.sum: np.add, UnreducedKind.max: np.maximum, UnreducedKind.min: np.minimum}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,23 +47,42 @@ def shard_type(aval: ArrayType, sharding: Sharding) -> ArrayType:
     return ArrayType(sharding.shard_shape(aval.shape), aval.dtype, aval.weak_type)
 
 
+def stored_shard_type(aval: ArrayType, sharding: Sharding) -> ArrayType:
+    """A term has one more axis, as in compiled programs, so nothing takes it for the whole."""
+    part = shard_type(aval, sharding)
+    return part.update((*part.shape, 1)) if sharding.terms() else part
+
+
 def local_parts(array: ArrayImpl) -> list[ArrayImpl]:
-    """An array for each of this process's devices, on the same memory."""
+    """An array for each of this process's devices, on the same memory. A term is copied."""
     sharding = sharding_of(array._placement)
     committed = array._placement is not None and array._placement.committed
-    placements = [placement_of(SingleDeviceSharding(d), committed) for d in sharding.local_devices]
-    return native.split_shards(array, shard_type(array.aval, sharding), placements)
+    singles = [
+        SingleDeviceSharding(d, memory_kind=sharding.memory_kind) for d in sharding.local_devices
+    ]
+    placements = [placement_of(single, committed) for single in singles]
+    part_type = stored_shard_type(array.aval, sharding).annotated(singles[0] if singles else None)
+    parts = native.split_shards(array, part_type, placements)
+    if not sharding.terms():
+        return parts
+    term_type = shard_type(array.aval, sharding)
+    return [move(native.copy_as(native.view(x)[..., 0], term_type), x._placement) for x in parts]
 
 
 def shards_of(array: ArrayImpl) -> list[Shard]:
     sharding = sharding_of(array._placement)
     parts = dict(zip(sharding.local_devices, local_parts(array), strict=True))
-    counts: dict[str, int] = {}
+    counts: dict[Any, int] = {}
     shards = []
-    for device, index in sharding.devices_indices_map(array.shape).items():
-        counts[repr(index)] = replica = counts.get(repr(index), -1) + 1
+    indices = sharding.devices_indices_map(array.shape)
+    for (device, index), term in zip(indices.items(), _term_numbers(sharding), strict=True):
+        counts[repr(index), term] = replica = counts.get((repr(index), term), -1) + 1
         shards.append(Shard(device, index, replica, parts.get(device)))
     return shards
+
+
+def _term_numbers(sharding: Sharding) -> Sequence[int]:
+    return terms[1:] if (terms := sharding.terms()) else [0] * sharding.num_devices
 
 
 def _transfer(array: ArrayImpl, device: Device) -> ArrayImpl:
@@ -66,9 +91,26 @@ def _transfer(array: ArrayImpl, device: Device) -> ArrayImpl:
     return native.transfer(array, device.handle, None)
 
 
+def _has_own_memory(sharding: Sharding) -> bool:
+    """All kinds of a CPU's memory are the same one, so there a kind is only a label."""
+    return sharding._device_assignment[0].platform != "cpu"
+
+
+def _in_memory(array: ArrayImpl, kind: str) -> Any:
+    with eval_context():
+        return ops.in_memory(array, kind)
+
+
 def join(aval: ArrayType, placement: Any, parts: Sequence[ArrayImpl]) -> ArrayImpl:
     """The array whose local shards are `parts`, which are moved to their devices if need be."""
-    pairs = zip(parts, placement.sharding.local_devices, strict=True)
+    sharding = placement.sharding
+    if _has_own_memory(sharding) and sharding.memory_kind != memory.DEVICE:
+        on_devices = placement_of(sharding.with_memory_kind(memory.DEVICE), placement.committed)
+        return _in_memory(join(aval, on_devices, parts), sharding.memory_kind)
+    if sharding.terms():
+        stored = stored_shard_type(aval, sharding)
+        parts = [native.copy_as(native.view(x)[..., None], stored) for x in parts]
+    pairs = zip(parts, sharding.local_devices, strict=True)
     moved = [_transfer(part, device) for part, device in pairs]
     return native.join_shards(aval.annotated(placement.sharding), placement, moved)
 
@@ -100,12 +142,16 @@ def gather(array: ArrayImpl) -> ArrayImpl:
             "Use its addressable_shards, or jax.experimental.multihost_utils.process_allgather."
         )
     stored = array.aval.physical()
-    parts = [(x.index, x.data) for x in shards_of(array) if x.data is not None and not x.replica_id]
-    for _, part in parts:
+    pairs = zip(shards_of(array), _term_numbers(sharding), strict=True)
+    parts = [
+        (x.index, x.data, term) for x, term in pairs if x.data is not None and not x.replica_id
+    ]
+    for _, part, _ in parts:
         native.start_download(part)
-    whole = np.empty(stored.shape, stored.dtype)
-    for index, part in parts:
-        whole[index] = native.view(part)
+    whole, terms = np.empty(stored.shape, stored.dtype), sharding.terms()
+    for index, part, term in parts:
+        values = native.view(part)
+        whole[index] = _COMBINE[terms[0]](whole[index], values) if terms and term else values
     return native.copy_as(whole, array.aval.annotated())
 
 
@@ -113,6 +159,8 @@ def upload(array: ArrayImpl) -> ArrayImpl:
     """Starts the copy of a new array to its accelerator, which would otherwise wait for its use."""
     placement = array._placement
     if placement is None or placement.on_host or placement.sharding.num_devices > 1:
+        return array
+    if placement.sharding.memory_kind != memory.DEVICE:
         return array
     return native.transfer(array, placement.sharding._device_assignment[0].handle, placement)
 
@@ -123,6 +171,7 @@ def _stays_on_devices(array: ArrayImpl, source: Sharding, target: Sharding) -> b
         client.name != "cpu"
         and client is target._device_assignment[0].client
         and (source.is_fully_addressable or source.is_fully_replicated)
+        and not (source.terms() or target.terms())
         and array.size > 0
         and native.is_on_device(array)
     )
@@ -143,6 +192,8 @@ def move(array: ArrayImpl, placement: Placement | None) -> ArrayImpl:
     part_type = shard_type(array.aval, target)
     if array._placement is not None and source.is_equivalent_to(target, array.ndim):
         return upload(native.alias(array, array.aval.annotated(target), placement))
+    if _has_own_memory(source) and source.memory_kind != memory.DEVICE:
+        return move(_in_memory(array, memory.DEVICE), placement)
     if _stays_on_devices(array, source, target):
         return join(array.aval, placement, _cut_on_devices(array, target))
     whole = array if array._placement is None else gather(array)
@@ -152,6 +203,12 @@ def move(array: ArrayImpl, placement: Placement | None) -> ArrayImpl:
         return join(array.aval, placement, [whole] * len(target.local_devices))
     values = native.view(whole)
     parts = make_parts(array.shape, target, lambda index: native.copy_as(values[index], part_type))
+    if (terms := target.terms()) and terms[0] is UnreducedKind.sum:
+        zeros = native.copy_as(np.zeros_like(native.view(parts[0])), part_type)
+        numbers = dict(zip(target._device_assignment, terms[1:], strict=True))
+        parts = [
+            zeros if numbers[d] else x for d, x in zip(target.local_devices, parts, strict=True)
+        ]
     return join(array.aval, placement, parts)
 
 

@@ -12,19 +12,20 @@ import numpy as np
 from _javelin import native
 
 from jax._src import ops
+from jax._src.compiled.boundaries import settled_sharding
 from jax._src.compiled.programs import Request, program_of, target_of
 from jax._src.core.jaxpr import Jaxpr, JaxprEqn, derived
 from jax._src.core.primitive import Site
 from jax._src.core.values import ArrayImpl
 from jax._src.devices import shards
-from jax._src.devices.placements import Placements, Target
+from jax._src.devices.placements import Placements, Target, committed_shardings, placement_of
 from jax._src.eager import dispatch
 from jax._src.ops.rng import rng_uniform_p
 from jax._src.options import config
 from jax._src.pytrees import tree
 from jax._src.transforms.decompose import Decomposer
 from jax._src.transforms.prune import prune_jaxpr
-from jax._src.types import meshes
+from jax._src.types import memory, meshes
 
 # Beyond this many elements in one intermediate, fusion is worth the wait for the compiler.
 _LARGEST_REPLAYED_ARRAY = 1 << 18
@@ -166,22 +167,38 @@ def quickest_plan(
     request = Request(placements)
     target = target_of(jaxpr, name, request)
     is_whole = all(x is None or x.sharding.is_fully_replicated for x in placements)
+    is_whole &= all(x is None or x.sharding.memory_kind == memory.DEVICE for x in placements)
     if target.platform == "cpu" and is_whole:
         replay = _Replay(prune_jaxpr(jaxpr).jaxpr)
         if replay.is_suitable and target.meshes:
             return native.Plan.of_launcher(
-                functools.partial(_replicate, replay, jaxpr, target, result_structure)
+                functools.partial(
+                    _replicate,
+                    replay,
+                    jaxpr,
+                    _results_on(target, jaxpr, placements),
+                    result_structure,
+                )
             )
         if replay.is_suitable:
             return replay.plan(result_structure)
     return program_of(jaxpr, name, request).plan(result_structure)
 
 
+def _results_on(target: Target, jaxpr: Jaxpr, operands: Placements) -> Placements:
+    settle = functools.partial(settled_sharding, target, committed_shardings(operands), None)
+    return tuple(placement_of(x, True) if x else target.whole for x in map(settle, jaxpr.out_avals))
+
+
 def _replicate(
-    kernel: _Replay, jaxpr: Jaxpr, target: Target, structure: tree.PyTreeDef, operands: list[Any]
+    kernel: _Replay,
+    jaxpr: Jaxpr,
+    placements: Placements,
+    structure: tree.PyTreeDef,
+    operands: list[Any],
 ) -> Any:
     """Computes once what all of a mesh's devices would, and lets them share the result."""
     with meshes.scope(meshes.MeshScope()), config.default_device("cpu"):
         types = [aval.annotated() for aval in jaxpr.out_avals]
         results = native.run_kernel(kernel, list(map(shards.gather, operands)), {}, types)
-    return structure.unflatten([shards.move(result, target.whole) for result in results])
+    return structure.unflatten(map(shards.move, results, placements))

@@ -11,7 +11,7 @@ from _javelin import native
 
 from jax._src.base import caches
 from jax._src.compiled.programs import list_structure
-from jax._src.compiled.resharding import reshard
+from jax._src.compiled.resharding import reshard, whole_along_sliced_axes
 from jax._src.core.primitive import Primitive
 from jax._src.core.staging import stage
 from jax._src.core.trace import Trace, raise_escaped
@@ -19,7 +19,9 @@ from jax._src.core.values import ArrayImpl
 from jax._src.devices.placements import Placements, placements_of
 from jax._src.eager import debug_checks, dispatch, guards, offsets, repeated
 from jax._src.eager.replay import quickest_plan
+from jax._src.ops.dynamic_slicing import dynamic_slice_p
 from jax._src.ops.sharding_constraint import sharding_constraint_p
+from jax._src.ops.slicing import slice_p
 from jax._src.options import config
 
 
@@ -81,7 +83,9 @@ os.register_at_fork(after_in_child=_prepare_once.cache_clear)
 def _plan(
     primitive: Primitive, types: tuple[Any, ...], params: tuple[Any, ...], placements: Placements
 ) -> native.Plan:
-    bind = functools.partial(primitive.bind, **dict(params))
+    bind: Any = functools.partial(primitive.bind, **dict(params))
+    if primitive in (slice_p, dynamic_slice_p):
+        bind = whole_along_sliced_axes(bind, placements[0])
     jaxpr = stage(lambda *operands: primitive.results(bind(*operands)), types)
     return quickest_plan(jaxpr, primitive.name, list_structure(len(jaxpr.outvars)), placements)
 

@@ -319,4 +319,4 @@ class Exported:
 
 
 def _on_mesh(shardings: Shardings, mesh: BaseMesh | None) -> Shardings:
-    return tuple(x and NamedSharding(mesh or x.mesh, x.spec) for x in shardings)
+    return tuple(x and x.update(mesh=mesh or x.mesh) for x in shardings)

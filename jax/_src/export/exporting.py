@@ -83,7 +83,7 @@ def export(
 def _from_traced(traced: Traced, options: dict[str, Any]) -> Exported:
     def named(shardings: Sequence[Any], count: int) -> Shardings:
         return tuple(
-            NamedSharding(x.mesh.abstract_mesh, x.spec) if isinstance(x, NamedSharding) else None
+            x.update(mesh=x.mesh.abstract_mesh) if isinstance(x, NamedSharding) else None
             for x in shardings or [None] * count
         )
 
@@ -101,10 +101,14 @@ def _from_traced(traced: Traced, options: dict[str, Any]) -> Exported:
     )
 
 
+def _of_cotangents(shardings: Shardings) -> Shardings:
+    return tuple(x and x.update(spec=x.spec.to_ct_spec()) for x in shardings)
+
+
 def _from_jaxpr(jaxpr: Jaxpr, inputs: Shardings, outputs: Shardings, **fields: Any) -> Exported:
     def placed(*operands: Array) -> list[Array]:
-        results = evaluate(jaxpr, list(map(ops.placed, operands, inputs)))
-        return list(map(ops.placed, results, outputs))
+        results = evaluate(jaxpr, list(map(ops.moved, operands, inputs)))
+        return list(map(ops.moved, results, outputs))
 
     writer, x64 = Writer(), config.current().enable_x64
     writer.program(stage(placed, jaxpr.in_avals) if any(inputs + outputs) else jaxpr)
@@ -121,7 +125,12 @@ def _from_jaxpr(jaxpr: Jaxpr, inputs: Shardings, outputs: Shardings, **fields: A
                 "in_tree": tree.structure((tuple(pullback.invars), {})),
                 "out_tree": tree.structure(tuple(jaxpr.invars)),
             }
-            return _from_jaxpr(pullback, inputs + outputs, inputs, **fields | structures)
+            return _from_jaxpr(
+                pullback,
+                inputs + _of_cotangents(outputs),
+                _of_cotangents(inputs),
+                **fields | structures,
+            )
 
     return Exported(
         in_avals=tuple(jaxpr.in_avals),
@@ -143,7 +152,7 @@ def _pullback(jaxpr: Jaxpr) -> Jaxpr:
     def pull(*inputs: Array) -> Sequence[Array]:
         return vjp(lambda *xs: evaluate(jaxpr, xs), *inputs[:count])[1](list(inputs[count:]))
 
-    return stage(pull, jaxpr.in_avals + [aval.to_tangent_aval() for aval in jaxpr.out_avals])
+    return stage(pull, jaxpr.in_avals + [aval.to_ct_aval() for aval in jaxpr.out_avals])
 
 
 def _constraints_for(writer: Writer, in_avals: Sequence[ArrayType]) -> tuple[Constraint, ...]:

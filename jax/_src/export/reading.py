@@ -139,14 +139,25 @@ class Reader:
             case "mesh":
                 return AbstractMesh(*self.value(content))
             case "sharding":
-                mesh, spec = self.value(content)
-                return NamedSharding(mesh, PartitionSpec(*spec))
+                return _sharding(*self.value(content))
             case "formula":
                 return _known(vocabulary.formula_named(content), kind, content)
         cls = _known(vocabulary.class_named(kind), "type of parameter", kind)
         if issubclass(cls, enum.Enum):
             return _known(cls.__members__.get(content), kind, content)
         return cls(**{field: self.value(x) for field, x in content.items()})
+
+
+def _sharding(
+    mesh: Any,
+    partitions: Any,
+    unreduced: Any = frozenset(),
+    reduced: Any = frozenset(),
+    kind: Any = None,
+    memory_kind: Any = None,
+) -> NamedSharding:
+    spec = PartitionSpec(*partitions, unreduced=unreduced, reduced=reduced, unreduced_kind=kind)
+    return NamedSharding(mesh, spec, memory_kind=memory_kind)
 
 
 def same_types(left: Sequence[Any], right: Sequence[Any]) -> bool:

@@ -30,6 +30,7 @@ _BY_PARAMETERS = {
     "algorithm dtype shape": "rng_bit_generator",
     "axes": """pvary reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum
         reduce_xor""",
+    "axes mesh to": "pcast",
     "axes index_dtype": "argmax argmin",
     "axis k": "top_k",
     "axis reverse": "cumlogsumexp cummax cummin cumprod cumsum",
@@ -130,6 +131,7 @@ CLASS_HOMES = {
     "Team": "ops.collectives",
     "Tolerance": "ops.transcendental",
     "Unconstrained": "types.partition_spec",
+    "UnreducedKind": "types.partition_spec",
 }
 
 

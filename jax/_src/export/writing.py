@@ -20,7 +20,7 @@ from jax._src.ops.sharding_constraint import sharding_constraint_p
 from jax._src.ops.special.formula import Formula
 from jax._src.transforms.decompose import Decomposer
 from jax._src.transforms.prune import prune_jaxpr
-from jax._src.types import dtypes
+from jax._src.types import dtypes, memory
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import SymbolicDim
 from jax._src.types.meshes import BaseMesh
@@ -78,8 +78,14 @@ class Writer:
             raise ValueError(f"An exported function takes arrays only, got one of type {aval}.")
         self.dimensions.update(x for x in aval.shape if isinstance(x, SymbolicDim))
         shape = [x if isinstance(x, int) else str(x) for x in aval.shape]
-        extras = {"weak": aval.weak_type, "sharding": aval.explicit_sharding}
-        extras["varying"] = aval.manual_axes
+        extras = {"weak": aval.weak_type, "varying": aval.manual_axes}
+        if (
+            any(aval.spec_axes)
+            or aval.unreduced
+            or aval.spec.reduced
+            or aval.memory_kind != memory.DEVICE
+        ):
+            extras["sharding"] = aval.explicit_sharding
         return {"dtype": self._dtype_name(aval.dtype), "shape": shape} | {
             name: self.value(extra) for name, extra in extras.items() if extra
         }
@@ -106,10 +112,14 @@ class Writer:
         if isinstance(x, frozenset):
             return {"set": sorted(map(self.value, x), key=repr)}
         if isinstance(x, BaseMesh):
-            self.meshes.add(x)
+            self.meshes.update([] if x.empty else [x])
             return {"mesh": self.value((x.axis_sizes, x.axis_names, x.axis_types))}
         if isinstance(x, NamedSharding):
-            return {"sharding": self.value((x.mesh, tuple(x.spec)))}
+            spec = x.spec
+            stored: tuple[Any, ...] = x.mesh, spec.partitions
+            if spec.unreduced or spec.reduced or x.memory_kind != memory.DEVICE:
+                stored += (spec.unreduced, spec.reduced, spec.unreduced_kind, x.memory_kind)
+            return {"sharding": self.value(stored)}
         if isinstance(x, Formula) and vocabulary.formula_named(x.name) is x:
             return {"formula": x.name}
         if vocabulary.class_named(name := type(x).__name__) is not type(x):
@@ -151,6 +161,8 @@ class _Body(Decomposer[Operand]):
         is_constraint = primitive is sharding_constraint_p
         if is_constraint and not isinstance(params["sharding"], NamedSharding):
             return operands  # It names a device of this process.
+        if is_constraint and params["sharding"].mesh.size == 1:
+            return operands  # What was made for one device can be called on any number.
         results = [next(self._numbers) for _ in eqn.outvars]
         stored = {key: self._writer.value(params[key]) for key in sorted(params)}
         self.steps.append([results, name, operands, stored])

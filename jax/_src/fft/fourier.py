@@ -192,7 +192,7 @@ def fftfreq(
     n = _sample_count("fftfreq", n)
     index = ops.iota(dtypes.default("i"), n)
     cycles = matrices.choose(index < (n + 1) // 2, index, index - n)
-    return ops.placed(_frequencies("fftfreq", cycles, n, d, dtype), device)
+    return ops.moved(_frequencies("fftfreq", cycles, n, d, dtype), device)
 
 
 def rfftfreq(
@@ -201,7 +201,7 @@ def rfftfreq(
     """The frequency of each entry of an `rfft` of `n` samples that are `d` apart."""
     n = _sample_count("rfftfreq", n)
     cycles = ops.iota(dtypes.default("i"), n // 2 + 1)
-    return ops.placed(_frequencies("rfftfreq", cycles, n, d, dtype), device)
+    return ops.moved(_frequencies("rfftfreq", cycles, n, d, dtype), device)
 
 
 def _sample_count(function: str, n: Any) -> int:

@@ -135,10 +135,18 @@ class Builder:
         )
         return [self.transpose(x, call.restoring_order()) for x in results]
 
-    def constrain(self, x: Node, sharding: NamedSharding, is_open: bool = False) -> Node:
-        """`x` with this sharding. If `is_open`, the compiler may partition it further."""
+    def constrain(
+        self, x: Node, sharding: NamedSharding, is_open: bool = False, is_implied: bool = False
+    ) -> Node:
+        """`x` with this sharding. If `is_open`, the compiler may partition it further.
+
+        One that a type implies gives way to another that follows at once, as an `out_sharding`
+        does.
+        """
         if not self.automatic_axes:
             return x
+        if self.nodes and x is self.nodes[-1] and x.attributes.get("is_implied"):
+            x.become("relabel", *x.operands)
         if sharding.mesh.size != self.mesh.size:
             raise ValueError(
                 f"A sharding constraint on {sharding.mesh} does not fit the program's {self.mesh}."
@@ -146,7 +154,13 @@ class Builder:
         named = itertools.chain(*sharding.spec.spec_axes())
         if manual := set(self.manual_axes).intersection(named):
             raise ValueError(f"{sharding.spec} names {manual}, which shard_map has made manual.")
-        return self.op("sharding_constraint", x, sharding=sharding, is_open=is_open)
+        return self.op(
+            "sharding_constraint", x, sharding=sharding, is_open=is_open, is_implied=is_implied
+        )
+
+    def place(self, x: Node, kind: str) -> Node:
+        """`x` in this kind of memory. The CPU has only one."""
+        return x if self.platform in ("cpu", "portable") else self.op("place", x, kind=kind)
 
     @contextlib.contextmanager
     def inside_manual(self, mesh: BaseMesh, axes: AxisNames) -> Iterator[None]:

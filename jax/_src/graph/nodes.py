@@ -13,6 +13,8 @@ A node's `operation` is one of StableHLO or CHLO, by its name there, or one of t
   eager_call   a call of `function`, an eager kernel on NumPy's arrays
   manual       runs its region on each device's part of the operands
   axis_index   the device's position along the manual axis `name`
+  place        its operand, in the memory `kind` of a device that has several
+  call         runs its region, which uses no outer node, as XLA's `frontend` attributes say
 
 A `while` that counts may have two hints. `is_parallel` says that no step touches an element of a
 carry that another changes. `unread` lists the carries whose first values make no difference.

@@ -46,7 +46,7 @@ def array_behind(a: Any, dtype: DType | None = None) -> Any:
         raise TypeError("An array cannot hold a mask. Replace what is masked with `a.filled()`.")
     if hasattr(a, "__cuda_array_interface__"):
         values, device = dlpack.from_cuda_array_interface(a.__cuda_array_interface__)
-        return ops.placed(from_object(values, dtype), device)
+        return ops.moved(from_object(values, dtype), device)
     a = np.asarray(a)
     if dtype is not None and a.dtype.char in "OgG" and all(isinstance(x, Number) for x in a.flat):
         return a.astype(dtype)

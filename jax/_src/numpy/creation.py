@@ -52,7 +52,7 @@ def on_device(x: Array, device: Any, out_sharding: Any) -> Array:
         raise ValueError("Give either `device` or `out_sharding`, not both.")
     if config.current().has_guards:
         transfers.of_new_array(x)
-    return made_here(ops.placed(x, out_sharding if device is None else device))
+    return made_here(ops.placed(x, out_sharding) if device is None else ops.moved(x, device))
 
 
 def array(
@@ -106,7 +106,7 @@ def astype(
 ) -> Array:
     """Casts `x`. The result is never weakly typed."""
     result = _cast("astype", x, float if dtype is None else dtype)
-    return ops.placed(array(result) if copy else result, device)
+    return ops.moved(array(result) if copy else result, device)
 
 
 def copy(a: ArrayLike, order: str | None = None) -> Array:
@@ -260,7 +260,7 @@ def eye(
     device: Any = None,
 ) -> Array:
     """A matrix of zeros, with ones on the diagonal that lies `k` above the main one."""
-    return ops.placed(_banded("eye", N, M, k, dtype), device)
+    return ops.moved(_banded("eye", N, M, k, dtype), device)
 
 
 def identity(n: int, dtype: DTypeLike | None = None) -> Array:

@@ -64,7 +64,7 @@ def _read(
     )
     selection = parse_index(index, x.shape, wraps=wraps, checks=is_default, is_strict=is_strict)
     if 0 in selection.shape:
-        return ops.filled(x.aval.update(selection.shape), 0)
+        return ops.empty_like(x, selection.shape)
     block = read_block(x, selection)
     fills = mode is ops.GatherScatterMode.FILL_OR_DROP
     if fills and selection.windows:

@@ -156,7 +156,7 @@ def broadcast_arrays(*args: ArrayLike) -> tuple[Array, ...]:
     """The arrays, each broadcast to their common shape."""
     arrays = [operand("broadcast_arrays", x) for x in args]
     common = shapes.broadcast_shapes(*[x.shape for x in arrays])
-    return tuple(ops.broadcast_to(x, common) for x in arrays)
+    return ops.cut_alike([ops.broadcast_to(x, common) for x in arrays])
 
 
 def parts_to_join(function: str, arrays: Any, dtype: DTypeLike | None) -> list[Array]:

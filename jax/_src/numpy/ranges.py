@@ -112,7 +112,7 @@ def linspace(
         first, last = manipulation.broadcast_arrays(*[ops.convert(x, working) for x in ends])
         points, step = _linspace(first, last, num=num, intervals=num - bool(endpoint))
         points = ops.floor(points) if dtypes.is_integer(dtype) else points
-    result = ops.placed(manipulation.moveaxis(ops.convert(points, dtype), 0, axis), device)
+    result = ops.moved(manipulation.moveaxis(ops.convert(points, dtype), 0, axis), device)
     step_dtype = dtype if dtypes.is_inexact(dtype) else working
     return (result, ops.convert(step, step_dtype)) if retstep else result
 
@@ -175,7 +175,7 @@ def logspace(
         first, last, bases = manipulation.broadcast_arrays(*ends, bases)
         powers = linspace(first, last, num, endpoint)
         points = ops.pow(ops.broadcast_to(bases, powers.shape), powers)
-    return ops.placed(manipulation.moveaxis(ops.convert(points, dtype), 0, axis), device)
+    return ops.moved(manipulation.moveaxis(ops.convert(points, dtype), 0, axis), device)
 
 
 def geomspace(
@@ -203,7 +203,7 @@ def geomspace(
             points = np.where(np.isclose(points, points.round(), 1e-14, 0), points.round(), points)
     else:
         points = _geomspace(first, last, num=num, endpoint=bool(endpoint))
-    return ops.placed(manipulation.moveaxis(ops.convert(points, dtype), 0, axis), device)
+    return ops.moved(manipulation.moveaxis(ops.convert(points, dtype), 0, axis), device)
 
 
 @composite

@@ -3,7 +3,7 @@
 Rules are written in terms of each other, so a file calls its siblings as `ops.add`, when it runs.
 """
 
-from jax._src.ops.alignment import align, align_for_broadcasting, batched_at
+from jax._src.ops.alignment import align, align_for_broadcasting, batched_at, laid_out
 from jax._src.ops.arithmetic import (
     abs,
     add,
@@ -39,7 +39,6 @@ from jax._src.ops.block_products import (
     ragged_dot_general,
     scaled_dot,
 )
-from jax._src.ops.collectives import sum_to_invariant, vary
 from jax._src.ops.complex_parts import conj, imag, make_complex, real, real_part
 from jax._src.ops.concatenate_pad import concatenate, dilated, pad
 from jax._src.ops.conversion import (
@@ -129,6 +128,7 @@ from jax._src.ops.logic import (
     select_n,
     zero_unless,
 )
+from jax._src.ops.manual_types import conform_along_manual_axes, relabelled, vary
 from jax._src.ops.precision import DotAlgorithm, DotAlgorithmPreset, Precision, PrecisionLike
 from jax._src.ops.products import (
     DotDimensionNumbers,
@@ -160,7 +160,18 @@ from jax._src.ops.scattering import (
     scatter_mul,
     scatter_sub,
 )
-from jax._src.ops.sharding_constraint import conform, placed, placed_like
+from jax._src.ops.sharding_constraint import (
+    conform,
+    constrained,
+    cut_alike,
+    cut_as,
+    empty_like,
+    in_memory,
+    moved,
+    placed,
+    placed_like,
+    placed_sum,
+)
 from jax._src.ops.sinpi_cospi import acospi, asinpi, atan2pi, atanpi, cospi, sinpi, tanpi
 from jax._src.ops.slicing import index_in_dim, slice, slice_in_dim, split
 from jax._src.ops.sliding import padtype_to_pads, reduce_window_shape_tuple

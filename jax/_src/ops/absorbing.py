@@ -70,6 +70,7 @@ absorbing_mul_p = Absorbing(
     _formula(np.multiply),
     lambda t, _, x, y, absorbing: mul(t, y, absorbing),
     lambda t, _, x, y, absorbing: mul(x, t, absorbing),
+    linear="in_each",
 )
 
 absorbing_div_p = Absorbing(
@@ -79,4 +80,5 @@ absorbing_div_p = Absorbing(
     _formula(np.divide),
     lambda t, _, x, y, absorbing: div(t, y),
     lambda t, quotient, x, y, absorbing: mul(div(quotient, y), ops.neg(t), (True, False)),
+    linear="in_first",
 )

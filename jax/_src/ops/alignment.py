@@ -15,7 +15,14 @@ def batched_at(x: Batched, dim: int, axis: Axis) -> Array:
     if x.dim is not None:
         return ops.move_axis(x.value, x.dim, dim)
     shape = shapes.inserted(x.value.shape, dim, axis.size)
-    return ops.broadcast_in_dim(x.value, shape, shapes.other_axes(len(shape), [dim]))
+    repeated = ops.broadcast_in_dim(x.value, shape, shapes.other_axes(len(shape), [dim]))
+    return laid_out(repeated, dim, axis) if axis.mesh_axes else repeated
+
+
+def laid_out(stack: Array, dim: int, axis: Axis) -> Array:
+    """`stack`, whose axis `dim` lies on the mesh as the mapped axis does."""
+    wanted = axis.laid_out(stack.aval, dim)
+    return ops.cut_as(ops.vary(stack, wanted.manual_axes), wanted)
 
 
 def align(operands: Sequence[Batched], axis: Axis) -> tuple[list[Array], int]:

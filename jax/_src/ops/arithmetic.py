@@ -30,7 +30,13 @@ def add(x: ArrayLike, y: ArrayLike) -> Array:
 
 
 add_p = Elementwise(
-    "add", NUMBER, np.add, "add", *[lambda t, *_: t] * 2, transposes=[lambda t, *_: t] * 2
+    "add",
+    NUMBER,
+    np.add,
+    "add",
+    *[lambda t, *_: t] * 2,
+    transposes=[lambda t, *_: t] * 2,
+    linear="jointly",
 )
 
 
@@ -52,6 +58,7 @@ sub_p = Elementwise(
     lambda t, *_: t,
     lambda t, *_: neg(t),
     transposes=[lambda t, *_: t, _subtrahend_cotangent],
+    linear="jointly",
 )
 
 
@@ -67,6 +74,7 @@ neg_p = Elementwise(
     "negate",
     lambda t, *_: neg(t),
     transposes=[lambda t, _: neg(t)],
+    linear="jointly",
 )
 
 
@@ -98,6 +106,7 @@ mul_p = Multiplication(
     lambda t, _, x, y: mul(t, y),
     lambda t, _, x, y: mul(x, t),
     transposes=[lambda t, x, y: mul(t, known_factor(y)), lambda t, x, y: mul(known_factor(x), t)],
+    linear="in_each",
 )
 
 
@@ -151,6 +160,7 @@ div_p = Division(
     lambda t, _, x, y: div(t, y),
     lambda t, quotient, x, y: mul(t, div(neg(quotient), y)),
     transposes=[lambda t, x, y: div(t, known_factor(y)), None],
+    linear="in_first",
 )
 
 

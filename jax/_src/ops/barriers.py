@@ -41,6 +41,7 @@ class Identity(Primitive):
     """It marks a value, and leaves its tangent as it is."""
 
     exact = True
+    linear = "jointly"
     quick_eagerly = True
 
     def infer(self, x: ArrayType, **params: Any) -> ArrayType:
@@ -134,6 +135,7 @@ def optimization_barrier(operand: T, /) -> T:
 
 
 class OptimizationBarrier(Primitive):
+    infers_annotations = True
     quick_eagerly = True
     multiple_results = True
 

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jax._src import ops
+from jax._src.base.errors import ShardingTypeError
+from jax._src.core.annotations import accepted
 from jax._src.core.primitive import Axis, Batched, Primitive, Tangent
 from jax._src.core.values import Array, as_array
 from jax._src.graph import formulas
 from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node
 from jax._src.ops.families import LinearPrimitive
-from jax._src.types import dtypes
+from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
 from jax._src.types.meshes import AxisName, AxisNames, current_scope
 
@@ -50,19 +52,6 @@ class Team(NamedTuple):
         return len(self.groups[0]) if self.groups else self.size
 
 
-def vary(x: Array, axes: Iterable[AxisName]) -> Array:
-    """`x`, with a type which says that it may vary along `axes`."""
-    missing = frozenset(axes) - x.aval.manual_axes
-    return pvary_p.bind(x, axes=missing) if missing else x
-
-
-def sum_to_invariant(x: Array, axes: frozenset[AxisName]) -> Array:
-    ordered = tuple(name for name in current_scope().abstract.manual_axes if name in axes)
-    if len(ordered) != len(axes):
-        raise TypeError(f"A value of type {x.aval} was differentiated outside of its shard_map.")
-    return psum_p.bind(x, team=Team.of_mesh_axes(ordered))
-
-
 def _take(x: Array, positions: np.ndarray) -> Array:
     """`x[positions]`."""
     offsets = tuple(range(positions.ndim, positions.ndim + x.ndim - 1))
@@ -85,7 +74,11 @@ def _parted(x: Array, axis: int, parts: int, target: int) -> Array:
 
 
 def _resized(x: ArrayType, axis: int, extent: int) -> ArrayType:
-    return x.update((*x.shape[:axis], extent, *x.shape[axis + 1 :]))
+    resized = x.update(shapes.replaced(x.shape, axis, extent))
+    if not any(x.spec_axes):
+        return resized
+    cuts = accepted(resized, x.mesh, enumerate(x.spec_axes))
+    return resized.update(sharding=x.explicit_sharding.with_spec_axes(cuts))
 
 
 class Collective(LinearPrimitive):
@@ -107,6 +100,13 @@ class Collective(LinearPrimitive):
         raise NotImplementedError
 
     def infer(self, x: ArrayType, *, team: Team, **params: Any) -> ArrayType:
+        if marked := (x.unreduced | x.spec.reduced).intersection(team.axes):
+            raise ValueError(
+                f"{self} cannot take {x.str_short()} along {set(marked)}. Only psum and "
+                "psum_scatter take an unreduced value, and lax.pcast makes a reduced one vary."
+            )
+        if x.unreduced and self.linear is None:
+            raise ShardingTypeError(f"{self} is not linear, so it cannot take {x.str_short()}.")
         result = self.local_type(x, team=team, **params)
         is_invariant = self.is_invariant(team=team, **params)
         axes = x.manual_axes - team.checked if is_invariant else x.manual_axes | team.checked
@@ -161,10 +161,12 @@ class Sum(AllReduce):
         if unchecked := tuple(name for name in team.axes if name not in team.checked):
             rest = Team.of_mesh_axes(unchecked) if team.checked else team
             cotangent = self.bind(cotangent, team=rest)
-        return [vary(cotangent, team.checked)]
+        return [ops.vary(cotangent, team.checked)]
 
 
 class Extremum(AllReduce):
+    linear = None
+
     def jvp(self, primals: Sequence[Array], tangents: Sequence[Any], /, **params: Any) -> Any:
         """Tied positions share the derivative, as tied elements do in `max`."""
         result, total = self.bind(*primals, **params), functools.partial(psum_p.bind, **params)
@@ -320,24 +322,6 @@ class AxisIndex(Primitive):
         return out.axis_index(team.axes)
 
 
-class Vary(LinearPrimitive):
-    """Changes only the type. Its transposition is the sum that `conform` adds."""
-
-    infers_annotations = True
-
-    def infer(self, x: ArrayType, *, axes: frozenset[AxisName]) -> ArrayType:
-        return x.annotated(x.explicit_sharding, x.manual_axes | axes)
-
-    def transpose(self, cotangent: Array, x: Any, *, axes: Any) -> list[Tangent]:
-        return [cotangent]
-
-    def batch(self, axis: Axis, x: Batched, *, axes: Any) -> Batched:
-        return Batched(self.bind(x.value, axes=axes), x.dim)
-
-    def lower(self, out: Builder, result: ArrayType, x: Node, *, axes: Any) -> Node:
-        return x
-
-
 psum_p = Sum("psum", np.add, lambda *a: ops.reduce_sum(*a))
 pmax_p = Extremum("pmax", np.maximum, lambda *a: ops.reduce_max(*a))
 pmin_p = Extremum("pmin", np.minimum, lambda *a: ops.reduce_min(*a))
@@ -346,4 +330,3 @@ reduce_scatter_p = ReduceScatter("reduce_scatter")
 all_to_all_p = AllToAll("all_to_all")
 ppermute_p = Permute("ppermute")
 axis_index_p = AxisIndex("axis_index")
-pvary_p = Vary("pvary")

@@ -32,6 +32,7 @@ def concatenate(operands: Sequence[ArrayLike], dimension: int) -> Array:
 
 
 class Concatenate(LinearPrimitive):
+    needs_equal_shardings = True
     structural = True
 
     def infer(self, *types: ArrayType, dimension: int) -> ArrayType:

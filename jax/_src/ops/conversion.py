@@ -168,6 +168,7 @@ def _cast(x: Any, dtype: DType) -> np.ndarray:
 class ConvertElementType(Differentiable):
     exact = True
     defaults = usual(sharding=None)
+    linear = "jointly"
     pointwise = True
 
     def with_options(self, x: Array, *, new_dtype: DType, weak_type: bool, sharding: Any) -> Array:

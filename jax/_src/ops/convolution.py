@@ -365,7 +365,8 @@ class Convolution(Bilinear):
         self, result: ArrayType, x: ArrayType, y: ArrayType, /, **params: Any
     ) -> Offers:
         x_axes, y_axes, axes = params["dimension_numbers"]
-        return [(axes[0], x.spec_axes[x_axes[0]]), (axes[1], y.spec_axes[y_axes[0]])]
+        cuts = shapes.take(x.spec_axes, x_axes)
+        return zip(axes, shapes.replaced(cuts, 1, y.spec_axes[y_axes[0]]), strict=True)
 
     def lower(self, out: Builder, result: ArrayType, x: Node, kernel: Node, **params: Any) -> Node:
         if 0 in (x.type.size, kernel.type.size, result.size):

@@ -31,7 +31,11 @@ def filled(aval: ArrayType, value: complex) -> Array:
     """An array of exactly this type, all of whose stored elements are `value`."""
     if isinstance(aval.dtype, dtypes.ExtendedDType):
         return ops.from_physical(filled(aval.physical(), value), aval.dtype)
-    return ops.broadcast_to(scalar(value, aval.dtype, aval.weak_type), aval.shape)
+    x = ops.broadcast_to(scalar(value, aval.dtype, aval.weak_type), aval.shape)
+    if aval.explicit_sharding is None:
+        return x
+    marks = aval.manual_axis_type.update(varying=frozenset())
+    return ops.cut_as(ops.conform_along_manual_axes(x, marks), aval)
 
 
 def materialize(tangent: Tangent, primal_type: ArrayType) -> Array:
@@ -60,7 +64,7 @@ def full(
     value = as_array(fill_value, "The fill value")
     if value.shape:
         raise TypeError(f"full must be called with a scalar fill_value, got shape {value.shape}.")
-    return ops.placed(ops.broadcast_to(value, shapes.as_shape(shape)), sharding)
+    return ops.moved(ops.broadcast_to(value, shapes.as_shape(shape)), sharding)
 
 
 def empty(shape: Any, dtype: DTypeLike, *, out_sharding: Any = None) -> Array:

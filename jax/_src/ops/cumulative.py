@@ -101,6 +101,8 @@ def cumsum(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
 
 
 class CumulativeSum(Cumulative):
+    linear = "jointly"
+
     def partial(self, index: int, tangent: Array, result: Array, x: Array, **params: Any) -> Array:
         return self.bind(tangent, **params)
 

@@ -65,6 +65,8 @@ class Differentiable(Primitive):
 class LinearPrimitive(Primitive):
     """A primitive that is linear in its floating operands together. Others are indices."""
 
+    linear: Any = "jointly"
+
     def jvp(self, primals: Sequence[Array], tangents: Sequence[Tangent], /, **params: Any) -> Any:
         operands = [
             ops.materialize(tangent, primal.aval) if dtypes.is_inexact(primal.dtype) else primal
@@ -85,6 +87,7 @@ class Elementwise(Differentiable):
       transposes: for a linear operation, `rule(cotangent, *operands)` for each operand in which
         it is linear.
       exact: the trait, where `kernel` is none of NumPy's basic operations.
+      linear: the trait.
     """
 
     pointwise = True
@@ -99,8 +102,10 @@ class Elementwise(Differentiable):
         result_dtype: Callable[[DType], DType] | None = None,
         transposes: Sequence[Callable[..., Array] | None] = (),
         exact: bool = False,
+        linear: Any = None,
     ) -> None:
         super().__init__(name)
+        self.linear = linear
         self.exact = exact or self.exact or kernel in _ROUNDED_ONCE
         self.accepts, self.kernel, self.lowering = accepts, kernel, lowering or kernel
         self.partials, self.result_dtype, self.transposes = partials, result_dtype, transposes

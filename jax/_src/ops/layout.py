@@ -54,10 +54,11 @@ def broadcast(operand: ArrayLike, sizes: Sequence[int], *, out_sharding: Any = N
 
 def broadcast_like(arr: ArrayLike, like_arr: ArrayLike) -> Array:
     """Broadcasts `arr` to the shape of `like_arr`, as NumPy does."""
-    x, shape = as_array(arr), typeof(like_arr).shape
-    if shapes.try_broadcast([x.shape, shape]) != shape:
-        raise ValueError(f"Cannot broadcast shape {x.shape} to shape {shape}.")
-    return broadcast_to(x, shape)
+    x, like = as_array(arr), typeof(like_arr)
+    if shapes.try_broadcast([x.shape, like.shape]) != like.shape:
+        raise ValueError(f"Cannot broadcast shape {x.shape} to shape {like.shape}.")
+    result = broadcast_to(x, like.shape)
+    return ops.cut_as(result, like) if any(like.spec_axes) else result
 
 
 def broadcast_to_rank(x: ArrayLike, rank: int) -> Array:
@@ -204,9 +205,7 @@ class Reshape(LinearPrimitive):
 
         Merged axes keep the cuts of all, and a cut passes to the next axis once one is used up.
         """
-        if x.explicit_sharding is None:
-            return ()
-        extent = x.explicit_sharding.mesh.extent
+        extent = x.mesh.extent
         starts = {math.prod(result.shape[:axis]): axis for axis in range(result.ndim)}
         spec_axes: list[AxisNames] = [()] * result.ndim
         target = None

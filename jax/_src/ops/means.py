@@ -31,6 +31,7 @@ class Mean(Differentiable):
     The divisor is a scalar, or has the shape of the result. A kernel has the primitive's name.
     """
 
+    linear: Any = "in_first"
     sharding_offers = Reduction.sharding_offers
 
     def apply(self, x: Array, divisor: Array, axes: Sequence[int]) -> Array:
@@ -90,6 +91,8 @@ class Mean(Differentiable):
 
 class MeanSquare(Mean):
     """The mean of the squares, or with `is_root` its square root."""
+
+    linear = None
 
     def __init__(self, name: str, is_root: bool) -> None:
         super().__init__(name)

@@ -74,7 +74,7 @@ def dot_general(
         x, y, preferred_element_type = _in_one_dtype(x, y, preferred_element_type)
     numbers = tuple(tuple(map(_as_axes, pair)) for pair in dimension_numbers)
     result = dot_general_p.apply(x, y, precision, preferred_element_type, dimension_numbers=numbers)
-    return ops.placed(result, out_sharding)
+    return ops.placed_sum(result, out_sharding, x, y)
 
 
 def _as_axes(axes: Any) -> Axes:

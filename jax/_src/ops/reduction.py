@@ -141,7 +141,7 @@ def reduce_sum(
             f"reduce_sum on {x.aval.str_short()} is not allowed when "
             "jax_allow_f16_reductions=False. Cast it to float32 first."
         )
-    return ops.placed(total(x, axes), out_sharding)
+    return ops.placed_sum(total(x, axes), out_sharding, x)
 
 
 def _adds_halves(x: Array, axes: Sequence[int]) -> bool:
@@ -156,6 +156,7 @@ def total(x: Array, axes: Sequence[int]) -> Array:
 
 class ReduceSum(Reduction):
     defaults = usual(out_sharding=None)
+    linear = "jointly"
 
     def working_dtype(self, x: np.ndarray, axes: Axes) -> DType:
         if x.dtype not in (dtypes.float32, dtypes.complex64):

@@ -108,7 +108,7 @@ class Searchsorted(Primitive):
         stacked = ops.batched_at(values, 0, axis)
         rows = ops.reshape(stacked, (axis.size, stacked.aval.without_axis(0).size))
         found = _search_rows(ops.batched_at(entries, 0, axis), rows, right)
-        return Batched(ops.reshape(found, stacked.shape), 0)
+        return Batched(ops.cut_as(ops.reshape(found, stacked.shape), stacked.aval), 0)
 
 
 searchsorted_p = Searchsorted("searchsorted")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from jax._src import ops
 from jax._src.core.named_axes import named_axes
@@ -16,6 +16,7 @@ from jax._src.ops.collectives import Team
 from jax._src.pytrees import tree
 from jax._src.types import dtypes, shapes
 from jax._src.types.meshes import as_names, current_scope
+from jax._src.types.partition_spec import UnreducedKind
 
 Groups = Sequence[Sequence[int]] | None
 
@@ -73,6 +74,14 @@ def _reduce(primitive: Primitive, x: Array, teams: Sequence[Team]) -> Array:
     return x
 
 
+def _as_terms(x: Array, teams: Sequence[Team]) -> Array:
+    """An unreduced array as what the devices hold of it, for a sum of those."""
+    axes = x.aval.unreduced.intersection(name for team in teams for name in team.checked)
+    if axes and (x.aval.spec.unreduced_kind is not UnreducedKind.sum or teams[0].groups):
+        raise ValueError(f"Only a whole sum can reduce {x.aval.str_short()}. Use jax.reshard.")
+    return ops.relabelled(x, axes, "varying")
+
+
 def axis_size(axis_name: Any) -> int:
     """The number of positions along one named axis, or along several together."""
     return math.prod(team.size for team in _teams(axis_name))
@@ -105,6 +114,7 @@ def psum(x: Any, axis_name: Any, *, axis_index_groups: Groups = None) -> Any:
         if isinstance(leaf, int | float | complex):
             return leaf * math.prod(team.group_size for team in teams)
         array = as_array(leaf, "An operand of psum")
+        array = _as_terms(array, teams)
         counted = ops.convert(array, dtypes.int32) if array.dtype == dtypes.bool_ else array
         return _reduce(collectives.psum_p, counted, teams)
 
@@ -148,11 +158,13 @@ def all_gather(
     """Gives each position the values of all, stacked along `axis`, or if `tiled`, concatenated.
 
     Args:
-      to: with "invarying", the result's type says that all positions agree.
+      to: with "invarying", the result's type says that all positions agree. With "reduced",
+        the gradient by it is also unreduced.
     """
-    if to not in ("varying", "invarying") or (to == "invarying" and axis_index_groups is not None):
+    if to != "varying" and (to not in ("invarying", "reduced") or axis_index_groups is not None):
         raise ValueError(
-            f"all_gather's `to` is 'varying', or without groups 'invarying', got {to!r}."
+            "all_gather's `to` is 'varying', or without groups 'invarying' or 'reduced', got "
+            f"{to!r}."
         )
     teams = _teams(axis_name, axis_index_groups)
 
@@ -164,6 +176,8 @@ def all_gather(
             leaf = collectives.all_gather_p.bind(
                 leaf, team=team, dimension=dimension, invariant=invariant
             )
+            if to == "reduced":
+                leaf = ops.relabelled(leaf, team.checked, to)
         return leaf
 
     return _each(gather, x) if teams else x
@@ -189,7 +203,7 @@ def psum_scatter(
     teams = _teams(axis_name, axis_index_groups)
 
     def scatter(leaf: Array) -> Array:
-        dimension = shapes.as_axis(scatter_dimension, leaf.ndim)
+        leaf, dimension = _as_terms(leaf, teams), shapes.as_axis(scatter_dimension, leaf.ndim)
         if not tiled:
             _check_extent("psum_scatter", leaf, dimension, math.prod(t.group_size for t in teams))
         for team in teams:
@@ -197,6 +211,21 @@ def psum_scatter(
         return leaf if tiled else ops.squeeze(leaf, [dimension])
 
     return _each(scatter, x)
+
+
+class Future(NamedTuple):
+    """The result of a collective that has been started."""
+
+    result: Any
+
+    def done(self) -> Any:
+        """The result. The compiler may do other work until this is used."""
+        return self.result
+
+
+def psum_scatter_start(x: Any, axis_name: Any, **options: Any) -> Future:
+    """Starts a `psum_scatter`, whose result `.done()` gives."""
+    return Future(psum_scatter(x, axis_name, **options))
 
 
 def all_to_all(
@@ -259,8 +288,28 @@ def pbroadcast(x: Any, axis_name: Any, source: int) -> Any:
 
 
 def pcast(x: Any, axis_name: Any, *, to: str) -> Any:
-    """`x`, with a type which says that it may vary along manual axes. Its gradient is a `psum`."""
-    if to != "varying":
-        raise NotImplementedError(f"pcast supports only to='varying', got {to!r}.")
-    axes = [name for team in _teams(axis_name) for name in team.checked]
-    return _each(lambda leaf: ops.vary(leaf, axes), x)
+    """The pytree `x`, with types that say something else of it along manual axes.
+
+    Args:
+      to: "varying" takes an invariant or a reduced value, and the gradient is then a sum.
+        "unreduced" takes one that varies, as the terms of a sum. "reduced" takes an invariant one.
+    """
+    if to not in ("varying", "unreduced", "reduced"):
+        raise ValueError(f"pcast's `to` is 'varying', 'unreduced' or 'reduced', got {to!r}.")
+    axes = frozenset(name for team in _teams(axis_name) for name in team.checked)
+
+    def cast(leaf: Array) -> Array:
+        own = leaf.aval.manual_axis_type
+        unfit = {
+            "varying": own.unreduced,
+            "unreduced": axes - own.varying,
+            "reduced": own.varying | own.unreduced | own.reduced,
+        }
+        if not axes.isdisjoint(unfit[to]):
+            raise ValueError(
+                f"Unsupported pcast of {leaf.aval.str_short()} to {to!r} along {axis_name}. Only a "
+                "value that varies becomes unreduced, and only an invariant one reduced."
+            )
+        return ops.vary(leaf, axes) if to == "varying" else ops.relabelled(leaf, axes, to)
+
+    return _each(cast, x)

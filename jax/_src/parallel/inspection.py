@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jax._src.compiled.inspection import inspect_sharding_p
 from jax._src.core.trace import Tracer, concrete
 from jax._src.pytrees import tree
 from jax._src.types.meshes import current_scope
@@ -55,7 +56,7 @@ def visualize_sharding(
 
 def visualize_array_sharding(arr: Any, **kwargs: Any) -> None:
     """Prints which devices hold each part of a vector or matrix. See `visualize_sharding`."""
-    if isinstance(arr, Tracer) and arr.aval.explicit_sharding and (mesh := current_scope().mesh):
+    if isinstance(arr, Tracer) and any(arr.aval.spec_axes) and (mesh := current_scope().mesh):
         return visualize_sharding(arr.shape, arr.aval.sharding.update(mesh=mesh), **kwargs)
     return visualize_sharding(arr.shape, concrete(arr, "Drawing a sharding").sharding, **kwargs)
 
@@ -63,7 +64,8 @@ def visualize_array_sharding(arr: Any, **kwargs: Any) -> None:
 def inspect_array_sharding(value: Any, *, callback: Callable[[Sharding], None]) -> None:
     """Calls `callback` with the sharding of each array in the pytree `value`.
 
-    For a traced array that is the sharding in its type, which says nothing of automatic axes.
+    Under `jit`, that happens when the program is compiled, which takes a second compilation on a
+    mesh. Inside a loop, a branch or `shard_map` the sharding says nothing of automatic axes.
     """
     for x in tree.leaves(value):
-        callback(x.aval.sharding if isinstance(x, Tracer) else x.sharding)
+        inspect_sharding_p.bind(x, callback=callback)

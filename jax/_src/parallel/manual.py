@@ -14,20 +14,22 @@ from jax._src.control.call import check_operands, is_trivial, separate_tangents
 from jax._src.core import effects
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr, derived
+from jax._src.core.mentions import mentioned_in
 from jax._src.core.primitive import Axis, Batched, Linear, Primitive, PrunedCall, Tangent
 from jax._src.core.staging import stage
 from jax._src.core.values import Array
 from jax._src.graph.nodes import Node
 from jax._src.ops.collectives import Team, psum_p
 from jax._src.transforms.batch import batch_jaxpr
+from jax._src.transforms.discharge import discharge_jaxpr, with_values, written_inputs
 from jax._src.transforms.jvp import jvp_jaxpr
 from jax._src.transforms.lower import Lowering
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.transforms.split import SplitTrace, split_jaxpr
-from jax._src.transforms.transpose import linear_mask, transpose_call
-from jax._src.types import meshes
-from jax._src.types.array_type import ArrayType
-from jax._src.types.meshes import AxisNames, AxisType, BaseMesh
+from jax._src.transforms.transpose import cotangent_type, linear_mask, transpose_call
+from jax._src.types import memory, meshes, shapes
+from jax._src.types.array_type import ArrayType, RefType
+from jax._src.types.meshes import AxisNames, AxisType, BaseMesh, as_names
 from jax._src.types.partition_spec import PartitionSpec, SpecAxes
 from jax._src.types.shardings import NamedSharding
 
@@ -55,10 +57,14 @@ class Region(NamedTuple):
         )
         return meshes.scope(outer._replace(abstract=self.inner_mesh, unchecked=unchecked))
 
-    def local_type(self, whole: ArrayType, spec_axes: SpecAxes) -> ArrayType:
+    def local_type(self, whole: Any, spec_axes: SpecAxes) -> Any:
+        if isinstance(whole, RefType):
+            return whole.update(self.local_type(whole.inner_aval, spec_axes))
         shape = NamedSharding(self.mesh, PartitionSpec(*spec_axes)).shard_shape(whole.shape)
         rest = [[name for name in names if name not in self.axes] for names in whole.spec_axes]
-        sharding = NamedSharding(self.inner_mesh, PartitionSpec(*rest)) if any(rest) else None
+        spec, kind = whole.spec.update(rest), whole.memory_kind
+        says_more = any(rest) or spec.unreduced or spec.reduced or kind != memory.DEVICE
+        sharding = NamedSharding(self.inner_mesh, spec, memory_kind=kind) if says_more else None
         varying = whole.manual_axes.union(*spec_axes) if self.checked else whole.manual_axes
         return whole.update(shape).annotated(sharding, varying)
 
@@ -67,18 +73,29 @@ class Region(NamedTuple):
         shape = [
             n * self.mesh.extent(names) for n, names in zip(local.shape, spec_axes, strict=True)
         ]
-        spec = PartitionSpec(
-            *(outer + inner for outer, inner in zip(spec_axes, local.spec_axes, strict=True))
-        )
-        varying = local.manual_axes - set(self.axes)
-        return local.update(shape).annotated(NamedSharding(self.mesh, spec), varying)
+        cuts = [outer + inner for outer, inner in zip(spec_axes, local.spec_axes, strict=True)]
+        sharding = NamedSharding(self.mesh, local.spec.update(cuts), memory_kind=local.memory_kind)
+        return local.update(shape).annotated(sharding, local.manual_axes - set(self.axes))
 
-    def left_out(self, spec_axes: SpecAxes) -> AxisNames:
-        """The axes along which an array with these cuts is repeated."""
-        return tuple(name for name in self.axes if name not in set(itertools.chain(*spec_axes)))
+    def left_out(self, spec_axes: SpecAxes, local: ArrayType) -> AxisNames:
+        """The axes along which an array with these cuts is merely repeated."""
+        named = local.unreduced.union(local.spec.reduced, *spec_axes)
+        return tuple(name for name in self.axes if name not in named)
 
     def varying(self, local: ArrayType) -> AxisNames:
         return tuple(name for name in self.axes if name in local.manual_axes or not self.checked)
+
+    def share_of(self, axis: Axis, jaxpr: Jaxpr, specs: Iterable[SpecAxes]) -> AxisNames:
+        """The manual axes along which each device takes a part of a mapped axis."""
+        wanted = axis.mesh_axes or (() if axis.spmd_name is None else as_names(axis.spmd_name))
+        names = tuple(name for name in wanted if name in self.axes)
+        if taken := set(names).intersection(itertools.chain(*itertools.chain(*specs))):
+            raise ValueError(
+                f"{set(taken)} cuts the mapped axis of a vmap, through its spmd_axis_name or the "
+                "types of its arguments, so it cannot appear in the specs of a shard_map inside."
+            )
+        is_used = any(name in mentioned_in(jaxpr) for name in (*names, axis.name))
+        return () if is_used or axis.size % self.mesh.extent(names) != 0 else names
 
 
 def _as_spec(spec_axes: SpecAxes) -> PartitionSpec:
@@ -236,16 +253,18 @@ class ShardMap(Primitive):
         in_specs: Any,
         out_specs: Any,
     ) -> list[Batched]:
-        def widened(spec_axes: SpecAxes, dim: int | None) -> SpecAxes:
-            return (
-                spec_axes
-                if dim is None or dim >= len(spec_axes)
-                else (*spec_axes[:dim], (), *spec_axes[dim:])
-            )
+        names = region.share_of(axis, jaxpr, in_specs + out_specs)
 
+        def widened(spec_axes: SpecAxes, dim: int | None) -> SpecAxes:
+            padded = (*spec_axes, *[()] * ((dim or 0) - len(spec_axes)))
+            return spec_axes if dim is None else shapes.inserted(padded, dim, names)
+
+        kept = tuple(name for name in axis.mesh_axes if name not in region.axes)
+        inner = Axis(axis.size // region.mesh.extent(names), axis.name)
+        inner = inner._replace(mesh=region.inner_mesh, mesh_axes=names + kept)
         dims = tuple(x.dim for x in operands)
         with region.entered():
-            mapped = batch_jaxpr(jaxpr, axis._replace(spmd_name=None), dims)
+            mapped = batch_jaxpr(jaxpr, inner, dims)
         values = [x.value for x in operands]
         results = self.apply(
             values,
@@ -267,6 +286,24 @@ class ShardMap(Primitive):
             "out_specs": tuple(masks.where(used, out_specs)),
         }
         return PrunedCall(pruned.used_inputs, used, params)
+
+    def discharge(
+        self,
+        operands: Sequence[Any],
+        cells: Mask,
+        *,
+        jaxpr: Jaxpr,
+        region: Region,
+        in_specs: Any,
+        out_specs: Any,
+    ) -> list[Array]:
+        written = written_inputs([jaxpr], cells)
+        with region.entered():
+            pure = discharge_jaxpr(jaxpr, cells, written)
+        specs = [*out_specs, *masks.where(written, in_specs)]
+        return with_values(
+            operands, cells, written, lambda xs: self.apply(xs, pure, region, in_specs, specs)
+        )
 
     def lower(
         self,
@@ -299,20 +336,30 @@ def _stack_residuals(
     is_computed = [i is None for i in parts.forwarded]
     is_computed += [False] * (len(parts.unknown.invars) - len(is_computed))
 
+    def stacked(x: Array) -> Array:
+        """Outside, the axes may be automatic, and those cannot be unreduced or reduced."""
+        x = ops.relabelled(x, x.aval.unreduced.intersection(region.axes), "varying")
+        x = ops.relabelled(x, x.aval.spec.reduced.intersection(region.axes), "invariant")
+        return ops.expand_dims(x, [0])
+
+    def unstacked(x: Array, aval: ArrayType) -> Array:
+        x = ops.relabelled(
+            ops.squeeze(x, [0]), aval.unreduced.intersection(region.axes), "unreduced"
+        )
+        return ops.relabelled(x, aval.spec.reduced.intersection(region.axes), "reduced")
+
     def first(*inputs: Any) -> list[Array]:
         results = evaluate(parts.known, inputs)
-        return results[:count] + [ops.expand_dims(x, [0]) for x in results[count:]]
+        return results[:count] + list(map(stacked, results[count:]))
 
     def second(*inputs: Any) -> list[Array]:
-        pairs = zip(inputs, is_computed, strict=True)
-        return evaluate(parts.unknown, [ops.squeeze(x, [0]) if flag else x for x, flag in pairs])
+        triples = zip(inputs, parts.unknown.in_avals, is_computed, strict=True)
+        return evaluate(parts.unknown, [unstacked(x, t) if flag else x for x, t, flag in triples])
 
-    types = [
-        x.with_axis(0 if flag else None, 1)
-        for x, flag in zip(parts.unknown.in_avals, is_computed, strict=True)
-    ]
-    spec_axes: list[SpecAxes] = [(region.varying(aval),) for aval in parts.known.out_avals[count:]]
-    return stage(first, parts.known.in_avals), stage(second, types), spec_axes
+    known = stage(first, parts.known.in_avals)
+    stacks = known.out_avals[count:]
+    types = masks.merge(is_computed, stacks, masks.where_not(is_computed, parts.unknown.in_avals))
+    return known, stage(second, types), [(region.varying(aval),) for aval in stacks]
 
 
 @derived
@@ -332,11 +379,12 @@ def _transpose_body(
     nonzero: list[bool] = []
 
     def share(cotangent: Array, spec_axes: SpecAxes) -> Array:
-        copies = 1 if region.checked else region.mesh.extent(region.left_out(spec_axes))
+        left_out = () if region.checked else region.left_out(spec_axes, cotangent.aval)
+        copies = region.mesh.extent(left_out)
         return cotangent if copies == 1 else ops.div(cotangent, ops.constant(cotangent, copies))
 
     def total(cotangent: Array, spec_axes: SpecAxes) -> Array:
-        axes = () if region.checked else region.left_out(spec_axes)
+        axes = () if region.checked else region.left_out(spec_axes, cotangent.aval)
         return psum_p.bind(cotangent, team=Team.of_mesh_axes(axes)) if axes else cotangent
 
     def transposed(*inputs: Any) -> list[Array]:
@@ -354,7 +402,7 @@ def _transpose_body(
         ]
 
     types = [
-        region.local_type(region.whole_type(aval, spec_axes), spec_axes)
+        region.local_type(region.whole_type(cotangent_type(aval), spec_axes), spec_axes)
         for aval, spec_axes in results
     ]
     return stage(transposed, fixed + types), tuple(nonzero)

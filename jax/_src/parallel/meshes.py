@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from jax._src import ops
 from jax._src.api import arguments
 from jax._src.api.placement import reshard
 from jax._src.core.trace import is_eager
@@ -142,10 +143,16 @@ def use_abstract_mesh(mesh: AbstractMesh) -> contextlib.AbstractContextManager[N
     return meshes.scope(current_scope()._replace(abstract=mesh))
 
 
-def _retyped(name: str, axes: Any, kind: AxisType) -> AbstractMesh:
-    mesh = get_abstract_mesh()
-    if mesh.empty:
-        raise ValueError(f"{name} needs a mesh. Set one with jax.set_mesh.")
+def _outer_mesh(name: str, shardings: Any) -> AbstractMesh:
+    """The current mesh, or else that of the shardings."""
+    named = [x.mesh.abstract_mesh for x in tree.leaves(shardings) if isinstance(x, NamedSharding)]
+    for mesh in (get_abstract_mesh(), *named):
+        if not mesh.empty:
+            return mesh
+    raise ValueError(f"{name} needs a mesh. Set one with jax.set_mesh, or pass a NamedSharding.")
+
+
+def _retyped(mesh: AbstractMesh, axes: Any, kind: AxisType) -> AbstractMesh:
     names = (
         [n for n in mesh.axis_names if n not in mesh.manual_axes]
         if axes is None
@@ -161,7 +168,9 @@ def _moved_to(mesh: AbstractMesh, values: Any) -> Any:
         if not isinstance(x, Array):
             return x
         entries = [names or PartitionSpec.UNCONSTRAINED for names in x.aval.spec_axes]
-        return reshard(x, NamedSharding(mesh, PartitionSpec(*entries)))
+        spec, names = x.aval.spec, frozenset(mesh.explicit_axes)
+        spec = spec.update(entries, unreduced=spec.unreduced & names, reduced=spec.reduced & names)
+        return ops.constrained(x, NamedSharding(mesh, spec))
 
     return tree.map(move, values)
 
@@ -180,9 +189,10 @@ def auto_axes(
     def automatic(*args: Any, out_sharding: Any = out_sharding, **kwargs: Any) -> Any:
         if out_sharding is None:
             raise TypeError("auto_axes needs an out_sharding.")
-        mesh = _retyped("auto_axes", axes, AxisType.Auto)
+        mesh = _retyped(_outer_mesh("auto_axes", out_sharding), axes, AxisType.Auto)
         with use_abstract_mesh(mesh):
-            results = f(*_moved_to(mesh, args), **kwargs)
+            args, kwargs = _moved_to(mesh, (args, kwargs))
+            results = f(*args, **kwargs)
         return reshard(results, out_sharding)
 
     return automatic
@@ -202,8 +212,10 @@ def explicit_axes(
     def explicit(*args: Any, in_sharding: Any = in_sharding, **kwargs: Any) -> Any:
         if in_sharding is None:
             raise TypeError("explicit_axes needs an in_sharding.")
-        with use_abstract_mesh(_retyped("explicit_axes", axes, AxisType.Explicit)):
-            results = f(*reshard(args, in_sharding), **kwargs)
-        return _moved_to(get_abstract_mesh(), results)
+        outer = _outer_mesh("explicit_axes", in_sharding)
+        with use_abstract_mesh(_retyped(outer, axes, AxisType.Explicit)):
+            specs = tree.map(lambda where: getattr(where, "spec", where), in_sharding)
+            results = f(*reshard(args, specs), **kwargs)
+        return _moved_to(outer, results)
 
     return explicit

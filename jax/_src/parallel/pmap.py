@@ -113,11 +113,21 @@ class PmapFunction:
         prepared = self._prepare(args, kwargs, _array_or_struct)
         statics = sorted((i, args[i]) for i in self._static)
 
+        expected = prepared[-1]
+
         def call(compiled: Compiled, dynamic: Any, kwargs: dict[str, Any]) -> Any:
+            def run(donated: list[Array], kept: list[Array], plan: _Plan) -> Any:
+                if plan.call.dynamic != expected.call.dynamic:
+                    raise TypeError(
+                        "The function was compiled for (args, kwargs) of structure "
+                        f"{expected.call.dynamic}, but got {plan.call.dynamic}."
+                    )
+                return compiled(donated, kept)
+
             args = list(dynamic)
             for position, value in statics:
                 args.insert(position, value)
-            return self._call(lambda donated, kept, _: compiled(donated, kept), args, kwargs)
+            return self._call(run, args, kwargs)
 
         return _Stage(self._jitted.lower(*prepared), call)
 
@@ -203,8 +213,8 @@ class _Stage:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stage, name)
 
-    def compile(self, compiler_options: Any = None) -> _Stage:
-        return _Stage(self._stage.compile(compiler_options), self._call)
+    def compile(self, compiler_options: Any = None, **options: Any) -> _Stage:
+        return _Stage(self._stage.compile(compiler_options, **options), self._call)
 
     @source.api_boundary
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -244,10 +254,10 @@ def _spread(x: Any, mesh: Mesh, dim: int | None) -> Any:
         shape = x.shape if dim is None else shapes.replaced(x.shape, dim, mesh.size)
         return x.update(shape=shape, sharding=sharding)
     if not isinstance(x, ArrayImpl):
-        return ops.placed(x, sharding) if not mesh.is_multi_process else x
+        return ops.moved(x, sharding) if not mesh.is_multi_process else x
     if not mesh.is_multi_process:
-        return x if x._placement is placement_of(sharding, True) else ops.placed(x, sharding)
-    return shards.reinterpreted(ops.placed(x, sharding.update(mesh=mesh.local_mesh)), mesh)
+        return x if x._placement is placement_of(sharding, True) else ops.moved(x, sharding)
+    return shards.reinterpreted(ops.moved(x, sharding.update(mesh=mesh.local_mesh)), mesh)
 
 
 def _local_view(x: Any) -> Array:

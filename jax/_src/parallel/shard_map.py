@@ -6,13 +6,18 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from jax._src import ops
 from jax._src.api import arguments
 from jax._src.base import source
+from jax._src.core.compile_time import eval_context
 from jax._src.core.functions import NO_OWNER, CallShape, flatten_call, trace_function
+from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.refs import Ref
-from jax._src.core.values import Array
+from jax._src.core.trace import current_trace, is_eager
+from jax._src.core.values import Array, ArrayImpl
 from jax._src.parallel.manual import Region, shard_map_p
 from jax._src.pytrees import tree
+from jax._src.types import meshes
 from jax._src.types.meshes import AxisName, BaseMesh, current_scope
 from jax._src.types.partition_spec import PartitionSpec, SpecAxes
 from jax._src.types.shardings import NamedSharding
@@ -40,7 +45,8 @@ def shard_map(
       out_specs: a pytree prefix of `PartitionSpec`s, which say how results are joined. Along an
         axis that a spec leaves out, all devices must give the same.
       in_specs: likewise, how the arguments are cut. None passes an argument as it is. On explicit
-        axes, the default is what the arguments' types say.
+        axes it must be what their types say, which is the default. Of a ref, each device reads and
+        writes its own part.
       mesh: by default, the one from `jax.set_mesh`.
       axis_names: the axes to map over, by default all. The compiler keeps the others.
       check_vma: whether types record along which axes a value varies. Then `out_specs` is checked,
@@ -96,21 +102,27 @@ def _run(
     types = [
         region.local_type(x.aval, spec_axes) for x, spec_axes in zip(operands, in_axes, strict=True)
     ]
+    if not region.checked:
+        function = _without_marks(function, region, out_specs)
+    elif is_eager() and all(type(x) is ArrayImpl for x in operands):
+        function = _with_values_at_hand(function, region, operands, in_axes)
     with region.entered():
         traced = trace_function("shard_map", function, call, types, NO_OWNER)
-    if any(isinstance(x, Ref) for x in traced.captured):
-        raise NotImplementedError("shard_map cannot close over a ref. Make the ref inside it.")
     structure = traced.result_structure
-    specs = arguments.per_leaf("shard_map out_specs", out_specs, structure)
+    specs = _result_specs(out_specs, structure)
     out_axes = []
     paths = tree.leaf_paths(structure)
     for aval, spec, path in zip(traced.jaxpr.out_avals, specs, paths, strict=True):
         name = f"result{path}"
-        spec_axes = _checked_spec_axes(
-            region, spec or PartitionSpec(), aval, f"out_specs for the {name}"
-        )
+        spec_axes = _checked_spec_axes(region, spec, aval, f"out_specs for the {name}")
+        if _marks(spec, region) != _marks(aval.spec, region):
+            raise ValueError(
+                f"shard_map of {source.describe_function(function)}: out_specs says {spec} for the "
+                f"{name}, but its type, {aval.str_short()}, has other unreduced or reduced axes. "
+                "Change those with lax.pcast or lax.psum."
+            )
         if region.checked and (
-            varying := aval.manual_axes.intersection(region.left_out(spec_axes))
+            varying := aval.manual_axes.intersection(region.left_out(spec_axes, aval))
         ):
             raise ValueError(
                 f"shard_map of {source.describe_function(function)}: out_specs says {spec} for the "
@@ -125,6 +137,58 @@ def _run(
             [*traced.captured, *operands], traced.jaxpr, region, whole + in_axes, out_axes
         )
     )
+
+
+def _result_specs(out_specs: Any, structure: tree.PyTreeDef) -> list[PartitionSpec]:
+    specs = arguments.per_leaf("shard_map out_specs", out_specs, structure)
+    return [PartitionSpec() if spec is None else spec for spec in specs]
+
+
+def _marks(spec: PartitionSpec, region: Region) -> tuple[frozenset[AxisName], ...]:
+    return spec.unreduced.intersection(region.axes), spec.reduced.intersection(region.axes)
+
+
+def _without_marks(f: Callable[..., Any], region: Region, out_specs: Any) -> Callable[..., Any]:
+    """Without checks, `f` sees nothing unreduced or reduced, and `out_specs` is believed."""
+
+    def plain(x: Any) -> Any:
+        marks = _marks(x.aval.spec, region) if isinstance(x, Array) else ()
+        return ops.relabelled(x, frozenset().union(*marks), "varying")
+
+    def marked(x: Any, spec: PartitionSpec) -> Any:
+        unreduced, reduced = _marks(spec, region)
+        return ops.relabelled(ops.relabelled(x, unreduced, "unreduced"), reduced, "reduced")
+
+    @arguments.wraps(f)
+    def unmarked(*args: Any) -> Any:
+        results, structure = tree.flatten(f(*tree.map(plain, args)))
+        return structure.unflatten(map(marked, results, _result_specs(out_specs, structure)))
+
+    return unmarked
+
+
+def _with_values_at_hand(
+    f: Callable[..., Any], region: Region, operands: Sequence[Array], in_axes: list[SpecAxes]
+) -> Callable[..., Any]:
+    """Outside `jit`, Python may branch on what all devices agree on."""
+    outside = current_scope()
+
+    def run(jaxpr: Jaxpr) -> Any:
+        if jaxpr.out_avals[0].manual_axes or jaxpr.out_avals[0].unreduced:
+            return None
+        with eval_context(), meshes.scope(outside):
+            return shard_map_p.apply(operands, jaxpr, region, in_axes, [()])[0]
+
+    @arguments.wraps(f)
+    def with_runner(*args: Any) -> Any:
+        trace: Any = current_trace()
+        trace.runner = run
+        try:
+            return f(*args)
+        finally:
+            trace.runner = None
+
+    return with_runner
 
 
 def _region(mesh: BaseMesh | None, names: frozenset[AxisName], checked: bool) -> Region:
@@ -167,17 +231,27 @@ def _closing_over(
 
 
 def _input_specs(region: Region, x: Any, spec: Any, name: Callable[..., str]) -> SpecAxes:
-    if isinstance(x, Ref):
-        raise NotImplementedError("shard_map cannot take a ref. Pass `ref[...]`.")
+    aval = x.aval.inner_aval if isinstance(x, Ref) else x.aval
     if spec is INFER:
         if not set(region.axes) <= set(region.mesh.explicit_axes):
             raise TypeError("shard_map needs in_specs, unless all of its axes are explicit.")
-        return tuple(tuple(n for n in names if n in region.axes) for names in x.aval.spec_axes)
+        return tuple(tuple(n for n in names if n in region.axes) for names in aval.spec_axes)
     try:
-        spec_axes = _checked_spec_axes(region, spec, x.aval, "in_specs")
-        region.local_type(x.aval, spec_axes)
+        spec_axes = _checked_spec_axes(region, spec, aval, "in_specs")
+        region.local_type(aval, spec_axes)
     except ValueError as error:
         raise ValueError(f"shard_map cannot cut the argument {name()}. {error}") from None
+    explicit = set(region.axes).intersection(region.mesh.explicit_axes)
+    given, wanted = (
+        [[n for n in names if n in explicit] for names in cuts]
+        for cuts in (aval.spec_axes, spec_axes)
+    )
+    is_cut_otherwise = given != wanted and bool(aval.mesh.explicit_axes)
+    if is_cut_otherwise or _marks(aval.spec, region) != _marks(spec, region):
+        raise ValueError(
+            f"The in_specs of shard_map say {spec} for the argument {name()}, which does not match "
+            f"its type, {aval.str_short()}. Use jax.reshard on it first."
+        )
     return spec_axes
 
 

@@ -17,6 +17,7 @@ from jax._src.core.staging import stage
 from jax._src.core.values import Array, scalar
 from jax._src.ops import collectives
 from jax._src.ops.collectives import Collective, Team
+from jax._src.ops.manual_types import pcast_p, pvary_p
 from jax._src.ops.sharding_constraint import sharding_constraint_p
 from jax._src.parallel.manual import shard_map_p
 from jax._src.processes.exchange import Exchange
@@ -85,7 +86,7 @@ class Localizer:
             self._check_mesh(params["sharding"].mesh)
             spec_axes = params["sharding"].spec_axes(eqn.invars[0].aval.shape)
             return [(self._recut(operands[0], spec_axes), spec_axes)]
-        if primitive in (collectives.pvary_p, sharding_constraint_p):
+        if primitive in (pcast_p, pvary_p, sharding_constraint_p):
             return operands
         if primitive is collectives.axis_index_p:
             return [_whole(scalar(self._index(params["team"].axes), dtypes.int32))]

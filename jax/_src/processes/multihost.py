@@ -41,7 +41,7 @@ def _stacked(x: Any) -> np.ndarray:
     firsts = [backends.local_devices(process)[0] for process in backends.process_indices()]
     mesh = Mesh(firsts, "processes")
     whole = host_local_array_to_global_array(local, mesh, PartitionSpec("processes"))
-    return np.asarray(ops.placed(whole, replicated(mesh)))
+    return np.asarray(ops.moved(whole, replicated(mesh)))
 
 
 def process_allgather(in_tree: Any, tiled: bool = False) -> Any:
@@ -58,7 +58,7 @@ def process_allgather(in_tree: Any, tiled: bool = False) -> Any:
         ):
             if not tiled:
                 raise ValueError("Gathering an array that spans processes needs tiled=True.")
-            return np.asarray(ops.placed(x, replicated(x._placement.sharding.mesh)))
+            return np.asarray(ops.moved(x, replicated(x._placement.sharding.mesh)))
         rows = _stacked(x)
         return np.concatenate(rows) if tiled and rows.ndim > 1 else rows
 
@@ -89,7 +89,7 @@ def _convert(values: Any, specs: Any, source: Mesh, target: Mesh) -> Any:
     pairs = zip(leaves, tree.broadcast_prefix(specs, structure), strict=True)
     return structure.unflatten(
         shards.reinterpreted(
-            ops.placed(as_array(x), NamedSharding(source, spec or PartitionSpec())), target
+            ops.moved(as_array(x), NamedSharding(source, spec or PartitionSpec())), target
         )
         for x, spec in pairs
     )

@@ -22,6 +22,7 @@ from jax._src.processes.localizing import Localizer
 from jax._src.processes.mpi import World
 from jax._src.pytrees import tree
 from jax._src.transforms.prune import prune_jaxpr
+from jax._src.transforms.terms import has_terms
 from jax._src.types import meshes
 from jax._src.types.array_type import RefType
 from jax._src.types.partition_spec import PartitionSpec
@@ -43,6 +44,11 @@ class ProcessProgram:
         ):
             raise NotImplementedError(
                 "On the CPU, a program over several processes cannot take a ref."
+            )
+        if has_terms(jaxpr) or any(x and x.unreduced for x in request.outputs):
+            raise NotImplementedError(
+                "On the CPU, a program over several processes can have unreduced arrays only "
+                "inside shard_map."
             )
         self._world, self.target, self._donated = world, target, request.donated
         mesh, given = target.meshes[0], request.inputs or [None] * len(jaxpr.invars)

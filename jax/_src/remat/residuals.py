@@ -11,6 +11,7 @@ from jax._src.control.cond import cond_p, padded
 from jax._src.control.scan import scan_p
 from jax._src.core.effects import DebugEffect
 from jax._src.core.jaxpr import Atom, Jaxpr, JaxprEqn, Var, derived
+from jax._src.ops.sharding_constraint import only_memory, sharding_constraint_p
 from jax._src.transforms.decompose import inline_calls
 
 Policy = Callable[..., Any]
@@ -31,7 +32,7 @@ Saveable, Recompute = Verdict("Saveable"), Verdict("Recompute")
 
 
 class Offloadable(NamedTuple):
-    """A verdict that a value may be kept in the memory `dst`. Javelin leaves it in `src`."""
+    """A verdict that a value is kept in the memory `dst`, and brought back to `src` for use."""
 
     src: str
     dst: str
@@ -55,8 +56,8 @@ class Saving(NamedTuple):
 class _Sorted(NamedTuple):
     """What becomes of one equation."""
 
-    forward: JaxprEqn
-    replay: JaxprEqn | None
+    forward: Sequence[JaxprEqn]
+    replay: Sequence[JaxprEqn]
     saved: Sequence[Var]
 
 
@@ -68,21 +69,23 @@ def sort_by_policy(jaxpr: Jaxpr, policy: Policy | None, varying: Mask | None = N
     parts, saves_all = [], True
     for eqn in jaxpr.eqns:
         part = _sort(eqn, policy)
-        saves_all &= part.replay is None
+        saves_all &= not part.replay
         if eqn.effects or not changing.isdisjoint(eqn.invars):
             changing.update(eqn.outvars)
         elif varying is not None:
-            part = _Sorted(eqn, eqn, [])
+            part = _Sorted([eqn], [eqn], [])
         parts.append(part)
     saved = [var for part in parts for var in part.saved]
-    forward = jaxpr.replace(outvars=jaxpr.outvars + saved, eqns=[part.forward for part in parts])
-    replayed = masks.drop_none(part.replay for part in parts)
+    forward = jaxpr.replace(
+        outvars=jaxpr.outvars + saved, eqns=[eqn for part in parts for eqn in part.forward]
+    )
+    replayed = [eqn for part in parts for eqn in part.replay]
     replay = jaxpr.replace(invars=jaxpr.invars + saved, eqns=replayed)
     return Saving(forward, replay, [var.aval for var in saved], saves_all)
 
 
 def _sort(eqn: JaxprEqn, policy: Policy | None) -> _Sorted:
-    kept, repeated = _Sorted(eqn, None, eqn.outvars), _Sorted(eqn, eqn, [])
+    kept, repeated = _Sorted([eqn], [], eqn.outvars), _Sorted([eqn], [eqn], [])
     may_repeat = all(isinstance(effect, DebugEffect) for effect in eqn.effects)
     if policy is None and may_repeat:
         return repeated
@@ -93,7 +96,21 @@ def _sort(eqn: JaxprEqn, policy: Policy | None) -> _Sorted:
     if policy is None or not may_repeat:
         return kept
     verdict = policy(eqn.primitive, *[atom.aval for atom in eqn.invars], **eqn.params)
+    if isinstance(verdict, Offloadable):
+        return _offloaded(eqn, verdict)
     return kept if verdict and verdict is not Recompute else repeated
+
+
+def _offloaded(eqn: JaxprEqn, verdict: Offloadable) -> _Sorted:
+    def move(x: Var, kind: str, result: Var | None = None) -> JaxprEqn:
+        params = {"sharding": only_memory(kind)}
+        result = result or Var(sharding_constraint_p.infer(x.aval, **params))
+        return JaxprEqn(sharding_constraint_p, [x], [result], params, eqn.location, eqn.scope)
+
+    stores = [move(var, verdict.dst) for var in eqn.outvars]
+    saved = [store.outvars[0] for store in stores]
+    loads = [move(x, verdict.src, var) for x, var in zip(saved, eqn.outvars, strict=True)]
+    return _Sorted([eqn, *stores], loads, saved)
 
 
 def _sort_scan(eqn: JaxprEqn, policy: Policy | None) -> _Sorted | None:
@@ -129,7 +146,7 @@ def _with_saved(
     eqn: JaxprEqn, saved: list[Var], forward: dict[str, Any], replay: dict[str, Any]
 ) -> _Sorted:
     return _Sorted(
-        eqn.replace(outvars=[*eqn.outvars, *saved], params=eqn.rule_params | forward),
-        eqn.replace(invars=[*eqn.invars, *saved], params=eqn.rule_params | replay),
+        [eqn.replace(outvars=[*eqn.outvars, *saved], params=eqn.rule_params | forward)],
+        [eqn.replace(invars=[*eqn.invars, *saved], params=eqn.rule_params | replay)],
         saved,
     )

@@ -48,7 +48,7 @@ class BatchTrace(Trace):
     def __init__(self, axis: Axis) -> None:
         super().__init__()
         self.axis = axis
-        self.recalls = self.parent.recalls and all(x is None for x in axis[2:])
+        self.recalls = self.parent.recalls and axis.spmd_name is None and not axis.mesh_axes
         if self.parent.eager_lanes is not None and type(axis.size) is int:
             self.eager_lanes = self.parent.eager_lanes * axis.size
 
@@ -85,9 +85,16 @@ class BatchTrace(Trace):
             if any(is_mapped):
                 return self._on_copies(primitive, operands, is_mapped, params)
         result = primitive.batch(self.axis, *batched, **params)
+        wrap = self._wrap_on_mesh if self.axis.mesh_axes else self.wrap
         if primitive.multiple_results:
-            return [self.wrap(*item) for item in result]
-        return self.wrap(*result)
+            return [wrap(*item) for item in result]
+        return wrap(*result)
+
+    def _wrap_on_mesh(self, value: Any, dim: int | None) -> Any:
+        """A rule need not keep the mapped axis cut."""
+        if dim is not None and isinstance(value, Array):
+            value = ops.laid_out(value, dim, self.axis)
+        return self.wrap(value, dim)
 
     def recall(self, key: Hashable, function: FlatFunction, operands: list[Any]) -> Recalled | None:
         values, dims = zip(*map(self.unwrap, operands), strict=True)
@@ -157,7 +164,7 @@ def batch_jaxpr(jaxpr: Jaxpr, axis: Axis, dims: Dims, required: Mask | None = No
     axis = Axis(*axis)  # The result is shared with equal axes, so it must not know this one.
     with StagingTrace() as trace:
         inputs = [
-            trace.new_input(aval if dim is None else aval.with_axis(dim, axis.size))
+            trace.new_input(aval if dim is None else axis.stacked_type(aval, dim))
             for aval, dim in zip(jaxpr.in_avals, dims, strict=True)
         ]
         results = batch_call(axis, lambda *xs: evaluate(jaxpr, xs), inputs, dims)

@@ -92,7 +92,10 @@ class Decomposer(Generic[V]):
         raise NotImplementedError
 
     def decomposition(self, eqn: JaxprEqn, types: Sequence[Any]) -> Jaxpr | None:
+        """How the intermediates of a first-order rule are cut is left to the compiler."""
         primitive, params, site = eqn.primitive, eqn.rule_params, self.site
+        if any(aval.is_annotated for aval in types) and not any(eqn.subjaxprs()):
+            types = [x.annotated(None, x.manual_axes) if x.is_annotated else x for x in types]
         if moves_extended_elements(primitive, types):
             return trace_rule(_storage_rule(primitive), primitive, types, params)
         if site and (rule := primitive.decomposition(site, *types, **params)):

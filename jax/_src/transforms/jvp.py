@@ -55,7 +55,7 @@ class JVPTrace(Trace):
         if tangent is None or not dtypes.is_inexact(primal.aval.dtype):
             return primal
         if primal.aval.is_annotated:
-            tangent = ops.vary(tangent, primal.aval.manual_axes)
+            tangent = ops.cut_as(ops.vary(tangent, primal.aval.manual_axes), primal.aval)
         return JVPTracer(self, primal, tangent)
 
     def unwrap(self, values: Sequence[Any]) -> tuple[list[Any], list[Tangent]]:

@@ -20,6 +20,7 @@ from jax._src.transforms.decompose import Decomposer
 from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import is_symbolic_dim
 from jax._src.types.meshes import AxisNames, BaseMesh
+from jax._src.types.partition_spec import SpecAxes
 
 # Larger constants become arguments, which keeps them out of a compiler's text and caches.
 _LARGEST_INLINE_CONSTANT = 64
@@ -49,6 +50,10 @@ class Lowering(Builder, Decomposer[Node]):
     def graph_of(self, jaxpr: Jaxpr) -> Region:
         """The graph of a jaxpr without refs."""
         return self.region(jaxpr.in_avals, lambda *inputs: self.walk(jaxpr, inputs))
+
+    def likely_cuts(self, x: Node) -> SpecAxes:
+        """How the compiler may be expected to cut `x`. A subclass makes a better guess."""
+        return ((),) * len(x.shape)
 
     def call(self, function: Callable[..., Any], *operands: Node, **params: Any) -> Node:
         """Adds the nodes of `function(*arrays, **params)`, which gives one array."""
@@ -105,13 +110,16 @@ class Lowering(Builder, Decomposer[Node]):
     def step(self, eqn: JaxprEqn, operands: list[Node]) -> Sequence[Node]:
         """Labels nodes with their named scopes, which profilers and dumps then show."""
         if not eqn.scope and not self._scope:
-            return super().step(eqn, operands)
-        outer = self._scope, self.label
-        self._scope += eqn.scope
-        self.label = "/".join((*self._scope, eqn.primitive.name))
-        results = super().step(eqn, operands)
-        self._scope, self.label = outer
-        return results
+            results = super().step(eqn, operands)
+        else:
+            outer = self._scope, self.label
+            self._scope += eqn.scope
+            self.label = "/".join((*self._scope, eqn.primitive.name))
+            results = super().step(eqn, operands)
+            self._scope, self.label = outer
+        if not self.automatic_axes or eqn.primitive.transparent:
+            return results
+        return [self._as_typed(x, var.aval) for x, var in zip(results, eqn.outvars, strict=True)]
 
     def apply(self, eqn: JaxprEqn, operands: list[Node]) -> Sequence[Node]:
         primitive, types = eqn.primitive, [var.aval for var in eqn.outvars]
@@ -135,14 +143,17 @@ class Lowering(Builder, Decomposer[Node]):
             results = primitive.lower(self, types, *operands, **eqn.rule_params)
         else:
             results = [primitive.lower(self, types[0], *operands, **eqn.rule_params)]
-        return list(map(self._as_typed, results, types)) if self.automatic_axes else results
+        return results
 
     def _as_typed(self, x: Node, aval: ArrayType) -> Node:
         """Holds the compiler to the sharding that a value's type promises."""
-        sharding = aval.explicit_sharding
-        if sharding is None or sharding.mesh.shape_tuple != self.mesh.shape_tuple or not aval.ndim:
+        if not any(aval.spec_axes) or aval.mesh.shape_tuple != self.mesh.shape_tuple:
             return x
-        return self.constrain(x, sharding, is_open=bool(sharding.mesh.auto_axes))
+        sharding = aval.explicit_sharding
+        is_constrained = x.operation == "sharding_constraint"
+        if is_constrained and x.attributes["sharding"].in_type(aval.shape) == sharding:
+            return x
+        return self.constrain(x, sharding, bool(sharding.mesh.auto_axes), is_implied=True)
 
     def _by_batches(self, eqn: JaxprEqn, operands: list[Node], types: list[Any]) -> list[Node]:
         """Gives each device whole problems: its share of the batch, or else all of them."""

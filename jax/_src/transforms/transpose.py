@@ -18,6 +18,7 @@ from jax._src.core.primitive import Linear, Tangent
 from jax._src.core.scopes import within
 from jax._src.core.staging import StagingTrace
 from jax._src.core.trace import current_trace
+from jax._src.core.values import Array
 from jax._src.options import config
 from jax._src.transforms.inlined import inlined_p
 from jax._src.transforms.jvp import Differentiated, nonzero_results
@@ -53,8 +54,9 @@ def backward_pass(
     def accumulate(atoms: Sequence[Atom], terms: Sequence[Tangent]) -> None:
         for atom, term in zip(atoms, terms, strict=True):
             if term is not None and not isinstance(atom, Literal) and atom not in constants:
-                if getattr(term, "aval", None) is not atom.aval:
-                    term = ops.conform(term, atom.aval)
+                aval: Any = atom.aval
+                if getattr(term, "aval", None) is not aval or aval.is_annotated:
+                    term = ops.conform(term, cotangent_type(aval))
                 totals[atom] = ops.add(totals[atom], term) if atom in totals else term
 
     options = config.current()
@@ -71,6 +73,8 @@ def backward_pass(
             runs = any(cotangent is not None for cotangent in given)
             if runs or (has_custom_rules and _holds_custom_rule(eqn)):
                 native.swap_location(source.Backward(eqn.location) if is_debugged else eqn.location)
+                if eqn.outvars and eqn.outvars[0].aval.is_annotated:
+                    given = [x if x is None else _for_rule(eqn, x) for x in given]
                 cotangent = given if eqn.primitive.multiple_results else given[0]
                 scoped = within(eqn.scope)(rule) if eqn.scope else rule
                 accumulate(eqn.invars, scoped(eqn, cotangent, list(map(operand, eqn.invars))))
@@ -113,6 +117,13 @@ def _transposed(jaxpr: Jaxpr, count: int, flags: Sequence[bool], *inputs: Any) -
     return masks.drop_none(terms), [i for i, x in enumerate(terms) if x is not None]
 
 
+def _for_rule(eqn: JaxprEqn, cotangent: Array) -> Array:
+    """A rule is linear, so inside `shard_map` it may take each device's term as any value."""
+    if not cotangent.aval.unreduced or any(eqn.subjaxprs()):
+        return cotangent
+    return ops.relabelled(cotangent, cotangent.aval.manual_axis_type.unreduced, "varying")
+
+
 def _has_custom_rules(jaxpr: Jaxpr) -> bool:
     return any(
         _holds_custom_rule(eqn)
@@ -145,6 +156,11 @@ def transpose_call(
     return masks.spread(linear, backward_pass(linear_part, cotangents))
 
 
+def cotangent_type(aval: Any) -> Any:
+    """For the type of a tangent, or of anything that has no cotangent."""
+    return aval.to_ct_aval() if aval.is_annotated else aval
+
+
 def linear_mask(operands: Sequence[Any]) -> Mask:
     return tuple(isinstance(operand, Linear) for operand in operands)
 
@@ -162,7 +178,7 @@ def transpose_jaxpr(
             Linear(aval) if is_linear else trace.new_input(aval)
             for aval, is_linear in zip(jaxpr.in_avals, linear, strict=True)
         ]
-        given = [trace.new_input(aval) for aval in masks.where(nonzero, jaxpr.out_avals)]
+        given = [trace.new_input(cotangent_type(x)) for x in masks.where(nonzero, jaxpr.out_avals)]
         cotangents = transpose_call(jaxpr, operands, masks.spread(nonzero, given))
-        cotangents = nonzero_results(cotangents, jaxpr.in_avals, required)
+        cotangents = nonzero_results(cotangents, [*map(cotangent_type, jaxpr.in_avals)], required)
         return Differentiated(trace.finish(masks.drop_none(cotangents)), masks.present(cotangents))

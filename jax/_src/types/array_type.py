@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from _javelin import native
 
-from jax._src.types import dtypes, shapes
+from jax._src.types import dtypes, memory, shapes
 from jax._src.types.dtypes import DType, DTypeLike
-from jax._src.types.meshes import current_scope
-from jax._src.types.partition_spec import PartitionSpec, SpecAxes
+from jax._src.types.meshes import NO_MESH, AbstractMesh, AxisName, current_scope
+from jax._src.types.partition_spec import PartitionSpec, SpecAxes, UnreducedKind
 from jax._src.types.shapes import Dim, Shape
 from jax._src.types.shardings import Format, NamedSharding, Sharding, as_sharding
 
@@ -25,8 +25,12 @@ class AbstractValue:
     is_annotated = False
 
     def to_tangent_aval(self) -> AbstractValue:
-        """The type of this type's tangents and cotangents."""
+        """The type of this type's tangents."""
         raise TypeError(f"Values of type {self} cannot be differentiated.")
+
+    def to_ct_aval(self) -> AbstractValue:
+        """The type of its cotangents."""
+        return self.to_tangent_aval()
 
     def physical(self) -> ArrayType:
         """The array of an ordinary dtype that a value of this type is stored as."""
@@ -40,8 +44,9 @@ class ArrayType(native.ArrayTypeBase, AbstractValue):
     """`ArrayType(shape, dtype, weak_type=False)`. Interned, so equal types are one object.
 
     A weak type is that of a Python scalar, or of a result computed from those alone. A type
-    is annotated if it has an `explicit_sharding`, which says how the array lies along a mesh's
-    explicit axes, or `manual_axes`, along which it may differ inside a `shard_map`.
+    is annotated if it has an `explicit_sharding` or `manual_axes`. The first names the array's mesh
+    and memory, and says how it lies along the explicit axes, and along which explicit or manual
+    ones it is unreduced or reduced. Along the second it may differ inside a `shard_map`.
     """
 
     __slots__ = ()
@@ -54,14 +59,14 @@ class ArrayType(native.ArrayTypeBase, AbstractValue):
         *,
         sharding: Sharding | None = None,
     ) -> ArrayType:
-        """A type that differs in what is given. Another shape does not keep the sharding."""
+        """A type that differs in what is given. Another shape does not keep the cuts."""
         new_shape = self.shape if shape is None else shape
         dtype = self.dtype if dtype is None else dtype
         weak_type = self.weak_type if weak_type is None else weak_type
         if sharding is None and not self.is_annotated:
             return ArrayType(new_shape, dtype, weak_type)
-        if sharding is None and tuple(new_shape) == self.shape:
-            sharding = self.explicit_sharding
+        if sharding is None and (own := self.explicit_sharding):
+            sharding = own if tuple(new_shape) == self.shape else own.with_spec_axes(())
         return ArrayType(
             new_shape, dtype, weak_type, sharding=sharding, manual_axes=self.manual_axes
         )
@@ -81,8 +86,32 @@ class ArrayType(native.ArrayTypeBase, AbstractValue):
     @property
     def sharding(self) -> NamedSharding:
         """How the array lies along the explicit axes of its mesh, or else of the current one."""
-        unsharded = PartitionSpec(*[None] * self.ndim)
-        return self.explicit_sharding or NamedSharding(current_scope().abstract, unsharded)
+        mesh = current_scope().abstract if self.mesh.empty else self.mesh
+        spec, manual = self.spec, set(mesh.manual_axes)
+        outside = spec.update(unreduced=spec.unreduced - manual, reduced=spec.reduced - manual)
+        return NamedSharding(mesh, outside)
+
+    @property
+    def mesh(self) -> AbstractMesh:
+        """Empty if the array is on no mesh, as a constant is, which then fits any."""
+        return self.explicit_sharding.mesh if self.explicit_sharding else NO_MESH
+
+    @property
+    def spec(self) -> PartitionSpec:
+        own = self.explicit_sharding
+        return own.spec if own else PartitionSpec(*[None] * self.ndim)
+
+    @property
+    def unreduced(self) -> frozenset[AxisName]:
+        return self.explicit_sharding.unreduced if self.explicit_sharding else frozenset()
+
+    @property
+    def memory_kind(self) -> str:
+        return self.explicit_sharding.memory_kind if self.explicit_sharding else memory.DEVICE
+
+    @property
+    def memory_space(self) -> memory.Space:
+        return memory.Space.Device if self.memory_kind == memory.DEVICE else memory.Space.Host
 
     @property
     def spec_axes(self) -> SpecAxes:
@@ -98,7 +127,13 @@ class ArrayType(native.ArrayTypeBase, AbstractValue):
 
     @property
     def manual_axis_type(self) -> ManualAxisType:
-        return ManualAxisType(varying=self.manual_axes)
+        spec, manual = self.spec, frozenset(self.mesh.manual_axes)
+        return ManualAxisType(
+            varying=self.manual_axes,
+            unreduced=spec.unreduced & manual,
+            reduced=spec.reduced & manual,
+            unreduced_kind=spec.unreduced_kind,
+        )
 
     mat = manual_axis_type
 
@@ -127,6 +162,12 @@ class ArrayType(native.ArrayTypeBase, AbstractValue):
     def to_tangent_aval(self) -> ArrayType:
         return self if dtypes.is_inexact(self.dtype) else self.update(dtype=dtypes.float0)
 
+    def to_ct_aval(self) -> ArrayType:
+        own, tangent = self.explicit_sharding, self.to_tangent_aval()
+        if own is None or not (own.unreduced or own.spec.reduced):
+            return tangent
+        return tangent.update(sharding=own.update(spec=own.spec.to_ct_spec()))
+
     def physical(self) -> ArrayType:
         description = dtypes.describe(self.dtype)
         return self.update(self.shape + description.storage_shape, description.storage, False)
@@ -136,14 +177,19 @@ class ArrayType(native.ArrayTypeBase, AbstractValue):
         if short_dtypes:
             for word in ("uint", "int", "float", "complex"):
                 name = name.replace(word, word[0])
-        extents = [
-            f"{extent}@{names[0] if len(names) == 1 else f'({_listed(names)})'}"
+        if not self.is_annotated:
+            return f"{name}[{_listed(self.shape)}]"
+        pairs, spec = zip(self.shape, self.spec_axes, strict=True), self.spec
+        extents = [f"{extent}@{_grouped(names)}" if names else extent for extent, names in pairs]
+        kind = {UnreducedKind.max: "_max", UnreducedKind.min: "_min", None: ""}
+        marked = {"V": self.manual_axes, f"U{kind.get(spec.unreduced_kind, '')}": spec.unreduced}
+        marks = ", ".join(
+            f"{letter}:{_grouped(sorted(map(str, names)))}"
+            for letter, names in (marked | {"R": spec.reduced}).items()
             if names
-            else extent
-            for extent, names in zip(self.shape, self.spec_axes, strict=True)
-        ]
-        varying = f"{{V:{_listed(sorted(map(str, self.manual_axes)))}}}" * bool(self.manual_axes)
-        return f"{name}[{_listed(extents)}]{varying}"
+        )
+        space = "<host>" * (self.memory_kind != memory.DEVICE)
+        return f"{name}{space}[{_listed(extents)}]" + f"{{{marks}}}" * bool(marks)
 
     def __str__(self) -> str:
         return "~" * self.weak_type + self.str_short()
@@ -159,6 +205,10 @@ def _listed(items: Iterable[Any]) -> str:
     return ",".join(map(str, items))
 
 
+def _grouped(names: Sequence[Any]) -> str:
+    return str(names[0]) if len(names) == 1 else f"({_listed(names)})"
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ManualAxisType:
     """How a value inside a `shard_map` depends on the position along the manual axes."""
@@ -166,6 +216,16 @@ class ManualAxisType:
     varying: frozenset[Any] = frozenset()
     unreduced: frozenset[Any] = frozenset()
     reduced: frozenset[Any] = frozenset()
+    unreduced_kind: UnreducedKind | None = None
+
+    def __post_init__(self) -> None:
+        kind = (self.unreduced_kind or UnreducedKind.sum) if self.unreduced else None
+        sets = {name: frozenset(vars(self)[name]) for name in ("varying", "unreduced", "reduced")}
+        vars(self).update(sets, unreduced_kind=kind)
+
+    def update(self, **changes: Any) -> ManualAxisType:
+        """A type that differs in what is given."""
+        return dataclasses.replace(self, **changes)
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -210,7 +270,7 @@ class RefType(AbstractValue):
         return self.update(self.inner_aval.without_axis(axis))
 
     def matches(self, other: Any) -> bool:
-        return isinstance(other, RefType) and self.inner_aval == other.inner_aval
+        return isinstance(other, RefType) and self.inner_aval.matches(other.inner_aval)
 
     def str_short(self, short_dtypes: bool = False) -> str:
         return f"Ref{{{self.inner_aval.str_short(short_dtypes)}}}"

@@ -7,7 +7,7 @@ import dataclasses
 import enum
 import math
 import operator
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -95,6 +95,9 @@ class BaseMesh:
         """The product of the sizes of some axes."""
         return math.prod(self.shape[name] for name in names)
 
+    def in_order(self, names: Container[AxisName]) -> AxisNames:
+        return tuple(name for name in self.axis_names if name in names)
+
     def positions(self, names: AxisNames) -> np.ndarray:
         """Each device's index along the axes `names`, of which the last varies fastest."""
         coordinates = dict(zip(self.axis_names, np.indices(self.axis_sizes), strict=True))
@@ -172,16 +175,33 @@ class AbstractMesh(BaseMesh):
     def update_axis_types(self, name_to_type: Mapping[AxisName, AxisType]) -> AbstractMesh:
         """The same mesh, with other types for some axes."""
         self.check_names(name_to_type, "axis_types")
-        types = map(name_to_type.get, self.axis_names, self.axis_types)
-        return AbstractMesh(
-            self.axis_sizes, self.axis_names, tuple(types), abstract_device=self.abstract_device
+        return self.update(
+            axis_types=tuple(map(name_to_type.get, self.axis_names, self.axis_types))
         )
+
+    def update(
+        self, axis_sizes: Any = None, axis_names: Any = None, axis_types: Any = None, **others: Any
+    ) -> AbstractMesh:
+        """A mesh that differs in what is given."""
+        return AbstractMesh(
+            self.axis_sizes if axis_sizes is None else axis_sizes,
+            self.axis_names if axis_names is None else axis_names,
+            self.axis_types if axis_types is None else axis_types,
+            **{"abstract_device": self.abstract_device} | others,
+        )
+
+    def __str__(self) -> str:
+        fields = vars(self.abstract_device).items() if self.abstract_device else ()
+        return super().__str__()[:-1] + "".join(f", {name}={x}" for name, x in fields) + ")"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, AbstractMesh) and self._key == other._key
 
     def __hash__(self) -> int:
         return hash(self._key)
+
+
+NO_MESH = AbstractMesh((), ())
 
 
 class Mesh(BaseMesh):
@@ -270,7 +290,7 @@ class MeshScope(NamedTuple):
     """
 
     mesh: Mesh | None = None
-    abstract: AbstractMesh = AbstractMesh((), ())
+    abstract: AbstractMesh = NO_MESH
     unchecked: frozenset[AxisName] = frozenset()
     entered: tuple[Mesh, ...] = ()
 

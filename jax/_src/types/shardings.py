@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax._src.base import locks
-from jax._src.types.meshes import AxisName, AxisNames, BaseMesh, Mesh, current_scope
+from jax._src.base.errors import DuplicateSpecError
+from jax._src.types import memory
+from jax._src.types.meshes import NO_MESH, AxisName, AxisNames, BaseMesh, Mesh, current_scope
 from jax._src.types.partition_spec import PartitionSpec, SpecAxes
 
 Index = tuple[slice, ...]
@@ -17,7 +19,9 @@ Index = tuple[slice, ...]
 class Sharding:
     """Says which part of an array each of some devices holds."""
 
-    memory_kind = "device"
+    memory_kind = memory.DEVICE
+    unreduced: frozenset[AxisName] = frozenset()
+    """The mesh axes along which the devices hold terms of the array."""
 
     @property
     def _device_assignment(self) -> tuple[Any, ...]:
@@ -86,30 +90,40 @@ class Sharding:
         return {device: indices[device] for device in self.local_devices}
 
     def is_equivalent_to(self, other: Sharding, ndim: int) -> bool:
-        """Whether both put the same parts of an array of rank `ndim` on the same devices."""
-        same_devices = self._device_assignment == other._device_assignment
-        return same_devices and self.tiles(ndim) == other.tiles(ndim)
+        """Whether both put the same parts of an array of rank `ndim` into the same memories."""
+        return (
+            self.memory_kind == other.memory_kind
+            and self._places() == other._places()
+            and self.tiles(ndim) == other.tiles(ndim)
+            and self.terms() == other.terms()
+        )
 
-    def with_memory_kind(self, kind: str) -> Sharding:
-        """Only a device's own memory is supported, so this is the sharding itself."""
-        check_memory_kind(kind)
-        return self
+    def _places(self) -> Any:
+        return self._device_assignment
 
-    def in_type(self, shape: Sequence[Any]) -> NamedSharding | None:
-        """What the type of an array of this shape says of the sharding. None if nothing is cut."""
+    def terms(self) -> tuple[Any, ...] | None:
+        """If the devices hold terms: how those combine, and then the number of each one's term."""
         return None
 
+    def check_compatible_aval(self, aval_shape: Sequence[Any]) -> None:
+        """Raises ValueError if the sharding speaks of more axes than the shape has."""
 
-def check_memory_kind(kind: str | None) -> None:
-    if kind not in (None, "device"):
-        raise ValueError(f"Javelin supports only the memory kind 'device', got {kind!r}.")
+    def with_memory_kind(self, kind: str) -> Sharding:
+        """The same parts, in that memory of each device."""
+        raise NotImplementedError
+
+    def in_type(self, shape: Sequence[Any]) -> NamedSharding | None:
+        """What the type of an array of this shape says of the sharding. None is nothing."""
+        if self.memory_kind != memory.PINNED_HOST:
+            return None
+        return NamedSharding(NO_MESH, PartitionSpec(), memory_kind=self.memory_kind).in_type(shape)
 
 
 class SingleDeviceSharding(Sharding):
     """The whole array is on one device."""
 
     def __init__(self, device: Any, *, memory_kind: str | None = None) -> None:
-        check_memory_kind(memory_kind)
+        self.memory_kind = memory.checked_kind(memory_kind)
         if not hasattr(device, "process_index"):
             raise TypeError(f"SingleDeviceSharding needs a device, got {device!r}.")
         self.device = device
@@ -121,17 +135,24 @@ class SingleDeviceSharding(Sharding):
     def tiles(self, ndim: int) -> tuple[tuple[int, ...], ...]:
         return ((0,),) * ndim
 
+    def with_memory_kind(self, kind: str) -> SingleDeviceSharding:
+        return SingleDeviceSharding(self.device, memory_kind=kind)
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, SingleDeviceSharding) and self.device == other.device
+        return (
+            isinstance(other, SingleDeviceSharding)
+            and self.device == other.device
+            and self.memory_kind == other.memory_kind
+        )
 
     def __hash__(self) -> int:
         return hash(self.device)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SingleDeviceSharding, (self.device,)
+        return functools.partial(SingleDeviceSharding, memory_kind=self.memory_kind), (self.device,)
 
     def __repr__(self) -> str:
-        return f"SingleDeviceSharding(device={self.device!r}, memory_kind=device)"
+        return f"SingleDeviceSharding(device={self.device!r}, memory_kind={self.memory_kind})"
 
 
 class NamedSharding(Sharding):
@@ -140,18 +161,24 @@ class NamedSharding(Sharding):
     def __init__(
         self, mesh: BaseMesh, spec: PartitionSpec, *, memory_kind: str | None = None
     ) -> None:
-        check_memory_kind(memory_kind)
+        self.memory_kind = memory.checked_kind(memory_kind)
         if not isinstance(mesh, BaseMesh) or not isinstance(spec, PartitionSpec):
             raise TypeError(
                 f"NamedSharding needs a mesh and a PartitionSpec, got {mesh!r}, {spec!r}."
             )
-        self.mesh, self.spec = mesh, spec
+        self.mesh, self.spec, self.unreduced = mesh, spec, spec.unreduced
         self._names = [name for names in spec.spec_axes() for name in names]
         mesh.check_names(self._names, spec)
         if len(set(self._names)) != len(self._names):
-            raise ValueError(
+            raise DuplicateSpecError(
                 f"A mesh axis can cut only one axis of an array, but {spec} repeats one."
             )
+        if marked := spec.unreduced | spec.reduced:
+            mesh.check_names(marked, spec)
+            if not marked.isdisjoint(mesh.auto_axes):
+                raise ValueError(
+                    f"Only explicit mesh axes can be unreduced or reduced, got {spec} for {mesh}."
+                )
 
     @property
     def _device_assignment(self) -> tuple[Any, ...]:
@@ -165,11 +192,24 @@ class NamedSharding(Sharding):
 
     @property
     def is_fully_replicated(self) -> bool:
-        return self.mesh.extent(self._names) == 1
+        return self.mesh.extent([*self._names, *self.unreduced]) == 1
 
     @property
     def replicated_axes(self) -> frozenset[AxisName]:
-        return frozenset(self.mesh.axis_names) - set(self._names)
+        return frozenset(self.mesh.axis_names) - {*self._names, *self.unreduced, *self.spec.reduced}
+
+    def _places(self) -> Any:
+        return self.mesh.flat_devices if isinstance(self.mesh, Mesh) else self.mesh.size
+
+    def terms(self) -> tuple[Any, ...] | None:
+        if self.mesh.extent(self.unreduced) == 1:
+            return None
+        numbers = self.mesh.positions(self.mesh.in_order(self.unreduced))
+        return (self.spec.unreduced_kind, *numbers.tolist())
+
+    def check_compatible_aval(self, aval_shape: Sequence[Any]) -> None:
+        if len(self.spec) > len(aval_shape):
+            raise ValueError(f"{self.spec} is too long for an array of shape {tuple(aval_shape)}.")
 
     def spec_axes(self, shape: Sequence[Any]) -> SpecAxes:
         """The spec's normal form for an array of this shape, which it must divide."""
@@ -194,39 +234,53 @@ class NamedSharding(Sharding):
 
     def update(self, **changes: Any) -> NamedSharding:
         """A sharding with another `mesh`, `spec` or `memory_kind`."""
-        return NamedSharding(
-            changes.pop("mesh", self.mesh), changes.pop("spec", self.spec), **changes
-        )
+        own: dict[str, Any] = {
+            "mesh": self.mesh,
+            "spec": self.spec,
+            "memory_kind": self.memory_kind,
+        }
+        return NamedSharding(**own | changes)
+
+    def with_memory_kind(self, kind: str) -> NamedSharding:
+        return self.update(memory_kind=kind)
 
     def with_spec_axes(self, spec_axes: Sequence[AxisNames]) -> NamedSharding:
-        return NamedSharding(self.mesh, PartitionSpec(*spec_axes))
+        return self.update(spec=self.spec.update(spec_axes))
 
     def in_type(self, shape: Sequence[Any]) -> NamedSharding | None:
-        return _explicit_part(self, tuple(shape)) if self.mesh.explicit_axes else None
+        return _in_type(self, tuple(shape))
 
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, NamedSharding) and self.spec == other.spec and self.mesh == other.mesh
+        return self is other or (
+            isinstance(other, NamedSharding)
+            and self.spec == other.spec
+            and self.mesh == other.mesh
+            and self.memory_kind == other.memory_kind
         )
 
     def __hash__(self) -> int:
         return hash((self.mesh, self.spec))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return NamedSharding, (self.mesh, self.spec)
+        make = functools.partial(NamedSharding, memory_kind=self.memory_kind)
+        return make, (self.mesh, self.spec)
 
     def __repr__(self) -> str:
-        memory = ", memory_kind=device" * isinstance(self.mesh, Mesh)
-        return f"NamedSharding(mesh={self.mesh}, spec={self.spec}{memory})"
+        is_shown = isinstance(self.mesh, Mesh) or self.memory_kind != memory.DEVICE
+        kind = f", memory_kind={self.memory_kind}" * is_shown
+        return f"NamedSharding(mesh={self.mesh}, spec={self.spec}{kind})"
 
 
 @functools.lru_cache(4096)
-def _explicit_part(sharding: NamedSharding, shape: tuple[Any, ...]) -> NamedSharding | None:
-    mesh = sharding.mesh.abstract_mesh
-    spec_axes = [
-        [n for n in names if n in mesh.explicit_axes] for names in sharding.spec_axes(shape)
-    ]
-    return NamedSharding(mesh, PartitionSpec(*spec_axes)) if any(spec_axes) else None
+def _in_type(sharding: NamedSharding, shape: tuple[Any, ...]) -> NamedSharding | None:
+    """Types know the abstract mesh, the cuts along its explicit axes, and pinned memory."""
+    mesh, is_pinned = sharding.mesh.abstract_mesh, sharding.memory_kind == memory.PINNED_HOST
+    if mesh.empty and not is_pinned:
+        return None
+    explicit = mesh.explicit_axes
+    whole = sharding.spec_axes(shape) if explicit else [()] * len(shape)
+    spec = sharding.spec.update([[name for name in names if name in explicit] for names in whole])
+    return NamedSharding(mesh, spec, memory_kind=sharding.memory_kind if is_pinned else None)
 
 
 def replicated(mesh: BaseMesh) -> NamedSharding:
@@ -271,8 +325,14 @@ class Layout:
             raise NotImplementedError(f"Javelin supports only row-major layouts, got {self}.")
 
 
+WHOLE_IN_MESH_BLOCK: Any = object()
+"""What None means among the `out_shardings` of `pjit`."""
+
+
 def as_sharding(where: Any, context: str) -> Sharding | None:
     """The sharding that a user's device, spec, format or sharding stands for."""
+    if where is WHOLE_IN_MESH_BLOCK:
+        return replicated(entered[-1]) if (entered := current_scope().entered) else None
     if isinstance(where, Format):
         where = where.sharding
     if where is None or isinstance(where, Sharding):
@@ -284,7 +344,7 @@ def as_sharding(where: Any, context: str) -> Sharding | None:
                 "with jax.set_mesh."
             )
         return NamedSharding(mesh, where)
-    if hasattr(where, "process_index"):
+    if hasattr(where, "device_kind"):
         return SingleDeviceSharding(where)
     raise ValueError(
         f"{context} needs a Device, a Sharding, a PartitionSpec or None, got {where!r}."

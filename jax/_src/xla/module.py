@@ -9,6 +9,7 @@ from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.values import ArrayImpl
 from jax._src.graph.nodes import Region
 from jax._src.transforms.lower import Lowering
+from jax._src.transforms.terms import stack_terms, stacked_sharding
 from jax._src.types.meshes import BaseMesh
 from jax._src.types.shardings import NamedSharding, replicated
 from jax._src.xla import passes, syntax
@@ -49,6 +50,23 @@ class Boundary(NamedTuple):
     donors: Sequence[int] = ()
     cautious: bool = False
 
+    def with_stacked_terms(self, jaxpr: Jaxpr) -> tuple[Jaxpr, Boundary]:
+        """The program and its boundary, with ordinary arrays in place of unreduced ones."""
+        outputs = [
+            aval.annotated(sharding) if sharding and sharding.unreduced != aval.unreduced else aval
+            for aval, sharding in zip(jaxpr.out_avals, self.outputs, strict=True)
+        ]
+        if not self.mesh.explicit_axes or (stacked := stack_terms(jaxpr, outputs)) is jaxpr:
+            return jaxpr, self
+
+        def ends(shardings: Sequence[Any], types: Sequence[Any]) -> list[Any]:
+            return [
+                x and stacked_sharding(x, t.ndim) for x, t in zip(shardings, types, strict=True)
+            ]
+
+        inputs, results = ends(self.inputs, jaxpr.in_avals), ends(self.outputs, outputs)
+        return stacked, self._replace(inputs=inputs, outputs=results)
+
 
 def lower_jaxpr(
     jaxpr: Jaxpr,
@@ -58,14 +76,25 @@ def lower_jaxpr(
     boundary: Boundary | None = None,
 ) -> Module:
     """Lowers a jaxpr without refs. `aliases` maps an input to the output that may overwrite it."""
+    if boundary:
+        jaxpr, boundary = boundary.with_stacked_terms(jaxpr)
     out = Lowering(platform, boundary and boundary.mesh)
     return module_of(out, out.graph_of(jaxpr), name, aliases, boundary)
 
 
 def module_of(
-    out: Lowering, graph: Region, name: str, aliases: Mapping[int, int], boundary: Boundary | None
+    out: Lowering,
+    graph: Region,
+    name: str,
+    aliases: Mapping[int, int],
+    boundary: Boundary | None,
+    memory_kinds: tuple[Sequence[str], Sequence[str]] = ((), ()),
 ) -> Module:
-    """For a graph that `out` built. The passes change it."""
+    """For a graph that `out` built. The passes change it.
+
+    Args:
+      memory_kinds: of the leading arguments, and of the leading results.
+    """
     passes.cure(out, graph)
     if boundary and boundary.cautious:
         partitioner.replicate_windows(out, graph)
@@ -81,6 +110,9 @@ def module_of(
     results: list[dict[str, Any]] = [{} for _ in graph.results]
     for position, output in aliases.items():
         arguments[position]["tf.aliasing_output"] = syntax.int32(output)
+    for ends_given, kinds in zip((arguments, results), memory_kinds, strict=True):
+        for given, kind in zip(ends_given, kinds, strict=False):
+            given["mhlo.memory_kind"] = kind
     if boundary is not None:
         attributes["mhlo.num_partitions"] = syntax.int32(boundary.mesh.size)
         attributes["mhlo.num_replicas"] = syntax.int32(1)

@@ -17,9 +17,11 @@ Attributes = Mapping[str, Any]
 
 _CHLO = "acos acosh asin asinh atan atanh cosh erf erf_inv erfc next_after sinh top_k"
 _NAMES = {name: f"chlo.{name}" for name in _CHLO.split()} | {
+    "call": "func.call",
     "call_identity": "func.call",
     "kernel": "stablehlo.custom_call",
     "manual": "sdy.manual_computation",
+    "place": "stablehlo.custom_call",
     "sharding_constraint": "sdy.sharding_constraint",
     "store": "mhlo.add_dependency",
 }
@@ -112,7 +114,10 @@ class Printer:
             lines.append(f'{indent}{token} = "stablehlo.after_all"() : () -> !stablehlo.token')
             taken, taken_types = f"{taken}, {token}", f"{taken_types}, !stablehlo.token"
         elif operation == "custom_call" and regions:
-            attributes["called_computations"], regions = self._function(*regions), ()
+            symbol, regions = self._function(*regions), ()
+            attributes["called_computations"] = Attribute(f"[{symbol}]")
+        elif operation == "call":
+            attributes["callee"], regions = self._function(*regions), ()
         if type(node.type) is tuple:
             self._names[node] = [self._new_name() for _ in node.type]
             made, made_types = ", ".join(self._names[node]), ", ".join(map(tensor_type, node.type))
@@ -149,7 +154,7 @@ class Printer:
         return spelled(node)
 
     def _function(self, region: Region) -> Attribute:
-        """Makes a function of a region that uses nothing from outside, and lists its symbol."""
+        """Makes a function of a region that uses nothing from outside, and gives its symbol."""
         name = f"function_{next(self._numbers)}"
         taken, given = (
             ", ".join(tensor_type(x.type) for x in xs) for xs in (region.arguments, region.results)
@@ -158,7 +163,7 @@ class Printer:
         attributes = {"sym_name": name, "sym_visibility": "private", "function_type": signature}
         body = self._block(region, "func.return", "  ")
         self._functions += ['"func.func"() ({', *body, f"}}){_optional(attributes)} : () -> ()"]
-        return Attribute(f"[@{name}]")
+        return Attribute(f"@{name}")
 
 
 def _optional(attributes: Attributes) -> str:

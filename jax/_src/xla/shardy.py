@@ -41,7 +41,8 @@ class MeshTable:
             sharding.spec.spec_axes(aval.physical().ndim)[: aval.physical().ndim]
         ):
             is_free = (
-                axis < len(sharding.spec) and sharding.spec[axis] is PartitionSpec.UNCONSTRAINED
+                axis < len(sharding.spec)
+                and sharding.spec.partitions[axis] is PartitionSpec.UNCONSTRAINED
             )
             may_grow = axis < aval.ndim and bool(is_open or (is_free and sharding.mesh.auto_axes))
             dimensions.append(f"{{{', '.join(_axes(sharding.mesh, names) + ['?'] * may_grow)}}}")

@@ -155,12 +155,12 @@ def einsum(
         evaluate = inspect.unwrap(_einsum)
         _dot_general = functools.partial(_call_foreign_product, _dot_general)
     result = evaluate(
-        promote("einsum", *given),
+        arrays := promote("einsum", *given),
         subscripts=subscripts,
         strategy=_strategy(optimize, len(given)),
         options=(precision, dtype, reduction_order, _dot_general),
     )
-    return ops.placed(result, out_sharding)
+    return ops.placed_sum(result, out_sharding, *arrays)
 
 
 def _call_foreign_product(

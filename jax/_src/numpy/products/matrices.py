@@ -42,7 +42,9 @@ def dot(
     """
     x, y = promote("dot", a, b)
     multiply = multiplier(precision, preferred_element_type, reduction_order)
-    return ops.placed(_along(x, y, x.ndim - 1, max(y.ndim - 2, 0), multiply), out_sharding)
+    return ops.placed_sum(
+        _along(x, y, x.ndim - 1, max(y.ndim - 2, 0), multiply), out_sharding, x, y
+    )
 
 
 def inner(
@@ -103,8 +105,12 @@ def matmul(
         )
     multiply = multiplier(precision, preferred_element_type, reduction_order)
     if x.ndim == 1 or y.ndim <= 2:
-        return ops.placed(_along(x, y, x.ndim - 1, max(y.ndim - 2, 0), multiply), out_sharding)
-    return ops.placed(_stacked("matmul", x, y, ("ik", "kj", "ij"), multiply), out_sharding)
+        return ops.placed_sum(
+            _along(x, y, x.ndim - 1, max(y.ndim - 2, 0), multiply), out_sharding, x, y
+        )
+    return ops.placed_sum(
+        _stacked("matmul", x, y, ("ik", "kj", "ij"), multiply), out_sharding, x, y
+    )
 
 
 def matvec(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -160,7 +166,7 @@ def tensordot(
         raise TypeError(f"tensordot needs two lists of axes of the same length, got {axes}.")
     contracting = shapes.as_axes(axes[0], x.ndim), shapes.as_axes(axes[1], y.ndim)
     multiply = multiplier(precision, preferred_element_type)
-    return ops.placed(multiply(x, y, (contracting, ((), ()))), out_sharding)
+    return ops.placed_sum(multiply(x, y, (contracting, ((), ()))), out_sharding, x, y)
 
 
 def vdot(

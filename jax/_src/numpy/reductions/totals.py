@@ -122,7 +122,9 @@ def sum(
     x, dtype = _terms("sum", a, dtype, promote_integers)
     reduce: Any = _sum_in_order if is_linear(reduction_order) else ops.reduce_sum
     reduce = ops.reduce_or if dtype == dtypes.bool_ else reduce
-    return ops.placed(_reduce(reduce, 0, x, dtype, axis, keepdims, initial, where), out_sharding)
+    return ops.placed_sum(
+        _reduce(reduce, 0, x, dtype, axis, keepdims, initial, where), out_sharding, x
+    )
 
 
 def prod(

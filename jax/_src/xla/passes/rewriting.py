@@ -9,6 +9,7 @@ from typing import Any
 from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node, Region, source
 from jax._src.transforms.lower import Lowering
+from jax._src.types.meshes import AbstractMesh
 from jax._src.types.partition_spec import PartitionSpec
 from jax._src.types.shardings import NamedSharding
 
@@ -88,7 +89,8 @@ def whole_along(out: Builder, x: Node, axes: Sequence[int]) -> Node:
     if not x.shape:
         return x
     spec = [None if a in axes else PartitionSpec.UNCONSTRAINED for a in range(len(x.shape))]
-    return out.constrain(x, NamedSharding(out.mesh, PartitionSpec(*spec)))
+    automatic = AbstractMesh(out.mesh.axis_sizes, out.mesh.axis_names)
+    return out.constrain(x, NamedSharding(automatic, PartitionSpec(*spec)))
 
 
 # XLA fuses none of these with what uses their results.
