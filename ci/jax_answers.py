@@ -82,7 +82,7 @@ def _signatures(prefix: str, module: Any) -> Iterator[tuple[Question, Any]]:
                 yield ("signature", f"{prefix}.{name}", ""), answer
 
 
-def _cases() -> list[Any]:
+def table_cases() -> list[Any]:
     """The checkout stays off the path, since it has a `jax` of its own."""
     spec = importlib.util.spec_from_file_location(
         "tests", Path(__file__).parents[1] / "tests/__init__.py"
@@ -190,7 +190,7 @@ def answers(names: list[str], known: dict[Question, Any]) -> dict[Question, Any]
                 ):
                     known[question] = answer
     functions: dict[str, list[Any]] = {}
-    for case in _cases():
+    for case in table_cases():
         if not names or case.name.split(".")[0] in names:
             functions.setdefault(case.name, []).append(case)
     for cases in functions.values():
