@@ -104,8 +104,8 @@ def _differentiated(rule: VmapRule, jvp: Jaxpr, perturbed: Mask, nonzero: Mask) 
         if not any(in_tangents) and (
             shared := _shared_tangents(jvp, len(nonzero), values, batched)
         ):
-            results, flags = rule(axis, primals, in_primals)
-            return [*results, *shared], (*flags, *[False] * len(shared))
+            outputs, flags = rule(axis, primals, in_primals)
+            return [*outputs, *shared], (*flags, *[False] * len(shared))
         either = masks.union(in_primals, in_tangents)
         primals, tangents = (
             _stacked(list(map(Batched, group, leading(marked))), either, axis)

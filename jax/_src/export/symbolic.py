@@ -85,7 +85,8 @@ class SymbolicScope:
         left, right = (terms_of(evaluate(x, self.variable)) for x in constraint[::2])
         if re.match(r"(floordiv|mod)\b", constraint.left.lstrip("-0123456789* ")) and any(left):
             # Division by a negative number has another sign and offset in its normal form.
-            sign, offset = (1 if left[max(left, key=rank)] > 0 else -1), {(): left.get((), 0)}
+            sign = 1 if left[max(left, key=rank)] > 0 else -1
+            offset = terms_of(left.get((), 0))
             left, right = (combined((sign, side), (-sign, offset)) for side in (left, right))
         if len(left) != 1 or () in left or min(left.values()) < 0:
             raise ValueError(

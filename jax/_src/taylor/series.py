@@ -77,7 +77,7 @@ class SeriesTrace(Trace):
 
     def wrap(self, jet: Jet) -> Any:
         value, terms = jet
-        if not any(masks.present(terms or ())) or not dtypes.is_inexact(value.dtype):
+        if terms is None or not any(masks.present(terms)) or not dtypes.is_inexact(value.dtype):
             return value
         return SeriesTracer(self, value, [value, *terms].__getitem__)
 
@@ -183,9 +183,9 @@ class Expansion(SeriesTrace):
             return lambda i, k: linear(k)[i]
         if primitive in _PRODUCTS:
             product = functools.partial(primitive.bind, **params)
-            return lambda _, k: self._convolved(product, *operands, range(k + 1), k)
+            return lambda _, k: self._convolved(product, operands[0], operands[1], range(k + 1), k)
         if primitive in (div_p, absorbing_div_p):
-            return lambda _, k: self._quotient_term(*operands, results[0], k)
+            return lambda _, k: self._quotient_term(operands[0], operands[1], results[0], k)
         tangents = [self._derivative(x) if self.has_series(x) else None for x in operands]
         with using(self):
             slopes = primitive.results(primitive.jvp(operands, tangents, **params)[1])

@@ -7,7 +7,7 @@ so `keys[0]` and `keys[:2][0]` are known to be one key. Any other operation make
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def fresh(aval: Any) -> Known:
     return np.asarray(_new_uses(np.zeros(shape, bool)), object)
 
 
-def _is_uses(known: Known) -> bool:
+def _is_uses(known: Known) -> TypeGuard[np.ndarray]:
     return isinstance(known, np.ndarray)
 
 
@@ -229,9 +229,10 @@ def _moved(
     primitive: Primitive, operands: Sequence[Known], params: dict[str, Any]
 ) -> list[Known] | None:
     """Applies a structural primitive to the positions of the keys in a list of them all."""
-    if any(x is None for x in operands):
+    if any(x is None for x in operands) or not any(map(_is_uses, operands)):
         return None
-    uses = [use for x in operands if _is_uses(x) for use in x.flat]
+    parts = [x.ravel() for x in operands if _is_uses(x)]
+    uses = parts[0] if len(parts) == 1 else np.concatenate(parts)
     numbered, start = [], 0
     with using(root_trace()), config.unguarded():
         for x in operands:
@@ -246,7 +247,7 @@ def _moved(
     # What a gather reads out of bounds is no key of the list.
     if not all(((x >= 0) & (x < len(uses))).all() for x in positions):
         return None
-    return [np.asarray(np.array(uses, object)[x], object) for x in positions]
+    return [np.asarray(uses[x], object) for x in positions]
 
 
 @derived
