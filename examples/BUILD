@@ -25,6 +25,12 @@ py_binary(
 )
 
 py_binary(
+    name = "blocked_attention",
+    main = "blocked_attention.py",
+    deps = ["//jax"],
+)
+
+py_binary(
     name = "gpt2",
     main = "gpt2.py",
     deps = [

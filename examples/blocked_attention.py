@@ -140,13 +140,13 @@ def with_gradients(attention: Callable[..., Array]) -> Callable[..., Any]:
 
 
 def best_seconds(run: Callable[..., Any], arrays: list[Array]) -> float:
-    return min(timeit.repeat(lambda: jax.block_until_ready(run(*arrays)), number=1, repeat=10))
+    return min(timeit.repeat(lambda: jax.block_until_ready(run(*arrays)), number=1, repeat=5))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--heads", type=int, default=8)
-    parser.add_argument("--length", type=int, default=1024)
+    parser.add_argument("--length", type=int, default=2048)
     parser.add_argument("--width", type=int, default=64)
     parser.add_argument("--block", type=int, default=128)
     args = parser.parse_args()

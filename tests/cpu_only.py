@@ -52,6 +52,7 @@ _TESTS = {
     "refs/parts_test.py": {
         "test_an_eager_write_is_in_place": _HOST_MEMORY,
         "test_a_compiled_write_needs_no_copy": _LOWERING,
+        "test_a_row_that_an_inner_loop_uses_is_read_before_it": _LOWERING,
     },
     "debugging/profiler_test.py": {
         "test_a_trace_has_each_stage_inside_its_annotation": "a GPU adds events of its own",

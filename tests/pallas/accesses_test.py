@@ -120,6 +120,18 @@ def test_a_padded_ref():
     assert run_kernel(kernel, np.zeros(4, "int32"), np.int32([5, 6])).tolist() == [6, 7, 1, 1]
 
 
+def test_debug_checks():
+    def kernel(x_ref, _):
+        pl.debug_check(x_ref[...] > 0, "not positive")
+
+    check = pl.pallas_call(kernel, np.float32(0))
+    check(-1.0)
+    with pl.enable_debug_checks(True):
+        check(1.0)
+        with pytest.raises(Exception, match="not positive"):
+            check(-1.0)
+
+
 def test_estimate_cost():
     def function(a, b, *, steps):
         return jax.lax.fori_loop(0, steps, lambda _, x: jnp.exp(x), a @ b) + 1

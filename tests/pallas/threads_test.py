@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax._src.pallas import primitive
-from jax._src.pallas.independence import Independence
 from jax._src.pallas.ranges import Range, Ranges
 from jax.experimental import pallas as pl
 from tests.pallas.kernels import copy, differences, like, matmul
@@ -17,10 +16,12 @@ from tests.support import each_seed, random_array
 
 
 def parallel_steps(function, *args):
-    """The length of the loop on threads. The results must be those without such a loop."""
+    """The length of the loop on threads. The results must be those of the plain loop."""
     compiled = jax.jit(lambda *xs: function(*xs)).lower(*args).compile()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(primitive, "find_independence", lambda _: Independence())
+        patch.setattr(
+            primitive, "_run_on_cpu", lambda *xs, **params: pl.pallas_call_p.expand(*xs, **params)
+        )
         want = jax.jit(lambda *xs: function(*xs))(*args)
     for _ in range(3):
         jax.tree.map(np.testing.assert_array_equal, compiled(*args), want)
@@ -80,7 +81,7 @@ def write_in_a_loop(x_ref, out_ref):
 def keep_the_old_array(x_ref, out_ref):
     """The compiler must not let each thread write back a copy of the whole."""
     i = pl.program_id(0)
-    lax.fori_loop(0, 2, lambda _, c: out_ref.swap(c, i) + x_ref[i], x_ref[i])
+    lax.fori_loop(0, 2, lambda k, c: out_ref.swap(c, i) + x_ref[i, k], x_ref[i])
 
 
 @pytest.mark.parametrize(
@@ -110,6 +111,39 @@ def test_what_runs_on_threads(options, steps):
         return pl.pallas_call(out_shape=X, grid=(8, 4), **options)(x)
 
     assert parallel_steps(function, X) == steps
+
+
+@jax.custom_jvp
+def doubled(ref):
+    ref[...] *= 2
+
+
+doubled.defjvp(lambda primals, tangents: (doubled(*primals), doubled(*tangents)))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda ref, x: pl.when(x[0] > 0)(lambda: ref.set(x, 0)),
+        lambda ref, x: pl.loop(0, 3)(lambda k: ref.addupdate(ref[3] + x, k)),
+        lambda ref, x: pl.loop(0, x[0].astype(int))(jax.jit(lambda k: ref.set(x, k))),
+        lambda ref, x: pl.loop(0, 3)(lambda k, old=ref[0]: ref.set(old + k, (k, ...))),
+        lambda ref, x: ref.set(x[:2, None], jnp.array([1, 3])),
+    ],
+)
+@pytest.mark.parametrize("with_custom_call", [False, True])
+def test_a_block_is_written_where_it_lies(write, with_custom_call):
+    def kernel(x_ref, out_ref):
+        out_ref[...] = jnp.ones_like(out_ref)
+        write(out_ref, x_ref[pl.program_id(0)])
+        if with_custom_call:
+            doubled(out_ref)
+
+    blocks = pl.BlockSpec((64, 64), lambda i: (i, 0))
+    call = pl.pallas_call(kernel, like((512, 64)), grid=8, out_specs=blocks)
+    assert parallel_steps(call, X) == 8
+    text = jax.jit(call).lower(X).compile().as_text()
+    assert with_custom_call or text.count("[4096 kept") == 1
 
 
 def random_integer(rng, depth):

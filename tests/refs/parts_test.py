@@ -177,6 +177,17 @@ def test_a_compiled_write_needs_no_copy(index):
     assert compiled.memory_analysis().temp_size_in_bytes < 4 * ref.size / 8
 
 
+def test_a_row_that_an_inner_loop_uses_is_read_before_it():
+    def spread(i, ref):
+        row = ref[i]
+        lax.fori_loop(0, 3, lambda j, _: ref.addupdate(row, j), None)
+
+    run = jax.jit(lambda ref: lax.fori_loop(0, 2, lambda i, _: spread(i, ref), None))
+    run(ref := jax.new_ref(jnp.ones((64, 512))))
+    assert ref[:4, 0].tolist() == [4, 4, 4, 1]
+    assert run.lower(ref).compile().memory_analysis().temp_size_in_bytes < 4 * ref.size / 8
+
+
 @pytest.mark.parametrize("dtype", ["bool", "int4", "bfloat16", "complex64"])
 @pytest.mark.parametrize("index", [slice(1, 3), jnp.array([2, 1])], ids=str)
 def test_dtypes(dtype, index):

@@ -146,6 +146,7 @@ class Fusion:
                 )
             elif op in CALLS:
                 dense.update(args)
+                overwritten.update(args if op == "while" else ())
                 for y in [y for block in inner_blocks(x) for y in block.results]:
                     uses[y] += 1
                     dense.add(y)

@@ -270,6 +270,15 @@ persistent_cache_enable_xla_caches = Option(
 raise_persistent_cache_errors = Option(
     "jax_raise_persistent_cache_errors", False, "Raises where the cache would just be passed over."
 )
+pallas_enable_debug_checks = Option(
+    "jax_pallas_enable_debug_checks",
+    False,
+    "Makes `pallas.debug_check` raise when its condition does not hold.",
+    affects_tracing=True,
+)
+pallas_poison_buffers = Option(
+    "jax_pallas_poison_buffers", False, "Ignored. A kernel's unwritten memory always holds NaN."
+)
 cpu_compiler = Option(
     "jax_cpu_compiler",
     "javelin",

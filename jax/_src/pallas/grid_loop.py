@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,20 +10,28 @@ from typing import Any
 from jax._src import ops
 from jax._src.base import masks
 from jax._src.control.while_loop import while_loop
+from jax._src.core import refs
 from jax._src.core.evaluation import evaluate
 from jax._src.core.values import Array, scalar
-from jax._src.pallas.independence import Independence
-from jax._src.pallas.kernels import Kernel, in_one_dtype, padded, unwritten
+from jax._src.ops.parts import Line, Part, moved, read_part, with_part
+from jax._src.pallas.independence import Independence, find_independence
+from jax._src.pallas.kernels import Kernel, padded, unwritten
 from jax._src.pallas.parallel_loop import parallel_loop
+from jax._src.pallas.windows import Window, evaluate_on_windows
 from jax._src.types import dtypes, shapes
 
 Arrays = dict[int, Array]
 """Whole arrays with their padding, and scratch memory, by the `homes` of a kernel's arguments."""
 
 
-def run_grid(kernel: Kernel, operands: Sequence[Array], independence: Independence) -> list[Array]:
-    """The points are visited in row-major order, but for the axes that are independent."""
-    grid = _Grid(kernel, operands)
+def run_grid(kernel: Kernel, operands: Sequence[Array], is_for_cpu: bool = False) -> list[Array]:
+    """The results are those of visiting the points in row-major order.
+
+    For our own compiler, independent axes are one parallel loop, and blocks are written in place.
+    XLA would copy a whole array that passes through a branch.
+    """
+    grid = _Grid(kernel, operands, is_for_cpu)
+    independence = find_independence(kernel) if is_for_cpu else Independence()
     changing = {home: grid.arrays[home] for home in masks.where(kernel.written, kernel.homes)}
     if independence.axes and min(changing, default=math.inf) < len(kernel.mappings):
         arrays = grid.arrays | grid.sweep_in_parallel(independence, changing)
@@ -37,7 +46,8 @@ def run_grid(kernel: Kernel, operands: Sequence[Array], independence: Independen
 
 
 class _Grid:
-    def __init__(self, kernel: Kernel, operands: Sequence[Array]) -> None:
+    def __init__(self, kernel: Kernel, operands: Sequence[Array], in_place: bool) -> None:
+        self.in_place = in_place
         self.kernel, mapping = kernel, kernel.grid_mapping
         dynamic, inputs = iter(operands), operands[mapping.num_dynamic :]
         self.extents = [next(dynamic) if n is None else n for n in mapping.grid]
@@ -84,35 +94,41 @@ class _Grid:
         )
 
     def _visit(self, ids: list[Array], changing: Arrays) -> Arrays:
-        kernel, changing = self.kernel, dict(changing)
-        arrays, homes = self.arrays | changing, kernel.homes
-        prefetched = kernel.grid_mapping.num_prefetched
+        kernel, arrays, changing = self.kernel, self.arrays | changing, dict(changing)
+        homes, written, count = kernel.homes, kernel.written, kernel.grid_mapping.num_prefetched
         # Where a prefetched argument itself lies depends on the ids alone.
-        blocks = [ops.filled(aval, 0) for aval in kernel.types[:prefetched]]
-        blocks += [None] * (len(kernel.mappings) - prefetched)  # type: ignore[list-item]
-        places = []
-        for i, mapping in enumerate(kernel.mappings):
-            starts = evaluate(mapping.starts, ids + blocks[:prefetched])
-            ends = zip(starts, self.padding[homes[i]], strict=True)
-            places.append(in_one_dtype([_moved(start, low) for start, (low, _) in ends]))
-            block = ops.dynamic_slice(
-                arrays[homes[i]], places[i], mapping.sizes, allow_negative_indices=False
+        prefetched = [ops.filled(aval, 0) for aval in kernel.types[:count]]
+        parts = [Part.whole(aval.shape) for aval in kernel.types]
+        arguments: list[Any] = []
+        for i, (home, is_ref) in enumerate(zip(homes, kernel.is_ref, strict=True)):
+            if i < len(kernel.mappings):
+                parts[i] = self._block(i, evaluate(kernel.mappings[i].starts, ids + prefetched))
+            is_smaller = parts[i].shape != arrays[home].shape
+            if self.in_place and written[i] and is_smaller and homes.count(home) == 1:
+                arguments.append(Window(refs.new_cell(arrays[home]), parts[i]))
+            else:
+                block = read_part(arrays[home], parts[i])
+                arguments.append(refs.new_cell(block) if is_ref else block)
+            if i < count:
+                prefetched[i] = read_part(arrays[home], parts[i])
+        evaluate_on_windows(kernel.jaxpr, ids + arguments)
+        for home, x, part in masks.where(written, zip(homes, arguments, parts, strict=True)):
+            is_window = isinstance(x, Window)
+            changing[home] = (
+                refs.load(x.ref) if is_window else with_part(changing[home], part, refs.load(x))
             )
-            blocks[i] = ops.reshape(block, mapping.shape)
-        scratch = [arrays[home] for home in homes[len(blocks) :]]
-        results = evaluate(kernel.pure, ids + blocks + scratch)
-        for i, new in zip(masks.where(kernel.written, range(len(homes))), results, strict=True):
-            if i < len(blocks):
-                block = ops.reshape(new, shapes.as_shape(kernel.mappings[i].sizes))
-                new = ops.dynamic_update_slice(
-                    changing[homes[i]], block, places[i], allow_negative_indices=False
-                )
-            changing[homes[i]] = new
         return changing
 
-
-def _moved(start: Array, amount: int) -> Array:
-    return ops.add(start, ops.constant(start, amount)) if amount else start
+    def _block(self, i: int, starts: Sequence[Array]) -> Part:
+        """Where the block of argument `i` lies in its padded array."""
+        kernel, mapping = self.kernel, self.kernel.mappings[i]
+        home, axes, lines = kernel.homes[i], itertools.count(), []
+        for axis, (start, size) in enumerate(zip(starts, mapping.sizes, strict=True)):
+            first = moved(ops.convert(start, dtypes.default("i")), self.padding[home][axis][0], 1)
+            first = 0 if size == self.arrays[home].shape[axis] else first
+            along = None if axis in mapping.squeezed else next(axes)
+            lines.append(Line(first) if size == 1 else Line(first, 1, along))
+        return Part(mapping.shape, tuple(lines))
 
 
 def _repeat(count: Any, step: Callable[[Array, Arrays], Arrays], arrays: Arrays) -> Arrays:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jax._src import ops
@@ -97,8 +96,3 @@ def padded(x: Array, padding: Padding) -> Array:
     if all(low == high == 0 for low, high in padding):
         return x
     return ops.pad(x, unwritten(x.aval.update(())), [(*ends, 0) for ends in padding])
-
-
-def in_one_dtype(indices: Sequence[Array]) -> list[Array]:
-    is_wide = any(x.dtype == dtypes.int64 for x in indices)
-    return [ops.convert(x, dtypes.int64 if is_wide else dtypes.int32) for x in indices]

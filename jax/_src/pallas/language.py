@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from jax._src import ops
+from jax._src.api.callbacks import debug_callback
 from jax._src.control.cond import cond
 from jax._src.control.derived_loops import fori_loop
 from jax._src.core.refs import Ref
@@ -21,6 +22,7 @@ from jax._src.debugging import printing
 from jax._src.numpy import manipulation
 from jax._src.numpy.operands import static_integer
 from jax._src.ops.barriers import stage
+from jax._src.options import config
 from jax._src.pallas.kernels import unwritten
 from jax._src.pallas.specs import MemoryRef, described_type
 from jax._src.pytrees import tree
@@ -181,6 +183,16 @@ def delay(nanos: ArrayLike) -> None:
 def debug_print(fmt: str, *args: ArrayLike) -> None:
     """Prints when the kernel runs. If `fmt` has no `{}`, the values follow it."""
     printing.debug_print(fmt if "{" in fmt else fmt + " {}" * len(args), *map(as_array, args))
+
+
+def debug_check(condition: ArrayLike, message: str) -> None:
+    """Under `enable_debug_checks(True)`, raises when the kernel runs unless `condition` holds."""
+
+    def fail() -> None:
+        raise AssertionError(f"A check in a kernel failed: {message}")
+
+    if config.current().pallas_enable_debug_checks:
+        cond(condition, lambda: None, lambda: debug_callback(fail))
 
 
 def cdiv(a: Any, b: Any) -> Any:

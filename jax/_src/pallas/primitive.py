@@ -16,9 +16,9 @@ from jax._src.core.mentions import mentioned_in
 from jax._src.core.primitive import Axis, Batched, Primitive, Rule, Site, Tangent
 from jax._src.core.staging import StagingTrace
 from jax._src.core.values import Array
+from jax._src.options import config
 from jax._src.pallas.blocks import PROGRAM_ID, GridMapping
 from jax._src.pallas.grid_loop import run_grid
-from jax._src.pallas.independence import Independence, find_independence
 from jax._src.pallas.kernels import Kernel
 from jax._src.transforms.batch import batch_call
 from jax._src.transforms.jvp import jvp_call
@@ -40,12 +40,11 @@ class PallasCall(Primitive):
         return frozenset(effect for effect in jaxpr.effects if not isinstance(effect, RefEffect))
 
     def expand(self, *operands: Array, **params: Any) -> list[Array]:
-        return run_grid(Kernel.of(params), operands, Independence())
+        return run_grid(Kernel.of(params), operands)
 
     def decomposition(self, site: Site, *types: ArrayType, **params: Any) -> Rule | None:
-        """Only our own compiler can run the steps of a loop side by side."""
         is_ours = site.is_compiled and site.platform == "cpu" and not site.is_partitioned
-        return _on_threads if is_ours else None
+        return _run_on_cpu if is_ours and config.current().cpu_compiler == "javelin" else None
 
     def jvp(self, primals: Sequence[Array], tangents: Sequence[Tangent], /, **params: Any) -> Any:
         kernel = Kernel.of(params)
@@ -104,9 +103,8 @@ class PallasCall(Primitive):
 pallas_call_p = PallasCall("pallas_call")
 
 
-def _on_threads(*operands: Array, **params: Any) -> list[Array]:
-    kernel = Kernel.of(params)
-    return run_grid(kernel, operands, find_independence(kernel))
+def _run_on_cpu(*operands: Array, **params: Any) -> list[Array]:
+    return run_grid(Kernel.of(params), operands, is_for_cpu=True)
 
 
 def _dependent(kernel: Kernel, inputs: Mask, only_inexact: bool = False) -> Mask:

@@ -3,6 +3,10 @@
 from jax._src.base.source import publish as _publish
 from jax._src.numpy.dynamic_slices import Slice, ds, ds as dslice
 from jax._src.ops.creation import empty
+from jax._src.options.config import (
+    pallas_enable_debug_checks as enable_debug_checks,
+    pallas_poison_buffers as enable_poison_buffers,
+)
 from jax._src.pallas.accelerators import declare_absent as _declare_absent
 from jax._src.pallas.call import pallas_call
 from jax._src.pallas.costs import CostEstimate, estimate_cost
@@ -10,6 +14,7 @@ from jax._src.pallas.language import (
     align_to,
     broadcast_to,
     cdiv,
+    debug_check,
     debug_print,
     delay,
     empty_like,
