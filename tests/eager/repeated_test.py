@@ -187,6 +187,8 @@ def test_nested_transformations(transform):
         jax.nn.softplus,
         jnp.gradient,
         jnp.arcsinh,
+        lambda x: jax.scipy.special.polygamma(1, abs(x)),
+        library_function(lambda x: jnp.cos(jnp.broadcast_to(x[0, 1], x.shape)) + x),
         jax.scipy.special.gammaln,
         lambda x: abs(x) ** 1.5 + jnp.logaddexp(x, x[0]),
         lambda x: jnp.cosh(x.astype("bfloat16")),

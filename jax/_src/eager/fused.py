@@ -58,18 +58,20 @@ class _EagerLowering(Lowering):
         super().__init__("cpu")
         self.python_steps = self.native_steps = 0
         self._is_ordinary = False
-        self._constants: set[Node] = set()
+        # What follows from constants and scalars alone.
+        self._plain: set[Node] = set()
 
     def embed(self, array: ArrayImpl) -> Node:
-        self._constants.add(node := super().embed(array))
+        self._plain.add(node := super().embed(array))
         return node
 
     def step(self, eqn: JaxprEqn, operands: list[Node]) -> Sequence[Node]:
         if self._is_ordinary:
             return super().step(eqn, operands)
+        self._plain.update(x for x in operands if x.type.size == 1)
         results = self._as_eagerly(eqn, operands)
-        if self._constants.issuperset(operands):
-            self._constants.update(results)
+        if self._plain.issuperset(operands):
+            self._plain.update(results)
         return results
 
     def _as_eagerly(self, eqn: JaxprEqn, operands: list[Node]) -> Sequence[Node]:
@@ -84,10 +86,9 @@ class _EagerLowering(Lowering):
             return self.walk(inner, operands)
         if not primitive.pointwise:
             raise _UnfusableError
-        # It is compiled eagerly too, but there no operand is known, as the 2 of `x ** 2.0` is here.
-        hidden = [
-            self.op("optimization_barrier", x) if x in self._constants else x for x in operands
-        ]
+        # It is compiled eagerly too. There, nothing is known of its operands, as it is here of the
+        # exponent in `x ** 1.5`, for which the compiler would choose another formula.
+        hidden = [self.op("optimization_barrier", x) if x in self._plain else x for x in operands]
         return self._ordinary(eqn, hidden)
 
     def _ordinary(self, eqn: JaxprEqn, operands: list[Node]) -> Sequence[Node]:

@@ -17,6 +17,7 @@ from jax._src.base import locks
 from jax._src.core.values import Array, ArrayLike
 from jax._src.graph import casting
 from jax._src.graph.builder import Builder
+from jax._src.graph.chunks import by_chunks
 from jax._src.graph.formulas import Emitted
 from jax._src.graph.nodes import Node
 from jax._src.ops.families import FLOAT, INEXACT, Elementwise
@@ -156,9 +157,12 @@ class SpecialFunction(Elementwise):
         return ops.mul(tangent, params.get("formula", self._own).derivative(index).bind(*operands))
 
     def lower(self, out: Builder, result: ArrayType, *operands: Node, **params: Formula) -> Node:
-        numbers = [Emitted(out, casting.widen(out, x)) for x in operands]
-        value = numbers[0].embed(params.get("formula", self._own)(*numbers))
-        return out.broadcast(casting.cast(out, value, result.dtype), result.shape)
+        def compute(*nodes: Node) -> Node:
+            numbers = [Emitted(out, casting.widen(out, x)) for x in nodes]
+            value = numbers[0].embed(params.get("formula", self._own)(*numbers))
+            return casting.cast(out, value, result.dtype)
+
+        return out.broadcast(by_chunks(out, result, operands, compute), result.shape)
 
 
 _NAMED: dict[Formula, SpecialFunction] = {}

@@ -11,6 +11,7 @@ from jax._src.ops.special.gamma import digamma, is_pole, lgamma
 from jax._src.ops.special.language import (
     INF,
     NAN,
+    branch,
     first_of,
     is_integer,
     is_odd,
@@ -58,7 +59,7 @@ def _hurwitz(s: Real, q: Real, unit: Real) -> Real:
         (is_pole(q), INF),
         (is_left & ~is_integer(s), NAN),
         (s == INF, np.power(q, -s)),
-        otherwise=when(is_left, reflected, right),
+        otherwise=branch(is_left, reflected, right),
     )
 
 
