@@ -229,6 +229,7 @@ def test_shard_map_shows_its_mesh_and_specs():
 
 def test_rules_and_impl_of_built_in_primitives_take_the_shown_parameters():
     x = jnp.asarray(X)
+    assert_close(lax.sin_p.impl(x, accuracy=None), np.sin(X))
     params = equation("reshape", jnp.ravel, x).params
     assert_close(ad.primitive_jvps[lax.reshape_p]((x,), (x,), **params), (X.ravel(), X.ravel()))
     assert lax.reshape_p.abstract_eval(x.aval, **params | {"dimensions": (1, 0)})[0].shape == (9,)

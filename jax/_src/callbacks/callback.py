@@ -9,7 +9,7 @@ from jax._src import ops
 from jax._src.base import masks
 from jax._src.control.scan import scan
 from jax._src.core import effects
-from jax._src.core.primitive import Axis, Batched, Primitive, Tangent
+from jax._src.core.primitive import Axis, Batched, Primitive, Tangent, usual
 from jax._src.core.values import Array
 from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node
@@ -71,6 +71,7 @@ class Callback(Primitive):
 
 
 class PureCallback(Callback):
+    hints = usual(sharding=None)
     may_not_return = True
 
     def batch(self, axis: Axis, *operands: Batched, **params: Any) -> list[Batched]:
@@ -93,6 +94,8 @@ class PureCallback(Callback):
 
 
 class IOCallback(Callback):
+    hints = usual(sharding=None)
+
     def effects(self, *types: Any, ordered: bool, **params: Any) -> effects.Effects:
         return frozenset([effects.OrderedIOEffect() if ordered else effects.IOEffect()])
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from jax._src.callbacks.callback import PureCallback
 from jax._src.core import effects
-from jax._src.core.primitive import Axis, Batched, Primitive
+from jax._src.core.primitive import Axis, Batched, Primitive, usual
 from jax._src.graph.nodes import Node
 from jax._src.transforms.propagation import NEEDS_CUTS
 from jax._src.types.array_type import ArrayType
@@ -43,6 +43,7 @@ class Attributes(dict[str, Any]):
 class ForeignCall(PureCallback):
     """A layout lists axes from the major to the minor. `batch_rank` counts the axes from `vmap`."""
 
+    hints = usual(custom_call_api_version=4, legacy_backend_config=None)
     impl = Primitive.impl  # Unlike a callback, it is compiled.
 
     def effects(self, *types: Any, has_side_effect: bool, **params: Any) -> effects.Effects:

@@ -23,4 +23,4 @@ def _refuse(*_: Any, aval: Any) -> NoReturn:
 
 _placeholder_p = Primitive("placeholder")
 _placeholder_p.def_abstract_eval(lambda *, aval: aval)
-_placeholder_p.impl = _placeholder_p.lower = _refuse
+_placeholder_p.lower = _placeholder_p.def_impl(_refuse)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from _javelin.native import Array, ArrayImpl
+from _javelin.native import Array
 
 from jax._src.base import locks
 from jax._src.base.masks import Mask
 from jax._src.core import refs
 from jax._src.core.effects import NO_EFFECTS, Effects
-from jax._src.core.trace import current_trace, swap_trace
+from jax._src.core.trace import current_trace, root_trace, swap_trace, using
 from jax._src.core.values import as_operand
 from jax._src.host.cpu_kernels import KernelCall
 from jax._src.types import dtypes
@@ -195,8 +195,6 @@ class Primitive:
     # The ways to run it, in the order in which an engine tries them, after `impl`.
     # `decomposition` comes first.
 
-    impl: Any = None
-
     native_kernel: Callable[..., KernelCall | None] | None = None
     """`native_kernel(*types)` is the call of jaxlib/cpu that computes it, if one suits them."""
 
@@ -247,7 +245,7 @@ class Primitive:
     @locks.cached_property
     def has_impl(self) -> bool:
         """Whether `impl` is a rule of its own."""
-        return self.impl is not None
+        return type(self) is Primitive or getattr(self.impl, "__func__", None) is not Primitive.impl
 
     @locks.cached_property
     def optional(self) -> frozenset[str]:
@@ -269,12 +267,12 @@ class Primitive:
 
     def bind(self, *operands: Any, **params: Any) -> Any:
         """Applies the primitive, in whatever way the current trace stands for."""
-        if params and not self.optional.isdisjoint(params):
+        if params and self.optional and not self.optional.isdisjoint(params):
             if self.with_options is not None:
                 return self.with_options(*operands, **params)
             params = self.rule_params(params)
         for operand in operands:
-            if type(operand) is not ArrayImpl and not issubclass(type(operand), Array):
+            if not issubclass(type(operand), Array):
                 context = f"An operand of {self.name}"
                 operands = tuple([as_operand(x, context) for x in operands])
                 if self.discharge is None:
@@ -292,6 +290,13 @@ class Primitive:
     def infer(self, *types: Any, **params: Any) -> Any:
         """The type of the result. This is also where operands are checked."""
         raise self._missing("Abstract evaluation")
+
+    def impl(self, /, *operands: Any, **params: Any) -> Any:
+        """Computes at once. If overridden, it is all that runs outside transformations."""
+        if type(self) is Primitive:
+            raise self._missing("Evaluation rule")
+        with using(root_trace()):
+            return self.bind(*operands, **params)
 
     def decomposition(self, site: Site, *types: Any, **params: Any) -> Rule | None:
         """A function of arrays that does better at `site` than the kernel and the rules would."""

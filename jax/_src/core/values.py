@@ -41,8 +41,7 @@ class _TypeAttributes:
 
 def as_array(value: Any, context: str = "An operand") -> Array:
     """An array or tracer as it is, or a snapshot of a NumPy array or scalar."""
-    # A proxy of an array would pass `isinstance`.
-    if type(value) is ArrayImpl or issubclass(type(value), Array):
+    if issubclass(type(value), Array):  # A proxy of an array would pass `isinstance`.
         return value
     is_numpy = isinstance(value, np.ndarray)
     array = copied_once(value, native.snapshot) if is_numpy else native.snapshot(value)

@@ -41,7 +41,7 @@ class RootTrace(Trace):
         if context.is_watched:
             watcher = guards if context.has_guards else debug_checks
             return watcher.process(primitive, operands, params)
-        if primitive.impl is not None:
+        if primitive.has_impl:
             return primitive.impl(*operands, **params)
         if primitive is sharding_constraint_p:
             return reshard(*operands, **params)
@@ -59,8 +59,6 @@ class RootTrace(Trace):
                 result = kernel and native.run_kernel(kernel, operands, {}, inferred)
             if result is not None:
                 return result
-        if type(primitive) is Primitive:
-            raise NotImplementedError(f"Evaluation rule for '{primitive}' not implemented")
         if (result := offsets.try_run(primitive, operands, params)) is not None:
             return result
         plan = _plan(primitive, tuple(types), tuple(params.items()), placements_of(operands))
