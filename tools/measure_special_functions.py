@@ -11,10 +11,13 @@ import re
 from pathlib import Path
 
 from tests.special.accuracy import Error, Row, measure
+from tests.special.bessel_functions import BESSEL_FUNCTIONS
 from tests.special.densities import DENSITIES
 from tests.special.functions import FUNCTIONS
 
 PAGE = Path(__file__).parents[1] / "docs/special-functions.md"
+RULE = "|---|---|---|---|---|---|\n"
+ROWS = FUNCTIONS + BESSEL_FUNCTIONS + DENSITIES
 
 
 def cell(error: Error) -> str:
@@ -38,12 +41,14 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="", help="selects functions by name")
     parser.add_argument("--batches", type=int, default=8, help="of 32 points, for each dtype")
     options = parser.parse_args()
-    for row in FUNCTIONS + DENSITIES:
+    text, _, table = PAGE.read_text().partition(RULE)
+    lines = {each.split("`")[1]: each for each in table.splitlines()}
+    for row in ROWS:
         if re.search(options.pattern, row.name):
-            print(text := line(row, options.batches), flush=True)
-            old = rf"^\| `{re.escape(row.name)}`.*$"
-            page, found = re.subn(old, text, PAGE.read_text(), flags=re.MULTILINE)
-            PAGE.write_text(page if found else f"{page}{text}\n")
+            lines[row.name] = line(row, options.batches)
+            print(lines[row.name], flush=True)
+            known = [f"{lines[each.name]}\n" for each in ROWS if each.name in lines]
+            PAGE.write_text("".join([text, RULE, *known]))
 
 
 if __name__ == "__main__":

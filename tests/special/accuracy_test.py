@@ -9,12 +9,17 @@ import pytest
 
 import jax
 from tests.special.accuracy import BATCH, draw_points, measure
+from tests.special.bessel_functions import BESSEL_FUNCTIONS
 from tests.special.densities import DENSITIES
 from tests.special.functions import FUNCTIONS
 
-ROWS = FUNCTIONS + DENSITIES
+ROWS = FUNCTIONS + BESSEL_FUNCTIONS + DENSITIES
 EDGES = [0, 1, -1, 0.5, -2.5, 3, np.inf, -np.inf, np.nan]
-PAGE = (Path(__file__).parents[2] / "docs/special-functions.md").read_text()
+PAGE = (
+    (Path(__file__).parents[2] / "docs/special-functions.md")
+    .read_text()
+    .split("## Measured errors")[1]
+)
 PUBLISHED = {
     name: [float(cell.split()[0].replace(",", "")) for cell in cells.split("|")]
     for name, cells in re.findall(r"^\| `(.+?)`.*?\|.*?\|(.*)\|$", PAGE, re.MULTILINE)

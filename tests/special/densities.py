@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.scipy import stats
 from tests.special import references as exact
 from tests.special.accuracy import Row
-from tests.special.functions import beta_points, gamma_points, one, shapes
+from tests.special.functions import beta_points, gamma_points, one, shapes, wide_shapes
 from tests.special.references import betaln, lgamma, with_more_digits
 
 DENSITIES = []
@@ -35,16 +35,31 @@ def distribution(law, domain, points, logarithm, tails=None, quantile=None):
             add(law, name, domain, lambda *x, i=side: tails(*x)[i], points)
         if hasattr(module, f"log{name}"):
             add(law, f"log{name}", domain, lambda *x, i=side: exact.log_tail(tails(*x), i), points)
-    for sign, name in [(1, "ppf"), (-1, "isf")]:
-        if quantile and hasattr(module, name):
-            add(
-                law,
-                name,
-                "all",
-                lambda *x, sign=sign: sign * quantile(*x),
-                lambda d: [d.chance(), *np.atleast_2d(points(d))[1:]],
-                floor=one if law.startswith("gumbel") else None,
-            )
+    if quantile:
+        floor = one if law.startswith("gumbel") else None
+        quantiles(law, "all", quantile, lambda d: np.atleast_2d(points(d))[1:], floor=floor)
+
+
+def quantiles(law, domain, quantile, shapes, **options):
+    """Adds `ppf` and `isf`. `quantile(q, *shapes)` takes a `q` of any length."""
+
+    def upper(q, *shape):
+        with mp.extraprec(max(-mp.mag(q), 0)):
+            return quantile(1 - q, *shape)
+
+    for name, reference in [("ppf", quantile), ("isf", upper)]:
+        add(law, name, domain, reference, lambda d: [d.chance(), *shapes(d)], **options)
+
+
+def by_smaller_tail(quantile):
+    """From `quantile(*shapes, chance, side)`, at the usual precision."""
+
+    def reference(q, *shape):
+        chance, side = min(q, 1 - q), int(q > 0.5)
+        with mp.workdps(50):
+            return quantile(*shape, chance, side)
+
+    return reference
 
 
 def symmetric(cdf):
@@ -79,6 +94,27 @@ def gennorm_cdf(x, beta):
         return 0.5 + x / (2 * mp.gamma(1 + 1 / beta))
     tail = exact.gamma_tails(1 / beta, power)[1] / 2 if power < 1e4 else 0
     return tail if x < 0 else 1 - tail
+
+
+def gennorm_quantile(beta, chance, side):
+    central = (1 - 2 * chance) * mp.gamma(1 + 1 / beta)
+    is_central = central**beta < 1e-40
+    size = central if is_central else exact.gamma_quantile(1 / beta, 2 * chance, 1) ** (1 / beta)
+    return size if side else -size
+
+
+def truncated_quantile(a, b, chance, side):
+    if side:
+        return -truncated_quantile(-b, -a, chance, 0)
+    if a == 0 and chance < 1e-20:
+        return chance * normal_mass(a, b) / mp.npdf(0)
+    sign = -1 if a > 0 else 1
+    return sign * exact.ndtri(mp.ncdf(sign * a) + sign * chance * normal_mass(a, b))
+
+
+def truncated_ends(d):
+    _, a, b = truncated_points(d)
+    return d.mix(a, a, np.where(b > 0.1, 0, a), a - 1e3), d.mix(b, b, b + 1e3)
 
 
 def chances(d):
@@ -203,6 +239,7 @@ distribution(
     lambda d: d.real(),
     lambda x: -abs(x) - mp.log(2),
     symmetric(lambda x: exp(x) / 2 if x < 0 else 1 - exp(-x) / 2),
+    lambda q: mp.log(2 * q) if q < 0.5 else -mp.log(2 - 2 * q),
 )
 distribution(
     "logistic",
@@ -231,6 +268,48 @@ distribution(
     "all",
     lambda d: [6.28 * d.chance(), chances(d)],
     lambda x, c: mp.log((1 - c * c) / (2 * mp.pi * (1 + c * c - 2 * c * mp.cos(x)))),
+    quantile=lambda q, c: 2 * mp.atan2((1 - c) * mp.sinpi(q), (1 + c) * mp.cospi(q)),
+)
+
+quantiles(
+    "t",
+    "0.01 < df < 1e12",
+    by_smaller_tail(lambda df, q, side: (-1) ** side * exact.t_quantile(q, df)),
+    lambda d: [wide_shapes(d, 1e12)],
+)
+quantiles(
+    "gamma",
+    "0.01 < a < 1e5",
+    by_smaller_tail(exact.gamma_quantile),
+    lambda d: [wide_shapes(d, 1e5)],
+)
+quantiles(
+    "chi2",
+    "0.01 < df < 1e5",
+    by_smaller_tail(lambda df, *q: 2 * exact.gamma_quantile(df / 2, *q)),
+    lambda d: [wide_shapes(d, 1e5)],
+)
+quantiles(
+    "beta",
+    "0.01 < a, b < 1e6",
+    by_smaller_tail(exact.beta_quantile),
+    lambda d: [wide_shapes(d), wide_shapes(d)],
+)
+quantiles(
+    "gennorm", "0.1 < beta < 100", by_smaller_tail(gennorm_quantile), lambda d: [d.scales(0.1, 100)]
+)
+quantiles(
+    "truncnorm",
+    "b - a > 0.1",
+    by_smaller_tail(truncated_quantile),
+    truncated_ends,
+    floor=lambda q, a, b: 0.1 * (a < 0 < b),
+)
+quantiles(
+    "vonmises",
+    "kappa < 1e9",
+    by_smaller_tail(lambda kappa, q, side: (-1) ** side * exact.von_mises_quantile(q, kappa)),
+    lambda d: [shapes(d, 1e9)],
 )
 
 distribution(

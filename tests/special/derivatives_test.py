@@ -40,12 +40,45 @@ CASES = {
             "i1e",
             "expit",
             "zeta",
+            "j0",
+            "j1",
+            "airy",
+            "cosm1",
         ]
     },
     **{
         name: (getattr(special, name), POSITIVE)
         for name in ["exp1", "spence", "entr", "erfcx", "factorial", "loggamma"]
     },
+    **{
+        name: (getattr(special, name), POSITIVE)
+        for name in ["y0", "y1", "k0", "k1", "k0e", "k1e", "airye", "ellipkm1"]
+    },
+    **{name: (getattr(special, name), [-30.0, 0.0, 0.4, 0.9]) for name in ["ellipk", "ellipe"]},
+    **{
+        name: (getattr(special, name), WIDE, [-3.0, 0.0, 0.4, 0.9])
+        for name in ["ellipkinc", "ellipeinc"]
+    },
+    **{
+        name: (getattr(special, name), SHAPES, POSITIVE, [0.6, 1.7, 3.0, 11.0])
+        for name in ["elliprf", "elliprd", "elliprg"]
+    },
+    "elliprc": (special.elliprc, POSITIVE, WIDE),
+    "elliprj": (special.elliprj, SHAPES, POSITIVE, CHANCES, WIDE),
+    **{
+        name: (getattr(special, name), [-1.0, 0.0, 2.5, 9.0], [1.3, 1.7, 9.5, 45.0])
+        for name in ["jv", "yv", "iv", "kv", "ive", "kve"]
+    },
+    **{
+        name: (lambda x, name=name: getattr(special, name)(np.arange(4), x), [-2.2, 1.7, 0.9, 4.4])
+        for name in ["spherical_jn", "spherical_yn", "spherical_in", "spherical_kn"]
+    },
+    **{
+        name: (getattr(special, name), SHAPES, POSITIVE, CHANCES)
+        for name in ["betaincinv", "betainccinv"]
+    },
+    "real lambertw": (lambda x: special.lambertw(x).real, [-0.3, 0.0, 2.0, 50.0]),
+    "lambertw": (lambda z: special.lambertw(z, np.arange(-1, 3)), PLANE),
     **{name: (getattr(special, name), CHANCES) for name in ["ndtri", "erfinv", "erfcinv", "logit"]},
     **{
         name: (getattr(special, name), SHAPES, POSITIVE)
@@ -105,6 +138,9 @@ for _law, _shapes in {
     "beta": [SHAPES, POSITIVE],
     "truncnorm": [[-1.0, 0.0, -9.0, 0.5], [1.0, 2.0, 0.7, 30.0]],
     "pareto": [POSITIVE],
+    "gennorm": [[0.6, 2.0, 6.0, 1.0]],
+    "vonmises": [SHAPES],
+    "wrapcauchy": [CHANCES],
 }.items():
     for _name in ["logpdf", "pdf", "cdf", "logcdf", "sf", "logsf", "ppf", "isf"]:
         if hasattr(getattr(stats, _law), _name):
@@ -146,6 +182,12 @@ def test_slopes_of_an_integrated_hypergeometric_function():
     np.testing.assert_allclose(jax.grad(special.hyp2f1, (0, 1, 2, 3))(*point), want, 1e-10)
 
 
+def test_slopes_of_kummers_function_at_a_negative_denominator():
+    point = [60.5, -70.2, 30.0], [-80.3, -40.6, -60.5], [20.0, 25.0, -70.0]
+    got = jax.vmap(jax.grad(special.hyp1f1, (0, 1, 2)))(*map(np.array, point))
+    np.testing.assert_allclose(got, exact.slopes(exact.hyp1f1, *point), 1e-9)
+
+
 @pytest.mark.parametrize("name", ["gamma.logpdf", "ndtri", "complex wofz", "betainc", "exp1"])
 def test_compiled_second_derivatives_match_eager_ones(name):
     function, *operands = CASES[name]
@@ -185,6 +227,15 @@ def nth(function, order):
         (lambda x: special.jn(1, x), 0.0, 0.5, 0),
         (lambda x: special.iv(2, x), 0.0, 0, 0.25),
         (lambda x: special.sici(x)[0], 0.0, 1, 0),
+        (special.j0, 0.0, 0, -0.5),
+        (special.j1, 0.0, 0.5, 0),
+        (lambda x: special.spherical_jn(0, x), 0.0, 0, -1 / 3),
+        (lambda x: special.spherical_in(1, x), 0.0, 1 / 3, 0),
+        (lambda x: special.lambertw(x).real, 0.0, 1, -2),
+        (special.ellipk, 0.0, math.pi / 8, 9 * math.pi / 64),
+        (special.ellipe, 0.0, -math.pi / 8, -3 * math.pi / 64),
+        (lambda phi: special.ellipkinc(phi, 0.5), 0.0, 1, 0),
+        (special.cosm1, 0.0, 0, -1),
         (special.dawsn, 0.0, 1, 0),
         (special.spence, 1.0, -1, 0.5),
         (special.erfcx, 0.0, -2 / math.sqrt(math.pi), 2),
@@ -272,7 +323,7 @@ def test_a_compiled_float32_slope_of_a_fit_is_accurate():
     np.testing.assert_allclose(jax.jit(slope)(x), slope(np.float64(x)), 2e-7)
 
 
-@pytest.mark.parametrize("function", [lax.polygamma, special.iv, special.expn])
+@pytest.mark.parametrize("function", [lax.polygamma, special.spherical_jn, special.expn])
 def test_an_order_has_no_derivative(function):
     with pytest.raises(NotImplementedError, match="no derivative by the order"):
         jax.grad(function)(2.0, 1.5)

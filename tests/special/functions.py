@@ -29,6 +29,10 @@ def shapes(d, high=1e5):
     return d.mix(d.scales(1e-10, 1), d.scales(0.1, 100), d.between(0, 20), d.scales(10, high))
 
 
+def wide_shapes(d, high=1e6):
+    return d.mix(d.scales(0.01, high), d.scales(0.1, 100), d.between(0.01, 9))
+
+
 def plane(d, high):
     return d.mix(d.between(0, 8), d.scales(1e-3, high)) * np.exp(1j * d.between(-np.pi, np.pi))
 
@@ -51,15 +55,6 @@ def beta_points(d):
     a, b = shapes(d, 1e6), shapes(d, 1e6)
     x = d.around(a / (a + b), np.sqrt(a * b / (a + b + 1)) / (a + b))
     return a, b, d.mix(np.where(x < 0.999999, x, d.between(0, 1)), d.chance())
-
-
-def orders(d, high=200):
-    return (d.signs() * d.whole(high)).astype(int)
-
-
-def wave_height(n, x):
-    """Where a Bessel function oscillates, its error is measured against its amplitude."""
-    return (abs(x) > abs(n)) / mp.sqrt(1 + abs(x))
 
 
 ALL = "all"
@@ -160,6 +155,13 @@ for _side, _name in enumerate(["gammaincinv", "gammainccinv"]):
         lambda d: [d.mix(d.scales(0.01, 1e5), d.between(0.01, 9)), d.chance()],
     )
 add("betainc", "a, b < 1e6", lambda *x: exact.beta_tails(*x)[0], beta_points)
+for _side, _name in enumerate(["betaincinv", "betainccinv"]):
+    add(
+        _name,
+        "0.01 < a, b < 1e6",
+        lambda a, b, y, side=_side: exact.beta_quantile(a, b, y, side),
+        lambda d: [wide_shapes(d), wide_shapes(d), d.chance()],
+    )
 
 add("erf", ALL, mp.erf, lambda d: d.real(5))
 add("erfc", ALL, lambda x: 2 * exact.ndtr(-x * mp.sqrt(2)), lambda d: d.real(27))
@@ -234,28 +236,6 @@ add(
     lambda d: d.mix(d.positive(4), d.near(1)),
 )
 
-for _order in (0, 1):
-    add(
-        f"i{_order}",
-        ALL,
-        lambda x, n=_order: mp.besseli(n, x),
-        lambda d: d.mix(d.real(30), d.between(-720, 720)),
-    )
-    add(
-        f"i{_order}e",
-        ALL,
-        with_more_digits(lambda x, n=_order: mp.besseli(n, x) * mp.exp(-abs(x))),
-        lambda d: d.real(30),
-    )
-add("jn", "size of n < 200", mp.besselj, lambda d: [orders(d), d.real(60)], floor=wave_height)
-add("yn", "size of n < 200", mp.bessely, lambda d: [orders(d), d.positive(60)], floor=wave_height)
-add("kn", "size of n < 200", mp.besselk, lambda d: [orders(d), d.positive(30)])
-add(
-    "iv",
-    "size of v < 200",
-    lambda v, x: mp.besseli(abs(v) if mp.isint(v) else v, x),
-    lambda d: [d.mix(orders(d), d.signs() * d.scales(1e-3, 200)), d.positive(60)],
-)
 add(
     "sph_harm_y",
     "n < 200",
@@ -301,14 +281,13 @@ for _high in (10, 100):
     add(
         f"hyp1f1 ({_high})",
         f"size of a, b < {_high}, of x < 1e4",
-        mp.hyp1f1,
+        exact.hyp1f1,
         lambda d, high=_high: [
             parameters(d, high),
             denominators(d, high),
             d.signs() * d.mix(d.between(0, 100), d.scales(1e-3, 1e4)),
         ],
         special.hyp1f1,
-        may_give_up=True,
     )
 for _high in (5, 50):
     add(
@@ -319,6 +298,55 @@ for _high in (5, 50):
         special.hyp2f1,
         may_give_up=True,
     )
+
+add(
+    "cosm1",
+    ALL,
+    lambda x: -2 * mp.sin(x / 2) ** 2,
+    lambda d: d.mix(d.real(), d.near(2 * np.pi * d.whole(100))) + d.tiny,
+)
+add(
+    "lambertw",
+    "complex, size of k < 1e6",
+    lambda z, k: mp.lambertw(z, int(k)),
+    lambda d: [
+        d.mix(
+            d.positive(3) * np.exp(1j * d.between(-np.pi, np.pi)),
+            plane(d, 1) * d.scales(d.eps, 1) - np.exp(-1),
+            d.mix(d.real(2), d.near(-np.exp(-1)), d.between(-0.4, 0)),
+        ),
+        (d.signs() * d.mix(d.whole(1), d.whole(1), d.whole(1e6))).astype(int),
+    ],
+)
+
+
+def parameter(d):
+    return d.mix(d.chance(), d.chance(), -d.positive())
+
+
+def amplitude(d):
+    return d.mix(d.between(-1.6, 1.6), d.near(np.pi / 2), d.real())
+
+
+add("ellipk", ALL, mp.ellipk, parameter)
+add("ellipkm1", ALL, lambda p: mp.pi / 2 / mp.agm(1, mp.sqrt(p)), lambda d: d.positive(1))
+add("ellipe", ALL, lambda m: 2 * mp.elliprg(0, 1 - m, 1), parameter)
+add("ellipkinc", ALL, mp.ellipf, lambda d: [amplitude(d), parameter(d)])
+add("ellipeinc", ALL, mp.ellipe, lambda d: [amplitude(d), parameter(d)])
+add("elliprf", ALL, mp.elliprf, lambda d: [d.positive() for _ in "xyz"])
+add("elliprd", ALL, mp.elliprd, lambda d: [d.positive() for _ in "xyz"])
+add("elliprg", ALL, exact.elliprg, lambda d: [d.positive() for _ in "xyz"])
+add("elliprc", ALL, exact.elliprc, lambda d: [d.positive(), d.real()])
+add(
+    "elliprj",
+    "sizes from 1e-30 to 1e30",
+    exact.elliprj,
+    lambda d: [
+        *(x := [d.mix(d.between(0, 9), d.scales(1e-30, 1e30)) for _ in "xyzp"])[:3],
+        x[3] * d.signs(),
+    ],
+    floor=lambda x, y, z, p: (p < 0) * mp.elliprj(x, y, z, abs(p)),
+)
 
 add("expit", ALL, lambda x: 1 / (1 + mp.exp(-x)), lambda d: d.real(40))
 add("logit", ALL, lambda p: mp.log(p / (1 - p)), lambda d: d.chance())

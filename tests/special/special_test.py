@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 import jax
 import jax.numpy as jnp
 from jax.scipy import special
+from tests.special import references as exact
 from tests.support import assert_close, random_array
 
 
@@ -57,6 +58,18 @@ from tests.support import assert_close, random_array
             [[-30, -31, -30, 0.5, 1], [2, 2, 2, 12.5, 1], [2, 2, 1, 0.5, -3], [0.5, 3, 2, -3, 0]],
             [2.0**-30, -(2.0**31), 61, 2.0**-25, 1],
         ),
+        ("ellipk", [[1, -inf, 2, 0]], [inf, 0, nan, math.pi / 2]),
+        ("ellipe", [[1, -inf, 2]], [1, inf, nan]),
+        ("ellipkinc", [[2, -inf, 1, 1], [1, 0.5, 2, -inf]], [inf, -inf, nan, 0]),
+        ("ellipeinc", [[2, inf, 1], [1, 0.5, 2]], [2 - math.sin(2), inf, nan]),
+        ("elliprf", [[0, -1, inf, 4], [0, 1, 1, 4], [1, 1, 1, 4]], [inf, nan, 0, 0.5]),
+        ("elliprg", [[0, 0, inf], [0, 0, 1], [0, 4, 1]], [0, 1, inf]),
+        ("lambertw", [[0, math.e, inf, nan]], [0, 1, inf, complex(nan, nan)]),
+        (
+            "betaincinv",
+            [[2, 2, 2, 0, 7], [3, 3, 3, 1, 7], [0, 1, 2, 0.5, 0.5]],
+            [0, 1, nan, nan, 0.5],
+        ),
         ("entr", [[0, -1, 1]], [0, -inf, 0]),
         ("rel_entr", [[0, 1, -1, 0], [0, 0, 1, nan]], [0, inf, inf, nan]),
         ("kl_div", [[0, 1, 2], [3, 0, 2]], [3, inf, 0]),
@@ -74,6 +87,26 @@ def test_cases_that_jax_gets_wrong(x64):
     x = np.linspace(8.5, 10.0, 61, dtype=np.float32)
     assert_allclose(jax.jit(special.erfcx)(x), scipy.special.erfcx(np.float64(x)), 1e-6)
     assert_allclose(special.hyp1f1(-40.5, 1.5, 30.0), scipy.special.hyp1f1(-40.5, 1.5, 30), 1e-12)
+
+
+def test_kummers_function_has_a_value_for_all_parameters_up_to_a_hundred(x64):
+    a, b, x = np.random.default_rng(0).uniform(-100, 100, (3, 600))
+    a[:200], x[::3] = np.rint(a[:200]), 6 * x[::3]
+    b[:50] = np.where(
+        a[:50] < 0, a[:50] - np.rint(abs(b[:50])), b[:50]
+    )  # Poles that it ends before.
+    want = [float(exact.hyp1f1(*point)) for point in zip(a, b, x, strict=True)]
+    assert_allclose(jax.jit(special.hyp1f1)(a, b, x), want, 1e-10, 1e-300)
+
+
+def test_lambertw_finds_the_branch_that_is_asked_for(x64):
+    rng = np.random.default_rng(0)
+    z = np.exp(rng.uniform(-4, 4, 3000) + 1j * rng.uniform(-np.pi, np.pi, 3000))
+    z, k = np.r_[z, z / 20 - np.exp(-1), z.real], np.arange(-2, 3)[:, None]
+    want = scipy.special.lambertw(z, k, 1e-14)
+    assert_allclose(jax.jit(special.lambertw)(z, k), want, 1e-13)
+    assert (special.lambertw(np.linspace(-0.36, -0.01), k[1:3]).imag == 0).all()
+    assert special.lambertw(0.0, 1) == -inf
 
 
 def test_polygamma_overflows_to_infinity(x64):
@@ -190,6 +223,7 @@ def test_constants_under_jit():
         (lambda: special.gamma([1.0]), TypeError, "requires ndarray or scalar"),
         (lambda: special.polygamma(1.0, 2.0), ValueError, "must be of integer type"),
         (lambda: special.jn(1.5, 2.0), TypeError, "must be of integer type"),
+        (lambda: special.lambertw(1.0, 0.5), TypeError, "`k` to lambertw must be of integer type"),
         (lambda: special.factorial(3, exact=True), NotImplementedError, "math.factorial"),
         (lambda: special.bernoulli(-1), ValueError, "non-negative"),
         (lambda: special.multigammaln(3.0, 1.5), ValueError, "whole number"),

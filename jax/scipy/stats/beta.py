@@ -1,6 +1,6 @@
 """The beta distribution."""
 
 from jax._src.base.source import publish as _publish
-from jax._src.scipy.stats.beta import cdf, logcdf, logpdf, logsf, pdf, sf
+from jax._src.scipy.stats.beta import cdf, isf, logcdf, logpdf, logsf, pdf, ppf, sf
 
 _publish(globals())

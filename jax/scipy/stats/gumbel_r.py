@@ -1,6 +1,6 @@
 """Gumbel's distribution of maxima."""
 
 from jax._src.base.source import publish as _publish
-from jax._src.scipy.stats.gumbel_r import cdf, logcdf, logpdf, logsf, pdf, ppf, sf
+from jax._src.scipy.stats.gumbel_r import cdf, isf, logcdf, logpdf, logsf, pdf, ppf, sf
 
 _publish(globals())

@@ -1,6 +1,6 @@
 """The Pareto distribution."""
 
 from jax._src.base.source import publish as _publish
-from jax._src.scipy.stats.pareto import cdf, logcdf, logpdf, logsf, pdf, ppf, sf
+from jax._src.scipy.stats.pareto import cdf, isf, logcdf, logpdf, logsf, pdf, ppf, sf
 
 _publish(globals())

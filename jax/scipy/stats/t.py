@@ -1,6 +1,6 @@
 """Student's t distribution."""
 
 from jax._src.base.source import publish as _publish
-from jax._src.scipy.stats.t import logpdf, pdf
+from jax._src.scipy.stats.t import isf, logpdf, pdf, ppf
 
 _publish(globals())

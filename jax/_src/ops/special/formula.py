@@ -34,6 +34,7 @@ class Formula:
     """An elementwise function. Other formulas call it, and everything else uses `bind`.
 
     Args:
+      name: what exports store it as. So it is unique, never changes, and is held by a module.
       single: whether it is accurate in float32. If not, it is compiled in float64.
       fitted: whether it holds an approximation, whose derivatives need float64.
       scipy: the name of a function in `scipy.special` that the eager engine uses in its place.

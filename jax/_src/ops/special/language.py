@@ -81,6 +81,7 @@ def branch(condition: Real, compute: Callable[[], Real], otherwise: Real) -> Rea
     """
     if not isinstance(otherwise, tuple):
         return branch(condition, lambda: (compute(),), (otherwise,))[0]
+    values: Sequence[Real]
     if isinstance(condition, Emitted):
         values = _emit_branch(condition, compute)
     else:
@@ -118,6 +119,13 @@ class Fit(NamedTuple):
         numerator, denominator = self.single if is_single(x) else self.double
         value = polynomial(x, numerator)
         return value / polynomial(x, denominator) if len(denominator) > 1 else value
+
+
+@functools.cache
+def gauss_rule(count: int) -> list[tuple[float, float]]:
+    """The nodes of Gauss and Legendre from -1 to 1, each with its weight."""
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return list(zip(nodes.tolist(), weights.tolist(), strict=True))
 
 
 def is_negligible(term: Real, total: Real) -> Real:

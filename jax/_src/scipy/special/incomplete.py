@@ -33,12 +33,16 @@ def betainc(a: ArrayLike, b: ArrayLike, x: ArrayLike) -> Array:
 
 def gammaincinv(a: ArrayLike, y: ArrayLike) -> Array:
     """The `x` at which `gammainc(a, x)` is `y`."""
-    return evaluate_strong("gammaincinv", _lower_quantile, a, y)
+    return evaluate_strong("gammaincinv", lower_quantile, a, y)
 
 
 def gammainccinv(a: ArrayLike, y: ArrayLike) -> Array:
-    """The `x` at which `gammaincc(a, x)` is `y`."""
-    return evaluate_strong("gammainccinv", _upper_quantile, a, y)
+    """The `x` at which `gammaincc(a, x)` is `y`. It is differentiable by both arguments.
+
+    >>> jax.scipy.special.gammainccinv(1.0, 1e-30).round(2)
+    Array(69.08, dtype=float32)
+    """
+    return evaluate_strong("gammainccinv", upper_quantile, a, y)
 
 
 def _quantile(a: Real, chance: Real, is_upper: Real) -> Real:
@@ -68,20 +72,20 @@ def _is_beyond_scipy(result: Real, a: Real, y: Real) -> Real:
 
 
 @formula(scipy="gammaincinv", doubt=_is_beyond_scipy)
-def _lower_quantile(a: Real, y: Real) -> Real:
+def lower_quantile(a: Real, y: Real) -> Real:
     return _quantile(a, lesser(y, 1 - y), y > 0.5)
 
 
 @formula(scipy="gammainccinv", doubt=_is_beyond_scipy)
-def _upper_quantile(a: Real, y: Real) -> Real:
+def upper_quantile(a: Real, y: Real) -> Real:
     return _quantile(a, lesser(y, 1 - y), y <= 0.5)
 
 
-_lower_quantile.define_derivatives(
-    lambda a, y: random_gamma_grad(a, _lower_quantile(a, y)),
-    lambda a, y: 1 / gamma_density(a, _lower_quantile(a, y)),
+lower_quantile.define_derivatives(
+    lambda a, y: random_gamma_grad(a, lower_quantile(a, y)),
+    lambda a, y: 1 / gamma_density(a, lower_quantile(a, y)),
 )
-_upper_quantile.define_derivatives(
-    lambda a, y: random_gamma_grad(a, _upper_quantile(a, y)),
-    lambda a, y: -1 / gamma_density(a, _upper_quantile(a, y)),
+upper_quantile.define_derivatives(
+    lambda a, y: random_gamma_grad(a, upper_quantile(a, y)),
+    lambda a, y: -1 / gamma_density(a, upper_quantile(a, y)),
 )

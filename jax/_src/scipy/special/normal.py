@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-
 import numpy as np
 
 from jax._src import ops
@@ -12,7 +10,7 @@ from jax._src.numpy.operands import inexact
 from jax._src.ops.special import normal
 from jax._src.ops.special.dual import Real
 from jax._src.ops.special.formula import formula
-from jax._src.ops.special.language import PI, lesser, signed
+from jax._src.ops.special.language import PI, gauss_rule, lesser, signed
 from jax._src.scipy.special.evaluation import evaluate, evaluate_strong
 
 
@@ -65,12 +63,6 @@ def owens_t(h: ArrayLike, a: ArrayLike) -> Array:
     return evaluate_strong("owens_t", _owens_t, h, a)
 
 
-@functools.cache
-def _half_of_a_gauss_rule(count: int) -> list[tuple[float, float]]:
-    nodes, weights = np.polynomial.legendre.leggauss(2 * count)
-    return list(zip(nodes[count:].tolist(), weights[count:].tolist(), strict=True))
-
-
 @formula(scipy="owens_t", doubt=lambda y, h, a: abs(a) < 1e-3)
 def _owens_t(h: Real, a: Real) -> Real:
     height, derivative = np.abs(h), np.abs(a)
@@ -81,7 +73,7 @@ def _owens_t(h: Real, a: Real) -> Real:
         np.where(is_steep, 1 / derivative, derivative), 8.8 / depth
     )  # The rest is below 1e-17.
     total = 0.0
-    for node, weight in _half_of_a_gauss_rule(28):
+    for node, weight in gauss_rule(56)[28:]:  # The integrand is even.
         secant_squared = 1 + (end * node) ** 2
         total = total + weight * np.exp(-0.5 * depth * depth * secant_squared) / secant_squared
     integral = total * end / (2 * PI)

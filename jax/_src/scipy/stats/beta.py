@@ -9,7 +9,14 @@ from jax._src.ops.special.formula import Function, formula
 from jax._src.ops.special.gamma import log_beta_density
 from jax._src.ops.special.incomplete import beta_density, beta_tail, betainc, nears_underflow
 from jax._src.ops.special.language import INF, first_of, lesser
-from jax._src.scipy.stats.definition import function, function_in_double, standardized, valid
+from jax._src.scipy.special.beta_quantile import beta_isf, beta_ppf
+from jax._src.scipy.stats.definition import (
+    function,
+    function_in_double,
+    located,
+    standardized,
+    valid,
+)
 
 
 def _piecewise(inside: Function, below: float, above: float, *arguments: Real) -> Real:
@@ -64,3 +71,21 @@ def logcdf(x: Real, a: Real, b: Real, loc: Real = 0, scale: Real = 1) -> Real:
 @function_in_double
 def logsf(x: Real, a: Real, b: Real, loc: Real = 0, scale: Real = 1) -> Real:
     return _piecewise(lambda *z: beta_tail(*z).log_side(True), 0.0, -INF, x, a, b, loc, scale)
+
+
+@function_in_double
+def ppf(q: Real, a: Real, b: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.beta.ppf(jnp.array([0.05, 0.5]), 2.0, 3.0).round(4)
+    Array([0.0976, 0.3857], dtype=float32)
+    """
+    return located(beta_ppf(a, b, q), loc, scale)
+
+
+@function_in_double
+def isf(q: Real, a: Real, b: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.beta.isf(1e-30, 2.0, 100.0).round(4)
+    Array(0.5183, dtype=float32, weak_type=True)
+    """
+    return located(beta_isf(a, b, q), loc, scale)

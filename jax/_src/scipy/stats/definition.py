@@ -40,7 +40,10 @@ class Public(Protocol):
 
 
 def publishable(body: Function, module: str, name: str, single: bool) -> Public:
-    """A function of arrays with the signature of `body`. The module's docstring describes it."""
+    """A function of arrays with the signature of `body`.
+
+    The module's docstring describes it, and that of `body` may add an example.
+    """
     signature = inspect.signature(body)
     title = f"{module.rpartition('.')[2]}.{name}"
     formula = Formula(body, title, single)
@@ -57,7 +60,8 @@ def publishable(body: Function, module: str, name: str, single: bool) -> Public:
         return evaluate(title, formula, *args)
 
     meaning = _MEANINGS.get(name) or f"logarithm of the {_MEANINGS[name.removeprefix('log')]}"
-    public.__doc__ = f"The {meaning}.\n\n{sys.modules[module].__doc__}"
+    paragraphs = [f"The {meaning}.", sys.modules[module].__doc__, inspect.getdoc(body)]
+    public.__doc__ = "\n\n".join(filter(None, paragraphs))
     public.__module__, public.__name__, public.__qualname__ = module, name, name
     vars(public)["formula"] = formula
     return cast(Public, public)

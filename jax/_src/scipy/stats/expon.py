@@ -38,3 +38,12 @@ sf, cdf, logcdf = exponential_of(logsf), complement_of(logsf, "cdf"), complement
 @function
 def ppf(q: Real, loc: Real = 0, scale: Real = 1) -> Real:
     return located(valid(is_chance(q), -np.log1p(-q)), loc, scale)
+
+
+@function
+def isf(q: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.expon.isf(1e-30).round(4)
+    Array(69.0776, dtype=float32, weak_type=True)
+    """
+    return located(valid(is_chance(q), 0.0 - np.log(q)), loc, scale)

@@ -8,7 +8,14 @@ from jax._src.ops.special.dual import Real
 from jax._src.ops.special.gamma import log_gamma_density
 from jax._src.ops.special.incomplete import gamma_density, gamma_tail, igamma, igammac
 from jax._src.ops.special.language import INF
-from jax._src.scipy.stats.definition import function, function_in_double, standardized, valid
+from jax._src.scipy.special.incomplete import lower_quantile, upper_quantile
+from jax._src.scipy.stats.definition import (
+    function,
+    function_in_double,
+    located,
+    standardized,
+    valid,
+)
 
 
 @function
@@ -50,3 +57,21 @@ def logcdf(x: Real, a: Real, loc: Real = 0, scale: Real = 1) -> Real:
 def logsf(x: Real, a: Real, loc: Real = 0, scale: Real = 1) -> Real:
     z = standardized(x, loc, scale)
     return valid(a > 0, np.where(z < 0, 0.0, gamma_tail(a, z).log_side(upper=True)))
+
+
+@function_in_double
+def ppf(q: Real, a: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.gamma.ppf(jnp.array([0.05, 0.5]), 2.0).round(4)
+    Array([0.3554, 1.6783], dtype=float32)
+    """
+    return located(lower_quantile(a, q), loc, scale)
+
+
+@function_in_double
+def isf(q: Real, a: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.gamma.isf(1e-30, 2.0).round(4)
+    Array(73.3868, dtype=float32, weak_type=True)
+    """
+    return located(upper_quantile(a, q), loc, scale)

@@ -53,3 +53,12 @@ def logsf(x: Real, loc: Real = 0, scale: Real = 1) -> Real:
 @function
 def ppf(p: Real, loc: Real = 0, scale: Real = 1) -> Real:
     return located(-np.log(0.0 - np.log(p)), loc, scale)
+
+
+@function
+def isf(q: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.gumbel_r.isf(1e-30).round(4)
+    Array(69.0776, dtype=float32, weak_type=True)
+    """
+    return located(-np.log(-np.log1p(-q)), loc, scale)

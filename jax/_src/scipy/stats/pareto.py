@@ -42,3 +42,12 @@ sf, cdf, logcdf = exponential_of(logsf), complement_of(logsf, "cdf"), complement
 @function
 def ppf(q: Real, b: Real, loc: Real = 0, scale: Real = 1) -> Real:
     return located(valid(is_chance(q) & (b > 0), np.exp(-np.log1p(-q) / b)), loc, scale)
+
+
+@function
+def isf(q: Real, b: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.pareto.isf(0.01, 2.0).round(4)
+    Array(10., dtype=float32, weak_type=True)
+    """
+    return located(valid(is_chance(q) & (b > 0), np.exp(-np.log(q) / b)), loc, scale)

@@ -11,7 +11,13 @@ from jax._src.ops.special.dual import Real
 from jax._src.ops.special.formula import formula
 from jax._src.ops.special.language import INF, greater, is_nan, lesser
 from jax._src.scipy.special.evaluation import evaluate
-from jax._src.scipy.stats.definition import function, is_chance, located, standardized, valid
+from jax._src.scipy.stats.definition import (
+    function,
+    is_chance,
+    located,
+    standardized,
+    valid,
+)
 from jax._src.types import dtypes
 
 
@@ -41,3 +47,12 @@ def cdf(x: Real, loc: Real = 0, scale: Real = 1) -> Real:
 @function
 def ppf(q: Real, loc: Real = 0, scale: Real = 1) -> Real:
     return located(valid(is_chance(q), q), loc, scale)
+
+
+@function
+def isf(q: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.uniform.isf(0.25, 1.0, 4.0).round(4)
+    Array(4., dtype=float32, weak_type=True)
+    """
+    return located(valid(is_chance(q), 1 - q), loc, scale)
