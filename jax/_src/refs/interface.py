@@ -15,6 +15,7 @@ from jax._src.core.staging import stage
 from jax._src.core.trace import is_eager
 from jax._src.core.values import Array, ArrayLike, as_array, typeof
 from jax._src.numpy import index_shortcuts, manipulation, methods  # noqa: F401  For `__len__`.
+from jax._src.numpy.operands import checked
 from jax._src.ops.conversion import convert_implicitly
 from jax._src.ops.parts import Part, as_start
 from jax._src.ops.ref_access import add_to_ref, is_in_host_memory, own_value, swap_ref
@@ -129,7 +130,7 @@ def _try_in_numpy(ref: Ref | View, index: Any, value: Any, adds: bool = False) -
 
 
 def _converted(value: Any, ref: Ref) -> Array:
-    given = promotion.element_type(value)
+    given = promotion.element_type(value := checked("A write to a ref", value))
     if given.dtype != ref.dtype and not (
         given.weak_type and promotion.result_type(ref.dtype, value) == ref.dtype
     ):
