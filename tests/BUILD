@@ -50,6 +50,7 @@ CPU_ONLY = [
     "ops/cpu_kernels_test",
     "ops/large_operations_test",
     "numpy/shortcuts_test",
+    "pallas/checks_and_meshes_test",
     "pallas/threads_test",
     "parallel/callbacks_test",
     "parallel/coordinator_test",

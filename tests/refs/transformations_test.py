@@ -77,6 +77,8 @@ def bump(a, b):
         lambda ref: lax.cond(True, bump, bump, ref, ref),
         lambda ref: lax.scan(lambda *_: (bump(ref, ref), None), None, ref),
         lambda ref: jax.vjp(bump, ref, ref),
+        lambda ref: recorded((ref, ref), 1.0),
+        lambda ref: jax.grad(lambda x: recorded((ref, ref), x))(1.0),
         lambda ref: jax.vjp(lambda a: bump(a, ref), ref),
         lambda ref: jax.jvp(lambda a: ref.set(0.0), (ref,), (jax.new_ref(jnp.ones(3)),)),
     ],
@@ -152,5 +154,20 @@ def test_a_backward_rule_writes_to_rows_of_a_ref(inner, wrap):
         gradients(lambda ref, x: jax.vmap(recorded, (0, None))(ref, x) @ weights, 3), weights
     )
     assert gradients(layers, 3).tolist() == [8, 4, 2]
+    branch = jax.vmap(lambda row, x: lax.cond(True, recorded, recorded, row, x), (0, None))
+    assert_close(gradients(lambda ref, x: branch(ref, x) @ weights, 3), weights)
     both = gradients(lambda ref, x: jax.vmap(layers, (1, None))(ref, x) @ weights, 2, 3)
     assert_close(both, np.float32([[0, 4, 8], [0, 2, 4]]))
+
+
+@each_engine
+def test_where_a_ref_cannot_go(wrap):
+    saves_a_new_ref = jax.custom_vjp(lambda x: x)
+    saves_a_new_ref.defvjp(lambda x: (x, jax.new_ref(x)), lambda ref, g: (ref[...] * g,))
+    with pytest.raises(ValueError, match="returned a Ref that it made"):
+        jax.grad(wrap(saves_a_new_ref))(1.0)
+    ref = jax.new_ref(jnp.zeros(2))
+    with pytest.raises(ValueError, match="carry cannot hold a Ref"):
+        wrap(lambda: lax.fori_loop(0, 2, lambda _, ref: ref, ref))()
+    with pytest.raises(TypeError, match=r"jnp\.array"):
+        wrap(lambda: ref.set([1.0, 2.0]))()

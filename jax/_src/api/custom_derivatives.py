@@ -15,6 +15,7 @@ from jax._src.base import masks, source
 from jax._src.base.masks import Mask
 from jax._src.control.bodies import share_captured, trace_body
 from jax._src.control.decomposed import remat_opt_p
+from jax._src.core import refs
 from jax._src.core.evaluation import evaluate
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Tangent
@@ -178,6 +179,8 @@ class custom_vjp(CustomFunction[P, R]):  # noqa: N801
 
         def rule(primals: Sequence[Any], perturbed: Mask) -> Forward:
             given = list(map(CustomVJPPrimal, primals, perturbed)) if symbolic else primals
+            refs.require_distinct(primals)
+            newest = next(refs.numbers)
             result, saved = forward(call, fwd, given)
             results, outputs = call.results(result, fwd)
             # Python's numbers reach the backward rule as they are, so they can be flags or shapes.
@@ -194,6 +197,11 @@ class custom_vjp(CustomFunction[P, R]):  # noqa: N801
                 return _input_cotangents(returned, call.inputs, source.function_name(bwd))
 
             residuals = [as_operand(leaf, "A residual of custom_vjp") for leaf in arrays]
+            if any(refs.is_cell(x) and x._number > newest for x in residuals):
+                raise ValueError(
+                    f"The forward rule {source.function_name(fwd)} returned a Ref that it made. "
+                    "Only a ref that it was given can be a residual. Return `ref[...]`."
+                )
             return Forward(results, residuals, backward)
 
         return call.bind(custom_vjp_call_p, rule, [fwd, bwd])

@@ -12,6 +12,7 @@ from jax._src.core.annotations import agree, is_users
 from jax._src.core.functions import CallShape, TracedFunction, trace_function
 from jax._src.core.jaxpr import Jaxpr, Var
 from jax._src.core.primitive import Axis, Batched
+from jax._src.core.refs import Ref
 from jax._src.core.values import Array, as_array, identity
 from jax._src.pytrees import tree
 from jax._src.types import promotion
@@ -118,6 +119,8 @@ def trace_loop(
     no mesh adopts the sharding.
     """
     leaves, structure = tree.flatten(init)
+    if Ref in map(type, leaves):
+        raise ValueError(f"{loop}: the carry cannot hold a Ref. Let the body close over it.")
     carry = [as_array(leaf, f"A leaf of the carry of {loop}") for leaf in leaves]
     is_strict = is_users(body)
     while True:

@@ -24,7 +24,7 @@ from jax._src.core.values import Array, ArrayLike, as_array, as_operand
 from jax._src.graph.nodes import Node
 from jax._src.options import config
 from jax._src.pytrees import tree
-from jax._src.transforms.batch import batch_call, batch_jaxpr, leading
+from jax._src.transforms.batch import BatchTrace, batch_jaxpr, leading
 from jax._src.transforms.discharge import discharge_jaxpr, with_values, written_inputs
 from jax._src.transforms.instrument import evaluate_where
 from jax._src.transforms.jvp import jvp_jaxpr
@@ -176,6 +176,7 @@ class Cond(Primitive):
     """
 
     holds = "control_flow"
+    passes_mapped_refs = True
 
     multiple_results = True
 
@@ -264,9 +265,12 @@ class Cond(Primitive):
     ) -> list[Batched]:
         values, dims = [x.value for x in operands], tuple(x.dim for x in operands)
         if index.dim is not None:
-            return batch_call(
-                axis, lambda *xs: _select_branch(branches, *xs), [index.value, *values], [0, *dims]
-            )
+            with BatchTrace(axis) as trace:
+                inputs = [trace.wrap(*x) for x in (index, *operands)]
+                if trace.has_mapped_ref(inputs):  # Each lane keeps the writes of one branch.
+                    params["branches"] = branches
+                    return list(map(trace.unwrap, trace.bind_on_copies(self, inputs, params)))
+                return list(map(trace.unwrap, _select_branch(branches, *inputs)))
         batched = masks.union(*(batch_jaxpr(branch, axis, dims).batched for branch in branches))
         branches = tuple(batch_jaxpr(branch, axis, dims, batched).jaxpr for branch in branches)
         return list(

@@ -7,6 +7,7 @@ state. Only a trace further in sees the ref itself, and records reads and writes
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+numbers = itertools.count()
+"""Refs are numbered in the order in which they are made."""
+
 
 class Ref:
     """A mutable array. Read it with `ref[index]`, and write it with `ref[index] = value`."""
@@ -36,6 +40,7 @@ class Ref:
         "_is_lent",
         "_location",
         "_mapped",
+        "_number",
         "_trace",
         "_value",
         "_var",
@@ -57,7 +62,7 @@ class Ref:
         """
         self._trace, self.aval, self._value = trace, aval, value
         self._var, self._mapped, self._is_lent = var, mapped, False
-        self._location = source.capture()
+        self._location, self._number = source.capture(), next(numbers)
 
     @property
     def shape(self) -> Shape:

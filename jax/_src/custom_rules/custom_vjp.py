@@ -55,6 +55,10 @@ class CustomVJPCall(CustomCall):
             types=types,
         )
 
+    def discharge(self, operands: Sequence[Any], cells: Mask, **params: Any) -> Sequence[Any]:
+        refs.require_distinct(masks.where(cells, operands))
+        return super().discharge(operands, cells, **params)
+
     def with_captured(self, rule: VJPRule, captured: Sequence[Any], used: int) -> VJPRule:
         count = len(captured)
 

@@ -80,10 +80,12 @@ class BatchTrace(Trace):
                 return primitive.bind(*operands, **params)
             # Mistakes are reported in the shapes that the user's function sees.
             primitive.check(operands, params)
-        if primitive.discharge is not None and not primitive.passes_mapped_refs:
-            is_mapped = [type(x.value) is Ref and x.dim is not None for x in batched]
-            if any(is_mapped):
-                return self._on_copies(primitive, operands, is_mapped, params)
+        if (
+            primitive.discharge
+            and not primitive.passes_mapped_refs
+            and self.has_mapped_ref(operands)
+        ):
+            return self.bind_on_copies(primitive, operands, params)
         result = primitive.batch(self.axis, *batched, **params)
         wrap = self._wrap_on_mesh if self.axis.mesh_axes else self.wrap
         if primitive.multiple_results:
@@ -111,11 +113,13 @@ class BatchTrace(Trace):
         results, (result_dims, facts) = recalled
         return list(map(self.wrap, results, result_dims)), facts
 
-    def _on_copies(
-        self, primitive: Primitive, operands: Sequence[Any], is_mapped: list[bool], params: Any
-    ) -> Any:
+    def has_mapped_ref(self, operands: Sequence[Any]) -> bool:
+        return any(type(x) is Ref and self.unwrap(x).dim is not None for x in operands)
+
+    def bind_on_copies(self, primitive: Primitive, operands: Sequence[Any], params: Any) -> Any:
         """Applies the primitive to cells in the place of the mapped refs, and then writes those."""
         refs.require_distinct(self.unwrap(x).value for x in operands)
+        is_mapped = [self.has_mapped_ref([x]) for x in operands]
         with using(self):
             mapped = masks.where(is_mapped, operands)
             values = list(map(ops.read_ref, mapped))

@@ -50,6 +50,9 @@ from jax._src.pallas.specs import (
     no_block_spec,
     squeezed,
 )
+from jax._src.types.memory import Space as _Space
+
+HOST = _Space.Host
 
 _declare_absent(
     globals(),
