@@ -70,6 +70,7 @@ from jax._src.devices.shards import Shard
 from jax._src.numpy.dynamic_slices import ds
 from jax._src.options.config import (
     allow_f16_reductions,
+    array_garbage_collection_guard,
     check_tracer_leaks,
     checked,
     config,
@@ -93,6 +94,7 @@ from jax._src.options.config import (
     numpy_rank_promotion,
     safe_gradients,
     softmax_custom_jvp,
+    thread_guard,
     threefry_partitionable,
     transfer_guard,
     transfer_guard_device_to_device,

@@ -1,5 +1,6 @@
 """Corners in which programs rely on what JAX does."""
 
+import copy
 import dataclasses
 import functools
 
@@ -74,6 +75,14 @@ def test_vectorize_without_a_signature_takes_any_results():
     assert jnp.vectorize(lambda t: t * jnp.arange(4))(jnp.ones(2)).shape == (2, 4)
 
 
+def test_a_number_fills_every_word_of_a_key():
+    keys = jax.random.split(jax.random.key(0))
+    for filled in [jnp.full, lax.full]:
+        assert jax.random.key_data(filled((1,), 7, keys.dtype)).tolist() == [[7, 7]]
+    for filled_like in [jnp.full_like, lax.full_like]:
+        assert (filled_like(keys, keys[1]) == keys[1]).all()
+
+
 def test_padding_is_made_of_python_integers():
     assert repr(lax.padtype_to_pads(*np.array([[9], [4], [1]]), "SAME")) == "[(1, 2)]"
 
@@ -123,6 +132,7 @@ MISTAKES = [
     (TypeError, "same length", lambda: jnp.tensordot(jnp.eye(3), jnp.ones(3), ([0], [0, 1]))),
     (TypeError, "needs a function", lambda: lax.scan("text", 0, 1)),
     (ValueError, "positional-only", lambda: jax.jit(lambda a, /, **_: a, static_argnames="a")),
+    (TypeError, "must be an int", lambda: jax.vmap(jnp.sin, (jnp.zeros(3),))(jnp.ones(3))),
     (ValueError, "init=False", register_with_a_field_outside_init),
 ]
 
@@ -131,3 +141,24 @@ MISTAKES = [
 def test_exception_types(error, words, mistake):
     with pytest.raises(error, match=words):
         mistake()
+
+
+def test_a_copy_that_is_asked_for_has_memory_of_its_own():
+    x = jnp.arange(4.0)
+    for y in [copy.copy(x), copy.deepcopy(x), jax.device_put(x, may_alias=False)]:
+        assert y.unsafe_buffer_pointer() != x.unsafe_buffer_pointer() and (y == x).all()
+
+
+def test_device_put_returns_its_argument_only_if_it_may():
+    x = jax.device_put(np.ones(3), jax.devices()[0])
+    assert jax.device_put(x, may_alias=True) is jax.device_put(x, x.device, may_alias=True) is x
+    assert jax.device_put(x) is not x and jax.device_put(x, x.device) is not x
+    with pytest.raises(ValueError, match="may_alias"):
+        jax.device_put(x, may_alias=True, donate=True)
+
+
+def test_a_back_end_lists_what_is_alive():
+    client, x = jax.devices()[0].client, jnp.ones(3)
+    compiled = jax.jit(jnp.cumprod).lower(x).compile()
+    assert compiled.runtime_executable() in client.live_executables()
+    assert any(y is x for y in client.live_arrays())

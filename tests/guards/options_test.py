@@ -1,5 +1,11 @@
 """`no_execution`, and the options that make a check stricter or looser."""
 
+import gc
+import os
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -124,3 +130,23 @@ def test_named_64_bit_dtypes_can_be_refused(name):
 def test_an_option_knows_its_global_value():
     with jax.numpy_rank_promotion("raise"):
         assert jax.numpy_rank_promotion.get_global() == "allow"
+
+
+def test_an_array_in_a_cycle_is_reported(capfd):
+    gc.collect()
+    with jax.array_garbage_collection_guard("log"):
+        plain, cycle = jnp.ones(5), [jnp.ones(7)]
+        del plain
+        gc.collect()
+        assert capfd.readouterr().err == ""
+        cycle.append(cycle)
+        del cycle
+        gc.collect()
+    assert "reference counting: float32[7]." in capfd.readouterr().err
+
+
+def test_an_array_in_a_cycle_can_be_fatal():
+    code = "import gc, jax; x = [jax.numpy.ones(2)]; x.append(x); del x; gc.collect()"
+    environment = os.environ | {"JAX_ARRAY_GARBAGE_COLLECTION_GUARD": "fatal"}
+    done = subprocess.run([sys.executable, "-P", "-c", code], env=environment, capture_output=True)
+    assert done.returncode == -signal.SIGABRT and b"float32[2]" in done.stderr

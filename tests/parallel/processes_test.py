@@ -276,3 +276,20 @@ def test_initialize_comes_before_any_device():
     jax.devices()
     with pytest.raises(RuntimeError, match="must be called before"):
         jax.distributed.initialize(free_address(), 1, 0)
+
+
+def test_the_thread_guard_keeps_programs_across_processes_to_one_thread():
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+
+        mesh = jax.sharding.Mesh(jax.devices(), "x")
+        x = jax.make_array_from_process_local_data(jax.NamedSharding(mesh, P("x")), np.ones(1))
+        double, pool = jax.jit(lambda x: 2 * x), ThreadPoolExecutor()
+        with jax.thread_guard():
+            double(x)
+            errors = [repr(pool.submit(double, y).exception()) for y in (x, jnp.ones(1))]
+        pool.submit(double, x).result()
+        print(json.dumps(errors))
+    """
+    for across, local in outputs(code):
+        assert "thread_guard" in across and local == "None"

@@ -15,7 +15,6 @@ from jax._src.core.annotations import agree
 from jax._src.core.trace import is_eager
 from jax._src.core.values import Array, ArrayImpl, as_array, snapshot_of
 from jax._src.devices import backends, shards
-from jax._src.devices.placements import sharding_of
 from jax._src.ops.sharding_constraint import as_typed_here, sharding_constraint_p
 from jax._src.pytrees import tree
 from jax._src.types import dtypes, memory
@@ -41,26 +40,29 @@ def device_put(
       device: a device or a sharding to commit the arrays to, or a `jax.memory.Space` of their own
         devices, or a pytree prefix of those.
       src: ignored.
-      may_alias: whether an array that is already in place is itself the result. Either way, memory
-        is shared wherever nobody could notice.
+      may_alias: whether an array that is already in place is itself the result. If false, the
+        result
+        has memory of its own. By default, memory is shared wherever nobody could notice.
       donate: whether the arrays of `x` are deleted.
     """
     leaves, structure = tree.flatten(x)
-    if device is None and not donate and not may_alias:
-        return structure.unflatten([_put(leaf, None, False) for leaf in leaves])
+    if device is None and not donate and may_alias is None:
+        return structure.unflatten([_put(leaf, None, None) for leaf in leaves])
     places = arguments.per_leaf("The device of device_put", device, structure)
-    aliases = (
-        [False] * len(leaves) if donate else tree.broadcast_prefix(may_alias or False, structure)
-    )
+    aliases, donated = (tree.broadcast_prefix(flags, structure) for flags in (may_alias, donate))
+    if any(map(all, zip(aliases, donated, strict=True))):
+        raise ValueError("device_put cannot both donate an array and return it, with may_alias.")
     arrays = list(map(_put, leaves, places, aliases))
-    for leaf, is_donated in zip(leaves, tree.broadcast_prefix(donate, structure), strict=True):
+    for leaf, is_donated in zip(leaves, donated, strict=True):
         if is_donated and isinstance(leaf, ArrayImpl) and is_eager():
             leaf.delete()
     return structure.unflatten(arrays)
 
 
-def _put(leaf: Any, where: Any, may_alias: bool) -> Array:
+def _put(leaf: Any, where: Any, may_alias: bool | None) -> Array:
     array = as_array(leaf, "An argument of device_put")
+    if may_alias is False and isinstance(leaf, ArrayImpl):
+        array = shards.duplicate(leaf)
     if isinstance(where, memory.Space):
         kinds = {memory.Space.Device: memory.DEVICE, memory.Space.Host: memory.PINNED_HOST}
         return ops.in_memory(array, kinds.get(where, array.aval.memory_kind))
@@ -158,9 +160,4 @@ def copy_to_host_async(x: T) -> T:
 @source.keeps_identity
 def live_arrays(platform: str | None = None) -> list[Array]:
     """All arrays on a platform that have not been freed or deleted, Javelin's own among them."""
-    wanted = backends.get_backend(platform).platform
-    return [
-        x
-        for x in native.live_arrays()
-        if sharding_of(x._placement).local_devices[0].platform == wanted
-    ]
+    return backends.get_backend(platform).live_arrays()

@@ -57,7 +57,7 @@ def vmap(
     """
     arguments.check_callable(fun, "vmap")
     for name, axes in [("in_axes", in_axes), ("out_axes", out_axes)]:
-        if not all(hasattr(x, "__index__") or vmappables.is_spec(x) for x in tree.leaves(axes)):
+        if not all(_is_axis(x) or vmappables.is_spec(x) for x in tree.leaves(axes)):
             raise TypeError(
                 f"vmap {name} must be an int, None, or containers of those, got {axes!r}."
             )
@@ -120,6 +120,10 @@ def vmap(
         )
 
     return mapped
+
+
+def _is_axis(value: Any) -> bool:
+    return hasattr(value, "__index__") and not getattr(value, "ndim", 0)
 
 
 def mapped_size(

@@ -12,7 +12,7 @@ from jax._src import ops
 from jax._src.arrays import dlpack
 from jax._src.base.extension import extends
 from jax._src.core import transfers
-from jax._src.core.values import Array, ArrayImpl, snapshot_of
+from jax._src.core.values import Array, ArrayImpl
 from jax._src.devices import backends, shards
 from jax._src.devices.placements import sharding_of
 from jax._src.types import dtypes
@@ -131,10 +131,10 @@ class _ConcreteMethods:
         return unpickle_array, (native.view(self), name, self.weak_type)
 
     def __copy__(self: Any) -> ArrayImpl:
-        return snapshot_of(self)
+        return shards.duplicate(self)
 
     def __deepcopy__(self: Any, memo: Any) -> ArrayImpl:
-        return snapshot_of(self)
+        return shards.duplicate(self)
 
     def _exported_view(self: Any) -> np.ndarray:
         """What the buffer protocol shows."""

@@ -76,7 +76,10 @@ def of_new_array(x: native.Array) -> None:
     """Reports what `jnp.ones` or `jnp.array` has made, if the user called it with no array."""
     if _counts_from_host() and (call := source.current_call()):
         given = _arguments()
-        is_direct = call.f_locals["function"].__module__ == "jax._src.numpy.creation"
+        function = call.f_locals["function"]
+        is_direct = (
+            function.__module__ == "jax._src.numpy.creation" and function.__name__ != "empty"
+        )
         if is_direct and not any(isinstance(y, native.Array | np.ndarray) for y in given):
             report("host_to_device", f"the contents of a new {x.aval}")
 

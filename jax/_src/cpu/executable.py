@@ -20,6 +20,7 @@ from jax._src.cpu.schedule import Copy, Host, Native, Repeat, Run
 from jax._src.cpu.schedule_cache import Encoded
 from jax._src.cpu.translation import HostCall, translate
 from jax._src.cpu.values import Block
+from jax._src.devices import backends
 from jax._src.graph.nodes import Region
 from jax._src.host import cpu_kernels, disk_cache
 from jax._src.options import config
@@ -129,6 +130,7 @@ class Executable:
             report=self._planner.report,
         )
         code.serve(self.schedule)
+        backends.executables[self] = "cpu"
 
     def as_text(self) -> str:
         planned = self._planner.planned()

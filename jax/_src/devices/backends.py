@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import itertools
 import os
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -118,6 +119,10 @@ def _spare_cpu_client() -> native.Client:
 native.set_spare_client_maker(_spare_cpu_client)
 
 
+executables: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+"""Each compiled program, with the name of its back end. The compilers enter them."""
+
+
 class Backend:
     """A loaded plugin.
 
@@ -180,6 +185,18 @@ class Backend:
 
     def process_index(self) -> int:
         return self._process
+
+    def live_executables(self) -> list[Any]:
+        """The compiled programs for this platform that anything still holds, caches included."""
+        return [x for x, platform in list(executables.items()) if platform == self.name]
+
+    def live_arrays(self) -> list[Any]:
+        """The arrays on this platform that have not been freed or deleted."""
+
+        def platform(x: Any) -> str:
+            return x._placement.sharding.local_devices[0].client.name if x._placement else "cpu"
+
+        return [x for x in native.live_arrays() if platform(x) == self.name]
 
 
 def _cpu_plugin_path() -> str | None:

@@ -115,6 +115,14 @@ def join(aval: ArrayType, placement: Any, parts: Sequence[ArrayImpl]) -> ArrayIm
     return native.join_shards(aval.annotated(placement.sharding), placement, moved)
 
 
+def duplicate(array: ArrayImpl) -> ArrayImpl:
+    """The same values in the same place, in memory of their own."""
+    if array._placement is None:
+        return native.copy_as(native.view(array), array.aval)
+    parts = [native.copy_as(native.view(part), part.aval) for part in local_parts(array)]
+    return join(array.aval, array._placement, parts)
+
+
 def make_parts(shape: Shape, sharding: Sharding, make: Callable[[Index], T]) -> list[T]:
     """`make(index)` for each local device. It is asked once for a part that several hold."""
     indices = sharding.addressable_devices_indices_map(shape).values()

@@ -1,10 +1,12 @@
 """What comes before an operation or a program runs, while a guard is on.
 
-The guards are `jax.no_execution`, `jax.transfer_guard` and `jax.debug_key_reuse`.
+The guards are `jax.no_execution`, `jax.transfer_guard`, `jax.thread_guard` and
+`jax.debug_key_reuse`.
 """
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -38,7 +40,7 @@ def process(primitive: Primitive, operands: Sequence[ArrayImpl], params: dict[st
     if primitive is sharding_constraint_p:
         _check_moves(operands, [params["sharding"]])
     else:
-        _check_execution(primitive.name)
+        _check_execution(primitive.name, operands)
         _check_moves(operands, [None] * len(operands))
 
     def run() -> Any:
@@ -70,14 +72,21 @@ def launch(
     Args:
       shardings: where the program takes each operand, if it is not free to follow them.
     """
-    _check_execution(name)
+    _check_execution(name, operands)
     _check_moves(operands, shardings or [None] * len(operands))
     if not config.current().debug_key_reuse:
         return run()
     return _with_key_uses(lambda audit, known: audit.program(jaxpr, known), operands, run)
 
 
-def _check_execution(name: str) -> None:
+def _check_execution(name: str, operands: Sequence[Any]) -> None:
+    if config.current().guarded_thread not in (None, threading.get_ident()):
+        target = find_target(name, committed_shardings(placements_of(operands)))
+        if not sharding_of(target.whole).is_fully_addressable:
+            raise RuntimeError(
+                f"{name} spans several processes, and was started from another thread than the one "
+                "that set jax.thread_guard. Processes that start programs in different orders hang."
+            )
     if config.current().no_execution:
         raise RuntimeError(
             f"JAX tried to execute function {name}, but the no_execution config option is set. "
@@ -146,10 +155,8 @@ def _known_of(x: Any) -> Known:
 
 def _unlike_any_other(x: Any) -> Any:
     """A result may lie on the memory of its operand. As new keys, it needs an identity too."""
-    if not (isinstance(x, ArrayImpl) and holds_keys(x.aval) and _entry(x)):
-        return x
-    parts = [native.copy_as(native.view(part), part.aval) for part in shards.local_parts(x)]
-    return parts[0] if x._placement is None else shards.join(x.aval, x._placement, parts)
+    is_known = isinstance(x, ArrayImpl) and holds_keys(x.aval) and _entry(x)
+    return shards.duplicate(x) if is_known else x
 
 
 def _with_key_uses(

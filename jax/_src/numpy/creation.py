@@ -21,6 +21,7 @@ from jax._src.numpy.conversion import from_object
 from jax._src.numpy.index_values import signed_index
 from jax._src.numpy.operands import checked, operand, static_integer
 from jax._src.ops.conversion import convert_as_requested, convert_implicitly
+from jax._src.ops.creation import as_extended
 from jax._src.options import config
 from jax._src.types import dtypes, narrowing, shapes
 from jax._src.types.array_type import ArrayType, ShapeDtypeStruct
@@ -43,6 +44,8 @@ def _as_named(dtype: DTypeLike, function: str) -> DType:
 
 def _cast(function: str, x: Any, dtype: DTypeLike, position: int = 0) -> Array:
     """NumPy's 64-bit integers are cast as they are, since narrowing might refuse them."""
+    if function.startswith("full") and isinstance(dtype, dtypes.ExtendedDType):
+        return as_extended(checked(function, x, position), dtype)
     x = x if narrowing.is_wide_integer(x) else checked(function, x, position)
     return convert_as_requested(x, _as_named(dtype, function))
 
@@ -187,8 +190,8 @@ def full_like(
 ) -> Array:
     """Like `full`, with the shape, dtype and weakness of `a` as defaults."""
     aval = _type_like("full_like", a, None, shape)
-    if dtype is not None:
-        value = _cast("full_like", fill_value, dtype, 1)
+    if dtype is not None or isinstance(aval.dtype, dtypes.ExtendedDType):
+        value = _cast("full_like", fill_value, aval.dtype if dtype is None else dtype, 1)
     else:
         value = convert_implicitly(checked("full_like", fill_value, 1), aval.dtype, aval.weak_type)
     return _placed_like(manipulation.broadcast_to(value, aval.shape), a, device, out_sharding)

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import threading
+from collections.abc import Callable
 from typing import Any
 
+from jax._src.options.blocks import Block
 from jax._src.options.settings import (
     Config,
     Context as Context,
@@ -28,6 +32,37 @@ class _AnyCase(Option):
     def checked(self, value: Any) -> Any:
         """JAX has an enumeration for this one, whose names are in capitals."""
         return super().checked(value.lower() if isinstance(value, str) else value)
+
+
+class _Lazy(Option):
+    """One whose machinery is set up only once it gets a value."""
+
+    _set_up: Callable[[], None] | None = None
+
+    def on_first_use(self, set_up: Callable[[], None]) -> None:
+        self._set_up = set_up
+        self.checked(self.get_global())
+
+    def checked(self, value: Any) -> Any:
+        if (value := super().checked(value)) is not None and self._set_up is not None:
+            self._set_up()
+        return value
+
+
+class _ThreadGuard(Option):
+    """It holds for all threads, also as a block, and notes the one that switches it on."""
+
+    def set_global(self, value: Any) -> None:
+        super().set_global(value)
+        guarded_thread.set_global(threading.get_ident() if self.get_global() else None)
+
+    def __call__(self, new_val: Any = True) -> Block:
+        def swap(value: Any) -> Any:
+            previous = self.get_global()
+            self.set_global(value)
+            return previous
+
+        return Block(functools.partial(swap, self.checked(new_val)), swap)
 
 
 def _transfer_guard(direction: str) -> Option:
@@ -187,6 +222,17 @@ transfer_guard = OptionGroup(
     "'log_explicit' or 'disallow_explicit', also those of `device_put` and `device_get`.",
     [transfer_guard_host_to_device, transfer_guard_device_to_device, transfer_guard_device_to_host],
 )
+thread_guard = _ThreadGuard(
+    "jax_thread_guard",
+    False,
+    "Lets only the thread that sets it start programs that span several processes.",
+)
+array_garbage_collection_guard = _Lazy(
+    "jax_array_garbage_collection_guard",
+    None,
+    "Reports, or with 'fatal' aborts, when the garbage collector frees an array in a cycle.",
+    choices=("allow", "log", "fatal"),
+)
 no_execution = Option(
     "jax_no_execution", False, "Makes it an error to run an operation or a compiled program."
 )
@@ -299,21 +345,40 @@ cpu_retained_memory_mb = Option(
 )
 
 profiled = State("profiled", False, affects_tracing=False)
+guarded_thread = State(
+    "guarded_thread",
+    threading.get_ident() if thread_guard.get_global() else None,
+    affects_tracing=False,
+)
 unguarded = State("unguarded", False, affects_tracing=False)
 
 # These tune JAX's own compiler, runtime and diagnostics. None of them changes a result.
 ignored.update(
+    jax_bcoo_cusparse_lowering=False,
+    jax_captured_constants_report_frames=0,
     jax_captured_constants_warn_bytes=2_000_000_000,
     jax_compilation_cache_include_metadata_in_key=False,
+    jax_compiler_detailed_logging_min_ops=10,
     jax_compiler_enable_remat_pass=True,
     jax_cpu_collectives_implementation="mpi",
     jax_cpu_enable_async_dispatch=True,
     jax_debug_log_modules="",
     jax_disable_most_optimizations=False,
+    jax_distributed_debug=False,
     jax_enable_pgle=False,
+    jax_hlo_source_file_canonicalization_regex=None,
     jax_include_full_tracebacks_in_locations=True,
+    jax_log_checkpoint_residuals=False,
     jax_logging_level="NOTSET",
+    jax_pgle_aggregation_percentile=90,
+    jax_pgle_profiling_runs=3,
     jax_pprint_use_color=True,
+    jax_share_binary_between_hosts=False,
+    jax_threefry_gpu_kernel_lowering=False,
     jax_traceback_in_locations_limit=100,
+    jax_tracer_error_num_traceback_frames=5,
+    jax_use_direct_linearize=True,
+    jax_use_magma="auto",
     jax_use_shardy_partitioner=True,
+    jax_use_simplified_jaxpr_constants=False,
 )

@@ -237,7 +237,7 @@ def _intern(values: dict[str, Any]) -> Context:
             values[f"jax_{name}"] for name in ("checked", "debug_nans", "debug_infs")
         )
         context.has_guards = not values.get("unguarded") and any(
-            values[name] not in (False, None, "allow") for name in _GUARDS
+            values.get(name) not in (False, None, "allow") for name in _GUARDS
         )
         context.is_watched = context.has_debug_checks or context.has_guards
         context.bypasses_python = values["jax_fast_paths"] and not (
@@ -265,6 +265,7 @@ _TRUTH_VALUES = dict.fromkeys(["1", "t", "true", "y", "yes", "on"], True) | dict
 _GUARDS = (
     "jax_no_execution",
     "jax_debug_key_reuse",
+    "guarded_thread",
     "jax_transfer_guard_host_to_device",
     "jax_transfer_guard_device_to_device",
     "jax_transfer_guard_device_to_host",

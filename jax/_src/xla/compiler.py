@@ -172,4 +172,5 @@ def compile_module(
     with monitoring.compiling(name), foreign_handlers.explaining_errors():
         executable = backend_compile_and_load(backend, text, devices, options)
     _executables.put(key, executable)
+    backends.executables[executable] = backend.name
     return executable
