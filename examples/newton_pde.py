@@ -35,7 +35,7 @@ def residual(unknowns: jax.Array, boundary: jax.Array) -> jax.Array:
 def newton_step(unknowns: jax.Array, boundary: jax.Array) -> jax.Array:
     """The pattern is found and colored once, when this is traced."""
     value, jacobian = sparse.value_and_sparse_jacobian(residual)(unknowns, boundary)
-    rows = sparse.BCSR.from_bcoo(jacobian)
+    rows = sparse.BCSR.from_bcoo(jacobian)  # type: ignore[attr-defined]
     return spsolve(rows.data, rows.indices, rows.indptr, -value)
 
 

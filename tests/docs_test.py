@@ -25,7 +25,9 @@ PAGES = [
 MODULES = [
     name
     for name, module in sys.modules.items()
-    if name.startswith("jax._src.") and ">>>" in Path(module.__file__).read_text()
+    if name.startswith("jax._src.")
+    and module.__file__
+    and ">>>" in Path(module.__file__).read_text()
 ]
 
 

@@ -19,6 +19,7 @@ from jax._src.core.primitive import Axis, Batched
 from jax._src.core.staging import StagingTrace
 from jax._src.core.trace import Tracer, current_trace, using
 from jax._src.core.values import Array
+from jax._src.ops.alignment import laid_out
 from jax._src.pytrees import tree
 from jax._src.transforms.batch import BatchTrace, batch_jaxpr
 from jax._src.types.dimensions import is_known_below
@@ -96,6 +97,9 @@ def _loop(
     example: Jaxpr, operands: list[Array], places: list[int], axis: Axis, chunk_size: int
 ) -> list[Batched]:
     """Writes each chunk's results into their place. What is left over is one smaller chunk."""
+    # A chunk need not divide among devices, so only whole results are cut along the mapped axis.
+    whole_axis, manual = axis, [name for name in axis.mesh_axes if name in axis.mesh.manual_axes]
+    axis = axis._replace(mesh_axes=tuple(manual))
     jaxpr, captured = example.open()
     dims = (None,) * len(captured) + (0,) * len(operands)
     is_batched = batch_jaxpr(jaxpr, axis._replace(size=chunk_size), dims).batched
@@ -118,7 +122,7 @@ def _loop(
         return [
             part.value
             if dim is None
-            else ops.dynamic_update_slice_in_dim(whole, ops.move_axis(*part, dim), start, dim)
+            else ops.dynamic_update_slice_in_dim(whole, ops.batched_at(part, dim, axis), start, dim)
             for whole, part, dim in zip(wholes, parts, result_dims, strict=True)
         ]
 
@@ -126,10 +130,11 @@ def _loop(
         start, chunk = item
         return written(wholes, run(chunk_size, chunk), start), None
 
-    results = [
-        ops.filled(aval if dim is None else aval.with_axis(dim, axis.size), 0)
+    types = [
+        aval if dim is None else axis.stacked_type(aval, dim)
         for aval, dim in zip(jaxpr.out_avals, result_dims, strict=True)
     ]
+    results = [ops.conform(ops.filled(aval, 0), aval) for aval in types]
     steps, rest = axis.size // chunk_size, axis.size % chunk_size
     end = steps * chunk_size
     chunks = [
@@ -140,4 +145,7 @@ def _loop(
     if rest != 0:
         last = [ops.slice_in_dim(x, end, axis.size) for x in operands]
         results = written(results, run(rest, last), end)
-    return list(map(Batched, results, result_dims))
+    return [
+        Batched(x if dim is None or axis == whole_axis else laid_out(x, dim, whole_axis), dim)
+        for x, dim in zip(results, result_dims, strict=True)
+    ]

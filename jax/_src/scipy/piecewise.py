@@ -103,7 +103,8 @@ class PPoly:
 
     @classmethod
     def tree_unflatten(cls, options: tuple[Extrapolation, int], arrays: Any) -> Self:
-        return cls.construct_fast(*arrays, *options)
+        c, x = arrays
+        return cls.construct_fast(c, x, *options)
 
     def _operands(self, *points: Any) -> list[Array]:
         """`c`, `x` and the points, in one precision."""
@@ -164,9 +165,9 @@ class PPoly:
         import scipy.interpolate
 
         use = "The number of roots of a piecewise polynomial"
-        c, x, y = (np.asarray(concrete(value, use)) for value in self._operands(y))
+        c, x, level = (np.asarray(concrete(value, use)) for value in self._operands(y))
         on_host = scipy.interpolate.PPoly(c, x, self.extrapolate)
-        return on_host.solve(float(y), discontinuity, extrapolate)
+        return on_host.solve(float(level), discontinuity, extrapolate)
 
     def roots(
         self, discontinuity: bool = True, extrapolate: Extrapolation | None = None

@@ -199,9 +199,9 @@ class _Equations(NamedTuple):
     side: Array
 
     def solved(self) -> Array:
-        bands = [band.reshape(len(band)) for band in self[:3]]
+        below, middle, above = [band.reshape(len(band)) for band in self[:3]]
         side = manipulation.reshape(self.side, (len(self.side), self.side[0].size))
-        return tridiagonal_solve(*bands, side).reshape(self.side.shape)
+        return tridiagonal_solve(below, middle, above, side).reshape(self.side.shape)
 
 
 def _continuity(widths: Array, chords: Array) -> _Equations:

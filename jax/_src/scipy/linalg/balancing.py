@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from jax._src import ops
 from jax._src.control.while_loop import while_loop
 from jax._src.core.values import Array
@@ -29,7 +31,7 @@ def balancing_exponents(a: Array) -> Array:
         moved = (exponents + choose(is_uneven, excess / 4, 0)).clip(-limit, limit)
         return count + 1, moved, is_uneven.any()
 
-    start = 0, ops.full(a.shape[:-1], 0, sizes.dtype), True
+    start: Any = 0, ops.full(a.shape[:-1], 0, sizes.dtype), True
     return while_loop(lambda state: state[2] & (state[0] < _MOST_SWEEPS), sweep, start)[1]
 
 

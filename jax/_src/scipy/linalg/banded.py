@@ -125,8 +125,8 @@ class BandedSolve(NativePrimitive):
         above = bands.shape[-2] - below - 1
         return [None, self.bind(_by_rows(bands, below), cotangent, below=above)]
 
-    def batch(self, axis: Axis, *operands: Batched, below: int) -> Batched:
-        return batch_solve(self, axis, operands, -1, below=below)
+    def batch(self, axis: Axis, *operands: Batched, **params: Any) -> Batched:
+        return batch_solve(self, axis, operands, -1, **params)
 
     def expand(self, bands: Array, b: Array, *, below: int) -> Array:
         return _eliminate(bands, b, below) if b.size else b

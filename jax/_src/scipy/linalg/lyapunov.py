@@ -66,7 +66,8 @@ def continuous_lyapunov(a: Array, q: Array) -> Array:
     def left_side(x: Array) -> Array:
         return product(a, x) + product(x, adjoint(a))
 
-    return _solve(left_side, _triangular_continuous, *schur(ops.stop_gradient(a)), q)
+    t, z = schur(ops.stop_gradient(a))
+    return _solve(left_side, _triangular_continuous, t, z, q)
 
 
 @composite

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse
 
 from jax._src.types.shapes import Shape
 
-Pattern = scipy.sparse.csr_array
+Pattern: TypeAlias = scipy.sparse.csr_array
 """A matrix of booleans, all of whose stored entries are true."""
 
 MOST_ENTRIES = 1 << 29
@@ -74,9 +74,9 @@ class Dependence(NamedTuple):
 
     def collected(self, targets: np.ndarray, rows: np.ndarray, shape: Shape) -> Dependence:
         """An array in which the element at each flat index of `targets` has that row of `rows`."""
-        pairs = np.broadcast_arrays(targets, rows)
-        check_entries(pairs[0].size)
-        selection = pattern_of(*pairs, (math.prod(shape), self.table.shape[0]))
+        targets, rows = np.broadcast_arrays(targets, rows)
+        check_entries(rows.size)
+        selection = pattern_of(targets, rows, (math.prod(shape), self.table.shape[0]))
         return Dependence.of(composed(selection, self.table), shape)
 
     def reduced(self, axes: Iterable[int]) -> Dependence:

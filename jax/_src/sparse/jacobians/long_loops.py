@@ -52,7 +52,7 @@ def repeated(
 
 def _until_forgotten(step: Pattern, fed: Pattern) -> list[Pattern] | None:
     """What is left of `fed` in the carry after each step, if that soon comes to nothing."""
-    stages = []
+    stages: list[Pattern] = []
     for _ in range(_MOST_ROUNDS):
         if fed.nnz == 0:
             return stages

@@ -85,8 +85,8 @@ def support_of(eqn: JaxprEqn, operands: Sequence[Facts]) -> np.ndarray | None:
         )
     if name == "dot_general" and all(x.nonzeros() is not None for x in operands):
         pairs = zip(operands, eqn.invars, strict=True)
-        ones = [np.broadcast_to(np.float32(x.nonzeros()), atom.aval.shape) for x, atom in pairs]
-        return np.asarray(ops.dot_general(*ones, eqn.rule_params["dimension_numbers"])) > 0
+        lhs, rhs = [np.broadcast_to(np.float32(x.nonzeros()), atom.aval.shape) for x, atom in pairs]
+        return np.asarray(ops.dot_general(lhs, rhs, eqn.rule_params["dimension_numbers"])) > 0
     if name in ("add", "sub", "transpose", "reshape", "squeeze", "broadcast_in_dim", "slice"):
         given = [x.nonzeros() for x in operands]
         masks = [
@@ -176,8 +176,10 @@ def _update_slice(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results | None:
     origin = _at_origin(eqn, operands, 2)
     if not (axes := _traced_axes(starts, eqn.invars[1].aval.shape, _shape(eqn))):
         return _moved(eqn, [x, update, *origin])
-    written = _moved(eqn, [Facts(), update, *origin]) if update.dependence else [None]
-    return written and [union([x.dependence, written[0] and written[0].spread(axes)], _shape(eqn))]
+    placed = _moved(eqn, [Facts(), update, *origin]) if update.dependence else []
+    if placed is None:
+        return None
+    return [union([x.dependence, *[part.spread(axes) for part in placed if part]], _shape(eqn))]
 
 
 def _scatter(eqn: JaxprEqn, operands: Sequence[Facts]) -> Results | None:
