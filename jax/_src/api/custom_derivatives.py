@@ -241,7 +241,7 @@ def _input_cotangents(returned: Any, inputs: Signature, rule: str) -> list[Tange
         if (
             leaf is None
             or isinstance(leaf, SymbolicZero)
-            or not dtypes.is_inexact(primal.dtype)
+            or not dtypes.has_tangents(primal.dtype)
             or as_array(leaf).dtype is dtypes.float0
         ):
             cotangents.append(None)
@@ -251,7 +251,9 @@ def _input_cotangents(returned: Any, inputs: Signature, rule: str) -> list[Tange
                 f"{cotangent.aval.str_short()} for an argument of type {primal.str_short()}."
             )
         else:
-            cotangents.append(ops.convert(cotangent, primal.dtype, cotangent.weak_type))
+            cotangents.append(
+                ops.convert(cotangent, dtypes.tangent_dtype(primal.dtype), cotangent.weak_type)
+            )
     return cotangents
 
 

@@ -311,7 +311,7 @@ def check_input(aval: ArrayType, holomorphic: bool, allow_int: bool) -> None:
         raise TypeError(
             f"grad with holomorphic=True requires inputs with complex dtype, but got {aval.dtype}."
         )
-    if not allow_int and not dtypes.is_inexact(aval.dtype):
+    if not allow_int and not dtypes.has_tangents(aval.dtype):
         raise TypeError(
             f"grad requires real- or complex-valued inputs, but got {aval.dtype}. Convert "
             "the input to a floating dtype, or pass allow_int=True."

@@ -51,7 +51,7 @@ def visible_tangent(tangent: Tangent, primal_type: Any, symbolic: bool = False) 
         return new_cell(zero) if isinstance(zero, Array) else zero
     if symbolic and tangent is None:
         return SymbolicZero(primal_type.to_tangent_aval())
-    if not (dtypes.is_inexact(primal_type.dtype) or any(map(is_symbolic_dim, primal_type.shape))):
+    if not (dtypes.has_tangents(primal_type.dtype) or any(map(is_symbolic_dim, primal_type.shape))):
         return np.zeros(primal_type.shape, dtypes.float0)
     return ops.materialize(tangent, primal_type)
 

@@ -83,7 +83,7 @@ class ResultDims:
         if self.dims:
             return
         for result, tangent in zip(results, tangents or results, strict=True):
-            forced = self.batch_inexact and dtypes.is_inexact(result.value.dtype)
+            forced = self.batch_inexact and dtypes.has_tangents(result.value.dtype)
             self.dims.append(
                 next((d for d in (result.dim, tangent.dim) if d is not None), 0 if forced else None)
             )

@@ -165,6 +165,19 @@ def _cast(x: Any, dtype: DType) -> np.ndarray:
     return np.where(above, np.asarray(high, dtype), inside)
 
 
+def _is_stored_as(extended: DType, dtype: DType) -> bool:
+    """Whether the first comes from `primal_tangent_dtype`, with the second as its primal dtype."""
+    return (
+        dtypes.kind(extended) == "X" and extended.tangent is not None and extended.storage == dtype
+    )
+
+
+def _relabelled(x: Array, *, new_dtype: DType, weak_type: bool) -> Array:
+    if dtypes.kind(new_dtype) == "X":
+        return from_physical(ops.expand_dims(x, [x.ndim]), new_dtype)
+    return convert(ops.reshape(to_physical(x), x.shape), new_dtype, weak_type)
+
+
 class ConvertElementType(Differentiable):
     exact = True
     defaults = usual(sharding=None)
@@ -175,9 +188,16 @@ class ConvertElementType(Differentiable):
         return ops.placed(convert(x, dtypes.as_dtype(new_dtype), weak_type), sharding)
 
     def infer(self, x: ArrayType, *, new_dtype: DType, weak_type: bool) -> ArrayType:
-        if dtypes.kind(x.dtype) not in ANY or dtypes.kind(new_dtype) not in ANY:
+        are_numbers = dtypes.kind(x.dtype) in ANY and dtypes.kind(new_dtype) in ANY
+        if not (
+            are_numbers or _is_stored_as(x.dtype, new_dtype) or _is_stored_as(new_dtype, x.dtype)
+        ):
             raise ValueError(f"Cannot convert_element_type from {x.dtype} to {new_dtype}.")
         return x.update(dtype=new_dtype, weak_type=weak_type)
+
+    def decomposition(self, site: Site, x: ArrayType, **params: Any) -> Rule | None:
+        is_extended = "X" in (dtypes.kind(x.dtype), dtypes.kind(params["new_dtype"]))
+        return _relabelled if is_extended else None
 
     def eager_for(self, result: ArrayType, x: ArrayType, **params: Any) -> Rule:
         dtype, is_simple = result.dtype, dtypes.kind(x.dtype) in "biu" + dtypes.kind(result.dtype)
@@ -191,6 +211,8 @@ class ConvertElementType(Differentiable):
         return not is_quick and result.size >= LARGE
 
     def partial(self, index: int, tangent: Array, result: Array, x: Array, **params: Any) -> Array:
+        if dtypes.kind(result.dtype) == "X":
+            return convert(tangent, result.dtype.tangent)
         return self.bind(tangent, **params)
 
     def transpose(self, cotangent: Array, x: Linear, **params: Any) -> list[Tangent]:

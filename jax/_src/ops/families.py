@@ -50,7 +50,7 @@ class Differentiable(Primitive):
         self, primals: Sequence[Array], tangents: Sequence[Tangent], /, **params: Any
     ) -> tuple[Array, Tangent]:
         result = self.bind(*primals, **params)
-        if not dtypes.is_inexact(result.dtype):
+        if not dtypes.has_tangents(result.dtype):
             return result, None
         terms = masks.drop_none(
             self.partial(index, tangent, result, *primals, **params)
@@ -69,7 +69,7 @@ class LinearPrimitive(Primitive):
 
     def jvp(self, primals: Sequence[Array], tangents: Sequence[Tangent], /, **params: Any) -> Any:
         operands = [
-            ops.materialize(tangent, primal.aval) if dtypes.is_inexact(primal.dtype) else primal
+            ops.materialize(tangent, primal.aval) if dtypes.has_tangents(primal.dtype) else primal
             for primal, tangent in zip(primals, tangents, strict=True)
         ]
         return self.bind(*primals, **params), self.bind(*operands, **params)

@@ -52,7 +52,7 @@ class JVPTrace(Trace):
         return "differentiation"
 
     def wrap(self, primal: Any, tangent: Tangent) -> Any:
-        if tangent is None or not dtypes.is_inexact(primal.aval.dtype):
+        if tangent is None or not dtypes.has_tangents(primal.aval.dtype):
             return primal
         if primal.aval.is_annotated:
             tangent = ops.cut_as(ops.vary(tangent, primal.aval.manual_axes), primal.aval)

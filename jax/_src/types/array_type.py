@@ -160,7 +160,11 @@ class ArrayType(native.ArrayTypeBase, AbstractValue):
         return self.update(change(self.shape, extent), sharding=sharding)
 
     def to_tangent_aval(self) -> ArrayType:
-        return self if dtypes.is_inexact(self.dtype) else self.update(dtype=dtypes.float0)
+        return (
+            self
+            if dtypes.is_inexact(self.dtype)
+            else self.update(dtype=dtypes.tangent_dtype(self.dtype))
+        )
 
     def to_ct_aval(self) -> ArrayType:
         own, tangent = self.explicit_sharding, self.to_tangent_aval()

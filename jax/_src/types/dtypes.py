@@ -31,6 +31,9 @@ class ExtendedDType:
 
     kind = "X"
 
+    tangent: DType = None
+    """The dtype of its tangents, if it has any."""
+
     def __init__(
         self, name: str, scalar_type: type, storage: np.dtype[Any], storage_shape: tuple[int, ...]
     ) -> None:
@@ -308,7 +311,37 @@ def working(dtype: DType) -> DType:
 
 
 def tangent_dtype(dtype: DType) -> DType:
+    if isinstance(dtype, ExtendedDType) and dtype.tangent is not None:
+        return dtype.tangent
     return dtype if is_inexact(dtype) else float0
+
+
+def has_tangents(dtype: DType) -> bool:
+    return kind(dtype) in "fc" or tangent_dtype(dtype) is not float0
+
+
+def primal_tangent_dtype(
+    primal_dtype: DTypeLike, tangent_dtype: DTypeLike, name: str | None = None
+) -> ExtendedDType:
+    """A dtype that is stored as `primal_dtype`, and whose tangents have `tangent_dtype`.
+
+    So a quantized array can have a gradient, through a `custom_vjp`. Its arrays can be moved
+    around, and converted from and to `primal_dtype`, but not computed with.
+    """
+    primal, tangent = as_dtype(primal_dtype), as_dtype(tangent_dtype)
+    if kind(primal) not in "biufc" or not is_inexact(tangent):
+        raise TypeError(
+            f"primal_tangent_dtype needs a dtype of numbers, and a floating one for its tangents, "
+            f"got {primal} and {tangent}."
+        )
+    return _with_tangents(primal, tangent, name or f"PrimalTangentDType{{{primal}/{tangent}}}")
+
+
+@functools.cache
+def _with_tangents(primal: DType, tangent: DType, name: str) -> ExtendedDType:
+    dtype = ExtendedDType(name, extended, _SINGLETONS[primal], (1,))
+    dtype.tangent = _SINGLETONS[tangent]
+    return dtype
 
 
 def lowest(dtype: DType) -> Any:
