@@ -93,6 +93,11 @@ def keep_the_old_array(x_ref, out_ref):
         (carry_scratch(lambda i, j: j % 2 == 0), 8),
         (carry_scratch(lambda i, j: j == 1), None),
         (carry_scratch(lambda i, j: (i == 0) & (j == 0)), None),
+        (
+            carry_scratch(lambda i, j: i == 0)
+            | {"out_specs": pl.BlockSpec((None, 64), lambda i, j: (j, 0))},
+            None,
+        ),
         (write_at(lambda i, j, _: (i, pl.ds(16 * j, 16))), 32),
         (write_at(lambda i, j, _: (i, pl.ds(8 * j, 16))), 8),
         (write_at(lambda i, j, _: (i // 2, j)), 4),

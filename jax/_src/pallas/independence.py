@@ -79,7 +79,7 @@ def find_independence(kernel: Kernel) -> Independence:
     def candidates() -> Any:
         yield long
         yield tuple(axis for axis in long if points.are_independent((axis,)))
-        yield from (long[:count] for count in range(len(long) - 1, 1, -1))
+        yield from (long[:count] for count in range(len(long) - 1, 0, -1))
 
     axes = next((axes for axes in candidates() if axes and points.are_independent(axes)), ())
     outputs = range(kernel.num_inputs, len(kernel.mappings))
@@ -125,14 +125,26 @@ class _Points:
             for start, size in zip(self._starts[i], mapping.sizes, strict=True)
         ]
 
+    def _keeps_scratch_apart(self, use: _Use, axes: Axes) -> bool:
+        """Whether all that a row reads is what the row itself left there."""
+        sees_old = self._grouped(use.sees_old, axes)
+        if not sees_old.any():
+            return True
+        # Unless the axes are the outermost, other rows take turns between the points of one.
+        takes_turns = any(
+            n > 1 and axis not in axes for axis, n in enumerate(self._grid[: axes[-1]])
+        )
+        is_filled = np.logical_or.accumulate(self._grouped(use.replaces, axes), 1)
+        return not (
+            takes_turns or sees_old[:, 0].any() or (sees_old[:, 1:] & ~is_filled[:, :-1]).any()
+        )
+
     def are_independent(self, axes: Axes) -> bool:
         kernel = self._kernel
         boxes: dict[int, _Use] = {}
         for i, use in self._uses.items():
-            if i >= len(kernel.mappings):  # Each row must fill its scratch memory itself.
-                is_filled = np.logical_or.accumulate(self._grouped(use.replaces, axes), 1)
-                sees_old = self._grouped(use.sees_old, axes)
-                if sees_old[:, 0].any() or (sees_old[:, 1:] & ~is_filled[:, :-1]).any():
+            if i >= len(kernel.mappings):
+                if not self._keeps_scratch_apart(use, axes):
                     return False
             elif any(low for low, _ in kernel.padding_of(kernel.homes[i])):
                 return False
