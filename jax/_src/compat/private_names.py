@@ -18,19 +18,9 @@ from jax._src.core.primitive import Primitive
 from jax._src.core.trace import root_trace, using
 from jax._src.options import config
 from jax._src.pytrees import tree
-from jax._src.pytrees.tree_nodes import is_tree_node
 from jax._src.types import dtypes, promotion
 
 Out = TypeVar("Out")
-
-
-class _NodeTypes:
-    def __contains__(self, node_type: Any) -> bool:
-        return is_tree_node(node_type)
-
-
-node_types = _NodeTypes()
-"""The types of pytree nodes, also those that are registered later."""
 
 
 def prefix_errors(
