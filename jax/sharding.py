@@ -2,6 +2,7 @@
 
 from jax._src.api.placement import reshard
 from jax._src.base.source import publish as _publish
+from jax._src.options.config import no_collectives
 from jax._src.parallel.meshes import (
     auto_axes,
     explicit_axes,

@@ -49,7 +49,9 @@ from jax.nn import (
 )
 from jax.nn.initializers import (
     glorot_normal,
+    glorot_normal as glorot,
     normal,
+    normal as randn,
     ones,
     zeros,
 )

@@ -74,3 +74,7 @@ class ShardingTypeError(TypeError):
 
 class DuplicateSpecError(ValueError):
     """One mesh axis is to cut two axes of an array."""
+
+
+class ForbiddenCollectiveError(ValueError):
+    """An operation would communicate along an axis that `jax.sharding.no_collectives` names."""

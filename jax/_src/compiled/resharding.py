@@ -11,11 +11,13 @@ from _javelin.native import Placement
 from jax._src import ops
 from jax._src.base import caches
 from jax._src.compiled.programs import Request, list_structure, program_of
+from jax._src.core.annotations import result_types
 from jax._src.core.jaxpr import Jaxpr, Var
 from jax._src.core.values import Array, ArrayImpl
 from jax._src.devices import shards
 from jax._src.devices.placements import committed_shardings, find_target, placement_of, sharding_of
-from jax._src.ops.sharding_constraint import names_only_memory
+from jax._src.ops.sharding_constraint import names_only_memory, sharding_constraint_p
+from jax._src.options import config
 from jax._src.types.array_type import ArrayType
 from jax._src.types.meshes import Mesh, current_scope
 from jax._src.types.partition_spec import PartitionSpec
@@ -23,6 +25,8 @@ from jax._src.types.shardings import NamedSharding, Sharding
 
 
 def reshard(x: ArrayImpl, *, sharding: Sharding) -> ArrayImpl:
+    if config.current().no_collectives:
+        result_types(sharding_constraint_p, [x.aval], {"sharding": sharding})  # It may refuse.
     if names_only_memory(sharding):
         sharding = sharding_of(x._placement).with_memory_kind(sharding.memory_kind)
     elif isinstance(sharding, NamedSharding):

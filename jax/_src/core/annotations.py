@@ -12,8 +12,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax._src.base.errors import ShardingTypeError
+from jax._src.core import forbidden_collectives
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Offers, Primitive
+from jax._src.options import config
 from jax._src.types import dtypes, memory
 from jax._src.types.array_type import ArrayType
 from jax._src.types.meshes import NO_MESH, AbstractMesh, AxisName, AxisNames, current_scope
@@ -25,8 +27,12 @@ def result_types(primitive: Primitive, types: Sequence[Any], params: dict[str, A
     """What `primitive.infer` gives, with annotations."""
     inferred = primitive.infer(*types, **params)
     for aval in types:
-        if aval.is_annotated and not primitive.infers_annotations:
-            results = _annotated(primitive, types, primitive.results(inferred), params)
+        if aval.is_annotated:
+            results = primitive.results(inferred)
+            if not primitive.infers_annotations:
+                results = _annotated(primitive, types, results, params)
+            if config.current().no_collectives:
+                forbidden_collectives.check_shardings(primitive, types, results)
             return results if primitive.multiple_results else results[0]
     return inferred
 

@@ -11,6 +11,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.base.errors import ShardingTypeError
 from jax._src.core.annotations import accepted
+from jax._src.core.forbidden_collectives import check_collective
 from jax._src.core.primitive import Axis, Batched, Primitive, Tangent
 from jax._src.core.values import Array, as_array
 from jax._src.graph import formulas
@@ -100,6 +101,7 @@ class Collective(LinearPrimitive):
         raise NotImplementedError
 
     def infer(self, x: ArrayType, *, team: Team, **params: Any) -> ArrayType:
+        check_collective(self, team.axes)
         if marked := (x.unreduced | x.spec.reduced).intersection(team.axes):
             raise ValueError(
                 f"{self} cannot take {x.str_short()} along {set(marked)}. Only psum and "

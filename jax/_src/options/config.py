@@ -65,6 +65,13 @@ class _ThreadGuard(Option):
         return Block(functools.partial(swap, self.checked(new_val)), swap)
 
 
+class _AxisNames(ObjectOption):
+    def checked(self, value: Any) -> Any:
+        if not isinstance(value, set | frozenset):
+            raise TypeError(f"{self.name} takes a set of the names of mesh axes, got {value!r}.")
+        return frozenset(value)
+
+
 def _transfer_guard(direction: str) -> Option:
     return Option(
         f"jax_transfer_guard_{direction}",
@@ -232,6 +239,12 @@ array_garbage_collection_guard = _Lazy(
     None,
     "Reports, or with 'fatal' aborts, when the garbage collector frees an array in a cycle.",
     choices=("allow", "log", "fatal"),
+)
+no_collectives = _AxisNames(
+    "jax_no_collectives",
+    frozenset(),
+    "Refuses the operations that communicate along these explicit or manual mesh axes.",
+    affects_tracing=True,
 )
 no_execution = Option(
     "jax_no_execution", False, "Makes it an error to run an operation or a compiled program."
