@@ -117,6 +117,13 @@ def test_an_array_on_no_mesh_fits_any_sharding(mesh):
         assert traced_type(f, x) == "[4@x,4]"
 
 
+def test_an_update_is_cut_like_the_array_that_it_changes(mesh):
+    assert (
+        traced_type(lambda x, y: x.at[:].add(y), struct((4, 4), "x"), struct((4, 4), "y"))
+        == "[4@x,4]"
+    )
+
+
 def test_out_sharding_names_only_explicit_axes():
     with jax.set_mesh(mesh_of(x=2)):
         with pytest.raises(ValueError, match="only explicit"):

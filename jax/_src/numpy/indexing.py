@@ -134,6 +134,8 @@ def _combined(
     block: Array, updates: Array, selection: Selection, how: str, **options: Any
 ) -> Array:
     if not selection.arrays:
+        if block.aval.is_annotated and updates.shape == block.shape and not block.aval.unreduced:
+            block, updates = ops.cut_alike([block, updates])
         return _ELEMENTWISE[how](block, updates)
     if how not in _SCATTERS:  # Dividing twice, or raising twice, is doing so by the product.
         wide = widened(block)

@@ -131,7 +131,7 @@ def cut_alike(arrays: Sequence[Array]) -> tuple[Array, ...]:
         return tuple(arrays)
     cuts = accepted(cut[0], cut[0].mesh, [pair for x in cut for pair in enumerate(x.spec_axes)])
     sharding = NamedSharding(cut[0].mesh, PartitionSpec(*cuts))
-    return tuple(cut_as(x, x.aval.annotated(sharding)) for x in arrays)
+    return tuple(x if x.aval.spec_axes == tuple(cuts) else constrained(x, sharding) for x in arrays)
 
 
 def empty_like(x: Array, shape: Shape) -> Array:

@@ -50,7 +50,7 @@ class PartitionSpec:
         reduced: Set[AxisName] = frozenset(),
         unreduced_kind: UnreducedKind | None = None,
     ) -> None:
-        if not isinstance(unreduced, Set) or not isinstance(reduced, Set):
+        if any(names and not isinstance(names, Set) for names in (unreduced, reduced)):
             raise TypeError(f"unreduced and reduced must be sets, got {unreduced!r}, {reduced!r}.")
         if not isinstance(unreduced_kind, UnreducedKind | None):
             raise TypeError(f"unreduced_kind must be an UnreducedKind, got {unreduced_kind!r}.")
