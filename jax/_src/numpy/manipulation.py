@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -225,15 +225,30 @@ def with_rank(x: Array, rank: int) -> Array:
     return x if x.ndim >= rank else ops.expand_dims(x, range(rank - x.ndim))
 
 
+def join_reshaped(
+    function: str,
+    arrays: Any,
+    dtype: DTypeLike | None,
+    reshaped: Callable[[Shape], Shape],
+    axis: int,
+) -> Array:
+    """Gives each part another shape, and joins them along `axis`, or their last if they lack it."""
+    if _is_stacked(arrays):
+        (x,) = parts_to_join(function, [arrays], dtype)
+        shape = reshaped(x.shape[1:])
+        return concatenate(ops.reshape(x, (x.shape[0], *shape)), min(axis, len(shape) - 1))
+    parts = [ops.reshape(x, reshaped(x.shape)) for x in parts_to_join(function, arrays, dtype)]
+    return concatenate(parts, min(axis, parts[0].ndim - 1))
+
+
 def vstack(tup: Sequence[ArrayLike] | Array, dtype: DTypeLike | None = None) -> Array:
     """Joins arrays along their first axis. A vector counts as a row."""
-    return concatenate([with_rank(x, 2) for x in parts_to_join("vstack", tup, dtype)])
+    return join_reshaped("vstack", tup, dtype, lambda shape: (1,) * (2 - len(shape)) + shape, 0)
 
 
 def hstack(tup: Sequence[ArrayLike] | Array, dtype: DTypeLike | None = None) -> Array:
     """Joins arrays along their second axis, or vectors end to end."""
-    parts = [with_rank(x, 1) for x in parts_to_join("hstack", tup, dtype)]
-    return concatenate(parts, min(parts[0].ndim - 1, 1))
+    return join_reshaped("hstack", tup, dtype, lambda shape: shape or (1,), 1)
 
 
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:

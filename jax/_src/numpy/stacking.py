@@ -13,12 +13,13 @@ from jax._src.core.values import Array, ArrayLike
 from jax._src.numpy.manipulation import (
     along_axis,
     concatenate,
-    parts_to_join,
+    join_reshaped,
     split,
     with_rank,
 )
 from jax._src.numpy.operands import checked, operand, whole_number
 from jax._src.types.dtypes import DTypeLike
+from jax._src.types.shapes import Shape
 
 
 def _each(function: str, reshape: Callable[[Array], Array], arrays: Sequence[ArrayLike]) -> Any:
@@ -26,8 +27,8 @@ def _each(function: str, reshape: Callable[[Array], Array], arrays: Sequence[Arr
     return results[0] if len(results) == 1 else results
 
 
-def _with_depth(x: Array) -> Array:
-    return x if x.ndim >= 3 else ops.expand_dims(with_rank(x, 2), [2])
+def _with_depth(shape: Shape) -> Shape:
+    return shape if len(shape) >= 3 else (*(1,) * (2 - len(shape)), *shape, 1)
 
 
 def atleast_1d(*arys: ArrayLike) -> Any:
@@ -42,7 +43,7 @@ def atleast_2d(*arys: ArrayLike) -> Any:
 
 def atleast_3d(*arys: ArrayLike) -> Any:
     """Like `atleast_2d`, and then gives a matrix a last axis of extent 1."""
-    return _each("atleast_3d", _with_depth, arys)
+    return _each("atleast_3d", lambda x: ops.reshape(x, _with_depth(x.shape)), arys)
 
 
 def concat(arrays: Sequence[ArrayLike], /, *, axis: int | None = 0) -> Array:
@@ -52,13 +53,14 @@ def concat(arrays: Sequence[ArrayLike], /, *, axis: int | None = 0) -> Array:
 
 def dstack(tup: Sequence[ArrayLike] | Array, dtype: DTypeLike | None = None) -> Array:
     """Joins arrays along their third axis, after `atleast_3d`."""
-    return concatenate([_with_depth(x) for x in parts_to_join("dstack", tup, dtype)], 2)
+    return join_reshaped("dstack", tup, dtype, _with_depth, 2)
 
 
 def column_stack(tup: Sequence[ArrayLike] | Array) -> Array:
     """Joins arrays along their second axis. A vector counts as a column."""
-    parts = parts_to_join("column_stack", tup, None)
-    return concatenate([x if x.ndim > 1 else ops.reshape(x, (x.size, 1)) for x in parts], 1)
+    return join_reshaped(
+        "column_stack", tup, None, lambda shape: shape + (1,) * (2 - len(shape)), 1
+    )
 
 
 def append(arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Array:

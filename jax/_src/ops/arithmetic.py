@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +20,7 @@ from jax._src.ops.creation import constant
 from jax._src.ops.families import ANY, INEXACT, NUMBER, REAL, Composed, Elementwise, is_plain
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
+from jax._src.types.dimensions import as_dim
 from jax._src.types.dtypes import DType, DTypeLike
 
 
@@ -275,7 +275,7 @@ sign_p = Elementwise(
 
 def integer_pow(x: ArrayLike, y: int) -> Array:
     """Raises each element to a fixed integer power, by repeated multiplication."""
-    power = int(y) if isinstance(y, float) and y % 1 == 0 else operator.index(y)
+    power = int(y) if isinstance(y, float) and y % 1 == 0 else as_dim(y)
     return integer_pow_p.bind(x, y=power)
 
 
