@@ -161,6 +161,10 @@ class Backend:
             versions = gpus.rocm_versions(driver)
         return "\n".join([file_stamp(self.path), *versions])
 
+    def keep_cards(self, numbers: Any) -> None:
+        """Hides the devices that the plugin has beyond those which were asked for."""
+        self._devices = [x for x in self._devices if x.local_hardware_id in numbers]
+
     def span_processes(self, process: int, counts: Sequence[int], make_program: Any) -> None:
         """Lists the devices of all processes, for a plugin that knows only its own."""
         handles, numbers = [x.handle for x in self._devices], itertools.count()
@@ -259,14 +263,18 @@ def _load_accelerator(name: str, plugin: plugins.Plugin) -> Backend:
     options |= (plugin.options() if callable(plugin.options) else plugin.options) or {}
     trial_options = gpus.with_least_memory(options) if name in plugins.GPUS else options
     flags = xla_flags.environment(name, plugin.path, trial_options, {})
-    store = None
+    store, cards = None, options.get("visible_devices")
     if membership.num_processes > 1:
         options |= {"node_id": membership.process, "num_nodes": membership.num_processes}
         store = membership.store_for(name)
+    elif name in plugins.GPUS:
+        options = gpus.without_gaps(options)
     with variables(flags):
         client = native.Client(plugin.path, options, False, store)
     plugins.check_stablehlo(client.attributes())
     backend = Backend(name, client, plugin.path)
+    if options.get("visible_devices") != cards:
+        backend.keep_cards(cards)
     if not backend.local_devices():
         raise RuntimeError("It has no devices.")
     if membership.num_processes > 1 and len({x.process_index for x in backend.devices()}) == 1:

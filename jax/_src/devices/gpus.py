@@ -81,6 +81,25 @@ def _memory_options(name: str) -> dict[str, Any]:
     }
 
 
+def without_gaps(options: dict[str, Any]) -> dict[str, Any]:
+    """For one process by itself, where XLA compiles only for devices whose ids count from 0.
+
+    Its ids are the cards' numbers, unless it is told that collectives are only imitated.
+    """
+    cards = sorted(set(options.get("visible_devices", ())))
+    if cards == list(range(len(cards))):
+        return options
+    if len(cards) == 1:  # It has no collectives.
+        return options | {"enable_mock_nccl": True}
+    if options["preallocate"]:
+        raise ValueError(
+            f"XLA cannot take the cards {cards} and preallocate their memory, since it would take "
+            "that of the cards between them too. Choose them with CUDA_VISIBLE_DEVICES or "
+            "HIP_VISIBLE_DEVICES."
+        )
+    return options | {"visible_devices": list(range(cards[-1] + 1))}
+
+
 def with_least_memory(options: dict[str, Any]) -> dict[str, Any]:
     """The options of a client that takes one of the same cards, and none of its memory."""
     return {"allocator": "platform", "visible_devices": options.get("visible_devices", [0])[:1]}

@@ -37,13 +37,9 @@ def try_run(
         return None
     result = primitive.infer(*(operand.aval for operand in operands), **params)
     if primitive is slice_p:
+        starts, steps = params["start_indices"], params["strides"] or (1,) * x.ndim
         function: Callable[..., Array] = _slice
-        whole, part, starts, steps = (
-            x.shape,
-            result.shape,
-            params["start_indices"],
-            params["strides"],
-        )
+        whole, part = x.shape, result.shape
     else:
         starts = tuple(low for low, _, _ in params["padding_config"])
         steps = tuple(between + 1 for _, _, between in params["padding_config"])

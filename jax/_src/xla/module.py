@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.values import ArrayImpl
+from jax._src.devices import plugins
 from jax._src.graph.nodes import Region
 from jax._src.transforms.lower import Lowering
 from jax._src.transforms.terms import stack_terms, stacked_sharding
@@ -112,7 +113,9 @@ def module_of(
         arguments[position]["tf.aliasing_output"] = syntax.int32(output)
     for ends_given, kinds in zip((arguments, results), memory_kinds, strict=True):
         for given, kind in zip(ends_given, kinds, strict=False):
-            given["mhlo.memory_kind"] = kind
+            # A GPU's results on the host are always pinned, so its arguments must be too.
+            is_pinned = kind == "unpinned_host" and out.platform in plugins.GPUS
+            given["mhlo.memory_kind"] = "pinned_host" if is_pinned else kind
     if boundary is not None:
         attributes["mhlo.num_partitions"] = syntax.int32(boundary.mesh.size)
         attributes["mhlo.num_replicas"] = syntax.int32(1)

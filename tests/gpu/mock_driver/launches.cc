@@ -16,6 +16,18 @@ MOCK(cuStreamIsCapturing, CUstream, CUstreamCaptureStatus* status) {
   return 0;
 }
 
+thread_local CUgraph captured;
+
+MOCK(cuStreamBeginCaptureToGraph, CUstream, CUgraph graph) {
+  captured = graph;
+  return 0;
+}
+
+MOCK(cuStreamEndCapture, CUstream, CUgraph* graph) {
+  *graph = captured;
+  return 0;
+}
+
 MOCK(cuLaunchHostFunc, CUstream, CUhostFn function, void* argument) {
   function(argument);
   return 0;
@@ -65,6 +77,11 @@ SUCCEEDS(cuGraphLaunch)
 
 MOCK(cuGraphNodeGetType, CUgraphNode, CUgraphNodeType* type) {
   *type = CU_GRAPH_NODE_TYPE_KERNEL;
+  return 0;
+}
+
+MOCK(cuGraphGetRootNodes, CUgraph, CUgraphNode*, size_t* count) {
+  *count = 1;
   return 0;
 }
 

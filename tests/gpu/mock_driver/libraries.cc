@@ -3,6 +3,7 @@
 #include <cublasLt.h>
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 
@@ -13,7 +14,8 @@ namespace mock {
 CREATES(cudaGetFuncBySymbol)
 GIVES(cudaRuntimeGetVersion, int, 13000)
 GIVES(cudaDriverGetVersion, int, Setting("MOCK_DRIVER_VERSION", 13000))
-GIVES(cudaGetDevice, int, CurrentDevice())
+GIVES(cudaGetDevice, int, std::max(CurrentDevice(), 0))
+GIVES(cudaGetDeviceProperties, cudaDeviceProp, (cudaDeviceProp{.major = 9}))
 GIVES(cudaGetDeviceCount, int, Setting("MOCK_DEVICES", 1))
 GIVES(cudaFuncGetAttributes, cudaFuncAttributes,
       (cudaFuncAttributes{.maxThreadsPerBlock = 1024, .ptxVersion = 90, .binaryVersion = 90}))

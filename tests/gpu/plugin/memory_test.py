@@ -154,3 +154,31 @@ def test_an_eager_index_is_compiled_once_for_all_values(use):
         for j in range(2, 8):
             use(x, j)
     assert not records
+
+
+def on_host(kind="pinned_host"):
+    return jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind=kind)
+
+
+@pytest.mark.parametrize("kind", ["pinned_host", "unpinned_host"])
+def test_an_array_in_host_memory_takes_none_of_the_card(kind):
+    device = jax.devices()[0]
+    x = jax.device_put(VALUES).block_until_ready()
+    before = device.memory_stats()["bytes_in_use"]
+    parked = jax.device_put(x, on_host(kind)).block_until_ready()
+    assert parked.sharding.memory_kind == kind
+    assert device.memory_stats()["bytes_in_use"] < before + VALUES.nbytes
+    np.testing.assert_array_equal(parked, VALUES)
+    np.testing.assert_array_equal(jax.device_put(parked, on_host("device")), VALUES)
+
+
+@needs_mock
+def test_a_program_reads_and_writes_pinned_memory():
+    def step(x):
+        return jax.device_put(jax.device_put(x, on_host("device")) + 1, on_host())
+
+    run, x = jax.jit(step, out_shardings=on_host()), jax.device_put(VALUES, on_host())
+    assert run(x).block_until_ready().sharding.memory_kind == "pinned_host"
+    with recorded() as calls:
+        run(x).block_until_ready()
+    assert calls["allocate"].count(VALUES.nbytes) <= 1

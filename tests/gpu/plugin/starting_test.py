@@ -74,12 +74,23 @@ def test_without_our_kernels_there_is_one_warning():
 def test_cards_are_chosen_by_an_option_and_compiled_for_in_silence():
     code = """
         import jax, jax.numpy as jnp
-        jax.config.update("jax_cuda_visible_devices", "1,3")
+        jax.config.update("jax_cuda_visible_devices", "0,1")
         mesh = jax.make_mesh((2,), ("i",), (jax.sharding.AxisType.Auto,))
         x = jax.device_put(jnp.zeros((4, 6)), jax.NamedSharding(mesh, jax.P("i")))
         print([device.local_hardware_id for device in jax.devices()], (x + 1).sharding.spec[0])
     """
-    assert run_python(code, MOCK_DEVICES="4") == "[1, 3] i"
+    assert run_python(code, MOCK_DEVICES="4") == "[0, 1] i"
+
+
+@needs_mock
+@pytest.mark.parametrize("cards", ["2", "1,3"])
+def test_cards_that_are_not_the_first(cards):
+    code = """
+        import jax
+        results = [abs(jax.device_put(1.0, device)) for device in jax.devices()]
+        print(*[x.block_until_ready().device.local_hardware_id for x in results], sep=",")
+    """
+    assert run_python(code, MOCK_DEVICES="4", JAX_CUDA_VISIBLE_DEVICES=cards) == cards
 
 
 def test_no_flag_ends_the_process(tmp_path):
