@@ -25,6 +25,7 @@ def test_every_primitive_has_samples():
     defined = set(REGISTRY)
     # The first three are bound only while a program is lowered.
     tested_elsewhere = {"gpu_kernel", "parallel_loop", "show_progress", *(p.name for p in CALLS)}
+    tested_elsewhere |= {"fused_attention", "fused_attention_gradient"}  # In tests/nn.
     assert defined - tested_elsewhere == {sample.primitive for sample in SAMPLES}
 
 

@@ -57,4 +57,4 @@ class DeviceList:
 
 def fused_attention(*_: Any, **__: Any) -> NoReturn:
     """Not supported. Libraries that ask whether it applies take the error for a no."""
-    _refuse("fused attention of cuDNN", "Leave `implementation` of dot_product_attention unset.")
+    _refuse("private interface to cuDNN", "Use dot_product_attention(implementation='cudnn').")

@@ -7,9 +7,12 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from jax._src import ops
 from jax._src.core.values import Array, ArrayLike
 from jax._src.eager.composite import composite
+from jax._src.nn import fused_attention
 from jax._src.nn.categorical import logsumexp, softmax
 from jax._src.numpy import by_value, creation, manipulation, ufuncs
 from jax._src.numpy.index_values import index_array
@@ -59,16 +62,16 @@ def dot_product_attention(
       query_seq_lengths: the number of real targets in each example. The others get zeros.
       key_value_seq_lengths: the number of real sources in each example.
       local_window_size: how many positions a target sees before and after its own.
-      implementation: None or "xla".
+      implementation: None or "xla", or "cudnn" for flash attention on an NVIDIA card from Ampere
+        on, which never stores the scores. It takes float16 and bfloat16, and has no forward or
+        second derivative. Other platforms compute it in plain operations.
       return_residual: also returns the `logsumexp` of the scores, [batch, targets, heads], which
         carries no derivative.
 
     Returns:
       An array of the shape of `query`.
     """
-    if implementation == "cudnn":
-        raise NotImplementedError(f"{_NAME} has no cuDNN implementation. Pass None or 'xla'.")
-    if implementation not in (None, "xla"):
+    if implementation not in (None, "xla", "cudnn"):
         raise ValueError(f"Unsupported implementation option of {_NAME}: {implementation!r}.")
     query = creation.asarray(query)
     inputs = _Inputs(
@@ -80,13 +83,13 @@ def dot_product_attention(
     )
     _check(inputs)
     scale = 1 / math.sqrt(max(inputs.query.shape[-1], 1)) if scale is None else scale
-    result, residual = _attend(
-        inputs,
-        ops.convert(scale, dtypes.accumulator(query.dtype)),
-        None if local_window_size is None else _window(local_window_size),
-        is_causal=bool(is_causal),
-        with_residual=bool(return_residual),
-    )
+    window = None if local_window_size is None else _window(local_window_size)
+    options = {"is_causal": bool(is_causal), "with_residual": bool(return_residual)}
+    if implementation == "cudnn":
+        result, residual = _attend_fused(inputs, scale, local_window_size, **options)
+    else:
+        factor = ops.convert(scale, dtypes.accumulator(query.dtype))
+        result, residual = _attend(inputs, factor, window, **options)
     result = ops.reshape(result, query.shape)
     return result if residual is None else (result, ops.reshape(residual, query.shape[:-1]))
 
@@ -205,3 +208,78 @@ def _attend(
         return result, None
     residual = logsumexp(ops.stop_gradient(scores), -1)
     return result, ops.convert(ops.transpose(residual, (0, 2, 1)), dtype)
+
+
+# What a bias hides a source with. cuDNN scales it further, so it must be far from overflow.
+_HIDING_BIAS = {dtypes.float16: -(2.0**14), dtypes.bfloat16: -(2.0**40)}
+
+
+def _attend_fused(
+    inputs: _Inputs, scale: Any, window_size: Any, *, is_causal: bool, with_residual: bool
+) -> tuple[Array, Array | None]:
+    """Brings the arguments into the forms that cuDNN takes."""
+    (batch, targets, heads, features), dtype = inputs.query.shape, inputs.query.dtype
+    sources = inputs.key.shape[1]
+    if dtype not in _HIDING_BIAS:
+        raise NotImplementedError(
+            f"{_NAME} with implementation='cudnn' takes float16 or bfloat16, got {dtype}. Cast the "
+            "query, key and value, or pass implementation=None."
+        )
+    query, key, value = inputs[:3]
+    if isinstance(scale, Array):  # The kernel's own is a constant.
+        query, scale = ops.convert(ops.convert(query, dtypes.float32) * scale, dtype), 1
+    looks_back = _causal_window(window_size, is_causal)
+    window = None if window_size is None or looks_back else _window(window_size)
+    masks = inputs._replace(query_lengths=None, key_lengths=None)
+    bias = None if inputs.bias is None else ops.convert(inputs.bias, dtype)
+    for is_seen in _conditions(masks, (batch, heads, targets, sources), False, window):
+        bias = ufuncs.where(
+            is_seen, ops.constant(query, 0) if bias is None else bias, _HIDING_BIAS[dtype]
+        )
+
+    lengths: tuple[Array, ...] = ()
+    if inputs.query_lengths is not None or inputs.key_lengths is not None:
+        lengths = tuple(
+            creation.full(batch, most, dtypes.int32)
+            if given is None
+            else ufuncs.minimum(ufuncs.maximum(by_value.saturated(given, dtypes.int32), 0), most)
+            for given, most in ((inputs.query_lengths, targets), (inputs.key_lengths, sources))
+        )
+        # This also clears the gradients there, which the kernel need not write.
+        query, key, value = (
+            ufuncs.where(_is_real(length, x.shape, 1), x, 0)
+            for x, length in zip((query, key, value), (*lengths, lengths[1]), strict=True)
+        )
+
+    # Features come in eights. With a bias, positions come in pairs.
+    def rounded_up(x: Array) -> Array:
+        more = 0, x.shape[1] % 2 * (bias is not None), 0, -features % 8
+        return ops.pad(x, ops.constant(x, 0), [(0, count, 0) for count in more])
+
+    if bias is not None:
+        bias = ops.broadcast_to(bias, (*bias.shape[:2], targets, sources))
+        more = [(0, count, 0) for count in (0, 0, targets % 2, sources % 2)]
+        bias = ops.pad(bias, ops.constant(bias, 2 * _HIDING_BIAS[dtype]), more)
+    span = looks_back if looks_back < targets else 0
+    form = fused_attention.Form(float(scale), is_causal or looks_back > 0, span, bias is not None)
+    operands = fused_attention.Operands(
+        rounded_up(query), rounded_up(key), rounded_up(value), bias, lengths
+    )
+    result, *residual = fused_attention.attend(
+        form, with_residual, inputs.bias is not None, operands
+    )
+    result = result[:, :targets, :, :features]
+    if lengths:
+        result = ufuncs.where(_is_real(lengths[0], result.shape, 1), result, 0)
+    if not with_residual:
+        return result, None
+    by_targets = ops.transpose(ops.stop_gradient(residual[0][..., :targets]), (0, 2, 1))
+    return result, ops.convert(by_targets, dtype)
+
+
+def _causal_window(size: Any, is_causal: bool) -> int:
+    """How many sources a target sees, if they end with its own position. Otherwise 0."""
+    sides = size if isinstance(size, Sequence) else [size]
+    if not all(isinstance(side, int | np.integer) and side >= 0 for side in sides):
+        return 0
+    return int(sides[0]) + 1 if is_causal or sides[-1] == 0 else 0
