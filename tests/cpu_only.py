@@ -42,7 +42,6 @@ _TESTS = {
     "linalg/solving_test.py": {"test_a_small_filter_compiles_without_custom_calls": _LOWERING},
     "numpy/indexing_test.py": {
         "test_shortcuts_change_no_result": _EAGER,
-        "test_only_the_surviving_write_gets_a_gradient": "of writes that meet, a GPU keeps any",
     },
     "parallel/arrays_test.py": {"test_both_switches_give_cpu_devices": _DEVICES},
     "parallel/automatic_test.py": {

@@ -281,6 +281,19 @@ def test_flags_that_are_no_flags_are_ignored():
 
 
 @needs_stand_in
+def test_long_scatters_on_an_accelerator_need_no_float64():
+    code = """
+        subtract = jax.jit(lambda x, rows, terms: x.at[rows].subtract(terms))
+        rows = np.arange(1 << 21) % 3 * 2
+        arguments = jnp.ones((3, 2)), rows, np.full((len(rows), 2), 0.1, "float32")
+        assert "f64" not in subtract.lower(*arguments).as_text()
+        expected = 1 - 0.1 * np.bincount(rows)[:3, None] * [1, 1]
+        np.testing.assert_allclose(subtract(*arguments), expected, rtol=1e-5)
+    """
+    run(code, **named(abacus=LIBRARY))
+
+
+@needs_stand_in
 def test_eager_slices_pads_and_moves_on_an_accelerator():
     code = """
         import random

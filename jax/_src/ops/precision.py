@@ -150,10 +150,19 @@ def as_precision(precision: Any) -> tuple[Precision, ...] | Algorithm | None:
     return left, right
 
 
+def is_in_passes(algorithm: Algorithm) -> bool:
+    """Whether NVIDIA's cards emulate float32 for it, with several narrow products."""
+    return str(algorithm).startswith(("BF16_BF16_F32_X", "TF32_TF32_F32_X"))
+
+
+def precision_on_gpu(algorithm: Algorithm) -> Precision:
+    """What a GPU needs to be told, for operands that are rounded already."""
+    is_quick = algorithm is DotAlgorithmPreset.TF32_TF32_F32 or "FAST_ACCUM" in str(algorithm)
+    return Precision.DEFAULT if is_quick else Precision.HIGHEST
+
+
 def rounded_operands(algorithm: Algorithm, x: Array, y: Array) -> tuple[Array, Array, DType]:
     """The operands as an algorithm sees them, in a dtype for their product, and that of its sum."""
-    if any(dtypes.kind(z.dtype) == "c" for z in (x, y)):
-        raise TypeError(f"The algorithm {algorithm} cannot multiply complex numbers.")
     if isinstance(algorithm, DotAlgorithm):
         counts = algorithm.lhs_component_count, algorithm.rhs_component_count
         types = [t if n == 1 else None for t, n in zip(algorithm[:2], counts, strict=True)]

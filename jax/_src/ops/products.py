@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.base.errors import TypePromotionError
-from jax._src.core.primitive import Axis, Batched, Linear, Offers, Rule, Tangent, usual
+from jax._src.core.primitive import Axis, Batched, Linear, Offers, Rule, Site, Tangent, usual
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph import casting
 from jax._src.graph.builder import Builder
@@ -212,10 +213,27 @@ class Bilinear(Differentiable):
         dtype = None if dtype is None else dtypes.kept(dtypes.named(dtype))
         if not isinstance(precision, precisions.Algorithm):
             return self.bind(x, y, **params, precision=precision, preferred_element_type=dtype)
+        if dtypes.kind(x.dtype) == "c":
+            raise TypeError(f"The algorithm {precision} cannot multiply complex numbers.")
+        return self.apply_algorithm(
+            x, y, precision=precision, preferred_element_type=dtype, **params
+        )
+
+    def apply_algorithm(
+        self,
+        x: Array,
+        y: Array,
+        *,
+        precision: precisions.Algorithm,
+        preferred_element_type: DType | None,
+        on_gpu: bool = False,
+        **params: Any,
+    ) -> Array:
+        """Rounds the operands, and multiplies them in the dtype of the algorithm's sum."""
         *operands, total = precisions.rounded_operands(precision, x, y)
-        exact = Precision.HIGHEST, Precision.HIGHEST
-        result = self.bind(*operands, **params, precision=exact, preferred_element_type=total)
-        return ops.convert(result, x.dtype if dtype is None else dtype)
+        pair = (precisions.precision_on_gpu(precision) if on_gpu else Precision.HIGHEST,) * 2
+        result = self.bind(*operands, **params, precision=pair, preferred_element_type=total)
+        return ops.convert(result, preferred_element_type or x.dtype)
 
     def result_type(
         self, x: ArrayType, y: ArrayType, shape: Shape, preferred: DType | None
@@ -268,6 +286,27 @@ class DotGeneral(Bilinear):
                 )
         shape = _result_shape(x.shape, y.shape, left, right)
         return self.result_type(x, y, shape, preferred_element_type)
+
+    def apply_algorithm(self, x: Array, y: Array, **params: Any) -> Array:
+        """The algorithm stays a parameter, so that the derivatives use it too."""
+        dtype = params["preferred_element_type"] or x.dtype
+        if dtypes.kind(x.dtype) == dtypes.kind(dtype) == "f":
+            return self.bind(x, y, **params)
+        return super().apply_algorithm(x, y, **params)
+
+    def decomposition(self, site: Site, x: ArrayType, y: ArrayType, **params: Any) -> Rule | None:
+        if not isinstance(algorithm := params["precision"], precisions.Algorithm):
+            return None
+        is_single = {x.dtype, params["preferred_element_type"] or x.dtype} == {dtypes.float32}
+        if site.platform == "cuda" and is_single and precisions.is_in_passes(algorithm):
+            return None
+        return self._rounded_on_gpu if site.platform in _WITH_MATRIX_UNITS else self._rounded
+
+    def _rounded(self, x: Array, y: Array, on_gpu: bool = False, **params: Any) -> Array:
+        result = super().apply_algorithm(x, y, on_gpu=on_gpu, **params)
+        return ops.convert(result, result.dtype, self.infer(x.aval, y.aval, **params).weak_type)
+
+    _rounded_on_gpu = functools.partialmethod(_rounded, on_gpu=True)
 
     def native_kernel(self, x: ArrayType, y: ArrayType, **params: Any) -> KernelCall | None:
         """For small products, and for long ones in which an operand has one vector for each of a
@@ -388,6 +427,8 @@ class DotGeneral(Bilinear):
         working = working_dtype(x.dtype, result.dtype)
         factors = x.dtype if working == dtypes.float32 and has_units_for(out, x.dtype) else working
         operands = [casting.cast(out, z, factors) for z in (x, y)]
+        if factors == result.dtype and not block_length(x.type, y.type, False, **params):
+            working = factors  # A GPU's kernel sums in float32 all the same, and rounds at its end.
         del params["preferred_element_type"]
         product = out.op("dot_general", *operands, type=result.update(dtype=working), **params)
         return casting.cast(out, product, result.dtype)

@@ -43,7 +43,7 @@ from jax._src.ops.long_products import LONGEST_CHAIN
 from jax._src.ops.reduction import KERNEL_DTYPES
 from jax._src.types import dtypes, shapes
 from jax._src.types.array_type import ArrayType
-from jax._src.types.dimensions import is_known_below, min_dim
+from jax._src.types.dimensions import is_known_below, is_symbolic_dim, min_dim
 from jax._src.types.dtypes import DType
 from jax._src.types.shapes import Dim, Shape
 
@@ -214,7 +214,8 @@ class Scatter(Primitive):
             return x
         # Where no updates meet, half precision can be changed in place.
         is_direct = unique_indices and x.dtype in (dtypes.float16, dtypes.bfloat16)
-        dtype = x.dtype if is_direct else self.working_dtype(x.dtype, indices.shape, unique_indices)
+        stays_narrow = unique_indices or out.platform != "cpu"  # float64 is slow on accelerators.
+        dtype = x.dtype if is_direct else self.working_dtype(x.dtype, indices.shape, stays_narrow)
         combine = formulas.combiner(out, self.ufunc or (lambda _, update: update), dtype)
         scattered = out.op(
             "scatter",
@@ -227,6 +228,13 @@ class Scatter(Primitive):
             unique_indices=unique_indices,
         )
         return casting.cast(out, scattered, x.dtype)
+
+
+def _count_tables(x: ArrayType, updates: ArrayType) -> int:
+    """As many copies of `x` as cost little beside the updates."""
+    if is_symbolic_dim(x.size) or is_symbolic_dim(updates.size):
+        return 1
+    return min(updates.size // 8, 1 << 22) // max(x.size, 1)
 
 
 class ScatterAdd(LinearPrimitive, Scatter):
@@ -257,12 +265,36 @@ class ScatterAdd(LinearPrimitive, Scatter):
         """The table is converted too, so it must not be much larger than the updates."""
         x, indices, updates = types
         terms = 0 if params["unique_indices"] else math.prod(indices.shape[:-1])
+        if site.platform != "cpu":
+            is_long = dtypes.is_inexact(x.dtype) and is_known_below(MOST_FLOAT32_TERMS, terms)
+            is_worth = is_long and not site.is_partitioned and _count_tables(x, updates) > 1
+            return self._in_several_tables if is_worth else None
         if not (
             long_sums.drifts(site, x.dtype, terms) and is_known_below(x.size, 4 * updates.size)
         ):
             return None
         has_kernel = not site.is_partitioned and self.native_kernel(*types, **params)
         return None if has_kernel else long_sums.in_float64(self)
+
+    def _in_several_tables(self, x: Array, indices: Array, updates: Array, **params: Any) -> Array:
+        """Deals the updates out to empty tables, so that no sum is long enough to drift."""
+        count, dtype = _count_tables(x.aval, updates.aval), dtypes.working(x.dtype)
+        shape = (*indices.shape[:-1], 1)
+        positions = ops.reshape(ops.iota(indices.dtype, math.prod(shape)), shape)
+        table = ops.rem(positions, ops.constant(positions, count))
+        within, *of_operand, index_batch = params.pop("dimension_numbers")
+        inserted, indexed, batch = (tuple(axis + 1 for axis in axes) for axes in of_operand)
+        tables = self.bind(
+            ops.full((count, *x.shape), 0, dtype),
+            ops.concatenate([table, indices], indices.ndim - 1),
+            ops.convert(updates, dtype),
+            dimension_numbers=ScatterDimensionNumbers(
+                within, (0, *inserted), (0, *indexed), batch, index_batch
+            ),
+            **params,
+        )
+        total = ops.add(ops.convert(x, dtype), ops.reduce_sum(tables, [0]))
+        return ops.convert(total, x.dtype, x.weak_type and updates.weak_type)
 
     def transpose(
         self, cotangent: Array, x: Any, indices: Array, updates: Any, **params: Any
@@ -273,8 +305,60 @@ class ScatterAdd(LinearPrimitive, Scatter):
         return [cotangent, None, ops.neg(met) if self.ufunc is np.subtract else met]
 
 
+def _numbered(shape: Shape) -> Array:
+    return ops.reshape(ops.iota(int, math.prod(shape)), shape)
+
+
+def _last_meeting(
+    shape: Shape, indices: Array, updates_shape: Shape, numbers: ScatterDimensionNumbers
+) -> Array:
+    """For each update, the number of the last one that goes to its place. 0 if it is dropped."""
+    windows = scatter_windows(shape, updates_shape, numbers)
+    params = {"dimension_numbers": numbers, "unique_indices": False}
+    last = scatter_max_p.bind(ops.full(shape, 0, int), indices, _numbered(updates_shape), **params)
+    return ops.gather(last, indices, windows.numbers, windows.sizes, mode="fill", fill_value=0)
+
+
+def _without_repeats(indices: Array, windows: Windows) -> Array:
+    """Moves each index that a later one repeats out of bounds. Windows are the same or apart."""
+    _, _, indexed, operand_batch, index_batch = windows.numbers
+    batch = indices.shape[:-1]
+    if math.prod(shapes.without(batch, index_batch)) == 1:
+        return indices
+    # One entry for each window is enough.
+    shape = [n if axis in indexed + operand_batch else 1 for axis, n in enumerate(windows.shape)]
+    inserted = shapes.other_axes(len(shape), operand_batch)
+    numbers = ScatterDimensionNumbers((), inserted, indexed, operand_batch, index_batch)
+    is_last = ops.eq(_last_meeting(tuple(shape), indices, batch, numbers), _numbered(batch))
+    survives = ops.broadcast_in_dim(is_last, indices.shape, range(len(batch)))
+    outside = dtypes.highest(indices.dtype) if dtypes.kind(indices.dtype) == "u" else -1
+    return ops.select(survives, indices, ops.filled(indices.aval, outside))
+
+
 class ScatterSet(LinearPrimitive, Scatter):
+    """Of the updates that meet, the CPU keeps the last. A GPU keeps whichever it writes last."""
+
     structural = True
+
+    def jvp(self, primals: Sequence[Array], tangents: Sequence[Any], /, **params: Any) -> Any:
+        """The survivors are chosen once, so that a value and its derivatives have the same."""
+        (x, indices, updates), tangent = primals, tangents[2]
+        if tangent is None or params["unique_indices"] or 0 in (x.size, updates.size):
+            return super().jvp(primals, tangents, **params)
+        numbers = params["dimension_numbers"]
+        windows = scatter_windows(x.shape, updates.shape, numbers)
+        if all(windows.sizes[axis] == 1 for axis in numbers.scatter_dims_to_operand_dims):
+            indices, params = _without_repeats(indices, windows), params | {"unique_indices": True}
+        else:  # Windows may overlap in part. All elements that meet get the value of the last.
+            last = _last_meeting(x.shape, indices, updates.shape, numbers)
+            updates, tangent = (
+                ops.reshape(
+                    ops.gather_along(ops.reshape(y, [y.size]), ops.reshape(last, [y.size]), 0),
+                    y.shape,
+                )
+                for y in (updates, tangent)
+            )
+        return super().jvp([x, indices, updates], [tangents[0], None, tangent], **params)
 
     def transpose(
         self, cotangent: Array, x: Any, indices: Array, updates: Any, **params: Any
@@ -285,11 +369,9 @@ class ScatterSet(LinearPrimitive, Scatter):
         if isinstance(updates, Linear):
             written = self.read(cotangent, indices, updates, 0, **params)
             if not params["unique_indices"]:
-                # Of the updates that meet, one survives. Writing their numbers shows which.
-                numbers = ops.reshape(ops.iota(int, updates.aval.size), updates.aval.shape)
-                survivors = self.bind(ops.full(cotangent.shape, 0, int), indices, numbers, **params)
-                survives = ops.eq(numbers, self.read(survivors, indices, updates, -1, **params))
-                written = ops.zero_unless(survives, written)
+                shape, numbers = updates.aval.shape, params["dimension_numbers"]
+                last = _last_meeting(cotangent.shape, indices, shape, numbers)
+                written = ops.zero_unless(ops.eq(last, _numbered(shape)), written)
         return [kept, None, written]
 
 

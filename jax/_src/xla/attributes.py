@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jax._src.graph.nodes import Node
+from jax._src.ops.precision import DotAlgorithmPreset
 from jax._src.types import dtypes
 from jax._src.types.array_type import ArrayType
 from jax._src.xla import syntax
@@ -25,7 +26,9 @@ def spelled(node: Node) -> dict[str, Any]:
             if node.operation == "rng"
             else {}
         )
-    if precision := given.pop("precision", None):
+    if isinstance(precision := given.pop("precision", None), DotAlgorithmPreset):
+        given["algorithm"] = _algorithm_in_passes(precision)
+    elif precision:
         cases = [syntax.enum("precision", case.name) for case in precision]
         given["precision_config"] = syntax.attribute_list(cases)
     if "padding" in given:
@@ -36,6 +39,7 @@ def spelled(node: Node) -> dict[str, Any]:
         case "compare":
             # The comparison type is optional, but without it constants are folded as if unsigned.
             kind = _COMPARISON_TYPES.get(dtypes.kind(node.operands[0].dtype), "FLOAT")
+            kind = "TOTALORDER" if given.get("is_total_order") else kind
             return {
                 "comparison_direction": syntax.enum("comparison_direction", given["direction"]),
                 "compare_type": syntax.enum("comparison_type", kind),
@@ -90,6 +94,15 @@ def spelled(node: Node) -> dict[str, Any]:
         case "custom_call":
             return _custom_call(node, **given)
     return given
+
+
+def _algorithm_in_passes(preset: DotAlgorithmPreset) -> Attribute:
+    factor, *_, passes = preset.name.lower().split("_")
+    return Attribute(
+        f"#stablehlo.dot_algorithm<lhs_precision_type = {factor}, rhs_precision_type = {factor}, "
+        "accumulation_type = f32, lhs_component_count = 1, rhs_component_count = 1, "
+        f"num_primitive_operations = {passes[1:]}, allow_imprecise_accumulation = false>"
+    )
 
 
 def _matrix(rows: np.ndarray) -> Attribute:

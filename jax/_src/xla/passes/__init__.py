@@ -6,17 +6,28 @@ the graph has a node of its own for.
 
 from __future__ import annotations
 
+from jax._src.devices.plugins import GPUS
 from jax._src.graph.nodes import Region
 from jax._src.transforms.lower import Lowering
-from jax._src.xla.passes import constants, functions, indexing, partitioner, products, reductions
+from jax._src.xla.passes import (
+    constants,
+    functions,
+    gpu_kernels,
+    indexing,
+    partitioner,
+    products,
+    reductions,
+)
 from jax._src.xla.passes.rewriting import NodePass, Pass
 
-_ALL, _CPU, _OTHERS = "all", "cpu", "others"
+_ALL, _CPU, _OTHERS, _GPUS, _NOT_GPUS = "all", "cpu", "others", "gpus", "not gpus"
 
 # In their order, each with the platforms that it is for.
 _PASSES: list[tuple[Pass, str]] = [
     (products.cut_long_products, _ALL),
     (products.multiply_without_scalars, _ALL),
+    (gpu_kernels.multiply_narrow_factors, _GPUS),
+    (gpu_kernels.sort_floats_by_radix, _GPUS),
     (products.crop_before_convolving, _CPU),
     (products.keep_features_apart, _CPU),
     (products.symmetrize_spectra, _ALL),
@@ -24,7 +35,7 @@ _PASSES: list[tuple[Pass, str]] = [
     (reductions.store_compared_extremes, _CPU),
     (reductions.all_reduce_as_integers, _ALL),
     (reductions.reduce_as_integers, _CPU),
-    (reductions.sum_in_stages, _ALL),
+    (reductions.sum_in_stages, _NOT_GPUS),
     (partitioner.reduce_whole_axes, _ALL),
     (partitioner.accumulate_whole_axis, _ALL),
     (partitioner.pad_only_edges, _ALL),
@@ -51,7 +62,11 @@ _PASSES: list[tuple[Pass, str]] = [
 
 def cure(out: Lowering, graph: Region) -> None:
     """Runs the passes for the platform of `out`, which built `graph`."""
-    kinds = (_ALL, _CPU if out.platform == "cpu" else _OTHERS)
+    kinds = (
+        _ALL,
+        _CPU if out.platform == "cpu" else _OTHERS,
+        _GPUS if out.platform in GPUS else _NOT_GPUS,
+    )
     for run, kind in _PASSES:
         if kind in kinds and not (
             isinstance(run, NodePass) and run.operations.isdisjoint(out.used)
