@@ -21,7 +21,7 @@ jobs:
     env:
       HERMETIC_PYTHON_VERSION: ${{ matrix.python }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: ci/matrix ${{ matrix.cell }}
 
   gpu:
@@ -34,5 +34,5 @@ jobs:
     runs-on: [self-hosted, "${{ matrix.suite }}"]
     timeout-minutes: 180
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: ci/matrix ${{ matrix.suite }} ${{ matrix.shard }}

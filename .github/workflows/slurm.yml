@@ -14,5 +14,5 @@ jobs:
     runs-on: [self-hosted, slurm]
     timeout-minutes: 240
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: ci/slurm_job cuda 2 8
