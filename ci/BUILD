@@ -46,7 +46,7 @@ py_library(
         "nightly.py",
         "public_api.py",
         "release_files.py",
-    ],
+    ] + glob(["on_gpu/*.py"]),
     data = [
         "public_api.txt",
         "slurm_job",

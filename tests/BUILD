@@ -30,7 +30,7 @@ READ_THE_MANUAL = [
     "special/accuracy_test",
 ]
 
-# ci/test_wheels reads this list too. Single tests are listed in cpu_only.py.
+# ci/gpu_check reads this list too. Single tests are listed in cpu_only.py.
 CPU_ONLY = [
     "api/ffi_test",
     "options/config_test",
