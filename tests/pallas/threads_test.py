@@ -201,3 +201,49 @@ def test_random_kernels_give_the_bits_of_the_loop(seed):
     options = {"in_specs": [blocks], "out_specs": blocks} if is_blocked else {}
     options |= {"input_output_aliases": {0: 0}} if rng.random() < 0.5 else {}
     parallel_steps(pl.pallas_call(kernel, X, grid=(6, 5), scratch_shapes=[like(())], **options), X)
+
+
+@each_seed(15)
+def test_random_sequences_of_accesses(seed):
+    """Blocks of two outputs and scratch memory are set, added to and read, under conditions."""
+    rng = np.random.default_rng(seed)
+    conditions = [
+        lambda i, j, k: True,
+        lambda i, j, k: k == 0,
+        lambda i, j, k: k == 1,
+        lambda i, j, k: j + k == 0,
+        lambda i, j, k: j <= i,
+    ]
+    parts = [..., ..., ..., 0, (slice(None), slice(None, None, 2)), np.array([1, 0])]
+    accesses = [
+        (
+            rng.choice(conditions),
+            rng.integers(1, 4),
+            rng.choice([0, 0, 1, 2, 3]),
+            parts[rng.integers(len(parts))],
+            rng.random() < 0.3,
+        )
+        for _ in range(rng.integers(2, 6))
+    ]
+
+    def kernel(*refs):
+        ids = [pl.program_id(axis) for axis in range(3)]
+        for condition, target, source, part, adds in accesses:
+            write = refs[target].addupdate if adds else refs[target].set
+            pl.when(condition(*ids))(lambda: write(refs[source][part] + sum(ids), part))  # noqa: B023
+
+    def blocks():
+        axes = rng.permutation(3)[:2] if rng.random() < 0.5 else (0, 1)
+        return pl.BlockSpec((2, 8), lambda *ids: tuple(ids[axis] for axis in axes))
+
+    x = rng.integers(-9, 9, (5, 22) if seed % 2 else (6, 24)).astype("int32")
+    call = pl.pallas_call(
+        kernel,
+        [x, x],
+        grid=(3, 3, 2),
+        in_specs=[blocks()],
+        out_specs=[blocks(), blocks()],
+        scratch_shapes=[like((2, 8), "int32")],
+        input_output_aliases={0: 1} if seed % 3 == 0 else {},
+    )
+    parallel_steps(*((jax.vmap(call), np.stack([x, -x])) if seed % 5 == 0 else (call, x)))
