@@ -93,3 +93,22 @@ def test_the_derivative_of_a_recorded_call_is_there_as_a_jaxpr():
 def test_determinants_are_calls_of_their_names():
     jaxpr = jax.make_jaxpr(lambda a: (jnp.linalg.slogdet(a), jnp.linalg.det(a)))(jnp.eye(2))
     assert [eqn.params["name"] for eqn in jaxpr.eqns] == ["slogdet", "det"]
+
+
+@pytest.mark.parametrize(
+    ("index", "names"),
+    [(1, ["slice", "squeeze"]), (None, ["broadcast_in_dim"]), ((..., None, 0), ["slice"])],
+)
+def test_simple_indices_record_no_reshape(index, names):
+    x = jnp.arange(6).reshape(2, 3)
+    assert [eqn.primitive.name for eqn in jax.make_jaxpr(lambda x: x[index])(x).eqns] == names
+    assert jax.jit(lambda x: x[index])(x).tolist() == x[index].tolist()
+
+
+def test_a_rule_of_ours_hands_another_trace_no_tangent_back_as_it_came():
+    eqns = jax.make_jaxpr(jax.nn.logsumexp)(jnp.ones(2)).eqns
+    eqn = next(eqn for eqn in eqns if "rule" in eqn.params)
+    inputs = [jnp.ones(var.aval.shape) for var in eqn.invars * 2]
+    tangent = eqn.primitive.get_bind_params(eqn.params)["subfuns"][1].call_wrapped(*inputs)[-1]
+    assert tangent.tolist() == [1, 1]
+    assert all(tangent is not x for x in inputs)

@@ -1,6 +1,7 @@
 """Other packages' classes as arguments, and our arrays as those packages see them."""
 
 import dataclasses
+import importlib
 import pickle
 
 import numpy as np
@@ -142,3 +143,10 @@ def test_members_are_on_the_class_and_placement_is_not_on_tracers():
     assert (jax.Array.item(x), jax.Array.sharding.fget(x)) == (1, x.sharding)
     assert {"addressable_shards", "committed", "device", "copy_to_host_async"} < set(dir(jax.Array))
     assert not jax.jit(lambda x: hasattr(x, "addressable_shards") or hasattr(x, "committed"))(x)
+
+
+def test_the_parts_of_threefry_are_where_quax_looks():
+    threefry = importlib.import_module("jax._src.random.threefry2x32")
+    words = threefry.threefry_split(threefry.threefry_seed(jnp.asarray(3)), (2,))[1]
+    key = jax.random.split(jax.random.key(3))[1]
+    assert_close(threefry.threefry_random_bits(words, 32, (4,)), jax.random.bits(key, (4,)))

@@ -87,7 +87,12 @@ def test_random_indices_match_numpy(seed):
 
 def test_integers_and_slices_do_not_gather():
     x = jnp.ones(SHAPE)
-    assert set(primitives_of(lambda x: x[1, ::-2, None, 1:4], x)) == {"slice", "rev", "reshape"}
+    assert set(primitives_of(lambda x: x[1, ::-2, None, 1:4], x)) == {
+        "broadcast_in_dim",
+        "rev",
+        "slice",
+        "squeeze",
+    }
     assert "gather" not in primitives_of(lambda x, i: x[i, :, 2], x, 1)
 
 

@@ -20,6 +20,7 @@ _NEW_PLACES = {
     "jax._src.nn.image": "jax._src.image.resizing",
     "jax._src.nn.optimizers": "jax._src.example_libraries.optimizers",
     "jax._src.numpy.refs": "jax._src.refs.interface",
+    "jax._src.random.threefry2x32": "jax._src.aliases.threefry2x32",
     # Google's may be installed too, where a library required it. Its classes are not ours.
     "jaxlib": "jax._src.aliases.jaxlib",
 }

@@ -61,6 +61,11 @@ class _Subfunctions:
         primals, tangents = _halves(inputs)
         rule = self.params["rule"]
         results, changes = rule(list(map(as_array, primals)), list(map(_inward, tangents)))
+        if self.params.get("builtin"):
+            # JAX's functions compute their tangents. A trace may hold a result and its tangent in
+            # different forms if one is computed and the other only passed on.
+            given = set(map(id, tangents))
+            changes = [ops.mul(x, ops.constant(x, 1)) if id(x) in given else x for x in changes]
         return [*results, *map(_outward, changes, [x.aval for x in results])]
 
     def fwd(self, *inputs: Any) -> list[Array]:

@@ -18,8 +18,10 @@ from jax._src.numpy.index_values import index_array, is_host_integer, saturated,
 from jax._src.numpy.operands import checked, operand, refuse_out, widened
 from jax._src.ops.checked import require_in_bounds
 from jax._src.ops.conversion import convert_implicitly
+from jax._src.ops.stacking import squeeze_p
 from jax._src.options import config
 from jax._src.types import dtypes, promotion, shapes
+from jax._src.types.shapes import Shape
 
 Mode = str | ops.GatherScatterMode | None
 
@@ -70,7 +72,7 @@ def _read(
     if fills and selection.windows:
         block = if_windows_fit(selection, block, ops.fill_for(block.aval, fill_value))
     if not selection.arrays:
-        return ops.reshape(block, selection.shape)
+        return _with_unit_axes(block, selection.shape)
     if x.size == 0:
         if not fills:
             raise IndexError(f"Every index is out of bounds for the empty axis of shape {x.shape}.")
@@ -128,6 +130,21 @@ def _as_updates(x: Array, how: str, values: Any) -> Array:
     if how in ("min", "max") and dtypes.is_integer(x.dtype) and dtypes.is_integer(given.dtype):
         return ops.convert_like(saturated(values, x.dtype), x)
     return convert_implicitly(values, x.dtype if how == "set" else dtype, x.weak_type)
+
+
+def _with_unit_axes(x: Array, shape: Shape) -> Array:
+    """A reshape that only drops and adds axes of extent 1, by the primitives that JAX records."""
+    dropped, places, place = [], [], 0
+    for axis, extent in enumerate(x.shape):
+        while extent != 1 and shape[place] == 1:
+            place += 1
+        if place < len(shape) and shape[place] == extent:
+            places.append(place)
+            place += 1
+        else:
+            dropped.append(axis)
+    x = squeeze_p.bind(x, dimensions=tuple(dropped)) if dropped else x
+    return ops.placed(x, None) if x.ndim == len(shape) else ops.broadcast_in_dim(x, shape, places)
 
 
 def _combined(

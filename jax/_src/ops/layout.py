@@ -81,7 +81,8 @@ def unbroadcast(x: Array, shape: Shape) -> Array:
 
 def _sum_copies(x: Array, shape: Shape, dimensions: Sequence[int]) -> Array:
     kept = [axis for axis, extent in zip(dimensions, shape, strict=True) if x.shape[axis] == extent]
-    return reshape(ops.total(x, shapes.other_axes(x.ndim, kept)), shape)
+    repeated = [axis for axis in shapes.other_axes(x.ndim, kept) if x.shape[axis] != 1]
+    return reshape(ops.total(x, repeated), shape)
 
 
 class BroadcastInDim(LinearPrimitive):
