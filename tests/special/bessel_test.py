@@ -74,6 +74,13 @@ def test_the_slope_of_a_scaled_function_keeps_its_digits():
         assert_allclose(jax.grad(getattr(special, name), 1)(2.5, x), want, 1e-12)
 
 
+def test_a_slope_is_not_zero_at_a_pole_or_outside_the_domain():
+    assert jax.grad(special.k0e)(0.0) == jax.grad(special.k1e)(0.0) == -inf
+    for function in special.kv, special.kve, special.yv:
+        assert np.isnan(jax.grad(function, (0, 1))(1.0, -1.0)).all()
+    assert np.isnan(jax.grad(special.iv)(1.0, nan))
+
+
 def test_an_order_has_no_slope_where_only_whole_ones_have_a_value():
     assert np.isnan(jax.grad(special.jv)(2.0, -1.0))
     assert_allclose(jax.grad(special.jv, 1)(2.0, -1.0), scipy.special.jvp(2, -1), 1e-14)

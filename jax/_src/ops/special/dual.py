@@ -109,6 +109,11 @@ def differentiate(function: Callable[..., Real], index: int) -> Callable[..., Re
     def derivative(*operands: Real) -> Real:
         level = level_of(*operands) + 1
         moved = [Dual(level, x, 1.0) if i == index else x for i, x in enumerate(operands)]
-        return tangent_at(level, function(*moved))
+        result = function(*moved)
+        value, tangent = plain(result), tangent_at(level, result)
+        if isinstance(value, Number):
+            return tangent
+        # The eager engine skips branches, so a NaN may have met no dual on its way.
+        return np.where((value != value) & (tangent == 0), math.nan, tangent)
 
     return derivative

@@ -95,7 +95,7 @@ def _gamma_tail(a: Real, x: Real) -> tuple[Tail, Real]:
         added = np.where(is_small, term * a / (a + n), term)
         return is_negligible(added, total), (total + added, term)
 
-    series = np.log1p(iterate(step, [0.0, 1.0], needs_loop & ~is_upper, 400)[0])
+    series = np.log1p(iterate(step, [0.0, 1.0], needs_loop & ~is_upper, 400, unroll=4)[0])
     fraction = continued_fraction(
         x - a + 1, lambda n: (n * (a - n), x - a + (2 * n + 1)), needs_loop & is_upper, 400
     )
@@ -163,7 +163,7 @@ def beta_tail(a: Real, b: Real, x: Real) -> Tail:
         return is_negligible(added, total), (total + added, term)
 
     def by_series() -> Real:
-        series = iterate(step, [0.0, 1.0], is_inside & is_small, 400)[0]
+        series = iterate(step, [0.0, 1.0], is_inside & is_small, 400, unroll=4)[0]
         log_near = np.where(is_upper, np.log1p(-x), np.log(x))
         return p * log_near + log_rising(q, p) - lgamma1p(p) + np.log1p(series)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from jax._src.core.values import Array, ArrayLike
 from jax._src.ops.special import fits, modified_bessel
-from jax._src.ops.special.dual import Real
+from jax._src.ops.special.dual import Real, level_of
 from jax._src.ops.special.formula import formula
 from jax._src.ops.special.language import INF, PI, first_of, signed
 from jax._src.scipy.special.evaluation import evaluate
@@ -155,7 +155,8 @@ def _macdonald(order: int, x: Real, is_scaled: bool) -> Real:
         near = fits.K0_NEAR(square) - np.log(x) * fits.I0_NEAR(square)
     far = (fits.K1_FAR if order else fits.K0_FAR)(1 / x) / np.sqrt(x)
     near, far = (near * factor, far) if is_scaled else (near, far * factor)
-    return first_of((x == 0, INF), (x < 1, near), otherwise=far)
+    pole = np.power(x, -2.0) if level_of(x) else INF  # Its slope is infinite too.
+    return first_of((x == 0, pole), (x < 1, near), otherwise=far)
 
 
 @formula(single=True, scipy="k0")
