@@ -182,8 +182,8 @@ def test_slopes_of_an_integrated_hypergeometric_function():
     np.testing.assert_allclose(jax.grad(special.hyp2f1, (0, 1, 2, 3))(*point), want, 1e-10)
 
 
-def test_slopes_of_kummers_function_at_a_negative_denominator():
-    point = [60.5, -70.2, 30.0], [-80.3, -40.6, -60.5], [20.0, 25.0, -70.0]
+def test_slopes_of_kummers_function_where_its_series_cancels():
+    point = [60.5, -70.2, 30.0, -40.0], [-80.3, -40.6, -60.5, 2.5], [20.0, 25.0, -70.0, 230.0]
     got = jax.vmap(jax.grad(special.hyp1f1, (0, 1, 2)))(*map(np.array, point))
     np.testing.assert_allclose(got, exact.slopes(exact.hyp1f1, *point), 1e-9)
 

@@ -95,6 +95,8 @@ def test_kummers_function_has_a_value_for_all_parameters_up_to_a_hundred(x64):
     b[:50] = np.where(
         a[:50] < 0, a[:50] - np.rint(abs(b[:50])), b[:50]
     )  # Poles that it ends before.
+    # Here `b - a` is a whole number but for its rounding, on which the result then depends.
+    a[-100:], b[-100:] = np.rint(a[-100:]) + 0.3, np.rint(b[-100:]) + 0.3
     want = [float(exact.hyp1f1(*point)) for point in zip(a, b, x, strict=True)]
     assert_allclose(jax.jit(special.hyp1f1)(a, b, x), want, 1e-10, 1e-300)
 

@@ -63,10 +63,21 @@ def log1mexp(x: Real) -> Real:
 log1mexp.define_derivatives(lambda x: np.exp(x) / np.expm1(x))
 
 
+def sum_error(x: Real, y: Real) -> Real:
+    """What rounding `x + y` loses. It has no derivative."""
+    x, y = plain(x), plain(y)
+    total = x + y
+    return (x - (total - (total - x))) + (y - (total - x))
+
+
+def sine_of_sum(x: Real, y: Real) -> Real:
+    """`sinpi(x + y)`, with what rounding the sum loses near a root."""
+    return sinpi(x + y) + PI * sum_error(x, y) * cospi(x + y)
+
+
 def times_exp(value: Real, exponent: Real, more: Real = 0.0) -> Real:
     """`value * exp(exponent + more)`, where the exponential alone may be out of range."""
-    total = exponent + more
-    lost = plain((exponent - (total - (total - exponent))) + (more - (total - exponent)))
+    total, lost = exponent + more, sum_error(exponent, more)
     half = np.exp(0.5 * total)
     product = half * (value + value * np.where(np.abs(lost) < 1e-9, lost, 0.0)) * half
     return np.where(total < -2000, 0.0, product)  # Its derivatives may be infinite times zero.

@@ -16,7 +16,7 @@ from jax._src.core.values import Array, ArrayLike
 from jax._src.numpy.operands import inexact
 from jax._src.ops.special import dual, fits, gamma as logarithmic, hurwitz
 from jax._src.ops.special.dual import Real
-from jax._src.ops.special.elementary import cospi, sinpi
+from jax._src.ops.special.elementary import cospi, sine_of_sum, sinpi
 from jax._src.ops.special.formula import formula
 from jax._src.ops.special.gamma import LARGE, is_pole, lgamma, log_rising, stirling_remainder
 from jax._src.ops.special.language import (
@@ -159,13 +159,6 @@ def _complex_factorial(n: Real) -> Real:
     return _complex_gamma(n + 1)
 
 
-def _sine_of_sum(x: Real, y: Real) -> Real:
-    """`sinpi(x + y)`, with what rounding the sum loses near a root."""
-    total = x + y
-    lost = dual.plain((x - (total - (total - x))) + (y - (total - x)))
-    return sinpi(total) + PI * lost * cospi(total)
-
-
 def beta(a: ArrayLike, b: ArrayLike) -> Array:
     """The beta function, `gamma(a) * gamma(b) / gamma(a + b)`."""
     return evaluate_strong("beta", _beta, a, b)
@@ -179,7 +172,7 @@ def _beta(a: Real, b: Real) -> Real:
     def reflected() -> Real:
         """Keeps digits and derivatives where `1 / gamma(a + b)` passes through zero."""
         rest = np.exp(lgamma(a) + lgamma(b) + lgamma(1 - (a + b)))
-        return gamma_sign(a) * gamma_sign(b) * rest * _sine_of_sum(a, b) / PI
+        return gamma_sign(a) * gamma_sign(b) * rest * sine_of_sum(a, b) / PI
 
     regular = size * dual.plain(gamma_sign(a) * gamma_sign(b) * gamma_sign(a + b))
     regular = when(a + b <= 0, reflected, regular)
@@ -203,7 +196,7 @@ def _poch(z: Real, m: Real) -> Real:
 
     def left_of_zero() -> Real:
         """The reflection formula, for each argument that is not positive."""
-        sine = _sine_of_sum(z, m)
+        sine = sine_of_sum(z, m)
         crossing = lgamma(greater(end, z)) + lgamma(1 - lesser(end, z)) - math.log(PI)
         return first_of(
             ((end <= 0) & (sine == 0) & ~is_pole(z), INF),

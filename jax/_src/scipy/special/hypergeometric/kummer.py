@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from jax._src.core.values import Array, ArrayLike
 from jax._src.ops.special import dual
 from jax._src.ops.special.dual import Real, plain
-from jax._src.ops.special.elementary import sinpi, times_exp
+from jax._src.ops.special.elementary import sine_of_sum, sinpi, sum_error, times_exp
 from jax._src.ops.special.formula import formula
 from jax._src.ops.special.gamma import is_pole, lgamma
 from jax._src.ops.special.language import (
@@ -37,6 +39,9 @@ from jax._src.scipy.special.hypergeometric.methods import (
     shrinkage,
 )
 
+_SPACING = 2.0**-12
+"""Nearer than this to a polynomial, `a` is interpolated."""
+
 
 def hyp1f1(a: ArrayLike, b: ArrayLike, x: ArrayLike) -> Array:
     """Kummer's confluent hypergeometric function. It is differentiable by all its arguments.
@@ -47,7 +52,14 @@ def hyp1f1(a: ArrayLike, b: ArrayLike, x: ArrayLike) -> Array:
     return evaluate_strong("hyp1f1", _hyp1f1, a, b, x)
 
 
-def _asymptotic(a: Real, b: Real, gap: Real, x: Real, active: Real) -> Estimate:
+def _reciprocal_gamma(a: Real, lost: Real) -> tuple[Real, Real]:
+    """`1 / gamma(a + lost)` as a factor and an exponent, which are smooth at the poles."""
+    is_left = a < 0.5
+    exponent = signed(~is_left, lgamma(np.where(is_left, 1 - a, a)))
+    return np.where(is_left, sine_of_sum(a, lost) / PI, 1.0), exponent
+
+
+def _asymptotic(a: Real, lost: Real, b: Real, gap: Real, x: Real, active: Real) -> Estimate:
     """DLMF 13.7.1, for a large positive `x`, and without the factor `exp(x)`. `gap` is `b - a`."""
 
     def step(n: Real, total: Real, term: Real, size: Real) -> tuple[Real, Sequence[Real]]:
@@ -55,10 +67,11 @@ def _asymptotic(a: Real, b: Real, gap: Real, x: Real, active: Real) -> Estimate:
         return is_negligible(term, total), (total + term, term, size + np.abs(plain(term)))
 
     total, _, size = iterate(step, [1.0, 1.0, 1.0], active, 200, unroll=4)
-    scale = lgamma(b) - lgamma(a) - gap * np.log(x)
+    factor, exponent = _reciprocal_gamma(a, lost)
+    scale = lgamma(b) + exponent - gap * np.log(x)
     neglected = lgamma(b) - lgamma(gap) - a * np.log(x) + np.abs(a * (1 - gap)) / x - scale - x
-    error = size / np.abs(total) + np.exp(neglected) / EPSILON
-    return Estimate(total * plain(gamma_sign(a) * gamma_sign(b)), scale, plain(error))
+    error = size / np.abs(total) + np.exp(neglected - np.log(np.abs(factor))) / EPSILON
+    return Estimate(total * factor * plain(gamma_sign(b)), scale, plain(error))
 
 
 def _lowered(a: Real, b: Real, x: Real, active: Real) -> Estimate:
@@ -97,7 +110,7 @@ def _lowered(a: Real, b: Real, x: Real, active: Real) -> Estimate:
     return Estimate(y, scale, plain(error))
 
 
-def _connected(a: Real, b: Real, x: Real, active: Real) -> Estimate:
+def _connected(a: Real, lost: Real, b: Real, x: Real, active: Real) -> Estimate:
     """For a negative `b`, the sum of a multiple of Tricomi's U and of the other solution at zero.
 
     That is DLMF 13.2.42. The multiple of U comes from their Wronskian, and from the continued
@@ -109,15 +122,9 @@ def _connected(a: Real, b: Real, x: Real, active: Real) -> Estimate:
         2 * (a + 1) + x - b, lambda n: (-(a + n) * (gap + n), 2 * (a + n + 1) + x - b), active, 5000
     )
     falling = (1 - b) / ((1 - b + a * (1 - gap * ratio)) * other.total + other.weighted)
-    # Gamma functions of negative numbers are reflected, which keeps derivatives at their poles.
-    is_left = a < 0.5
-    terms = [
-        lgamma(gap),
-        signed(~is_left, lgamma(np.where(is_left, 1 - a, a))),
-        -2 * lgamma(1 - b),
-        (1 - b) * np.log(x),
-    ]
-    rising = other.total * np.where(is_left, sinpi(a), PI) / (sinpi(b) * (1 - b))
+    factor, exponent = _reciprocal_gamma(a, lost)
+    terms = [lgamma(gap), exponent, -2 * lgamma(1 - b), (1 - b) * np.log(x)]
+    rising = other.total * factor * PI / (sinpi(b) * (1 - b))
     scales = x - other.scale, sum(terms) + other.scale
     sizes = (plain(s + np.log(np.abs(y))) for s, y in zip(scales, (falling, rising), strict=True))
     scale = greater(*sizes)
@@ -138,6 +145,35 @@ def _by_degree(a: Real, b: Real, x: Real, active: Real) -> Estimate:
     return Estimate(value, scale, plain(10 - a))
 
 
+def _beside_a_polynomial(a: Real, lost: Real, b: Real, x: Real, active: Real) -> Estimate:
+    """Interpolates in `a`, from the polynomial and from four points at which integration holds."""
+    degree = np.rint(a)
+    position, centre = (a - degree + lost) / _SPACING, _by_degree(degree, b, x, active)
+
+    def weight(node: Real) -> Real:
+        """Lagrange's, among the nodes from -2 to 2."""
+        factors = (np.where(node == k, 1.0, (position - k) / (node - k)) for k in range(-2, 3))
+        return functools.reduce(operator.mul, factors)
+
+    def step(
+        count: Real, moving: Real, total: Real, scale: Real, error: Real
+    ) -> tuple[Real, Sequence[Real]]:
+        node = np.where(count <= 2, count - 3, count - 2)
+        found = _lowered(degree + node * _SPACING, b, x, moving > 0)
+        larger = plain(greater(scale, found.scale))
+        term, shrink = (
+            weight(node) * found.value * np.exp(found.scale - larger),
+            np.exp(scale - larger),
+        )
+        error = plain(error * shrink + np.abs(term) * found.error)
+        return count >= 4, (moving, total * shrink + term, larger, error)
+
+    first = weight(np.float64(0)) * centre.value
+    state = np.where(active, 1.0, 0.0), first, centre.scale, plain(np.abs(first)) * centre.error
+    _, total, scale, error = iterate(step, state, active, 4)
+    return Estimate(total, scale, plain(error / np.abs(total)) + 1e4)
+
+
 def _estimate(a: Real, given: Real, x: Real, active: Real) -> Estimate:
     """By the first method that is good enough."""
     # A polynomial is smooth where `b` is a pole, and the next float spares each method that case.
@@ -147,27 +183,30 @@ def _estimate(a: Real, given: Real, x: Real, active: Real) -> Estimate:
     # Kummer's transformation makes the argument positive.
     is_left = x < 0
     size, first, gap = signed(is_left, x), np.where(is_left, b - a, a), np.where(is_left, a, b - a)
-    shift = np.where(is_left, x, 0.0)
+    shift, lost = np.where(is_left, x, 0.0), np.where(is_left, sum_error(b, -a), 0.0)
+    ends = is_pole(first) & (lost == 0)
 
-    def transformed(method: Callable[..., Estimate]) -> Callable[[Real], Estimate]:
-        return lambda on: method(first, b, size, on).times(1.0, shift)
+    def transformed(method: Callable[..., Estimate], *more: Real) -> Callable[[Real], Estimate]:
+        return lambda on: method(first, *more, b, size, on).times(1.0, shift)
 
     far = UNKNOWN.improved(
-        active & (size > 50) & ~is_pole(first),
-        lambda on: _asymptotic(first, b, gap, size, on).times(1.0, np.where(is_left, 0.0, x)),
+        active & (size > 50) & ~ends,
+        lambda on: _asymptotic(first, lost, b, gap, size, on).times(1.0, np.where(is_left, 0.0, x)),
     )
     found = far.by_series(
         [
             Series(is_short, a, None, given, x),
-            Series(active, first, None, b, size, 1.0, shift),
+            Series(active, first, None, b, size, 1.0, shift, lost),
         ]
     )
+    is_past_roots = active & (first < 0) & (size > greater(-first, 0.5 * b - 2 * first))
     if not dual.level_of(first):  # It holds at whole degrees alone.
-        is_past_roots = (first < 0) & is_pole(first) & (size > np.abs(b) - 3 * first)
-        found = found.improved(active & is_past_roots, transformed(_by_degree))
+        found = found.improved(is_past_roots & ends, transformed(_by_degree))
     has_fraction = (b < 0) & (gap < 1) & (2 * (first + 1) + size > b)
-    found = found.improved(active & has_fraction, transformed(_connected))
-    return found.improved(active, transformed(_lowered))
+    found = found.improved(active & has_fraction, transformed(_connected, lost))
+    found = found.improved(active, transformed(_lowered))
+    is_beside = is_past_roots & (np.abs(first - np.rint(first)) < _SPACING) & ~(found.error < 1e5)
+    return found.improved(is_beside, transformed(_beside_a_polynomial, lost))
 
 
 @formula()

@@ -34,7 +34,10 @@ _MOST_STEPS = 20_000
 
 
 class Series(NamedTuple):
-    """Where it applies, the function is `factor * exp(scale)` times another one's series at `x`."""
+    """Where it applies, the function is `factor * exp(scale)` times another one's series at `x`.
+
+    `lost` is what rounding took from `a`, which decides the tail where that nearly ends the series.
+    """
 
     applies: Real
     a: Real
@@ -43,6 +46,7 @@ class Series(NamedTuple):
     x: Real
     factor: Real = 1.0
     scale: Real = 0.0
+    lost: Real = 0.0
 
 
 class Estimate(NamedTuple):
@@ -70,9 +74,10 @@ class Estimate(NamedTuple):
                 cases = [(count == i, value) for i, value in enumerate(others, 2)]
                 return None if first is None else first_of(*cases, otherwise=first)
 
-            applies, a, b, c, x, factor, scale = map(current, *choices)
+            applies, a, b, c, x, factor, scale, lost = map(current, *choices)
             found = Estimate(*best).improved(
-                applies, lambda on: Equation(a, b, c).series(x, on).estimate().times(factor, scale)
+                applies,
+                lambda on: Equation(a, b, c).series(x, on, lost).estimate().times(factor, scale),
             )
             return (count >= len(choices)) | (found.error < _GOOD_ENOUGH), found
 
@@ -116,11 +121,11 @@ class Equation(NamedTuple):
     b: Real | None
     c: Real
 
-    def series(self, x: Real, active: Real) -> Sums:
+    def series(self, x: Real, active: Real, lost: Real = 0.0) -> Sums:
         a, b, c = self
 
         def step(n: Real, term: Real, *sums: Real) -> tuple[Real, Sequence[Real]]:
-            top = (a + (n - 1)) if b is None else (a + (n - 1)) * (b + (n - 1))
+            top = a + (n - 1) + lost if b is None else (a + (n - 1)) * (b + (n - 1))
             # A polynomial may end just where the denominator has its zero.
             ratio = top * x / (n * np.where((top == 0) & (c == 1 - n), 1.0, c + (n - 1)))
             term = term * ratio
