@@ -8,6 +8,7 @@ import pytest
 import jax
 import jax.numpy as jnp
 from jax._src.options import config
+from jax.experimental.compute_on import compute_on
 from jax.experimental.xla_metadata import set_xla_metadata, xla_metadata_call
 from tests.support import assert_close
 
@@ -55,3 +56,10 @@ def test_any_text_compiles_and_changes_nothing(compiler):
     f = set_xla_metadata(**{'k"}/é': 'v"\\\n}'})(jnp.sin)
     with config.cpu_compiler(compiler):
         assert_close(jax.jit(f)(np.float32(1)), np.sin(np.float32(1)))
+
+
+def test_an_operation_keeps_the_attributes_that_it_has_anyway():
+    on_host = compute_on(compute_type="device_host", out_memory_spaces=jax.memory.Space.Device)
+    traced = jax.jit(set_xla_metadata(a="b")(on_host(sine))).trace(1.0)
+    text = traced.lower(lowering_platforms=["cuda"]).as_text()
+    assert 'frontend_attributes = {a = "b", _xla_compute_type = "host"}' in text

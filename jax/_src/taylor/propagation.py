@@ -9,6 +9,7 @@ from jax._src import ops
 from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.control.bodies import Layout
+from jax._src.control.call import Call
 from jax._src.control.scan import scan
 from jax._src.control.while_loop import while_loop
 from jax._src.core.evaluation import evaluate
@@ -206,8 +207,6 @@ def _decomposed(
 
 
 _RULES: dict[str, WholeRule] = {
-    "jit": _call,
-    "remat2": _call,
     "cond": _cond,
     "scan": _scan,
     "while": _while,
@@ -219,5 +218,7 @@ _RULES: dict[str, WholeRule] = {
 
 
 def _whole_rule(primitive: Primitive) -> WholeRule | None:
-    """These go by name, so that this module need not load the libraries that define them."""
+    """The table goes by name, so that this module need not load the libraries that it names."""
+    if isinstance(primitive, Call) and type(primitive).jvp is Call.jvp:
+        return _call
     return _RULES.get(primitive.name) if REGISTRY.get(primitive.name) is primitive else None

@@ -86,11 +86,11 @@ def spelled(node: Node) -> dict[str, Any]:
             config = {"kernel": given["name"], "options": given["options"]}
             return _custom_call(node, f"javelin_{given['name']}", config)
         case "place":
-            frontend = syntax.dictionary({"_xla_buffer_placement": given["kind"]})
+            frontend = {"_xla_buffer_placement": given["kind"]}
             attributes = _custom_call(node, "annotate_device_placement", has_side_effect=True)
             return attributes | {"mhlo.frontend_attributes": frontend}
         case "call":
-            return {"mhlo.frontend_attributes": syntax.dictionary(given["frontend"])}
+            return {"mhlo.frontend_attributes": given["frontend"]}
         case "custom_call":
             return _custom_call(node, **given)
     return given

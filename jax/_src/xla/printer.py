@@ -15,6 +15,7 @@ from jax._src.xla.syntax import Attribute, tensor_type
 
 Attributes = Mapping[str, Any]
 
+_FRONTEND = "mhlo.frontend_attributes"
 _CHLO = "acos acosh asin asinh atan atanh cosh erf erf_inv erfc next_after sinh top_k"
 _NAMES = {name: f"chlo.{name}" for name in _CHLO.split()} | {
     "call": "func.call",
@@ -107,7 +108,7 @@ class Printer:
     def _write(self, node: Node, lines: list[str], indent: str) -> None:
         operation, regions, attributes = node.operation, node.regions, self._attributes(node)
         if node.label and operation != "constant" and (given := metadata.in_label(node.label)):
-            attributes = attributes | {"mhlo.frontend_attributes": given}
+            attributes = attributes | {_FRONTEND: given | attributes.get(_FRONTEND, {})}
         taken, taken_types = self._listed(node.operands)
         if operation == "store":
             token = self._new_name()
