@@ -165,7 +165,7 @@ def run_python(code, *arguments, **environment):
         text=True,
         timeout=120,
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr[-300:]
     return done.stdout.strip()
 
 

@@ -70,7 +70,8 @@ def _cause(report: Any) -> str:
     if report.skipped:
         return ""
     if crash := getattr(report.longrepr, "reprcrash", None):
-        return " ".join(crash.message.split())[:400]
+        place = f" in {Path(crash.path).name}:{crash.lineno}" * (" " not in crash.message)
+        return " ".join(crash.message.split())[:300] + place
     return str(report.longrepr).strip().splitlines()[-1][:400]
 
 

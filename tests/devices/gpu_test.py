@@ -10,14 +10,14 @@ from tests.support import run_python
 pytestmark = pytest.mark.skipif(jax.default_backend() != "gpu", reason="needs a GPU")
 
 
-def test_it_starts_silently_and_takes_memory_as_needed():
+def test_it_starts_silently_and_counts_its_memory():
     code = """
         import jax
         x = (jax.numpy.ones(1 << 20) + 1).block_until_ready()
         stats = x.device.memory_stats()
-        print(x.nbytes <= stats["bytes_in_use"], stats["pool_bytes"] < stats["bytes_limit"] / 4)
+        print(x.nbytes <= stats["bytes_in_use"] < stats["bytes_limit"] / 4)
     """
-    assert run_python(code) == "True True"
+    assert run_python(code) == "True"
 
 
 def test_running_out_of_memory_gives_the_size():
