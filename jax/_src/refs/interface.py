@@ -208,7 +208,7 @@ class _Methods:
         """Sets `self[idx]` to `value`, and returns what was there."""
         return swap(self, idx, value)
 
-    def addupdate(self: Any, x: ArrayLike, idx: Any = None) -> None:
+    def addupdate(self: Any, x: ArrayLike, idx: Any = ()) -> None:
         """Adds `x` to `self[idx]`."""
         addupdate(self, idx, x)
 
