@@ -135,6 +135,32 @@ def test_only_what_cuts_the_sum_can_be_unreduced(mesh):
         jax.eval_shape(product, put(X, mesh, None, "y"), put(W, mesh))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_any_chain_of_reshardings_keeps_values_and_gradients(seed):
+    rng = np.random.default_rng(seed)
+
+    def random_spec():
+        roles = dict(zip("xy", rng.integers(0, 5, 2), strict=True))
+        first, second, unreduced, reduced = ([n for n in "xy" if roles[n] == i] for i in range(4))
+        return P(first, second, unreduced={*unreduced}, reduced={*reduced})
+
+    specs = [random_spec() for _ in range(5)]
+
+    def chain(x):
+        for spec in specs[1:]:
+            x = jax.reshard(2 * x, spec).T
+        return x
+
+    @jax.jit
+    def run(x):
+        return chain(x), jax.grad(lambda x: (jax.reshard(chain(x), P()) * W).sum())(x)
+
+    result, gradient = run(jax.reshard(X, specs[0]))
+    assert_array_equal(result, 16 * X)
+    assert_array_equal(gradient, 16 * W)
+    assert gradient.sharding.spec == specs[0].to_ct_spec()
+
+
 def layers(weights, x):
     w, b = weights
 

@@ -12,7 +12,7 @@ from _javelin.native import Placement
 from jax._src.base import locks, masks, monitoring, source
 from jax._src.base.errors import JaxRuntimeError
 from jax._src.base.masks import Mask
-from jax._src.compiled import boundaries, durations, inspection, launches, passthrough
+from jax._src.compiled import boundaries, donation, durations, inspection, launches, passthrough
 from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.mentions import mentioned_in
 from jax._src.core.refs import Ref, store
@@ -37,7 +37,7 @@ from jax._src.transforms.discharge import discharge_jaxpr, written_inputs
 from jax._src.transforms.lower import Lowering
 from jax._src.transforms.propagation import NEEDS_CUTS, PropagatingLowering
 from jax._src.transforms.prune import prune_jaxpr
-from jax._src.types.array_type import ArrayType, RefType
+from jax._src.types.array_type import RefType
 from jax._src.types.memory import DEVICE
 from jax._src.types.meshes import BaseMesh
 from jax._src.types.shardings import NamedSharding, Sharding, SingleDeviceSharding, replicated
@@ -152,8 +152,10 @@ class Program:
         donated = masks.where(request.donated, range(len(request.donated)))
         donors = [i for i in donated if used[i] and not is_ref[i]]
         given = [x.sharding if x else None for x in self._given]
-        matches = _match_donations(
-            donors, _stored(jaxpr.in_avals, given), _stored(jaxpr.out_avals, asked)
+        matches = donation.match(
+            donors,
+            donation.stored_types(jaxpr.in_avals, given),
+            donation.stored_types(jaxpr.out_avals, asked),
         )
         boundary = None
         if self.target.is_partitioned:
@@ -451,38 +453,6 @@ def _refuse(name: str, size: int, _operands: list[Any]) -> NoReturn:
         f"RESOURCE_EXHAUSTED: Out of memory. {name} needs {size / 1e9:.1f} GB for its results and "
         f"scratch space, and the memory is {memory.limit() / 1e9:.1f} GB."
     )
-
-
-def _stored(types: Sequence[Any], shardings: Sequence[Sharding | None]) -> list[Any]:
-    """The types of the leading values, as far as those say how they are stored."""
-
-    def stored(aval: Any, sharding: Sharding | None) -> Any:
-        if not isinstance(aval, ArrayType) or not (aval.is_annotated or sharding):
-            return aval
-        aval = aval.annotated(sharding) if sharding else aval
-        says_more = any(aval.spec_axes) or aval.unreduced or aval.memory_kind != DEVICE
-        return aval if says_more else aval.annotated()
-
-    return list(map(stored, types, shardings))
-
-
-def _match_donations(
-    donors: Sequence[int], inputs: Sequence[Any], outputs: Sequence[Any]
-) -> dict[int, int]:
-    """Gives each donated input the first free output that is stored in the same way."""
-    free: dict[Any, list[int]] = {}
-    for position, aval in reversed(list(enumerate(outputs))):
-        free.setdefault(aval.physical(), []).append(position)
-    matches = {}
-    for donor in donors:
-        if candidates := free.get(inputs[donor].physical()):
-            matches[donor] = candidates.pop()
-    if unusable := [inputs[donor].str_short() for donor in donors if donor not in matches]:
-        source.warn(
-            f"Some donated buffers were not usable: {', '.join(unusable)}. A donated argument "
-            "needs a result of the same shape and dtype."
-        )
-    return matches
 
 
 @derived

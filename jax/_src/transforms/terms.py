@@ -152,7 +152,7 @@ class _Stacker:
         if not any(map(_names, types)) and not any(map(has_terms, eqn.subjaxprs())):
             results = self._bind(eqn, list(map(self.read, eqn.invars)))
         elif primitive is sharding_constraint_p:
-            sharding, (x, result) = eqn.rule_params["sharding"], (*eqn.invars, *eqn.outvars)
+            sharding, x, result = eqn.rule_params["sharding"], eqn.invars[0], eqn.outvars[0]
             if isinstance(sharding, NamedSharding) and not names_only_memory(sharding):
                 sharding = stacked_sharding(sharding, x.aval.ndim)
             results = [primitive.bind(self.read(x, result.aval), sharding=sharding)]

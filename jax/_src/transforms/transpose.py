@@ -55,7 +55,7 @@ def backward_pass(
         for atom, term in zip(atoms, terms, strict=True):
             if term is not None and not isinstance(atom, Literal) and atom not in constants:
                 aval: Any = atom.aval
-                if getattr(term, "aval", None) is not aval or aval.is_annotated:
+                if aval.is_annotated or getattr(term, "aval", None) is not aval:
                     term = ops.conform(term, cotangent_type(aval))
                 totals[atom] = ops.add(totals[atom], term) if atom in totals else term
 
