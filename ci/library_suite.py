@@ -1,7 +1,7 @@
 """Runs a seeded sample of a library's own tests on Javelin, and prints the share that passes.
 
 The tests come from the library's package: its wheel where that ships them, and else the source
-distribution of the installed version. A test that fails is run again on the reference JAX, and
+distribution. A test that fails is run again on the reference JAX, and
 counts only if it passes there.
 """
 
@@ -15,6 +15,7 @@ import json
 import os
 import random
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -22,13 +23,34 @@ import tarfile
 import tempfile
 from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 from absl import flags
 
-# The folder of the source distribution that has the tests, or None where the wheel has them.
-SUITES = {"optax": None, "chex": None, "flax": "tests", "blackjax": "tests", "numpyro": "test"}
+
+class Suite(NamedTuple):
+    """Where a library's tests are: in the wheel, or else in a source distribution.
+
+    That is of the installed version, unless `version` names another.
+    """
+
+    paths: list[str]
+    is_in_wheel: bool = False
+    version: str | None = None
+
+
+SUITES = {
+    "blackjax": Suite(["tests"]),
+    "chex": Suite(["chex"], is_in_wheel=True),
+    "distrax": Suite(["distrax"], is_in_wheel=True),
+    "flax": Suite(["tests"]),
+    "haiku": Suite(["haiku"], is_in_wheel=True),
+    # Later releases leave the tests out. These run on the Keras that lies beside them.
+    "keras": Suite([f"keras/src/{x}" for x in ("ops", "layers", "trainers")], version="3.15.1"),
+    "numpyro": Suite(["test"]),
+    "optax": Suite(["optax"], is_in_wheel=True),
+}
 # These download data sets.
 NETWORK_TESTS = ["test/test_examples.py", "test/test_example_utils.py"]
 
@@ -94,6 +116,7 @@ def _work(job: Job, traceback: str) -> None:
     options += ["--continue-on-collection-errors", "-W", "ignore", "-qq", "--no-summary"]
     options += [f"--ignore={path}" for path in NETWORK_TESTS]
     sys.path.insert(0, os.getcwd())
+    os.environ["KERAS_BACKEND"] = "jax"
     flags.FLAGS.mark_as_parsed()  # absltest reads its flags, which only its own runner parses.
     pytest.main([*options, *job.paths], plugins=[Recorder(job)])
 
@@ -138,28 +161,31 @@ def _run(python: Sequence[str], root: Path, job: Job, traceback: str) -> Results
         job = dataclasses.replace(job, paths=_files(remaining), tests=remaining)
 
 
-def _find_suite(library: str) -> tuple[Path, str]:
-    """The folder to run pytest in, and the path of the tests within it."""
+def _find_suite(library: str) -> Path:
+    """The folder to run pytest in."""
     spec = importlib.util.find_spec(library)
     if spec is None or spec.origin is None:
         raise SystemExit(f"{library} is not installed.")
-    folder = SUITES[library]
-    if folder is None:
-        return Path(spec.origin).parent.parent, library
+    if SUITES[library].is_in_wheel:
+        return Path(spec.origin).parent.parent
 
     import fetch  # Only here, since the reference's Python runs this file too.
 
-    version = importlib.metadata.version(library)
+    version = SUITES[library].version or importlib.metadata.version(library)
+    requirement = f"{library}=={version}"
     root = fetch.cache_folder() / "suites" / f"{library}-{version}"
     if not root.exists():
         root.parent.mkdir(exist_ok=True)
         with (
             tempfile.TemporaryDirectory(dir=root.parent) as downloads,
-            tarfile.open(fetch.download_source(f"{library}=={version}", downloads)) as archive,
+            tarfile.open(fetch.download_source(requirement, downloads)) as archive,
         ):
             archive.extractall(downloads, filter="data")
+            if SUITES[library].version:  # Its wheel must hide the installed one.
+                (wheel,) = fetch.download_wheels(["--no-deps", requirement], "3.11", downloads)
+                shutil.unpack_archive(wheel, Path(downloads, root.name), "zip")
             Path(downloads, root.name).rename(root)
-    return root, folder
+    return root
 
 
 def _summary(reason: str) -> str:
@@ -176,9 +202,9 @@ def main() -> int:
     parser.add_argument("--reference", help="the command of a Python with JAX and the library")
     parser.add_argument("--tracebacks", type=Path, help="a file for the failures in full")
     args = parser.parse_args()
-    root, folder = _find_suite(args.library)
+    root = _find_suite(args.library)
     with tempfile.NamedTemporaryFile() as log:
-        job = Job([folder], log.name, args.limit, args.sample, args.seed)
+        job = Job(SUITES[args.library].paths, log.name, args.limit, args.sample, args.seed)
         ours = _run([sys.executable], root, job, "short")
         failed = ours.having("failed", "crashed", "not run")
         if args.tracebacks:
