@@ -231,14 +231,18 @@ class Lowered(Stage):
             )
         flags = request.flags + compiler.as_flags(compiler_options)
         traced = dataclasses.replace(self._traced, request=request._replace(flags=flags))
-        return Compiled(traced, traced.program(), traced.plan())
+        return Compiled(traced)
 
 
 class Compiled(Stage):
     """A compiled function. It takes the dynamic arguments, in the types it was made for."""
 
-    def __init__(self, traced: Traced, program: Any, plan: native.Plan) -> None:
-        self._traced, self._program, self._plan = traced, program, plan
+    def __init__(
+        self, traced: Traced, program: Any = None, plan: native.Plan | None = None
+    ) -> None:
+        """Compiles `traced`, unless it comes with a program that was loaded, and its plan."""
+        self._traced, self._program = traced, program or traced.program()
+        self._plan = plan or traced.plan()
 
     @source.api_boundary
     @source.keeps_identity  # A program's results are all new.
