@@ -154,6 +154,7 @@ def test_a_type_has_the_mesh_of_its_array():
     x = put(counting(4), mesh, "x")
     jax.jit(lambda x: seen.append(jax.typeof(jnp.sin(x).sum())))(x)
     assert {t.sharding.mesh for t in (jax.typeof(x), *seen)} == {mesh.abstract_mesh}
+    assert jax.eval_shape(jnp.sin, x).sharding is None  # The compiler is yet to choose it.
     with jax.set_mesh(mesh):
         jax.jit(lambda x: seen.append(jax.typeof(x) == jax.typeof(jnp.zeros(4))))(x)
     assert seen[-1]

@@ -55,6 +55,12 @@ class ArgInfo:
         return self._aval.dtype
 
 
+def _without_automatic_mesh(aval: Any) -> Any:
+    """A type says nothing of how an array lies along automatic axes, so its struct must not."""
+    is_open = aval.is_annotated and not aval.mesh.explicit_axes
+    return aval.annotated(None, aval.manual_axes) if is_open else aval
+
+
 class Stage:
     """What all stages tell of a function's signature."""
 
@@ -87,7 +93,9 @@ class Stage:
     @property
     def out_info(self) -> Any:
         """The results, with a `ShapeDtypeStruct` in the place of each array."""
-        structs = list(map(ShapeDtypeStruct.like, self._traced.jaxpr.out_avals))
+        structs = [
+            ShapeDtypeStruct.like(_without_automatic_mesh(x)) for x in self._traced.jaxpr.out_avals
+        ]
         for i, sharding in enumerate(self._output_shardings()):
             structs[i] = structs[i].update(sharding=sharding or structs[i].sharding)
         return self.out_tree.unflatten(structs)
