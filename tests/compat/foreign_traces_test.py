@@ -105,6 +105,11 @@ def test_simple_indices_record_no_reshape(index, names):
     assert jax.jit(lambda x: x[index])(x).tolist() == x[index].tolist()
 
 
+def test_a_new_axis_comes_before_one_of_extent_one():
+    (eqn,) = jax.make_jaxpr(lambda x: x[None])(jnp.ones((1, 3))).eqns
+    assert eqn.params["broadcast_dimensions"] == (1, 2)
+
+
 def test_a_rule_of_ours_hands_another_trace_no_tangent_back_as_it_came():
     eqns = jax.make_jaxpr(jax.nn.logsumexp)(jnp.ones(2)).eqns
     eqn = next(eqn for eqn in eqns if "rule" in eqn.params)

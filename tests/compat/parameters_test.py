@@ -208,7 +208,9 @@ def test_platforms_are_those_of_each_branch():
 def test_collectives_name_their_axes(name, expected, function):
     x = random_array((2, 2, 3))
     jaxpr = jax.make_jaxpr(function, axis_env=[("n", 2)])(x[0])
-    assert sorted(equation(name, function, x[0], axis_env=[("n", 2)]).params) == expected.split()
+    eqn = equation(name, function, x[0], axis_env=[("n", 2)])
+    assert sorted(eqn.params) == expected.split()
+    assert eqn.replace(params=eqn.params).rule_params == eqn.rule_params
     (got,) = jax.vmap(functools.partial(interpret, jaxpr), axis_name="n")(x)
     assert_close(got, jax.vmap(function, axis_name="n")(x))
 
@@ -238,6 +240,7 @@ def test_rules_and_impl_of_built_in_primitives_take_the_shown_parameters():
 def test_every_listed_primitive_exists():
     names = [name for name in dir(lax) if name.endswith("_p")]
     assert "conj_p" in names
+    assert primitives.random_gamma_p is jax.random.random_gamma_p
     assert all(getattr(lax, name) is getattr(primitives, name) for name in names)
 
 
@@ -252,6 +255,16 @@ def _pooled(x):
 
 UNRECORDED = {
     "add_jaxvals": lambda bind: (bind(X, X), 2 * X),
+    "after_all": lambda bind: (
+        jax.typeof(bind(lax.create_token_p.bind())) == jax.typeof(lax.create_token()),
+        True,
+    ),
+    "ragged_all_to_all": lambda bind: (
+        jax.vmap(functools.partial(bind, axis_name=("n",)), axis_name="n")(
+            X[:1], 0 * X[:1], *np.int32([1, 2, 0, 2]).reshape(4, 1, 1)
+        ),
+        np.float32([[X[0, 1], X[0, 2], 0]]),
+    ),
     "approx_top_k": lambda bind: (bind(X[0], k=2, is_max_k=False)[0], np.sort(X[0])[:2]),
     "cholesky_update": lambda bind: (bind(np.eye(1) * 3, np.ones(1) * 4), np.float32([[5]])),
     "copy": lambda bind: (bind(X), X),

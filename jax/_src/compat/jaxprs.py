@@ -70,7 +70,6 @@ def new_jaxpr_eqn(
 ) -> JaxprEqn:
     """An equation. Its effects are those that the primitive declares."""
     location, scope = source_info or ((), ())
-    params = primitive.rule_params(params)
     return JaxprEqn(primitive, invars, outvars, params, location or (), tuple(scope))
 
 

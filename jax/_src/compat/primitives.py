@@ -85,7 +85,8 @@ _NAMES = {
     "remat_p": "remat2",
 }
 
-_IN_LAX = """abs acos acosh acospi add all_gather all_to_all and approx_top_k argmax argmin asin
+_IN_LAX = """after_all create_token ragged_all_to_all
+    abs acos acosh acospi add all_gather all_to_all and approx_top_k argmax argmin asin
 asinh
     asinpi atan atan2 atan2pi atanh atanpi axis_index bitcast_convert_type broadcast_in_dim cbrt
     ceil clamp clz complex concatenate cond conj conv_general_dilated convert_element_type copy cos
@@ -118,8 +119,9 @@ def primitive_called(attribute: str) -> Primitive:
     """A module's `__getattr__`, for which `sin_p` is the primitive with the name `sin`."""
     if attribute.endswith("_p"):
         name = re.sub("^scatter_", "scatter-", _NAMES.get(attribute, attribute[:-2]))
-        if name not in REGISTRY:  # These are loaded on first use.
-            importlib.import_module("jax.lax.linalg")
+        for home in ("jax.lax.linalg", "jax.random"):
+            if name not in REGISTRY:  # These are loaded on first use.
+                importlib.import_module(home)
         if name in REGISTRY:
             return REGISTRY[name]
         unrecorded = importlib.import_module("jax._src.compat.unrecorded").PRIMITIVES

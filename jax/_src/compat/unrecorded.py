@@ -21,7 +21,8 @@ from jax._src.core.staging import stage
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array, as_array, snapshot_of
 from jax._src.linalg import cholesky
-from jax._src.ops import block_products, fused, sorting, threefry_philox
+from jax._src.ops import block_products, fused, sorting, threefry_philox, tokens
+from jax._src.parallel import ragged
 from jax._src.random import keys
 from jax._src.types import dtypes
 
@@ -50,8 +51,11 @@ def _defines(name: str, multiple_results: bool = False) -> Callable[[Function], 
 
 
 _defines("add_any")(ops.add)
+_defines("after_all")(tokens.after_all)
 _defines("cholesky_update")(cholesky.cholesky_update)
+_defines("create_token")(tokens.create_token)
 _defines("empty")(ops.empty)
+_defines("ragged_all_to_all")(ragged.ragged_all_to_all)
 _defines("ragged_dot_general")(block_products.ragged_dot_general)
 _defines("random_clone")(keys.clone)
 _defines("random_unwrap")(keys.key_data)

@@ -67,15 +67,17 @@ class JaxprEqn:
         primitive: Primitive,
         invars: Sequence[Atom],
         outvars: Sequence[Var],
-        rule_params: dict[str, Any],
+        params: dict[str, Any],
         location: Location,
         scope: Scope = (),
     ) -> None:
+        if params and primitive.optional and not primitive.optional.isdisjoint(params):
+            params = primitive.rule_params(params)
         self.primitive, self.invars, self.outvars = primitive, invars, outvars
-        self.rule_params, self.location, self.scope = rule_params, location, scope
+        self.rule_params, self.location, self.scope = params, location, scope
         self.effects = effects_module.NO_EFFECTS
         if getattr(rule := primitive.effects, "__func__", None) is not Primitive.effects:
-            self.effects = rule(*[atom.aval for atom in invars], **rule_params)
+            self.effects = rule(*[atom.aval for atom in invars], **params)
 
     @property
     def params(self) -> dict[str, Any]:
@@ -85,10 +87,9 @@ class JaxprEqn:
     def replace(self, **changes: Any) -> JaxprEqn:
         """A copy with other values for some of the constructor's arguments."""
         changes.pop("effects", None)  # They follow from the rest.
-        if "params" in changes:
-            primitive = changes.get("primitive", self.primitive)
-            changes["rule_params"] = primitive.rule_params(changes.pop("params"))
-        fields = {name: getattr(self, name) for name in JaxprEqn.__slots__ if name != "effects"}
+        names = ("primitive", "invars", "outvars", "location", "scope")
+        fields = {name: getattr(self, name) for name in names}
+        fields["params"] = self.rule_params
         return type(self)(**fields | changes)
 
     @property

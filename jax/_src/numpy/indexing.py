@@ -134,15 +134,17 @@ def _as_updates(x: Array, how: str, values: Any) -> Array:
 
 def _with_unit_axes(x: Array, shape: Shape) -> Array:
     """A reshape that only drops and adds axes of extent 1, by the primitives that JAX records."""
-    dropped, places, place = [], [], 0
-    for axis, extent in enumerate(x.shape):
-        while extent != 1 and shape[place] == 1:
-            place += 1
-        if place < len(shape) and shape[place] == extent:
-            places.append(place)
-            place += 1
+    dropped: list[int] = []
+    places: list[int] = []
+    place = len(shape) - 1  # The last axes line up, as in a broadcast.
+    for axis in reversed(range(x.ndim)):
+        while x.shape[axis] != 1 and shape[place] == 1:
+            place -= 1
+        if place >= 0 and shape[place] == x.shape[axis]:
+            places.insert(0, place)
+            place -= 1
         else:
-            dropped.append(axis)
+            dropped.insert(0, axis)
     x = squeeze_p.bind(x, dimensions=tuple(dropped)) if dropped else x
     return ops.placed(x, None) if x.ndim == len(shape) else ops.broadcast_in_dim(x, shape, places)
 
