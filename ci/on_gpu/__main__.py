@@ -35,7 +35,8 @@ def _run(args: argparse.Namespace) -> int:
     groups = [group for group in groups if group]
     for position, group in enumerate(groups):
         # What one group leaves of its share of the time goes to the later ones.
-        seconds = (start + 60 * args.minutes - time.monotonic()) / (len(groups) - position)
+        share = group[0].weight / sum(later[0].weight for later in groups[position:])
+        seconds = share * (start + 60 * args.minutes - time.monotonic())
         jobs.run_all(group, folder, 1 if group[0].is_timed else args.workers, seconds)
     every_job = [job for group in groups for job in group]
     text, has_passed = report.summarize(every_job, folder)

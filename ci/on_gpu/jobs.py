@@ -30,6 +30,7 @@ class Job:
       is_timed: whether it must run alone. What it prints then goes into the report.
       obstacle: why it cannot run on this machine.
       patience: after how many seconds without news it counts as hung.
+      weight: the share of a stage's time that is kept for the job's group.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Job:
     is_timed: bool = False
     obstacle: str = ""
     patience: float = 150
+    weight: int = 1
 
     def file(self, folder: Path, suffix: str) -> Path:
         return folder / (re.sub(r"[^\w.]+", "-", self.name) + suffix)

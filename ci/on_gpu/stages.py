@@ -135,23 +135,24 @@ def _suites(machine: Machine) -> list[list[Job]]:
 def _speed(machine: Machine) -> list[list[Job]]:
     plain = {name: x for name, x in machine.environment.items() if name != "PYTHONPATH"}
 
-    def comparison(name: str, script: str, *arguments: str, cores: int = 0, **more: str) -> Job:
+    def comparison(name: str, *arguments: str, cores: int = 0, **more: str) -> Job:
         ours = shlex.join(["env", f"PYTHONPATH={_SITE}", sys.executable])
         sides = ["--ours", ours, "--reference", shlex.quote(sys.executable), "--rounds=1"]
         allowed = sorted(os.sched_getaffinity(0))
         pinned = ["taskset", "-c", ",".join(map(str, allowed[:cores]))] * bool(cores)
-        command = [*pinned, sys.executable, f"benchmarks/{script}", *sides, *arguments]
+        command = [*pinned, sys.executable, "benchmarks/compare.py", *sides, *arguments]
         obstacle = "there are too few cores" * (cores > len(allowed))
         return Job(name, command, plain | more, ROOT, is_timed=True, obstacle=obstacle)
 
     targets = f"--platform={'cpu' if machine.platform == 'cpu' else 'gpu'}"
-    on_cpu = ["compare.py", "mlp_step", "transformer_step", "nbody_forces"]
+    on_cpu = ["mlp_step", "transformer_step", "nbody_forces"]
     by_threads = [
         comparison(f"the CPU on {n} threads", *on_cpu, cores=n, JAX_PLATFORMS="cpu")
         for n in (1, 4, 16)
     ]
     vectors = _tests(machine, _files("cpu/*_test.py"), "widest vectors", JAX_PLATFORMS="cpu")
-    return [vectors, by_threads, [comparison("beside JAX", "compare.py", targets)]]
+    beside_jax = dataclasses.replace(comparison("beside JAX", targets), weight=3)
+    return [vectors, by_threads, [beside_jax]]
 
 
 STAGES: dict[int, Callable[[Machine], list[list[Job]]]] = {1: _first_results, 2: _suites, 3: _speed}
