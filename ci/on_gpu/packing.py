@@ -21,7 +21,7 @@ _LEFT_OUT = ("llvmlite", "numpy", "scipy", "mpich")
 def pack(folder: Path, python_version: str) -> None:
     if folder.exists() and any(folder.iterdir()):
         raise SystemExit(f"{folder} is not empty.")
-    build = [ROOT / "bazelw", "build", "//build:wheel", "--config=cuda", "--config=rocm"]
+    build = [str(ROOT / "bazelw"), "build", "//build:wheel", "--config=cuda", "--config=rocm"]
     version = {"HERMETIC_PYTHON_VERSION": python_version}
     if subprocess.call(build, cwd=ROOT, env=os.environ | version):
         raise SystemExit("The wheels could not be built.")

@@ -66,7 +66,8 @@ def prepare(platform: str) -> Machine:
     done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, timeout=200)
     if done.returncode:
         raise SystemExit(f"Javelin does not start on {platform}, so no job can run.")
-    return Machine(platform, *json.loads(done.stdout.splitlines()[-1]), environment)
+    cards, description = json.loads(done.stdout.splitlines()[-1])
+    return Machine(platform, cards, description, environment)
 
 
 def _tests(
