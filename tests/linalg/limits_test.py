@@ -38,13 +38,13 @@ def test_workspaces_past_32_bits(n, dtype):
     # Without vectors, there is only the copy that LAPACK destroys.
     values_alone = workspace_bytes(linalg.eigh_p, (n, n), dtype, with_vectors=False, **read)
     assert n * n * size <= values_alone < 1.01 * n * n * size
-    options = {"full_matrices": False, "compute_uv": True, "iterates": False}
+    options = {"full_matrices": False, "compute_uv": True, "algorithm": None}
     assert 3.5 <= workspace_bytes(linalg.svd_p, (n, n), dtype, **options) / (n * n * size) < 4.1
 
 
 def test_a_workspace_size_in_float32_is_rounded_up():
     """Float64 holds each of these sizes exactly. The smallest is 2^24 and a bit."""
-    options = {"full_matrices": False, "compute_uv": True, "iterates": False}
+    options = {"full_matrices": False, "compute_uv": True, "algorithm": None}
     for n in [*range(2400, 2420), *range(30_000, 30_020)]:
         narrow, wide = (workspace_bytes(linalg.svd_p, (n, n), d, **options) for d in "fd")
         integers = 8 * n * 8
