@@ -20,7 +20,7 @@ from jax._src.xla.passes import (
 )
 from jax._src.xla.passes.rewriting import NodePass, Pass
 
-_ALL, _CPU, _OTHERS, _GPUS, _NOT_GPUS = "all", "cpu", "others", "gpus", "not gpus"
+_ALL, _CPU, _OTHERS, _GPUS = "all", "cpu", "others", "gpus"
 
 # In their order, each with the platforms that it is for.
 _PASSES: list[tuple[Pass, str]] = [
@@ -35,7 +35,7 @@ _PASSES: list[tuple[Pass, str]] = [
     (reductions.store_compared_extremes, _CPU),
     (reductions.all_reduce_as_integers, _ALL),
     (reductions.reduce_as_integers, _CPU),
-    (reductions.sum_in_stages, _NOT_GPUS),
+    (reductions.sum_in_stages, _ALL),
     (partitioner.reduce_whole_axes, _ALL),
     (partitioner.accumulate_whole_axis, _ALL),
     (partitioner.pad_only_edges, _ALL),
@@ -62,11 +62,7 @@ _PASSES: list[tuple[Pass, str]] = [
 
 def cure(out: Lowering, graph: Region) -> None:
     """Runs the passes for the platform of `out`, which built `graph`."""
-    kinds = (
-        _ALL,
-        _CPU if out.platform == "cpu" else _OTHERS,
-        _GPUS if out.platform in GPUS else _NOT_GPUS,
-    )
+    kinds = [_ALL, _CPU if out.platform == "cpu" else _OTHERS, *[_GPUS] * (out.platform in GPUS)]
     for run, kind in _PASSES:
         if kind in kinds and not (
             isinstance(run, NodePass) and run.operations.isdisjoint(out.used)
