@@ -1,5 +1,7 @@
 """Measures the errors of special functions and densities, and rewrites their rows in the manual.
 
+It also stores the exact values that take too long for a test to compute.
+
 Usage: python -m tools.measure_special_functions [--batches N] [PATTERN]
 """
 
@@ -10,14 +12,11 @@ import math
 import re
 from pathlib import Path
 
-from tests.special.accuracy import Error, Row, measure
-from tests.special.bessel_functions import BESSEL_FUNCTIONS
-from tests.special.densities import DENSITIES
-from tests.special.functions import FUNCTIONS
+from tests.special.accuracy import Error, Row, keep, measure
+from tests.special.rows import ROWS
 
 PAGE = Path(__file__).parents[1] / "docs/special-functions.md"
 RULE = "|---|---|---|---|---|---|\n"
-ROWS = FUNCTIONS + BESSEL_FUNCTIONS + DENSITIES
 
 
 def cell(error: Error) -> str:
@@ -45,6 +44,8 @@ def main() -> None:
     lines = {each.split("`")[1]: each for each in table.splitlines()}
     for row in ROWS:
         if re.search(options.pattern, row.name):
+            if row.is_slow:
+                keep(row)
             lines[row.name] = line(row, options.batches)
             print(lines[row.name], flush=True)
             known = [f"{lines[each.name]}\n" for each in ROWS if each.name in lines]

@@ -4,8 +4,11 @@
 """
 
 import dataclasses
+import functools
+import json
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +17,7 @@ from mpmath import mp
 import jax
 
 BATCH = 32
+KEPT = Path(__file__).with_name("exact_values.json")
 
 
 class Draw:
@@ -66,6 +70,7 @@ class Row:
     """A function, and where it is measured.
 
     The error is relative to the result or, near the roots of some functions, to `floor(*point)`.
+    If the reference `is_slow`, its values for the tests are kept in a file, which the tool writes.
     """
 
     name: str
@@ -75,6 +80,7 @@ class Row:
     points: Callable
     floor: Callable | None = None
     may_give_up: bool = False
+    is_slow: bool = False
 
 
 class Error(NamedTuple):
@@ -132,11 +138,32 @@ def _compiled(row, points):
     return _in_batches(function, points)
 
 
-def measure(row, dtype, batches):
-    """The `Error` of the eager engine, and that of the compiled one."""
+def _sample(row, dtype, batches):
+    """The operands, the two parts of the exact values, and the floors."""
     points = draw_points(row, dtype, batches * BATCH)
     exact = [_exact(row, point) for point in zip(*points, strict=True)]
-    *want, floors = map(np.array, zip(*exact, strict=True))
+    return [*points, *map(np.array, zip(*exact, strict=True))]
+
+
+@functools.cache
+def _kept():
+    return json.loads(KEPT.read_text())
+
+
+def keep(row):
+    """Writes one batch for each dtype, of a function of real numbers."""
+    for dtype in "float32", "float64":
+        _kept()[f"{row.name} {dtype}"] = [x.real.tolist() for x in _sample(row, dtype, 1)]
+    lines = [f"{json.dumps(name)}: {json.dumps(columns)}" for name, columns in _kept().items()]
+    KEPT.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def measure(row, dtype, batches):
+    """The `Error` of the eager engine, and that of the compiled one."""
+    is_kept = row.is_slow and batches == 1
+    columns = _kept()[f"{row.name} {dtype}"] if is_kept else _sample(row, dtype, batches)
+    *points, rounded, rest, floors = map(np.array, columns)
+    points, want = [x.astype(dtype) for x in points] if is_kept else points, [rounded, rest]
     with jax.enable_x64(dtype == "float64"):
         results = np.asarray(row.function(*points)), _compiled(row, points)
     assert all(x.real.dtype == dtype for x in results)

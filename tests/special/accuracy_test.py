@@ -9,11 +9,8 @@ import pytest
 
 import jax
 from tests.special.accuracy import BATCH, draw_points, measure
-from tests.special.bessel_functions import BESSEL_FUNCTIONS
-from tests.special.densities import DENSITIES
-from tests.special.functions import FUNCTIONS
+from tests.special.rows import ROWS
 
-ROWS = FUNCTIONS + BESSEL_FUNCTIONS + DENSITIES
 EDGES = [0, 1, -1, 0.5, -2.5, 3, np.inf, -np.inf, np.nan]
 PAGE = (
     (Path(__file__).parents[2] / "docs/special-functions.md")

@@ -16,6 +16,7 @@ BESSEL_FUNCTIONS = []
 
 def add(name, domain, reference, points, function=None, **options):
     function = function or getattr(special, name.split()[0])
+    options["is_slow"] = name.endswith("(high)")
     BESSEL_FUNCTIONS.append(Row(name, domain, function, reference, points, **options))
 
 

@@ -43,6 +43,8 @@ def distribution(law, domain, points, logarithm, tails=None, quantile=None):
 def quantiles(law, domain, quantile, shapes, **options):
     """Adds `ppf` and `isf`. `quantile(q, *shapes)` takes a `q` of any length."""
 
+    options["is_slow"] = law in ["t", "gamma", "chi2", "beta", "vonmises"]
+
     def upper(q, *shape):
         with mp.extraprec(max(-mp.mag(q), 0)):
             return quantile(1 - q, *shape)
@@ -157,7 +159,7 @@ distribution(
     lambda d: d.real(38),
     lambda x: -x * x / 2 - mp.log(2 * mp.pi) / 2,
     symmetric(lambda x: exp(exact.log_ndtr(x)) if x > -30 else mp.exp(exact.log_ndtr(x))),
-    exact.ndtri,
+    by_smaller_tail(lambda q, side: (-1) ** side * exact.ndtri(q)),
 )
 distribution(
     "cauchy",

@@ -143,7 +143,9 @@ for _law, _shapes in {
     "wrapcauchy": [CHANCES],
 }.items():
     for _name in ["logpdf", "pdf", "cdf", "logcdf", "sf", "logsf", "ppf", "isf"]:
-        if hasattr(getattr(stats, _law), _name):
+        # A search takes long, and `quantiles_test.py` has the slopes of its other tail.
+        is_slow = _name == "isf" and _law in ["t", "beta", "vonmises"]
+        if hasattr(getattr(stats, _law), _name) and not is_slow:
             _loc = [-1.2 if _law == "pareto" else -0.01] * 4
             _function = getattr(getattr(stats, _law), _name)
             CASES[f"{_law}.{_name}"] = (_function, CHANCES, *_shapes, _loc, [1.1] * 4)
@@ -184,7 +186,7 @@ def test_slopes_of_an_integrated_hypergeometric_function():
 
 def test_slopes_of_kummers_function_where_its_series_cancels():
     point = [60.5, -70.2, 30.0, -40.0], [-80.3, -40.6, -60.5, 2.5], [20.0, 25.0, -70.0, 230.0]
-    got = jax.vmap(jax.grad(special.hyp1f1, (0, 1, 2)))(*map(np.array, point))
+    got = jax.jit(jax.vmap(jax.grad(special.hyp1f1, (0, 1, 2))))(*map(np.array, point))
     np.testing.assert_allclose(got, exact.slopes(exact.hyp1f1, *point), 1e-9)
 
 

@@ -161,6 +161,7 @@ for _side, _name in enumerate(["betaincinv", "betainccinv"]):
         "0.01 < a, b < 1e6",
         lambda a, b, y, side=_side: exact.beta_quantile(a, b, y, side),
         lambda d: [wide_shapes(d), wide_shapes(d), d.chance()],
+        is_slow=True,
     )
 
 add("erf", ALL, mp.erf, lambda d: d.real(5))

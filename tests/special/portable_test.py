@@ -9,7 +9,7 @@ import jax.extend
 from jax._src.export.vocabulary import formula_named
 from jax.scipy import special, stats
 from tests.special.accuracy import draw_points
-from tests.special.accuracy_test import ROWS
+from tests.special.rows import ROWS
 
 pytestmark = pytest.mark.usefixtures("x64")
 

@@ -1,5 +1,7 @@
 """`ppf` and `isf`: round trips on many points, and derivatives in the tails and at the ends."""
 
+import pkgutil
+
 import numpy as np
 import pytest
 from mpmath import mp
@@ -10,7 +12,6 @@ import jax
 from jax.scipy import special, stats
 from tests.special.densities import DENSITIES
 from tests.special.references import slopes
-from tests.special.stats_test import LAWS
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -31,7 +32,8 @@ def scales(low, high, seed, count=2000):
 
 
 def test_every_continuous_distribution_has_both():
-    univariate = LAWS - {"dirichlet", "multivariate_normal"}
+    laws = {module.name for module in pkgutil.iter_modules(stats.__path__)}
+    univariate = laws - {"dirichlet", "multivariate_normal"}
     modules = [getattr(stats, law) for law in univariate if hasattr(getattr(stats, law), "pdf")]
     assert len(modules) >= 17
     assert all(hasattr(module, "ppf") and hasattr(module, "isf") for module in modules)
