@@ -224,6 +224,14 @@ def small_power(exponent: float, x: Real, y: Real) -> Real:
     return _unless(~is_usual, 1 / value if exponent < 0 else value, call_library("power", x, y))
 
 
+def _cbrt(x: Real) -> Real:
+    """A step of Newton's method, in float64, doubles the digits of `exp(log(x) / 3)`."""
+    size = np.abs(x)
+    root, wide = (y.astype(dtypes.float64) for y in (np.exp(np.log(size) * (1 / 3)), size))
+    root = (root + (wide / (root * root) - root) * (1 / 3)).astype(x.dtype)
+    return np.where((size > 0) & (size < INF), _copysign(root, x), x)
+
+
 def _erfc(x: Real) -> Real:
     if not is_single(x):
         return call_library("erfc", x)
@@ -358,7 +366,8 @@ REAL: dict[str, Callable[..., Real]] = elementary_functions.FORMULAS | {
     "sign": _sign,
     "reduce_precision": _reduce_precision,
     **{name: functools.partial(_wave, name) for name in ("sine", "cosine", "tan")},
-    **{name: functools.partial(call_library, name) for name in ("cbrt", "remainder")},
+    "cbrt": _cbrt,
+    "remainder": functools.partial(call_library, "remainder"),
 }
 """For float32 and float64, by the graph's operation."""
 
@@ -396,6 +405,22 @@ def _complex_exp(a: Real, b: Real) -> list[Real]:
     return list(map(_unless, [is_rare] * 2, (size * np.cos(b), size * np.sin(b)), exact))
 
 
+def _complex_log(a: Real, b: Real) -> list[Real]:
+    """Squares of float32 numbers are exact in float64, so little is lost where they add to 1."""
+    exact = in_library("log", a, b)
+    if not is_single(a):
+        return exact
+    x, y = np.abs(a).astype(dtypes.float64), np.abs(b).astype(dtypes.float64)
+    large, small = np.maximum(x, y), np.minimum(x, y)
+    excess, square = (large * large - 1) + small * small, large * large + small * small
+    size = np.where(
+        np.abs(excess) < 2.0**-14, excess - 0.5 * excess * excess, _positive_log(square)
+    )
+    is_rare = ~((square > 0) & (square < INF))
+    usual = (0.5 * size).astype(a.dtype), np.arctan2(b, a)
+    return list(map(_unless, [is_rare] * 2, usual, exact))
+
+
 def _complex_sign(a: Real, b: Real) -> list[Real]:
     size = _hypot(a, b)
     return [np.where(size == 0, part, part / size) for part in (a, b)]
@@ -418,6 +443,7 @@ COMPLEX: dict[str, Callable[..., Any]] = {
     "abs": _hypot,
     "divide": _complex_quotient,
     "exponential": _complex_exp,
+    "log": _complex_log,
     "sign": _complex_sign,
     "logistic": _complex_logistic,
     "rsqrt": lambda a, b: _complex_inverse(*in_library("sqrt", a, b)),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.base.source import api_boundary
+from jax._src.base.source import api_boundary, may_be_recalled
 from jax._src.control.associative_scan import associative_scan
 from jax._src.core.values import Array
 from jax._src.eager.composite import composite
@@ -22,7 +22,8 @@ from jax._src.types.dimensions import is_symbolic_dim
 
 class _Builtin(ufunc):
     def __init__(self, function: Callable[..., Array], nin: int = 2, **options: Any) -> None:
-        super().__init__(function, nin, 1, call=function, **options)
+        call = api_boundary(function) if may_be_recalled(function) else function
+        super().__init__(function, nin, 1, call=call, **options)
         self.__module__ = "jax.numpy"
         # Its function is ours, so its methods may be traced once, and recorded, as functions are.
         for name in ("_fold", "_running", "_slices"):
