@@ -37,9 +37,6 @@ void OnComplex(void* vectors, int64_t lanes) {
   }
 }
 
-// The C library's cube root can miss a perfect cube by a rounding.
-double CubeRoot(double x) { return std::cbrt(static_cast<long double>(x)); }
-
 Complex Power(Complex x, Complex y) {
   if (y == 0.0) return 1;
   if (x == 0.0) return y.real() > 0 ? Complex(0) : Complex(NAN, NAN);
@@ -78,7 +75,6 @@ std::map<std::string, ElementaryFunction> MakeTable() {
   real("sine", [](auto x) { return std::sin(x); });
   real("cosine", [](auto x) { return std::cos(x); });
   real("tan", [](double x) { return std::tan(x); });
-  real("cbrt", [](double x) { return CubeRoot(x); });
   real("erfc", [](double x) { return std::erfc(x); });
   real("power", [](double x, double y) { return std::pow(x, y); });
   real("remainder", [](double x, double y) { return std::fmod(x, y); });

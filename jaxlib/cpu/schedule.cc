@@ -19,11 +19,6 @@ constexpr int64_t kPollNanoseconds = 50'000'000;
 // Even the coarse clock costs more than the step of a small loop.
 constexpr int64_t kStepsBetweenClocks = 32;
 
-// A loop whose steps may run side by side. Its words are: steps, slots in use, bytes of a thread's
-// own memory, address of the int64 counter, n word. Each thread has a copy of the slots, in which
-// that of the counter points to its own memory.
-constexpr Operation kParallelLoop{static_cast<int64_t>(Operation::kExchange) + 1};
-
 int64_t CoarseNanoseconds() {
   timespec now;
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
@@ -180,8 +175,9 @@ class Runner {
         return RunGroup(next);
       case Operation::kNest:
         return RunNest(next);
+      case Operation::kParallelLoop:
+        return RunParallelLoop(next);
       default:
-        if (operation == kParallelLoop) return RunParallelLoop(next);
         throw std::logic_error("A device got a step that is for all devices together.");
     }
   }

@@ -32,6 +32,9 @@ enum class Operation : int64_t {
   kExchange,  // destination address, source address, bytes of a piece, pieces, n device, and then
               // for each device: where its own list starts among those, and which piece it takes
               // from each device in the list. From the device -1 it takes zeros.
+  // Its steps may run side by side. Each thread has a copy of the slots, in which that of the
+  // counter points to memory of its own.
+  kParallelLoop,  // steps, slots in use, bytes of that memory, address of the int64 counter, n word
 };
 
 // Generated code. It runs the iterations from `begin` to `end` of its outermost loop.

@@ -70,7 +70,7 @@ struct CallReader {
   py::list arrays;
 };
 
-// The pair (key, arrays), or None if the call has no array or cannot be told from others.
+// The pair (key, arrays), or None if the call cannot be told from others.
 py::object ReadCall(py::handle function, py::handle args, py::handle kwargs) {
   if (!PyTuple_Check(args.ptr()) || !PyDict_Check(kwargs.ptr()))
     throw py::type_error("read_call takes a tuple and a dict.");
@@ -83,7 +83,6 @@ py::object ReadCall(py::handle function, py::handle args, py::handle kwargs) {
     reader.key.push_back(Borrow(name));
     if (!reader.Read(value, true)) return py::none();
   }
-  if (reader.arrays.empty()) return py::none();
   return Own(PyTuple_Pack(2, TupleOf(reader.key).ptr(), reader.arrays.ptr()));
 }
 

@@ -298,6 +298,24 @@ def test_each_result_has_memory_that_may_be_donated():
         assert bump(jnp.ravel(x)).tolist() == [2] * 4
 
 
+@pytest.mark.parametrize(
+    "make", [lambda: jnp.zeros(3), lambda: jnp.hanning(300), lambda: jnp.eye(2)]
+)
+def test_new_arrays_share_no_memory(make, monkeypatch):
+    monkeypatch.setattr(repeated, "_SECONDS_BEFORE_COMPILING", 1)
+    monkeypatch.setattr(repeated, "_SECONDS_BEFORE_LOADING", 1)
+    arrays = [make() for _ in range(5)]
+    assert len({x.unsafe_buffer_pointer() for x in arrays}) == 5
+
+
+def test_a_file_is_read_every_time(tmp_path):
+    path = str(tmp_path / "x.npy")
+    for i in range(4):
+        jnp.save(path, jnp.arange(3) + i)
+        assert jnp.load(path)[0] == i
+        assert jnp.fromfile(path, jnp.int32)[-1] == i + 2
+
+
 def test_a_pullback_that_is_given_other_residuals_computes_on_those():
     x = jnp.ones(4)
     for _ in range(5):

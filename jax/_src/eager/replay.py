@@ -81,7 +81,16 @@ class _Replay(Decomposer[int]):
         self._slots: list[Any] = [None] * len(jaxpr.invars)
         self._steps: list[_Step] = []
         self._num_inputs, self._output_types = len(jaxpr.invars), jaxpr.out_avals
-        self._outputs = self.walk(jaxpr, range(len(jaxpr.invars)))
+        self._varying = set(range(len(jaxpr.invars)))
+        self._outputs = list(map(self._unshared, self.walk(jaxpr, range(len(jaxpr.invars)))))
+
+    def _unshared(self, slot: int) -> int:
+        """A result that lay on a constant could change it, once it is lent to another library."""
+        if slot in self._varying:
+            return slot
+        self._steps.append(_Step(np.copy, _reader([slot]), len(self._slots)))
+        self._slots.append(None)
+        return len(self._slots) - 1
 
     @property
     def site(self) -> Site:
@@ -98,6 +107,8 @@ class _Replay(Decomposer[int]):
         first = len(self._slots)
         self._slots += [None] * len(eqn.outvars)
         results = range(first, len(self._slots))
+        if not self._varying.isdisjoint(operands):
+            self._varying.update(results)
         primitive = eqn.primitive
         atoms = (*eqn.invars, *eqn.outvars)
         largest = max([a.aval.size for a in atoms], default=0)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jax._src.base.source import never_recalled
 from jax._src.core.trace import is_eager
 from jax._src.core.values import Array
 from jax._src.numpy.creation import asarray
@@ -31,6 +32,7 @@ def _refuse_tracing(function: str) -> None:
         )
 
 
+@never_recalled
 def fromfile(
     file: Any, dtype: DTypeLike = float, count: int = -1, sep: str = "", offset: int = 0
 ) -> Array:

@@ -44,6 +44,7 @@ def savez(file: Any, *args: Any, allow_pickle: bool = True, **kwds: Any) -> None
     np.savez(file, *map(_stored, args), allow_pickle=allow_pickle, **named)
 
 
+@never_recalled
 def load(file: Any, *args: Any, **kwargs: Any) -> Any:
     """`np.load`, with an array of ours in place of one of numbers from a .npy file.
 

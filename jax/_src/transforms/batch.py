@@ -99,6 +99,8 @@ class BatchTrace(Trace):
         return self.wrap(value, dim)
 
     def recall(self, key: Hashable, function: FlatFunction, operands: list[Any]) -> Recalled | None:
+        if not operands:
+            return self.parent.recall(key, function, operands)
         values, dims = zip(*map(self.unwrap, operands), strict=True)
 
         def mapped(*inputs: Any) -> Recalled:
