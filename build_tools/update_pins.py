@@ -6,7 +6,6 @@ import argparse
 import asyncio
 import fnmatch
 import hashlib
-import itertools
 import tempfile
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
@@ -71,9 +70,10 @@ def _locks(pins: dict[str, Any]) -> Iterator[tuple[str, Callable[[str], None]]]:
     for name, requirement in pins["sources"].items():
         yield name, partial(_lock_source, requirement=requirement)
     for table, options in [("python", []), ("python_without_dependencies", ["--no-deps"])]:
-        for name, version in itertools.product(pins[table], pins["python_versions"]):
-            requirements = pins["python_instead"].get(f"{name}_{version}", pins[table][name])
-            yield f"python/{name}_{version}", wheels(options + requirements, version)
+        for name, usual in pins[table].items():
+            for version in pins["python_only"].get(name, pins["python_versions"]):
+                requirements = pins["python_instead"].get(f"{name}_{version}", usual)
+                yield f"python/{name}_{version}", wheels(options + requirements, version)
     for name, specs in pins["conda"].items():
         yield f"conda/{name}", partial(_lock_conda, specs=specs)
 

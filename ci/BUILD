@@ -26,11 +26,18 @@ py_binary(
     data = ["//build_tools:fetch.py"],
     imports = ["build_tools"],
     main = "library_suite.py",
+    tags = ["manual"],  # It fetches the libraries.
     deps = [
         "//jax",
-        "//tests/ecosystem:libraries",
         "//third_party/python:pytest",
+        "@ecosystem//:site",
     ],
+)
+
+py_binary(
+    name = "scan_libraries",
+    main = "scan_libraries.py",
+    deps = ["//jax"],
 )
 
 py_binary(
@@ -46,6 +53,7 @@ py_library(
         "nightly.py",
         "public_api.py",
         "release_files.py",
+        "scan_libraries.py",
     ] + glob(["on_gpu/*.py"]),
     data = [
         "public_api.txt",

@@ -16,6 +16,8 @@ jobs:
       matrix:
         python: ["3.11", "3.12", "3.13", "3.14"]
         cell: [cpu 1/3, cpu 2/3, cpu 3/3, devices 1/1]
+        include:
+          - { python: "3.12", cell: libraries 1/1 }
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     env:

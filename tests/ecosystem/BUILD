@@ -1,25 +1,26 @@
-load("@ecosystem//:paths.bzl", "SITE")
 load("//build_tools:jax_test.bzl", "jax_test")
-load("//build_tools:python.bzl", "py_library")
 
-# It is here, and not in third_party/python, so that building Javelin does not download it.
-py_library(
-    name = "libraries",
-    imports = [SITE],
-    visibility = ["//ci:__pkg__"],
+PROGRAMS = [file.removesuffix(".py") for file in glob(["*_test.py"])]
+
+# All targets here are manual, so that `//...` does not fetch the libraries.
+test_suite(
+    name = "ecosystem",
+    tags = ["manual"],
+    tests = [name + "_cpu" for name in PROGRAMS],
 )
 
 # One real program or more for each library, at the versions of third_party/pins.toml.
 [
     jax_test(
-        name = file.removesuffix(".py"),
+        name = name,
         timeout = "long",
         backends = ["cpu"],
         data = [
             "__init__.py",
             "conftest.py",
         ],
-        deps = [":libraries"],
+        tags = ["manual"],
+        deps = ["@ecosystem//:site"],
     )
-    for file in glob(["*_test.py"])
+    for name in PROGRAMS
 ]
