@@ -162,7 +162,7 @@ def _check_installed(
 def _check_constraints(environment: Environment, wheels: Path, version: str) -> None:
     """Without the constraints, either upgrade would put Google's JAX back."""
     environment.install("uv")
-    upgrade = ["--upgrade", "--constraint", wheels / "constraints.txt", "chex"]
+    upgrade = ["--upgrade", "--constraint", str(wheels / "constraints.txt"), "chex"]
     environment.install("--upgrade-strategy=eager", *upgrade)
     environment.run("-c", _SMOKE_TEST, version)
     environment.run("-m", "uv", "pip", "install", "--quiet", *upgrade)
