@@ -72,7 +72,7 @@ def _check_out(commit: str, date: datetime.date, clone: Path) -> str:
 
 
 def collect(built: Path, wheels: Path) -> None:
-    """Adds one build's wheels and constraints. A file that several builds make must be the same in each."""
+    """Adds one build's files. One that several builds make must be the same in each."""
     wheels.mkdir(parents=True, exist_ok=True)
     for wheel in built.iterdir():
         kept = wheels / wheel.name
