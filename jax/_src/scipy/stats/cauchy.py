@@ -48,9 +48,17 @@ def _upper_quantile(q: Real) -> Real:
 
 @function
 def ppf(q: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.cauchy.ppf(jnp.array([0.1, 0.75])).round(4)
+    Array([-3.0777,  1.    ], dtype=float32)
+    """
     return located(-_upper_quantile(q), loc, scale)
 
 
 @function
 def isf(q: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.cauchy.isf(jnp.array([0.1, 0.75])).round(4)
+    Array([ 3.0777, -1.    ], dtype=float32)
+    """
     return located(_upper_quantile(q), loc, scale)

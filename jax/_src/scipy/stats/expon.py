@@ -37,6 +37,10 @@ sf, cdf, logcdf = exponential_of(logsf), complement_of(logsf, "cdf"), complement
 
 @function
 def ppf(q: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.expon.ppf(jnp.array([0.1, 0.75])).round(4)
+    Array([0.1054, 1.3863], dtype=float32)
+    """
     return located(valid(is_chance(q), -np.log1p(-q)), loc, scale)
 
 

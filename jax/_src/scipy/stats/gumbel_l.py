@@ -23,6 +23,10 @@ logsf = mirror_of(gumbel_r.logcdf, "logsf", __name__)
 
 @function
 def ppf(p: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.gumbel_l.ppf(jnp.array([0.1, 0.75])).round(4)
+    Array([-2.2504,  0.3266], dtype=float32)
+    """
     return located(np.log(-np.log1p(-p)), loc, scale)
 
 

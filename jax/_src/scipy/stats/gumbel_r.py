@@ -52,6 +52,10 @@ def logsf(x: Real, loc: Real = 0, scale: Real = 1) -> Real:
 
 @function
 def ppf(p: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.gumbel_r.ppf(jnp.array([0.1, 0.75])).round(4)
+    Array([-0.834 ,  1.2459], dtype=float32)
+    """
     return located(-np.log(0.0 - np.log(p)), loc, scale)
 
 

@@ -38,9 +38,17 @@ sf = mirror_of(cdf, "sf")
 
 @function
 def ppf(x: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.logistic.ppf(jnp.array([0.1, 0.75])).round(4)
+    Array([-2.1972,  1.0986], dtype=float32)
+    """
     return located(log_odds(x), loc, scale)
 
 
 @function
 def isf(x: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.logistic.isf(jnp.array([0.1, 0.75])).round(4)
+    Array([ 2.1972, -1.0986], dtype=float32)
+    """
     return located(-log_odds(x), loc, scale)

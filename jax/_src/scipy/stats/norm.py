@@ -41,9 +41,17 @@ sf, logsf = mirror_of(cdf, "sf"), mirror_of(logcdf, "logsf")
 
 @function
 def ppf(q: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.norm.ppf(jnp.array([0.1, 0.75])).round(4)
+    Array([-1.2816,  0.6745], dtype=float32)
+    """
     return located(ndtri(q), loc, scale)
 
 
 @function
 def isf(q: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.norm.isf(jnp.array([0.1, 0.75])).round(4)
+    Array([ 1.2816, -0.6745], dtype=float32)
+    """
     return located(-ndtri(q), loc, scale)

@@ -41,6 +41,10 @@ sf, cdf, logcdf = exponential_of(logsf), complement_of(logsf, "cdf"), complement
 
 @function
 def ppf(q: Real, b: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.pareto.ppf(jnp.array([0.1, 0.75]), 2.0).round(4)
+    Array([1.0541, 2.    ], dtype=float32)
+    """
     return located(valid(is_chance(q) & (b > 0), np.exp(-np.log1p(-q) / b)), loc, scale)
 
 

@@ -46,6 +46,10 @@ def cdf(x: Real, loc: Real = 0, scale: Real = 1) -> Real:
 
 @function
 def ppf(q: Real, loc: Real = 0, scale: Real = 1) -> Real:
+    """
+    >>> jax.scipy.stats.uniform.ppf(jnp.array([0.1, 0.75])).round(4)
+    Array([0.1 , 0.75], dtype=float32)
+    """
     return located(valid(is_chance(q), q), loc, scale)
 
 

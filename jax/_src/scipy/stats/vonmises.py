@@ -55,7 +55,7 @@ def _profile(kappa: Real, direction: Real, t: Real) -> Profile:
     sine = sinpi(0.5 * angle)
     # The rule stops where the density has fallen by the factor `exp(-40)`.
     last = plain(sine * sine + 20 / kappa)
-    reach = np.arctan2(np.sqrt(last), np.sqrt(1 - last)) * (2 / PI) - plain(angle)
+    reach: Real = np.arctan2(np.sqrt(last), np.sqrt(1 - last)) * (2 / PI) - plain(angle)
     reach = np.where((direction > 0) & (last < 1), lesser(length, reach), length)
     total = 0.0
     for node, weight in gauss_rule(28):
