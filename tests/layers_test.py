@@ -170,6 +170,6 @@ def test_identity():
 
 
 def test_passes_give_rules_only_the_parameters_that_rules_take():
-    """`eqn.params` has the optional ones too, and is for users: a policy of `checkpoint` is theirs."""
+    """`eqn.params` has the optional ones too. It is for users, as in a policy of `checkpoint`."""
     readers = [x for x in (PACKAGE / "_src").rglob("*.py") if "eqn.params" in x.read_text()]
     assert [path.name for path in readers] == ["residuals.py"], "Use eqn.rule_params."

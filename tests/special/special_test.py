@@ -111,6 +111,10 @@ def test_lambertw_finds_the_branch_that_is_asked_for(x64):
     assert special.lambertw(0.0, 1) == -inf
 
 
+def test_the_zeros_of_gammaln_are_positive():
+    assert not np.signbit(jax.jit(special.gammaln)(np.float32([1, 2]))).any()
+
+
 def test_polygamma_overflows_to_infinity(x64):
     assert special.polygamma(np.array([300, 301]), 3.5).tolist() == [-inf, inf]
 

@@ -140,8 +140,8 @@ def reduce(
         return [values.broadcast(start, kept) for start in initial]
     if x.dtype == "bool" and x.op == "param" and how.combiner in ("and", "or"):
         # A vector of bools is a mask, which LLVM would make of the bytes at each step.
-        as_bytes = [[values.convert(y, "u8")] for y in (x, *initial)]
-        return [values.convert(reduce(values, *as_bytes, how)[0], "bool")]
+        as_bytes, start = values.convert(x, "u8"), values.convert(initial[0], "u8")
+        return [values.convert(reduce(values, [as_bytes], [start], how)[0], "bool")]
     long_axes = [axis for axis in how.axes if x.shape[axis] > 1]
     is_short = terms <= SHORT_AXIS or x.rows <= math.prod(x.shape[: long_axes[0]])
     parts = 1 if is_short or how.is_ordered else _count_parts(x, long_axes, terms)

@@ -63,7 +63,7 @@ def lgamma(x: Real) -> Real:
     size = np.abs(x)
     is_small, logarithm = size < 0.5, np.log(size)
     roots = np.where(is_small, x * (x - 1), (size - 1) * (size - 2))
-    fitted = roots * fits.LGAMMA(np.where(is_small, 1 + x, size))
+    fitted = roots * fits.LGAMMA(np.where(is_small, 1 + x, size)) + 0.0  # Not -0.0 at 1.
     far = (size - 0.5) * (logarithm - 1) + (stirling_remainder(size) + (LOG_ROOT_TWO_PI - 0.5))
     value = np.where(size < LARGE, fitted - np.where(is_small, logarithm, 0.0), far)
     value = when(x <= -0.5, lambda: -np.log(np.abs(sinpi(x)) * size / PI) - value, value)
