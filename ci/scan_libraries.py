@@ -90,6 +90,7 @@ def scan(folders: Iterable[Path], with_tests: bool = False) -> dict[str, dict[st
 def _resolve(name: str) -> Any:
     owner, _, last = name.rpartition(".")
     if not owner:
+        importlib.import_module("jax")  # Until then, another `jaxlib` may be found.
         return importlib.import_module(name)
     parent = _resolve(owner)
     if hasattr(parent, "__path__") and not hasattr(parent, last):
