@@ -1,6 +1,7 @@
 """Allocations, and copies between the host and the cards."""
 
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -90,11 +91,20 @@ def test_a_download_can_be_started_early():
 
 @needs_mock
 def test_a_download_outlives_its_array():
+    def in_use():
+        return jax.devices()[0].memory_stats()["bytes_in_use"]
+
     with recorded() as calls:
         x = jax.device_put(VALUES).block_until_ready()
         with copies_held():
             x.copy_to_host_async()
             x.delete()
+            held = in_use()
+        # A thread of the plugin makes the copy, and only then frees the memory.
+        deadline = time.monotonic() + 60
+        while in_use() > held - VALUES.nbytes:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
         np.testing.assert_array_equal(jax.device_put(-VALUES), -VALUES)
     assert calls["download"] == [VALUES.nbytes] * 2
 
