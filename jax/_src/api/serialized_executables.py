@@ -18,6 +18,7 @@ from _javelin import native
 from _javelin.native import ArrayImpl, Placement
 
 from jax._src.api.stages import Compiled, Traced
+from jax._src.base import locks
 from jax._src.compiled.programs import Ends, Program, Request
 from jax._src.core.functions import CallShape, TracedFunction
 from jax._src.core.jaxpr import Jaxpr, Var
@@ -118,7 +119,8 @@ def serialize(compiled: Compiled) -> tuple[bytes, tree.PyTreeDef, tree.PyTreeDef
 def _saved_executable(program: Program | _LoadedProgram) -> Any:
     executable: Any = program.executable
     if isinstance(program, Program) and not isinstance(executable, native.Executable):
-        from jax._src.cpu.saved import SavedExecutable  # LLVM is slow to load.
+        with locks.compiler:
+            from jax._src.cpu.saved import SavedExecutable  # LLVM is slow to load.
 
         return SavedExecutable.of(executable)
     if isinstance(program, Program) and program.module.host_calls:

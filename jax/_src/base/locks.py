@@ -19,6 +19,10 @@ def held_across_forks() -> threading.RLock:
     return lock
 
 
+compiler = held_across_forks()
+"""Held to load our compiler, and inside LLVM. A forked child must find neither half done."""
+
+
 class cached_property(Generic[T]):  # noqa: N801
     """Like that of `functools`, which before Python 3.12 has one lock for all instances.
 

@@ -234,7 +234,8 @@ class Program:
         """What our own compiler is given. None if the program is left to XLA."""
         if not self._suits_own_compiler:
             return None
-        from jax._src.cpu import programs  # LLVM is slow to load.
+        with locks.compiler:
+            from jax._src.cpu import programs  # LLVM is slow to load.
 
         return programs.prepare(*self._take_graph(), self._aliases, self._boundary)
 

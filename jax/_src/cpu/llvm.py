@@ -15,9 +15,6 @@ from jax._src.base import locks
 from jax._src.cpu.emitter import Code
 from jax._src.cpu.instructions import METADATA
 
-# A forked child must not find LLVM in the middle of another thread's work.
-_in_llvm = locks.held_across_forks()
-
 _library_numbers = itertools.count()
 # A linker keeps some kilobytes for each library that it ever had, so a new one follows.
 _LIBRARIES_PER_LINKER = 64
@@ -44,7 +41,7 @@ class Processor(NamedTuple):
 
 @functools.cache
 def this_processor() -> Processor:
-    with _in_llvm:
+    with locks.compiler:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         features = llvm.get_host_cpu_features().flatten()
@@ -84,7 +81,11 @@ def compile_functions(
     text = "\n".join(
         [f'target triple = "{processor.triple}"', *declarations, *definitions, attributes, METADATA]
     )
-    with _in_llvm, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+    with (
+        locks.compiler,
+        llvm.create_context() as context,
+        llvm.parse_assembly(text, context) as module,
+    ):
         return _machine(processor, optimizes).emit_object(module)
 
 
@@ -98,7 +99,7 @@ class Library:
                 builder.import_symbol(name, address)
         for number in numbers:
             builder.export_symbol(f"nest{number}")
-        with _in_llvm:
+        with locks.compiler:
             serial = next(_library_numbers)
             linker = _linker(serial // _LIBRARIES_PER_LINKER)
             tracker = builder.link(linker, f"javelin{serial}")

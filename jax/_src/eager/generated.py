@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from _javelin import native
 
-from jax._src.base import caches
+from jax._src.base import caches, locks
 from jax._src.compiled.programs import list_structure
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.primitive import Primitive
@@ -23,7 +23,8 @@ from jax._src.types.array_type import ArrayType
 
 def own_plan(jaxpr: Jaxpr, out: Lowering, graph: Region) -> native.Plan:
     """Compiles the graph that `out` made of `jaxpr`, for arrays on the first CPU device."""
-    from jax._src.cpu import programs  # LLVM is slow to load.
+    with locks.compiler:
+        from jax._src.cpu import programs  # LLVM is slow to load.
 
     lowered = programs.prepare(out, graph, {}, None)
     assert lowered is not None

@@ -94,15 +94,15 @@ def test_a_download_outlives_its_array():
     def in_use():
         return jax.devices()[0].memory_stats()["bytes_in_use"]
 
+    before = in_use()
     with recorded() as calls:
         x = jax.device_put(VALUES).block_until_ready()
         with copies_held():
             x.copy_to_host_async()
             x.delete()
-            held = in_use()
         # A thread of the plugin makes the copy, and only then frees the memory.
         deadline = time.monotonic() + 60
-        while in_use() > held - VALUES.nbytes:
+        while in_use() > before:
             assert time.monotonic() < deadline
             time.sleep(0.01)
         np.testing.assert_array_equal(jax.device_put(-VALUES), -VALUES)
