@@ -73,8 +73,9 @@ def test_arrays_and_programs_on_another_platform():
         assert (jax.default_backend(), first.platform) == ("abacus", "abacus")
         assert pickle.loads(pickle.dumps(second)) is second
         assert first.addressable_memories()[0] == first.memory("device") != cpu.default_memory()
-        assert [x.kind for x in first.addressable_memories()[1:]] == ["pinned_host", "unpinned_host"]
-        fails(ValueError, "no memory of the kind", first.memory, "disk")
+        kinds = [memory.kind for memory in first.addressable_memories()]
+        assert kinds == ["device", "pinned_host", "unpinned_host"]
+        fails(ValueError, "memory kind 'disk'", first.memory, "disk")
         values = np.arange(6, dtype=np.float32).reshape(2, 3)
         x = jnp.asarray(values)
         assert (x.device, x.committed, (x + 1).device, jax.jit(jnp.sin)(x).device) == (

@@ -28,7 +28,7 @@ def test_only_a_gpu_gets_narrow_factors(name, dtype):
         return re.findall(r"x(b?f\d+)>", line)
 
     half = dtype.replace("loat", "")
-    assert element_types("cuda") == [half, half, "f32" if name == "dot_general" else half]
+    assert element_types("cuda") == [half] * 3
     assert element_types("cpu") == ["f32"] * 3
 
 

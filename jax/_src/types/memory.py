@@ -24,5 +24,5 @@ class Space(enum.Enum):
 def checked_kind(kind: str | None) -> str:
     """None stands for a device's own memory."""
     if kind is not None and kind not in KINDS:
-        raise ValueError(f"Could not find the memory kind {kind!r}. The kinds are {KINDS}.")
+        raise ValueError(f"There is no memory kind {kind!r}. The kinds are {KINDS}.")
     return kind or DEVICE
