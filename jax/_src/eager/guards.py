@@ -89,8 +89,8 @@ def _check_execution(name: str, operands: Sequence[Any]) -> None:
             )
     if config.current().no_execution:
         raise RuntimeError(
-            f"JAX tried to execute function {name}, but the no_execution config option is set. "
-            "Tracing, lowering and compiling are allowed."
+            f"{name} cannot run while jax.no_execution is on, which allows only tracing, lowering "
+            "and compiling."
         )
 
 

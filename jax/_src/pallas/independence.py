@@ -76,12 +76,14 @@ def find_independence(kernel: Kernel) -> Independence:
     points = _Points(kernel)
     long = tuple(axis for axis, n in enumerate(grid) if n > 1)
 
-    def candidates() -> Any:
-        yield long
-        yield tuple(axis for axis in long if points.are_independent((axis,)))
-        yield from (long[:count] for count in range(len(long) - 1, 0, -1))
+    def size(axes: Axes) -> int:
+        return math.prod(shapes.take(grid, axes))
 
-    axes = next((axes for axes in candidates() if axes and points.are_independent(axes)), ())
+    axes = long
+    if not points.are_independent(long):
+        apart = tuple(axis for axis in long if points.are_independent((axis,)))
+        others = sorted([apart, *(long[:count] for count in range(1, len(long)))], key=size)
+        axes = next((x for x in reversed(others) if x and points.are_independent(x)), ())
     outputs = range(kernel.num_inputs, len(kernel.mappings))
     return Independence(axes, tuple(filter(points.is_overwritten, outputs)))
 
