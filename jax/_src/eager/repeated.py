@@ -31,6 +31,8 @@ _CALLS_BEFORE_RECORDING = 2
 # Compiling takes a few milliseconds, and loading the compiler about fifty more.
 _SECONDS_BEFORE_COMPILING, _SECONDS_BEFORE_LOADING = 1e-3, 1e-2
 _MOST_ENTRIES = 4096
+# Up to this many elements, calling a kernel may take longer than running it.
+_LARGEST_CALL = 1 << 14
 # A recording keeps the arrays that the function made of its options, such as a window's weights.
 _MOST_CONSTANT_ELEMENTS = 1 << 13
 
@@ -70,7 +72,10 @@ class _Recording:
         # Without a replay, the intermediates are large, and each would be kept to the end.
         plan = replay or self._compiled()
         self.plan = plan or native.Plan.of_launcher(self._evaluate)
-        self.seconds = 0.0 if replay else None
+        # Compiling gains nothing if all its time goes to one kernel.
+        is_one_kernel = len(jaxpr.eqns) == 1 and jaxpr.eqns[0].primitive.native_kernel is not None
+        is_one_kernel &= any(x.size > _LARGEST_CALL for x in operands)
+        self.seconds = 0.0 if replay and not is_one_kernel else None
 
     def _evaluate(self, operands: list[Any]) -> list[Any]:
         with using(root_trace()):
