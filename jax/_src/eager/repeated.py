@@ -73,7 +73,9 @@ class _Recording:
         plan = replay or self._compiled()
         self.plan = plan or native.Plan.of_launcher(self._evaluate)
         # Compiling gains nothing if all its time goes to one kernel.
-        is_one_kernel = len(jaxpr.eqns) == 1 and jaxpr.eqns[0].primitive.native_kernel is not None
+        is_one_kernel = len(jaxpr.eqns) == 1 and bool(
+            (only := jaxpr.eqns[0].primitive).pointwise or only.native_kernel
+        )
         is_one_kernel &= any(x.size > _LARGEST_CALL for x in operands)
         self.seconds = 0.0 if replay and not is_one_kernel else None
 
