@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 import jax
 import jax.numpy as jnp
 from jax import P, lax
+from jax._src.options import config
 from jax.sharding import AxisType
 from tests.parallel.support import counting, mesh_of, put
 from tests.support import assert_close, random_array
@@ -152,3 +153,30 @@ def test_reductions_that_no_collective_does_take_a_sharded_axis(kind):
 
     x = random_array((8, 4), "int32")
     assert_close(jax.jit(reductions)(put(x, mesh_of(kind, a=2, b=2), "a", "b")), reductions(x), 0)
+
+
+@pytest.mark.parametrize(
+    "native",
+    [
+        lambda x: jnp.sort(x, 1),
+        lambda x: jnp.linalg.cholesky(x.T @ x + 50 * jnp.eye(6)),
+        lambda x: jax.pure_callback(np.negative, jax.ShapeDtypeStruct(x.shape, x.dtype), x),
+    ],
+    ids=["sort", "cholesky", "callback"],
+)
+@pytest.mark.parametrize(
+    "collective",
+    [
+        lambda x: lax.all_gather(x, "a", axis=1, tiled=True),
+        lambda x: lax.psum_scatter(x, "a", scatter_dimension=1, tiled=True),
+    ],
+    ids=["all_gather", "psum_scatter"],
+)
+def test_a_collective_along_columns_leaves_native_code_its_row_major_arrays(native, collective):
+    def mapped(f):
+        return jax.shard_map(f, mesh=mesh_of(a=2), in_specs=P("a"), out_specs=P("a"))
+
+    x = random_array((16, 6))
+    expected = mapped(collective)(np.concatenate([native(part) for part in np.split(x, 2)]))
+    with config.cpu_compiler("xla"):
+        assert_close(jax.jit(mapped(lambda x: collective(native(x))))(x), expected)

@@ -74,7 +74,6 @@ class ForeignCall(PureCallback):
                 target=params["target_name"],
                 config=params["attributes"],
                 has_side_effect=params["has_side_effect"],
-                has_layouts=True,
                 operand_layouts=params["input_layouts"],
                 result_layouts=params["output_layouts"],
                 aliases=params["input_output_aliases"],

@@ -92,7 +92,6 @@ class GpuKernel(Primitive):
             types=results,
             target=gpu_libraries.TARGET,
             config=attributes,
-            has_layouts=True,
             operand_layouts=list(map(order, operands)),
             result_layouts=list(map(order, results)),
             aliases=[] if overwrites is None else [(overwrites, 0)],

@@ -244,7 +244,6 @@ def _call(
         types=[*by_heads, *types[num_by_heads:], workspace],
         target=f"__cudnn$fmha{'ScaleBias' * form.has_bias}Softmax{direction}",
         backend_config=json.dumps({"cudnn_fmha_backend_config": config}),
-        has_layouts=True,
         result_layouts=[_HEADS_FIRST] * num_by_heads,
     )
     for i in range(num_by_heads):

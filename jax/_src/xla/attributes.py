@@ -120,7 +120,6 @@ def _custom_call(
     node: Node,
     target: str,
     config: Mapping[str, Any] | None = None,
-    has_layouts: bool = False,
     operand_layouts: Sequence[Sequence[int] | None] = (),
     result_layouts: Sequence[Sequence[int] | None] = (),
     aliases: Sequence[tuple[int, int]] = (),
@@ -137,7 +136,7 @@ def _custom_call(
     }
     if config is not None:
         attributes["backend_config"] = syntax.dictionary(config)
-    if has_layouts:
+    if config is not None or result_layouts:  # Unless told, XLA orders the axes as it likes.
         attributes["operand_layouts"] = syntax.layouts(
             [x.type for x in node.operands], operand_layouts
         )

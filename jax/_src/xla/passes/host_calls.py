@@ -57,7 +57,6 @@ def thread_launch_number(out: Builder, graph: Region) -> list[HostCall]:
                 target="javelin_callback",
                 config={"index": len(calls) - 1},
                 has_side_effect=node.attributes["has_effect"],
-                has_layouts=out.platform != "cpu",  # There XLA is free to order the axes.
             )[1:]
 
         return out.replicated(node.operands, len(node.type), call)
