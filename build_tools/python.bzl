@@ -1,7 +1,7 @@
 """Python rules on the pinned interpreter."""
 
 load("@gcc//:paths.bzl", GCC = "PREFIX")
-load("@python//:paths.bzl", "PREFIX")
+load("@python//:paths.bzl", "PREFIX", "VERSION")
 
 PYTHON = PREFIX + "/bin/python3"
 
@@ -53,9 +53,34 @@ def _runfiles(ctx, more = []):
     own = ctx.runfiles(ctx.files.srcs + ctx.files.data + more)
     return own.merge_all([dep[DefaultInfo].default_runfiles for dep in ctx.attr.deps])
 
+_PRECOMPILE = """
+import py_compile, sys
+mode = py_compile.PycInvalidationMode.CHECKED_HASH
+for source, output in zip(sys.argv[1::2], sys.argv[2::2]):
+    py_compile.compile(source, output, doraise=True, invalidation_mode=mode)
+"""
+
+def _bytecode(ctx):
+    """The sources' files in `__pycache__`, without which each sandboxed test compiles them anew."""
+    outputs, arguments = [], ctx.actions.args().add_all(["-I", "-c", _PRECOMPILE])
+    for source in ctx.files.srcs:
+        folder = source.dirname.removeprefix(ctx.label.package)
+        name = "%s.cpython-%s.pyc" % (source.basename.removesuffix(".py"), VERSION.replace(".", ""))
+        outputs.append(ctx.actions.declare_file(("%s/__pycache__/%s" % (folder, name)).lstrip("/")))
+        arguments.add(source).add(outputs[-1])
+    ctx.actions.run(
+        executable = PYTHON,
+        arguments = [arguments],
+        inputs = ctx.files.srcs,
+        outputs = outputs,
+        mnemonic = "PyCompile",
+    )
+    return outputs
+
 def _py_library(ctx):
+    runfiles = _runfiles(ctx, _bytecode(ctx) if ctx.attr.precompile else [])
     return [
-        DefaultInfo(files = depset(ctx.files.srcs + ctx.files.data), runfiles = _runfiles(ctx)),
+        DefaultInfo(files = depset(ctx.files.srcs + ctx.files.data), runfiles = runfiles),
         PyImportsInfo(imports = _imports(ctx)),
     ]
 
@@ -75,6 +100,9 @@ def _py_program(ctx):
         RunEnvironmentInfo(environment = ctx.attr.env),
     ]
 
-py_library = rule(implementation = _py_library, attrs = _LIBRARY_ATTRIBUTES)
+py_library = rule(
+    implementation = _py_library,
+    attrs = _LIBRARY_ATTRIBUTES | {"precompile": attr.bool(doc = "Whether programs get bytecode.")},
+)
 py_binary = rule(implementation = _py_program, attrs = _PROGRAM_ATTRIBUTES, executable = True)
 py_test = rule(implementation = _py_program, attrs = _PROGRAM_ATTRIBUTES, test = True)

@@ -4,6 +4,7 @@ py_library(
     name = "jax",
     srcs = glob(["**/*.py"]),
     data = ["py.typed"],
+    precompile = True,
     visibility = ["//visibility:public"],
     deps = [
         "//jaxlib/python",
