@@ -31,13 +31,20 @@ _STANDARD_DTYPES = (
 
 
 def isdtype(dtype: DTypeLike, kind: Any) -> bool:
-    """Whether `dtype` is `kind`, is of that kind, or is one of a tuple of those.
+    """Tests whether a dtype is a given one, or is of a given kind.
 
-    The kinds are 'bool', 'signed integer', 'unsigned integer', 'integral', 'real floating',
-    'complex floating' and 'numeric'.
+    Args:
+        dtype: the dtype to test.
+        kind: a dtype, the name of a kind, or a tuple of those. The kinds are "bool", "signed
+            integer", "unsigned integer", "integral", "real floating", "complex floating" and
+            "numeric".
 
-    >>> jnp.isdtype(jnp.bfloat16, ("integral", "real floating"))
-    True
+    Returns:
+        A Python bool: whether `dtype` matches `kind`, or any entry of the tuple.
+
+    Examples:
+        >>> jnp.isdtype(jnp.bfloat16, ("integral", "real floating"))
+        True
     """
     if isinstance(kind, tuple):
         return True in [isdtype(dtype, each) for each in kind]
@@ -49,9 +56,22 @@ def isdtype(dtype: DTypeLike, kind: Any) -> bool:
 
 
 def issubdtype(arg1: Any = ..., arg2: Any = ..., *, a: Any = ..., b: Any = ...) -> bool:
-    """Whether the dtype `arg1` is `arg2`, or is of that kind, such as `jnp.floating`.
+    """Tests whether a dtype is a given one, or belongs to a category such as `jnp.floating`.
 
-    `a` and `b` are other names for the two, as in `jax.dtypes.issubdtype`.
+    Unlike NumPy's function, it counts bfloat16 and the other narrow floats as floating.
+
+    Args:
+        arg1: the dtype to test.
+        arg2: a dtype or a category.
+        a: another name for `arg1`, as in `jax.dtypes.issubdtype`.
+        b: another name for `arg2`.
+
+    Returns:
+        A Python bool.
+
+    Examples:
+        >>> jnp.issubdtype(jnp.bfloat16, jnp.floating)
+        True
     """
     if (arg1 is ...) == (a is ...) or (arg2 is ...) == (b is ...):
         raise TypeError("issubdtype takes two dtypes, each given once.")
@@ -59,7 +79,18 @@ def issubdtype(arg1: Any = ..., arg2: Any = ..., *, a: Any = ..., b: Any = ...) 
 
 
 def isscalar(element: Any) -> bool:
-    """Like `np.isscalar`, and also true of an array with no axes."""
+    """Tests whether a value is a scalar, which unlike in NumPy includes an array with no axes.
+
+    Args:
+        element: any object.
+
+    Returns:
+        A Python bool, which is known also under `jit`.
+
+    Examples:
+        >>> jnp.isscalar(jnp.array(1.0)), jnp.isscalar(jnp.array([1.0]))
+        (True, False)
+    """
     if hasattr(element, "__jax_array__"):
         element = element.__jax_array__()
     return element.ndim == 0 if isinstance(element, Array | np.ndarray) else np.isscalar(element)

@@ -38,10 +38,21 @@ def _shifts(shape: shapes.Shape, bitorder: str) -> Array:
 
 
 def packbits(a: ArrayLike, axis: int | None = None, bitorder: str = "big") -> Array:
-    """Packs each eight elements along `axis` into a uint8. What is not zero is a set bit.
+    """Packs each eight truth values along an axis into one byte.
 
-    >>> jnp.packbits(jnp.array([1, 0, 1]))
-    Array([160], dtype=uint8)
+    Args:
+        a: booleans or integers. What is not zero is a set bit.
+        axis: the axis to pack along, which is padded with zeros to whole bytes. By default, the
+            array is flattened. Must be static under `jit`.
+        bitorder: "big" if the first element is the highest bit of a byte, or "little" if it is the
+            lowest.
+
+    Returns:
+        An array of uint8.
+
+    Examples:
+        >>> jnp.packbits(jnp.array([1, 0, 1]))
+        Array([160], dtype=uint8)
     """
     x, axis = manipulation.along_axis("packbits", a, axis)
     if dtypes.kind(x.dtype) not in "biu":
@@ -60,7 +71,24 @@ def _pack(x: Array, *, axis: int, bitorder: str) -> Array:
 def unpackbits(
     a: ArrayLike, axis: int | None = None, count: int | None = None, bitorder: str = "big"
 ) -> Array:
-    """The inverse of `packbits`. It gives `count` bits, or if that is negative so many fewer."""
+    """Unpacks each byte into eight zeros and ones. This is the inverse of `packbits`.
+
+    Args:
+        a: an array of uint8.
+        axis: the axis to unpack along. By default, the array is flattened. Must be static under
+            `jit`.
+        count: how many bits to return, or if negative, how many to leave off the end. Must be
+            static under `jit`.
+        bitorder: "big" if the first element is the highest bit of a byte, or "little" if it is the
+            lowest.
+
+    Returns:
+        An array of uint8.
+
+    Examples:
+        >>> jnp.unpackbits(jnp.array([160], jnp.uint8), count=3)
+        Array([1, 0, 1], dtype=uint8)
+    """
     x, axis = manipulation.along_axis("unpackbits", a, axis)
     if x.dtype != _BYTE:
         raise TypeError(f"unpackbits needs the dtype uint8, got {x.dtype}.")
@@ -81,7 +109,19 @@ def _unpack(x: Array, *, axis: int, count: int, bitorder: str) -> Array:
 
 
 def view(self: Array, dtype: DTypeLike | None = None, type: Any = None) -> Array:
-    """The same bytes as `dtype`. The last axis grows or shrinks if the elements do."""
+    """Reads the bytes of the array as another dtype, without converting the values.
+
+    Args:
+        dtype: the new dtype. If its elements have another size, the last axis grows or shrinks.
+        type: must be None, since arrays have no subclasses.
+
+    Returns:
+        An array of `dtype` with the same bytes.
+
+    Examples:
+        >>> hex(jnp.float32(1).view(jnp.uint32))
+        '0x3f800000'
+    """
     if type is not None:
         raise NotImplementedError("`view` takes no `type`, since arrays have no subclasses.")
     target = self.dtype if dtype is None else dtypes.requested(dtype, "view")

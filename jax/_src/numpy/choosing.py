@@ -33,11 +33,20 @@ def _first_that_holds(conditions: list[Array], choices: list[Array], default: Ar
 def select(
     condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike], default: ArrayLike = 0
 ) -> Array:
-    """Takes each element from the first choice whose condition holds, or else from `default`.
+    """Takes each element from the first choice whose condition holds.
 
-    >>> x = jnp.arange(4)
-    >>> jnp.select([x < 1, x < 3], [x - 10, x + 10], default=99)
-    Array([-10,  11,  12,  99], dtype=int32)
+    Args:
+        condlist: a list of boolean arrays.
+        choicelist: a list with an array for each condition. All broadcast together.
+        default: the value where no condition holds.
+
+    Returns:
+        An array in the common dtype of the choices and `default`.
+
+    Examples:
+        >>> x = jnp.arange(4)
+        >>> jnp.select([x < 1, x < 3], [x - 10, x + 10], default=99)
+        Array([-10,  11,  12,  99], dtype=int32)
     """
     if len(condlist) != len(choicelist) or len(condlist) == 0:
         raise ValueError(
@@ -51,10 +60,21 @@ def select(
 def choose(
     a: ArrayLike, choices: Sequence[ArrayLike] | Array, out: None = None, mode: str = "raise"
 ) -> Array:
-    """Takes each element from the array among `choices` that the same element of `a` names.
+    """Takes each element from the array that an index names for that position.
 
-    A number that names none is an error, which cannot be traced, or with `mode` 'clip' or 'wrap'
-    is brought into range.
+    Args:
+        a: integers, each the number of one of the choices.
+        choices: a list of arrays that broadcast with `a`.
+        out: must be None, since arrays are immutable.
+        mode: what a number that names no choice does. "raise" makes it an error, and does not work
+            under `jit`. "clip" and "wrap" bring it into range.
+
+    Returns:
+        An array whose element `i` is `choices[a[i]][i]`.
+
+    Examples:
+        >>> jnp.choose(jnp.array([1, 0, 1]), [jnp.array([1, 2, 3]), jnp.array([10, 20, 30])])
+        Array([10,  2, 30], dtype=int32)
     """
     refuse_out("choose", out)
     if mode not in ("raise", "wrap", "clip"):
@@ -88,14 +108,25 @@ def piecewise(
     *args: Any,
     **kw: Any,
 ) -> Array:
-    """Applies to each element the last function, or constant, whose condition holds there.
+    """Evaluates a function that is defined by a different formula in each region.
 
-    One function more than conditions is for the other elements, which are otherwise zero. The
-    functions get a scalar, `args` and `kw`. One that is not chosen adds no NaN to the gradient.
+    Unlike with `where`, a formula that is not chosen adds no NaN to the gradient.
 
-    >>> x = jnp.array([-2.0, 4.0])
-    >>> jnp.piecewise(x, [x < 0], [0.0, jnp.sqrt])
-    Array([0., 2.], dtype=float32)
+    Args:
+        x: the points to evaluate at.
+        condlist: a boolean array for each region. Where several hold, the last one counts.
+        funclist: a function or a constant for each condition. Unlike in NumPy, a function gets one
+            scalar at a time. One more entry is for the other elements, which are otherwise zero.
+        *args: further arguments for the functions.
+        **kw: keyword arguments for the functions.
+
+    Returns:
+        An array with the shape and dtype of `x`.
+
+    Examples:
+        >>> x = jnp.array([-2.0, 4.0])
+        >>> jnp.piecewise(x, [x < 0], [0.0, jnp.sqrt])
+        Array([0., 2.], dtype=float32)
     """
     points = operand("piecewise", x)
     masks = creation.asarray(condlist, bool)
@@ -129,9 +160,27 @@ def compress(
     fill_value: ArrayLike = 0,
     out: None = None,
 ) -> Array:
-    """The parts of `a` along `axis` for which a vector of conditions holds.
+    """Keeps the elements, rows or columns for which a condition holds.
 
-    Under `jit` or `vmap` it needs `size`, to which the result is cut or padded with `fill_value`.
+    Args:
+        condition: a vector with a truth value for each position along `axis`. If it is shorter, the
+            rest is dropped.
+        a: the array to select from.
+        axis: the axis to select along. By default, the array is flattened. Must be static under
+            `jit`.
+        size: the length of the result, which is cut off or padded to that. `jit` and `vmap` need
+            it, as a static integer.
+        fill_value: what pads the result up to `size`.
+        out: must be None, since arrays are immutable.
+
+    Returns:
+        The selected parts of `a`, in their order.
+
+    Examples:
+        >>> x = jnp.array([[1, 2, 3], [4, 5, 6]])
+        >>> jnp.compress(jnp.array([True, False, True]), x, axis=1)
+        Array([[1, 3],
+               [4, 6]], dtype=int32)
     """
     refuse_out("compress", out)
     mask = operand("compress", condition)
@@ -163,7 +212,25 @@ def padded(x: Array, is_found: Array, fill_value: Any, axis: int = 0) -> Array:
 def extract(
     condition: ArrayLike, arr: ArrayLike, *, size: int | None = None, fill_value: ArrayLike = 0
 ) -> Array:
-    """`compress` for the flattened condition and array."""
+    """Returns the elements for which a condition holds, as a vector.
+
+    With `size`, this is a form of `arr[condition]` that works under `jit`.
+
+    Args:
+        condition: a truth value for each element. It is flattened.
+        arr: the array to select from. It is flattened too.
+        size: the length of the result, which is cut off or padded to that. `jit` and `vmap` need
+            it, as a static integer.
+        fill_value: what pads the result up to `size`.
+
+    Returns:
+        A vector of the selected elements, in their order.
+
+    Examples:
+        >>> positive = jax.jit(lambda x: jnp.extract(x > 0, x, size=3))
+        >>> positive(jnp.array([-1, 5, -2, 7]))
+        Array([5, 7, 0], dtype=int32)
+    """
     mask = operand("extract", condition)
     flat = searching.contents("extract", mask).ravel() if size is None else manipulation.ravel(mask)
     return compress(flat, operand("extract", arr), size=size, fill_value=fill_value)

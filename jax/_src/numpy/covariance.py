@@ -79,14 +79,27 @@ def cov(
     aweights: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """The covariance matrix of the variables in `m` and `y`. That of one variable is a scalar.
+    """Estimates the covariance matrix of several variables from observations.
 
     Args:
-      rowvar: whether each variable is a row, and not a column.
-      bias: makes `ddof` 0 by default, in place of 1.
-      ddof: is taken from the number of samples to give the divisor.
-      fweights: how often each sample occurred.
-      aweights: how much each sample counts.
+        m: a matrix of observations, or a vector for one variable.
+        y: further variables, laid out in the same way.
+        rowvar: whether each variable is a row. Give False if each row is an observation. Must be
+            static under `jit`.
+        bias: makes `ddof` 0 by default, in place of 1.
+        ddof: what is taken from the number of observations to give the divisor.
+        fweights: how often each observation occurred, as integers.
+        aweights: how much each observation counts. Unlike in NumPy, negative weights of either kind
+            are no error, and count by their magnitude.
+        dtype: the floating or complex dtype of the result.
+
+    Returns:
+        A matrix with a row and a column for each variable, or for one variable a scalar.
+
+    Examples:
+        >>> jnp.cov(jnp.array([[1, 2, 3], [6, 4, 2]]))
+        Array([[ 1., -2.],
+               [-2.,  4.]], dtype=float32)
     """
     x, dtype = _variables("cov", m, y, rowvar, dtype)
     lost = ops.convert(checked("cov", not bias if ddof is None else ddof), dtypes.to_real(x.dtype))
@@ -109,6 +122,23 @@ def _correlation(x: Array) -> Array:
 def corrcoef(
     x: ArrayLike, y: ArrayLike | None = None, rowvar: bool = True, dtype: DTypeLike | None = None
 ) -> Array:
-    """The matrix of Pearson's correlation coefficients. The arguments are those of `cov`."""
+    """Computes Pearson's correlation coefficient for each pair of variables.
+
+    Args:
+        x: a matrix of observations, or a vector for one variable.
+        y: further variables, laid out in the same way.
+        rowvar: whether each variable is a row. Give False if each row is an observation. Must be
+            static under `jit`.
+        dtype: the floating or complex dtype of the result.
+
+    Returns:
+        A matrix of coefficients from -1 to 1, or for one variable a scalar. Those of a variable
+        with no variance are NaN.
+
+    Examples:
+        >>> jnp.corrcoef(jnp.array([1, 2, 3]), jnp.array([1, 3, 2])).round(3)
+        Array([[1. , 0.5],
+               [0.5, 1. ]], dtype=float32)
+    """
     variables, dtype = _variables("corrcoef", x, y, rowvar, dtype)
     return manipulation.squeeze(ops.convert(_correlation(variables), dtype))

@@ -68,13 +68,30 @@ def array(
     device: Any = None,
     out_sharding: Any = None,
 ) -> Array:
-    """An array with the contents of an array, a number, a buffer, or nested sequences of those.
+    """Makes an array from another array, a number, a buffer, or nested sequences of those.
 
-    Later writes to `object` never change the result, whatever `copy` says.
+    Unless `jax_enable_x64` is set, 64-bit data becomes 32-bit, and an integer that does not fit
+    raises `OverflowError`. Unlike in NumPy, the elements can only be booleans and numbers. Later
+    writes to `object` never change the result, whatever `copy` says.
 
-    >>> jnp.array([[1, 2], [3, 4]], dtype=jnp.int8)
-    Array([[1, 2],
-           [3, 4]], dtype=int8)
+    Args:
+        object: the data to convert.
+        dtype: the dtype of the result, by default inferred from the data.
+        copy: whether the result must survive the deletion or donation of `object`.
+        order: "K", "C" or None, which all mean row-major order.
+        ndmin: the least number of axes. Missing ones are added in front, with length 1.
+        device: the device or sharding to put the result on.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array with the contents of `object`.
+
+    Examples:
+        >>> jnp.array([[1, 2], [3, 4]], dtype=jnp.int8)
+        Array([[1, 2],
+               [3, 4]], dtype=int8)
+        >>> jnp.array([1, 2.5])
+        Array([1. , 2.5], dtype=float32)
     """
     result = asarray(object, dtype, order)
     if copy and result is object and isinstance(result, ArrayImpl):
@@ -92,7 +109,29 @@ def asarray(
     device: Any = None,
     out_sharding: Any = None,
 ) -> Array:
-    """Like `array`, and returns `a` itself if that is an array of the right dtype."""
+    """Converts the input to an array, and returns it unchanged if it already is one.
+
+    It accepts all that `array` does. Most functions of `jax.numpy` refuse lists, so convert those
+    with this first.
+
+    Args:
+        a: an array, a number, a buffer, or nested sequences of those.
+        dtype: the dtype of the result, by default that of the data.
+        order: "K", "C" or None, which all mean row-major order.
+        copy: if true, the result is a new array, as that of `array` is.
+        device: the device or sharding to put the result on.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        `a` itself if it is a JAX array of the right dtype, and otherwise a new array.
+
+    Examples:
+        >>> x = jnp.asarray([1, 2, 3])
+        >>> jnp.asarray(x) is x
+        True
+        >>> jnp.asarray(x, jnp.float32)
+        Array([1., 2., 3.], dtype=float32)
+    """
     if copy:
         return array(a, dtype, order=order, device=device, out_sharding=out_sharding)
     if order not in (None, "K", "C"):
@@ -107,13 +146,46 @@ def asarray(
 def astype(
     x: ArrayLike, dtype: DTypeLike | None, /, *, copy: bool = False, device: Any = None
 ) -> Array:
-    """Casts `x`. The result is never weakly typed."""
+    """Casts an array to another dtype.
+
+    A float that becomes an integer is rounded towards zero.
+
+    Args:
+        x: the array to cast.
+        dtype: the new dtype. None stands for the default float.
+        copy: whether the result must survive the deletion or donation of `x`.
+        device: the device or sharding to put the result on.
+
+    Returns:
+        An array of `dtype` in the shape of `x`. It is never weakly typed.
+
+    Examples:
+        >>> jnp.astype(jnp.array([-1.75, 0.5, 2.75]), jnp.int32)
+        Array([-1,  0,  2], dtype=int32)
+    """
     result = _cast("astype", x, float if dtype is None else dtype)
     return ops.moved(array(result) if copy else result, device)
 
 
 def copy(a: ArrayLike, order: str | None = None) -> Array:
-    """An array that survives the deletion or donation of `a`."""
+    """Returns a copy of an array that survives the deletion or donation of the original.
+
+    Arrays are immutable, so unlike in NumPy you need no copy to guard against writes.
+
+    Args:
+        a: the array to copy.
+        order: "K", "C" or None, which all mean row-major order.
+
+    Returns:
+        A new array with the contents of `a`.
+
+    Examples:
+        >>> x = jnp.arange(3)
+        >>> y = jnp.copy(x)
+        >>> x.delete()
+        >>> y
+        Array([0, 1, 2], dtype=int32)
+    """
     return array(operand("copy", a), order=order)
 
 
@@ -125,7 +197,25 @@ def full(
     device: Any = None,
     out_sharding: Any = None,
 ) -> Array:
-    """An array of `shape` that repeats `fill_value`."""
+    """Makes an array that is filled with one value.
+
+    Args:
+        shape: the length of each axis, or one integer for a vector. Must be static under `jit`.
+        fill_value: a scalar, or an array that broadcasts to `shape`. It may be traced.
+        dtype: the dtype of the result, by default that of `fill_value`.
+        device: the device or sharding to put the result on.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array of `shape` that repeats `fill_value`.
+
+    Examples:
+        >>> jnp.full(3, 7, dtype=jnp.float32)
+        Array([7., 7., 7.], dtype=float32)
+        >>> jnp.full((2, 3), jnp.array([1, 2, 3]))
+        Array([[1, 2, 3],
+               [1, 2, 3]], dtype=int32)
+    """
     value = checked("full", fill_value, 1) if dtype is None else _cast("full", fill_value, dtype, 1)
     return on_device(manipulation.broadcast_to(value, shape), device, out_sharding)
 
@@ -142,21 +232,71 @@ def _new_type(function: str, shape: Any, dtype: DTypeLike | None) -> ArrayType:
 def zeros(
     shape: Any, dtype: DTypeLike | None = None, *, device: Any = None, out_sharding: Any = None
 ) -> Array:
-    """An array of zeros, by default floating."""
+    """Makes an array of zeros.
+
+    Args:
+        shape: the length of each axis, or one integer for a vector. Must be static under `jit`.
+        dtype: the dtype of the result, by default float32, or float64 with `jax_enable_x64`.
+        device: the device or sharding to put the result on.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array of `shape` in which every element is 0, or False if it is boolean.
+
+    Examples:
+        >>> jnp.zeros((2, 3))
+        Array([[0., 0., 0.],
+               [0., 0., 0.]], dtype=float32)
+        >>> jnp.zeros(2, bool)
+        Array([False, False], dtype=bool)
+    """
     return on_device(ops.filled(_new_type("zeros", shape, dtype), 0), device, out_sharding)
 
 
 def ones(
     shape: Any, dtype: DTypeLike | None = None, *, device: Any = None, out_sharding: Any = None
 ) -> Array:
-    """An array of ones, by default floating."""
+    """Makes an array of ones.
+
+    Args:
+        shape: the length of each axis, or one integer for a vector. Must be static under `jit`.
+        dtype: the dtype of the result, by default float32, or float64 with `jax_enable_x64`.
+        device: the device or sharding to put the result on.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array of `shape` in which every element is 1, or True if it is boolean.
+
+    Examples:
+        >>> jnp.ones(3)
+        Array([1., 1., 1.], dtype=float32)
+        >>> jnp.ones((2, 2), int)
+        Array([[1, 1],
+               [1, 1]], dtype=int32)
+    """
     return on_device(ops.filled(_new_type("ones", shape, dtype), 1), device, out_sharding)
 
 
 def empty(
     shape: Any, dtype: DTypeLike | None = None, *, device: Any = None, out_sharding: Any = None
 ) -> Array:
-    """An array whose contents do not matter. They are zeros."""
+    """Makes an array whose contents do not matter.
+
+    Unlike in NumPy, the memory is initialized, so this is no faster than `zeros`.
+
+    Args:
+        shape: the length of each axis, or one integer for a vector. Must be static under `jit`.
+        dtype: the dtype of the result, by default float32, or float64 with `jax_enable_x64`.
+        device: the device or sharding to put the result on.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array of zeros.
+
+    Examples:
+        >>> jnp.empty(3).at[1].set(5.0)
+        Array([0., 5., 0.], dtype=float32)
+    """
     return zeros(shape, dtype, device=device, out_sharding=out_sharding)
 
 
@@ -188,7 +328,23 @@ def full_like(
     device: Any = None,
     out_sharding: Any = None,
 ) -> Array:
-    """Like `full`, with the shape, dtype and weakness of `a` as defaults."""
+    """Makes an array with the shape and dtype of another, filled with one value.
+
+    Args:
+        a: the array whose shape and dtype are used. Its values are not read.
+        fill_value: a scalar, or an array that broadcasts to the result. It is cast to its dtype.
+        dtype: a dtype to use in place of that of `a`.
+        shape: a shape to use in place of that of `a`. Must be static under `jit`.
+        device: the device or sharding to put the result on.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        The filled array. Without `dtype`, it is weakly typed if `a` is.
+
+    Examples:
+        >>> jnp.full_like(jnp.array([0.5, 1.5]), 7)
+        Array([7., 7.], dtype=float32)
+    """
     aval = _type_like("full_like", a, None, shape)
     if dtype is not None or isinstance(aval.dtype, dtypes.ExtendedDType):
         value = _cast("full_like", fill_value, aval.dtype if dtype is None else dtype, 1)
@@ -205,7 +361,23 @@ def zeros_like(
     device: Any = None,
     out_sharding: Any = None,
 ) -> Array:
-    """Zeros, with the shape, dtype and weakness of `a` as defaults."""
+    """Makes an array of zeros with the shape and dtype of another.
+
+    Args:
+        a: the array whose shape and dtype are used. Its values are not read.
+        dtype: a dtype to use in place of that of `a`.
+        shape: a shape to use in place of that of `a`. Must be static under `jit`.
+        device: the device or sharding to put the result on.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array of zeros. Without `dtype`, it is weakly typed if `a` is.
+
+    Examples:
+        >>> params = {"weights": jnp.array([0.5, 1.5])}
+        >>> jax.tree.map(jnp.zeros_like, params)
+        {'weights': Array([0., 0.], dtype=float32)}
+    """
     return _placed_like(
         ops.filled(_type_like("zeros_like", a, dtype, shape), 0), a, device, out_sharding
     )
@@ -219,7 +391,25 @@ def ones_like(
     device: Any = None,
     out_sharding: Any = None,
 ) -> Array:
-    """Ones, with the shape, dtype and weakness of `a` as defaults."""
+    """Makes an array of ones with the shape and dtype of another.
+
+    Args:
+        a: the array whose shape and dtype are used. Its values are not read.
+        dtype: a dtype to use in place of that of `a`.
+        shape: a shape to use in place of that of `a`. Must be static under `jit`.
+        device: the device or sharding to put the result on.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array of ones. Without `dtype`, it is weakly typed if `a` is.
+
+    Examples:
+        >>> x = jnp.array([4, 5], jnp.uint8)
+        >>> jnp.ones_like(x)
+        Array([1, 1], dtype=uint8)
+        >>> jnp.ones_like(x, shape=3)
+        Array([1, 1, 1], dtype=uint8)
+    """
     return _placed_like(
         ops.filled(_type_like("ones_like", a, dtype, shape), 1), a, device, out_sharding
     )
@@ -228,7 +418,21 @@ def ones_like(
 def empty_like(
     prototype: ArrayLike, dtype: DTypeLike | None = None, shape: Any = None, *, device: Any = None
 ) -> Array:
-    """Like `empty`, with the shape, dtype and weakness of `prototype` as defaults."""
+    """Makes an array with the shape and dtype of another, whose contents do not matter.
+
+    Args:
+        prototype: the array whose shape and dtype are used.
+        dtype: a dtype to use in place of that of `prototype`.
+        shape: a shape to use in place of that of `prototype`. Must be static under `jit`.
+        device: the device or sharding to put the result on.
+
+    Returns:
+        An array of zeros, as from `zeros_like`. Unlike in NumPy, the memory is initialized.
+
+    Examples:
+        >>> jnp.empty_like(jnp.array([3, 4]))
+        Array([0, 0], dtype=int32)
+    """
     return zeros_like(prototype, dtype, shape, device=device)
 
 
@@ -262,17 +466,67 @@ def eye(
     *,
     device: Any = None,
 ) -> Array:
-    """A matrix of zeros, with ones on the diagonal that lies `k` above the main one."""
+    """Makes a matrix with ones on one diagonal and zeros elsewhere.
+
+    Args:
+        N: the number of rows. Must be static under `jit`.
+        M: the number of columns, by default `N`. Must be static under `jit`.
+        k: the diagonal: 0 is the main one, and positive numbers lie above it. It may be traced.
+        dtype: the dtype of the result, by default floating.
+        device: the device or sharding to put the result on.
+
+    Returns:
+        A matrix of shape `(N, M)`.
+
+    Examples:
+        >>> jnp.eye(2)
+        Array([[1., 0.],
+               [0., 1.]], dtype=float32)
+        >>> jnp.eye(2, 3, k=1, dtype=int)
+        Array([[0, 1, 0],
+               [0, 0, 1]], dtype=int32)
+    """
     return ops.moved(_banded("eye", N, M, k, dtype), device)
 
 
 def identity(n: int, dtype: DTypeLike | None = None) -> Array:
-    """The identity matrix."""
+    """Makes a square matrix with ones on the main diagonal and zeros elsewhere.
+
+    Args:
+        n: the number of rows and of columns. Must be static under `jit`.
+        dtype: the dtype of the result, by default floating.
+
+    Returns:
+        The identity matrix of shape `(n, n)`.
+
+    Examples:
+        >>> jnp.identity(2)
+        Array([[1., 0.],
+               [0., 1.]], dtype=float32)
+    """
     return eye(n, dtype=dtype)
 
 
 def tri(N: int, M: int | None = None, k: int = 0, dtype: DTypeLike | None = None) -> Array:  # noqa: N803
-    """A matrix with ones on and below the diagonal `k`, and zeros above it."""
+    """Makes a matrix with ones on and below a diagonal, and zeros above it.
+
+    Args:
+        N: the number of rows. Must be static under `jit`.
+        M: the number of columns, by default `N`. Must be static under `jit`.
+        k: the highest diagonal of ones: 0 is the main one, and positive numbers lie above it.
+        dtype: the dtype of the result, by default floating.
+
+    Returns:
+        A matrix of shape `(N, M)`.
+
+    Examples:
+        A causal attention mask, in which each position sees itself and those before it:
+
+        >>> jnp.tri(3, dtype=bool)
+        Array([[ True, False, False],
+               [ True,  True, False],
+               [ True,  True,  True]], dtype=bool)
+    """
     return _banded("tri", N, M, k, dtype)
 
 
@@ -290,17 +544,61 @@ def _masked_triangle(x: Array, k: Array, *, is_lower: bool) -> Array:
 
 
 def tril(m: ArrayLike, k: int = 0) -> Array:
-    """Matrices with zeros above the diagonal `k`."""
+    """Keeps the lower triangle of a matrix, and sets the other elements to zero.
+
+    Args:
+        m: a matrix, or a stack of them in the last two axes.
+        k: the highest diagonal to keep: 0 is the main one, and -1 leaves that out.
+
+    Returns:
+        An array with the shape and dtype of `m`.
+
+    Examples:
+        >>> jnp.tril(jnp.arange(1, 10).reshape(3, 3))
+        Array([[1, 0, 0],
+               [4, 5, 0],
+               [7, 8, 9]], dtype=int32)
+    """
     return _triangle("tril", m, k)
 
 
 def triu(m: ArrayLike, k: int = 0) -> Array:
-    """Matrices with zeros below the diagonal `k`."""
+    """Keeps the upper triangle of a matrix, and sets the other elements to zero.
+
+    Args:
+        m: a matrix, or a stack of them in the last two axes.
+        k: the lowest diagonal to keep: 0 is the main one, and 1 leaves that out.
+
+    Returns:
+        An array with the shape and dtype of `m`.
+
+    Examples:
+        >>> jnp.triu(jnp.arange(1, 10).reshape(3, 3), k=1)
+        Array([[0, 2, 3],
+               [0, 0, 6],
+               [0, 0, 0]], dtype=int32)
+    """
     return _triangle("triu", m, k)
 
 
 def diag(v: ArrayLike, k: int = 0) -> Array:
-    """The matrix with a vector as its diagonal `k`, or that diagonal of a matrix."""
+    """Makes a diagonal matrix from a vector, or extracts a diagonal from a matrix.
+
+    Args:
+        v: a vector or a matrix.
+        k: the diagonal: 0 is the main one, and positive numbers lie above it. Must be static under
+            `jit`.
+
+    Returns:
+        For a vector, a square matrix with `len(v) + abs(k)` rows. For a matrix, a vector.
+
+    Examples:
+        >>> jnp.diag(jnp.array([1, 2]))
+        Array([[1, 0],
+               [0, 2]], dtype=int32)
+        >>> jnp.diag(jnp.array([[1, 2], [3, 4]]))
+        Array([1, 4], dtype=int32)
+    """
     x = operand("diag", v)
     if x.ndim == 2:
         return manipulation.diagonal(x, k)

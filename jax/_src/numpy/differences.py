@@ -47,9 +47,24 @@ def diff(
     prepend: ArrayLike | None = None,
     append: ArrayLike | None = None,
 ) -> Array:
-    """Each element less the one before it along `axis`, `n` times over. Booleans are compared.
+    """Computes the difference between each element and the one before it.
 
-    `prepend` and `append` are joined to `a` first. A scalar stands for one layer.
+    Args:
+        a: an array with at least one axis. Booleans give whether the two differ.
+        n: how many times to take differences. Must be static under `jit`.
+        axis: the axis to work along. Must be static under `jit`.
+        prepend: values to put before `a` first. A scalar stands for one layer.
+        append: values to put after `a` first.
+
+    Returns:
+        An array that is shorter by `n` along `axis`, apart from what was added.
+
+    Examples:
+        >>> squares = jnp.array([1, 4, 9, 16])
+        >>> jnp.diff(squares)
+        Array([3, 5, 7], dtype=int32)
+        >>> jnp.diff(squares, prepend=0)
+        Array([1, 3, 5, 7], dtype=int32)
     """
     x, n = operand("diff", a), static_integer(n, "The `n` of `jnp.diff`")
     if n < 0:
@@ -71,7 +86,20 @@ def diff(
 def ediff1d(
     ary: ArrayLike, to_end: ArrayLike | None = None, to_begin: ArrayLike | None = None
 ) -> Array:
-    """`diff` of the flattened array, with `to_begin` before it and `to_end` after it."""
+    """Computes the differences between neighbours in a flattened array.
+
+    Args:
+        ary: the array, which is flattened.
+        to_end: values to put after the differences.
+        to_begin: values to put before the differences.
+
+    Returns:
+        A vector with the dtype of `ary`.
+
+    Examples:
+        >>> jnp.ediff1d(jnp.array([[1, 4], [9, 16]]), to_begin=0)
+        Array([0, 3, 5, 7], dtype=int32)
+    """
     x = manipulation.ravel(operand("ediff1d", ary))
     steps = ops.sub(_part(x, 1, None, 0), _part(x, None, -1, 0))
     parts = [checked("ediff1d", part) for part in (to_begin, steps, to_end) if part is not None]
@@ -108,16 +136,23 @@ def gradient(
     axis: int | Sequence[int] | None = None,
     edge_order: int | None = None,
 ) -> Any:
-    """The slopes of sampled values along each axis, by central differences.
+    """Estimates the slopes of sampled values along each axis, by central differences.
 
-    The result is a list, unless there is just one axis.
+    This works on samples. To differentiate a function, use `jax.grad`.
 
     Args:
-      varargs: the distance between samples, or for each axis a distance or a vector of positions.
-      edge_order: the order of the one-sided differences at the ends, 1 (the default) or 2.
+        f: the samples.
+        *varargs: the distance between samples, by default 1, or for each axis a distance or a
+            vector of positions.
+        axis: the axis or axes to differentiate along, by default all. Must be static under `jit`.
+        edge_order: the order of the one-sided differences at the ends, 1 (the default) or 2.
 
-    >>> jnp.gradient(jnp.array([0.0, 1.0, 4.0, 9.0]), edge_order=2)
-    Array([0., 2., 4., 6.], dtype=float32)
+    Returns:
+        A list with an array in the shape of `f` for each axis, or for one axis just the array.
+
+    Examples:
+        >>> jnp.gradient(jnp.array([0.0, 1.0, 4.0, 9.0]), edge_order=2)
+        Array([0., 2., 4., 6.], dtype=float32)
     """
     x, *spacings = promote("gradient", f, *varargs, adjust=dtypes.to_inexact)
     axes, order = shapes.as_axes(axis, x.ndim), 1 if edge_order is None else edge_order
@@ -172,9 +207,21 @@ def _unwrap_integers(p: Array, period: Array, threshold: Array, *, axis: int) ->
 def unwrap(
     p: ArrayLike, discont: ArrayLike | None = None, axis: int = -1, period: ArrayLike = 2 * np.pi
 ) -> Array:
-    """Adds multiples of `period` so that no step along `axis` is larger than half of it.
+    """Removes the jumps from a periodic signal, such as a phase, by adding whole periods.
 
-    Steps below `discont` are left as they are. Integers with an integer period stay integers.
+    Args:
+        p: real numbers.
+        discont: steps below this are left as they are, even if they exceed half a period.
+        axis: the axis to work along. Must be static under `jit`.
+        period: the length of one turn.
+
+    Returns:
+        An array in which, by default, no step is larger than half a period. Integers with an
+        integer period stay integers.
+
+    Examples:
+        >>> jnp.unwrap(jnp.array([340, 355, 10, 25]), period=360)
+        Array([340, 355, 370, 385], dtype=int32)
     """
     x, length = operand("unwrap", p), checked("unwrap", period, 3)
     refuse_complex("unwrap", x)
@@ -204,7 +251,21 @@ def _trapezoid(y: Array, widths: Array) -> Array:
 def trapezoid(
     y: ArrayLike, x: ArrayLike | None = None, dx: ArrayLike = 1.0, axis: int = -1
 ) -> Array:
-    """The integral of the samples `y` along `axis`, at the positions `x` or `dx` apart."""
+    """Integrates sampled values along an axis, by the trapezoidal rule.
+
+    Args:
+        y: the samples.
+        x: their positions, as a vector or with as many axes as `y`.
+        dx: the distance between samples, if `x` is not given.
+        axis: the axis to integrate along. Must be static under `jit`.
+
+    Returns:
+        The integrals, as floats, in an array without that axis.
+
+    Examples:
+        >>> jnp.trapezoid(jnp.array([0, 2, 2]), x=jnp.array([0, 1, 4]))
+        Array(7., dtype=float32)
+    """
     if x is None and type(dx) in (int, float):
         y = inexact("trapezoid", y)
     heights, spacing = promote("trapezoid", y, dx if x is None else x, adjust=dtypes.to_inexact)

@@ -32,12 +32,22 @@ def _unconverted(function: str, indices: Any) -> Any:
 def insert(
     arr: ArrayLike, obj: ArrayLike | slice, values: ArrayLike, axis: int | None = None
 ) -> Array:
-    """Inserts `values` before the positions `obj` along `axis`, by default of the flattened array.
+    """Returns a copy of an array with values inserted before given positions.
 
-    The positions may be traced. Those out of bounds are clipped.
+    Args:
+        arr: the array to insert into.
+        obj: a position, a vector of them, or a slice. Positions may be traced. Unlike in NumPy,
+            those out of bounds are clipped.
+        values: what to insert. It is cast to the dtype of `arr`.
+        axis: the axis to insert along. By default, the array is flattened. Must be static under
+            `jit`.
 
-    >>> jnp.insert(jnp.arange(4), jnp.array([1, 3]), jnp.array([-1, -2]))
-    Array([ 0, -1,  1,  2, -2,  3], dtype=int32)
+    Returns:
+        An array that is longer along `axis`.
+
+    Examples:
+        >>> jnp.insert(jnp.arange(4), jnp.array([1, 3]), jnp.array([-1, -2]))
+        Array([ 0, -1,  1,  2, -2,  3], dtype=int32)
     """
     x, axis = manipulation.along_axis("insert", arr, axis)
     new = manipulation.with_rank(ops.convert_like(checked("insert", values, 2), x), x.ndim)
@@ -75,9 +85,24 @@ def delete(
     *,
     assume_unique_indices: bool = False,
 ) -> Array:
-    """Removes the parts along `axis` that an integer, a slice, integers or a mask select.
+    """Returns a copy of an array without the elements, rows or columns at given positions.
 
-    Only an array of integers can be traced, with the promise `assume_unique_indices`.
+    Args:
+        arr: the array to remove from.
+        obj: an integer, a slice, an array of integers, or a boolean mask. It must be static under
+            `jit`, except for integers with `assume_unique_indices`.
+        axis: the axis to remove along. By default, the array is flattened. Must be static under
+            `jit`.
+        assume_unique_indices: a promise that no position occurs twice, which makes the shape of the
+            result known.
+
+    Returns:
+        An array that is shorter along `axis`.
+
+    Examples:
+        >>> jnp.delete(jnp.array([[1, 2, 3], [4, 5, 6]]), 1, axis=1)
+        Array([[1, 3],
+               [4, 6]], dtype=int32)
     """
     x, axis = manipulation.along_axis("delete", arr, axis)
     extent = x.shape[axis]
@@ -104,7 +129,20 @@ def _cycled(x: Array, count: int) -> Array:
 
 
 def resize(a: ArrayLike, new_shape: Any) -> Array:
-    """An array of `new_shape` that repeats the elements of `a` as often as it takes."""
+    """Makes an array of any shape by repeating the elements of another as often as it takes.
+
+    Args:
+        a: the array whose elements are used, row by row. An empty one gives zeros.
+        new_shape: the shape of the result. Must be static under `jit`.
+
+    Returns:
+        An array of `new_shape`, with the dtype of `a`.
+
+    Examples:
+        >>> jnp.resize(jnp.array([1, 2, 3]), (2, 4))
+        Array([[1, 2, 3, 1],
+               [2, 3, 1, 2]], dtype=int32)
+    """
     x, shape = operand("resize", a), shapes.as_shape(new_shape)
     if any(extent < 0 for extent in shape):
         raise ValueError(f"resize needs non-negative extents, got {shape}.")
@@ -114,7 +152,22 @@ def resize(a: ArrayLike, new_shape: Any) -> Array:
 
 
 def trim_zeros(filt: ArrayLike, trim: str = "fb", axis: int | Sequence[int] | None = None) -> Array:
-    """Cuts off the zeros at the front ('f') and back ('b') of axes. It cannot be traced."""
+    """Cuts off the zeros at the ends of an array.
+
+    The shape of the result depends on the values, so this does not work under `jit`.
+
+    Args:
+        filt: the array to trim.
+        trim: "f" for the front, "b" for the back, or "fb" for both.
+        axis: the axis or axes to trim, by default all.
+
+    Returns:
+        The part of `filt` that remains.
+
+    Examples:
+        >>> jnp.trim_zeros(jnp.array([0, 0, 1, 0, 2, 0]))
+        Array([1, 0, 2], dtype=int32)
+    """
     x, sides = operand("trim_zeros", filt), trim.lower()
     if sides not in ("fb", "bf", "f", "b"):
         raise ValueError(f"trim_zeros takes 'f', 'b' or 'fb', got {trim!r}.")
@@ -140,10 +193,24 @@ def _refuse_in_place(function: str, inplace: bool) -> None:
 def put(
     a: ArrayLike, ind: ArrayLike, v: ArrayLike, mode: Mode = None, *, inplace: bool = True
 ) -> Array:
-    """A copy of `a` with the values `v`, repeated as needed, at the flat indices `ind`.
+    """Returns a copy of an array with new values at indices into its flattened form.
 
-    It needs `inplace=False`. By default, negative indices count from the end, and those out of
-    bounds are clipped. See `take` for the modes 'clip' and 'wrap'.
+    Args:
+        a: the array to update.
+        ind: the flat indices.
+        v: the new values, which are repeated as needed.
+        mode: by default, negative indices count from the end, and those out of bounds are clipped.
+            See `take` for "clip" and "wrap".
+        inplace: must be given as False, since unlike NumPy's function this cannot change its
+            argument.
+
+    Returns:
+        An array with the shape and dtype of `a`.
+
+    Examples:
+        >>> jnp.put(jnp.zeros((2, 2), int), jnp.array([0, 3]), 7, inplace=False)
+        Array([[7, 0],
+               [0, 7]], dtype=int32)
     """
     _refuse_in_place("put", inplace)
     x, values = operand("put", a), operand("put", v)
@@ -168,7 +235,27 @@ def put_along_axis(
     *,
     mode: Mode = None,
 ) -> Array:
-    """A copy of `arr` with `values` where `take_along_axis` would read. Pass `inplace=False`."""
+    """Returns a copy of an array with new values where `take_along_axis` would read.
+
+    Args:
+        arr: the array to update.
+        indices: positions along `axis`, with as many axes as `arr`.
+        values: the new values, which broadcast to the selected elements.
+        axis: the axis that is indexed, or None for the flattened array. Must be static under `jit`.
+        inplace: must be given as False, since unlike NumPy's function this cannot change its
+            argument.
+        mode: what an index out of bounds does. By default it is dropped, and "clip" clips it.
+
+    Returns:
+        An array with the shape and dtype of `arr`.
+
+    Examples:
+        >>> x = jnp.array([[1, 9], [8, 2]])
+        >>> largest = jnp.argmax(x, axis=1, keepdims=True)
+        >>> jnp.put_along_axis(x, largest, 0, axis=1, inplace=False)
+        Array([[1, 0],
+               [0, 2]], dtype=int32)
+    """
     _refuse_in_place("put_along_axis", inplace)
     x, axis = manipulation.along_axis("put_along_axis", arr, axis)
     index = index_array("put_along_axis", indices)
@@ -187,9 +274,23 @@ def put_along_axis(
 
 
 def place(arr: ArrayLike, mask: ArrayLike, vals: ArrayLike, *, inplace: bool = True) -> Array:
-    """A copy of `arr` with `vals` in turn, repeated as needed, where `mask` holds.
+    """Returns a copy of an array in which given values replace, in turn, the masked elements.
 
-    It needs `inplace=False`.
+    Args:
+        arr: the array to update.
+        mask: which elements to replace. It has the size of `arr`, and may be traced.
+        vals: the new values. The first goes to the first masked element, and so on. They are
+            repeated as needed.
+        inplace: must be given as False, since unlike NumPy's function this cannot change its
+            argument.
+
+    Returns:
+        An array with the shape and dtype of `arr`.
+
+    Examples:
+        >>> x = jnp.arange(6)
+        >>> jnp.place(x, x > 2, jnp.array([-1, -2]), inplace=False)
+        Array([ 0,  1,  2, -1, -2, -1], dtype=int32)
     """
     _refuse_in_place("place", inplace)
     x, marks, values = (operand("place", value) for value in (arr, mask, vals))
@@ -209,9 +310,22 @@ def place(arr: ArrayLike, mask: ArrayLike, vals: ArrayLike, *, inplace: bool = T
 def fill_diagonal(
     a: ArrayLike, val: ArrayLike, wrap: bool = False, *, inplace: bool = True
 ) -> Array:
-    """A copy of `a` with `val`, repeated as needed, on the diagonal. Pass `inplace=False`.
+    """Returns a copy of an array with new values on its main diagonal.
 
-    With `wrap`, the diagonal of a tall matrix starts again after each square and one more row.
+    Args:
+        a: a matrix, or an array whose axes all have the same length.
+        val: the new values, which are repeated as needed.
+        wrap: whether the diagonal of a tall matrix starts again after each square and one more row.
+        inplace: must be given as False, since unlike NumPy's function this cannot change its
+            argument.
+
+    Returns:
+        An array with the shape and dtype of `a`.
+
+    Examples:
+        >>> jnp.fill_diagonal(jnp.ones((2, 3), int), 0, inplace=False)
+        Array([[0, 1, 1],
+               [1, 0, 1]], dtype=int32)
     """
     _refuse_in_place("fill_diagonal", inplace)
     x, values = operand("fill_diagonal", a), operand("fill_diagonal", val)

@@ -34,10 +34,26 @@ def _open_grid(vectors: Sequence[Array], axes: Sequence[int], sparse: bool) -> l
 def meshgrid(
     *xi: ArrayLike, copy: bool = True, sparse: bool = False, indexing: str = "xy"
 ) -> tuple[Array, ...]:
-    """The coordinates of each point of the grid that some vectors span.
+    """Returns the coordinates of each point of the grid that some vectors span.
 
-    With `indexing='ij'`, vector `i` runs along axis `i`. With 'xy', the first two change places.
-    With `sparse`, the other axes have extent 1. `copy` has no effect on immutable arrays.
+    Args:
+        *xi: a vector of coordinates for each dimension.
+        copy: has no effect, since arrays are immutable.
+        sparse: if true, each result has length 1 along the other axes, and is left to broadcast.
+        indexing: with "ij", vector `i` runs along axis `i`. With "xy", the first two change places,
+            so that x runs along the columns, as in a plot.
+
+    Returns:
+        A tuple with one array of coordinates for each vector.
+
+    Examples:
+        >>> x, y = jnp.meshgrid(jnp.array([1, 2, 3]), jnp.array([10, 20]))
+        >>> x
+        Array([[1, 2, 3],
+               [1, 2, 3]], dtype=int32)
+        >>> y
+        Array([[10, 10, 10],
+               [20, 20, 20]], dtype=int32)
     """
     vectors = [operand("meshgrid", x) for x in xi]
     if indexing not in ("xy", "ij"):
@@ -51,9 +67,20 @@ def meshgrid(
 
 
 def ix_(*args: ArrayLike) -> tuple[Array, ...]:
-    """Index arrays that select every combination of the given indices, one vector for each axis.
+    """Makes index arrays that select every combination of the given indices.
 
-    A boolean vector stands for the positions where it is true, and cannot be traced.
+    Args:
+        *args: a vector of indices for each axis. A boolean vector stands for the positions where it
+            is true, and cannot be traced.
+
+    Returns:
+        A tuple of the vectors, each reshaped to run along its own axis.
+
+    Examples:
+        >>> x = jnp.arange(9).reshape(3, 3)
+        >>> x[jnp.ix_(jnp.array([0, 2]), jnp.array([0, 2]))]
+        Array([[0, 2],
+               [6, 8]], dtype=int32)
     """
     vectors = []
     for x in (operand("ix_", x) for x in args):
@@ -66,9 +93,21 @@ def ix_(*args: ArrayLike) -> tuple[Array, ...]:
 
 
 def indices(dimensions: Sequence[int], dtype: DTypeLike | None = None, sparse: bool = False) -> Any:
-    """The index of each element of an array of shape `dimensions`, stacked along a first axis.
+    """Returns the index along each axis for every element of an array of a given shape.
 
-    With `sparse`, a tuple of arrays that broadcast to those.
+    Args:
+        dimensions: the shape. Must be static under `jit`.
+        dtype: the dtype of the indices, by default the default integer.
+        sparse: whether to return a tuple of arrays that broadcast to the indices.
+
+    Returns:
+        An array of shape `(len(dimensions), *dimensions)`, or with `sparse` a tuple.
+
+    Examples:
+        >>> rows, columns = jnp.indices((2, 3))
+        >>> 10 * rows + columns
+        Array([[ 0,  1,  2],
+               [10, 11, 12]], dtype=int32)
     """
     shape = shapes.as_shape(tuple(dimensions))
     dtype = dtypes.default("i") if dtype is None else dtypes.requested(dtype, "indices")
@@ -79,7 +118,21 @@ def indices(dimensions: Sequence[int], dtype: DTypeLike | None = None, sparse: b
 
 
 def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Array:  # noqa: N803
-    """The matrix whose columns are the powers of a vector, from `N - 1` down to 0 or up from it."""
+    """Makes a Vandermonde matrix, whose columns are the powers of a vector.
+
+    Args:
+        x: the vector.
+        N: the number of columns, by default `len(x)`. Must be static under `jit`.
+        increasing: whether the powers rise from 0. By default, they fall from `N - 1` to 0.
+
+    Returns:
+        A matrix of shape `(len(x), N)`.
+
+    Examples:
+        >>> jnp.vander(jnp.array([2, 3]), 4)
+        Array([[ 8,  4,  2,  1],
+               [27,  9,  3,  1]], dtype=int32)
+    """
     (base,) = promote("vander", x, adjust=to_number)
     if base.ndim != 1:
         raise ValueError(f"vander needs a vector, got shape {base.shape}.")
@@ -114,10 +167,19 @@ def _points(part: Any) -> Array:
 
 
 class _Grid:
-    """`mgrid[0:2, 0:3]` stacks the coordinates of a grid. `ogrid` lists them, unbroadcast.
+    """Makes grids of coordinates from slices, as `jnp.mgrid[...]` and `jnp.ogrid[...]`.
 
-    >>> jnp.mgrid[0:1:3j]
-    Array([0. , 0.5, 1. ], dtype=float32)
+    `mgrid` stacks the coordinates along a new first axis. `ogrid` returns a list of them, each with
+    length 1 along the other axes. An imaginary step such as `3j` is a number of points that include
+    the stop. The bounds must be static under `jit`.
+
+    Examples:
+        >>> jnp.mgrid[0:1:3j]
+        Array([0. , 0.5, 1. ], dtype=float32)
+        >>> jnp.mgrid[0:2, 0:3].shape
+        (2, 2, 3)
+        >>> [axis.shape for axis in jnp.ogrid[0:2, 0:3]]
+        [(2, 1), (1, 3)]
     """
 
     def __init__(self, sparse: bool) -> None:
@@ -136,13 +198,18 @@ class _Grid:
 
 
 class _Joiner:
-    """`r_[...]` joins arrays, numbers and slices along the first axis, and `c_[...]` as columns.
+    """Joins arrays, numbers and slices, as `jnp.r_[...]` and `jnp.c_[...]`.
 
-    A first string 'axis,rank,position' gives the axis to join along, the least rank of the parts,
-    and where the axes of a smaller part start. 'r' or 'c' makes a vector a row or a column.
+    `r_` joins them along the first axis, and `c_` as columns. A first string "axis,rank,position"
+    gives the axis to join along, the least number of axes of the parts, and where the axes of a
+    smaller part start. The string "r" or "c" makes a vector a row or a column.
 
-    >>> jnp.r_[0:3, 7, jnp.array([8, 9])]
-    Array([0, 1, 2, 7, 8, 9], dtype=int32)
+    Examples:
+        >>> jnp.r_[0:3, 7, jnp.array([8, 9])]
+        Array([0, 1, 2, 7, 8, 9], dtype=int32)
+        >>> jnp.c_[0:2, jnp.array([8, 9])]
+        Array([[0, 8],
+               [1, 9]], dtype=int32)
     """
 
     def __init__(self, axis: int, rank: int, position: int) -> None:

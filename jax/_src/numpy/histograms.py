@@ -69,16 +69,24 @@ def bincount(
     length: int | None = None,
     out_sharding: Any = None,
 ) -> Array:
-    """How often each number from 0 on occurs in a vector, or the sum of its `weights`.
-
-    Negative numbers count as 0. Narrow weights are widened, so that their totals fit.
+    """Counts how often each integer from 0 on occurs in a vector.
 
     Args:
-      minlength: the least length of the result, which otherwise ends at the greatest number.
-      length: its exact length, which `jit` needs. Numbers beyond it are dropped.
+        x: a vector of integers. Unlike in NumPy, negative ones count as 0.
+        weights: what each element counts for. Narrow dtypes are widened, so that their totals fit.
+        minlength: the least length of the result, which otherwise ends at the greatest number.
+        length: the exact length of the result, which `jit` needs as a static integer. Numbers
+            beyond it are dropped.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
 
-    >>> jnp.bincount(jnp.array([1, 1, 3, 9]), length=4)
-    Array([0, 2, 0, 1], dtype=int32)
+    Returns:
+        A vector whose element `i` is the count, or the total weight, of the number `i`.
+
+    Examples:
+        >>> jnp.bincount(jnp.array([1, 1, 3]))
+        Array([0, 2, 0, 1], dtype=int32)
+        >>> jnp.bincount(jnp.array([1, 1, 3, 9]), length=5)
+        Array([0, 2, 0, 1, 0], dtype=int32)
     """
     values = operand("bincount", x)
     if dtypes.kind(values.dtype) not in "biu":
@@ -149,7 +157,23 @@ def histogram_bin_edges(
     range: Sequence[ArrayLike] | None = None,
     weights: ArrayLike | None = None,
 ) -> Array:
-    """The edges that `histogram` uses. The weights do not affect them."""
+    """Returns the edges of the bins that `histogram` would use.
+
+    Args:
+        a: the samples, which are flattened.
+        bins: a static number of equal bins, a vector of rising edges, or, outside `jit`, the name
+            of one of NumPy's rules for the number, such as "auto".
+        range: the pair that equal bins span, by default the least and the greatest sample. Give it
+            if samples may be NaN, which would make the edges NaN.
+        weights: do not affect the edges.
+
+    Returns:
+        A vector of floats, with one more element than there are bins.
+
+    Examples:
+        >>> jnp.histogram_bin_edges(jnp.array([0, 3, 8]), bins=4)
+        Array([0., 2., 4., 6., 8.], dtype=float32)
+    """
     x = inexact("histogram_bin_edges", a)
     _weights("histogram_bin_edges", weights, x.shape)
     return _edges("histogram_bin_edges", manipulation.ravel(x), bins, range)
@@ -189,20 +213,31 @@ def histogram(
     density: bool | None = None,
     out_sharding: Any = None,
 ) -> tuple[Array, Array]:
-    """How many elements fall in each bin, as floats, and the edges of the bins.
+    """Counts how many elements of an array fall in each of a row of bins.
 
-    A bin includes its lower edge, and the last one also its upper edge. Counts have the dtype of
-    the elements, or float32 if there are more elements than that can count.
+    A bin includes its lower edge, and the last one also its upper edge. Elements outside all bins
+    are not counted.
 
     Args:
-      bins: a number of equal bins, a vector of rising edges, or, outside `jit`, the name of one
-        of NumPy's rules for the number, such as "auto".
-      range: what equal bins span, by default from the least element to the greatest.
-      weights: what each element counts for, in the shape of `a`.
-      density: scales the result so that its integral is 1.
+        a: the samples, which are flattened.
+        bins: a static number of equal bins, a vector of rising edges, or, outside `jit`, the name
+            of one of NumPy's rules for the number, such as "auto".
+        range: the pair that equal bins span, by default the least and the greatest sample. Give it
+            if samples may be NaN, which would make the edges NaN.
+        weights: what each element counts for, in the shape of `a`.
+        density: whether to scale the result so that its integral is 1.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
 
-    >>> jnp.histogram(jnp.array([0.0, 1.0, 1.5, 2.0]), bins=2)
-    (Array([1., 3.], dtype=float32), Array([0., 1., 2.], dtype=float32))
+    Returns:
+        The counts and the edges. Unlike in NumPy, the counts are floats. They have the floating
+        dtype of the samples, or float32 if there are more samples than that can count.
+
+    Examples:
+        >>> counts, edges = jnp.histogram(jnp.array([0.0, 1.0, 1.5, 2.0]), bins=2)
+        >>> counts
+        Array([1., 3.], dtype=float32)
+        >>> edges
+        Array([0., 1., 2.], dtype=float32)
     """
     x, *given = promote(
         "histogram", a, *([] if weights is None else [weights]), adjust=dtypes.to_inexact
@@ -245,10 +280,24 @@ def histogramdd(
     weights: ArrayLike | None = None,
     density: bool | None = None,
 ) -> tuple[Array, list[Array]]:
-    """The histogram of the points that are the rows of `sample`, and a list of edges.
+    """Counts how many points fall in each cell of a grid in any number of dimensions.
 
-    `bins` and `range` have an entry as in `histogram` for each coordinate. One number of bins
-    serves for all. Plain counts are integers.
+    Args:
+        sample: a matrix with a row for each point, and a column for each coordinate.
+        bins: one number of bins for all coordinates, or for each an entry as in `histogram`.
+        range: a pair for each coordinate that its equal bins span, by default that of the points.
+        weights: what each point counts for.
+        density: whether to scale the result so that its integral is 1.
+
+    Returns:
+        The counts, with an axis for each coordinate, and a list of the edges. Plain counts are
+        integers.
+
+    Examples:
+        >>> points = jnp.array([[0, 0, 0], [1, 1, 1], [1, 1, 1]])
+        >>> counts, edges = jnp.histogramdd(points, bins=2)
+        >>> counts.shape, counts[1, 1, 1]
+        ((2, 2, 2), Array(2, dtype=int32))
     """
     points = inexact("histogramdd", sample)
     if points.ndim not in (1, 2) or points.shape[1:] == (0,):
@@ -265,7 +314,27 @@ def histogram2d(
     weights: ArrayLike | None = None,
     density: bool | None = None,
 ) -> tuple[Array, Array, Array]:
-    """`histogramdd` of points in the plane. One vector of edges may serve for both coordinates."""
+    """Counts how many points in the plane fall in each cell of a grid.
+
+    Args:
+        x: a vector with the first coordinate of each point.
+        y: a vector with the second coordinate of each point.
+        bins: a number of bins or a vector of edges for both coordinates, or a pair with one for
+            each.
+        range: a pair for each coordinate that its equal bins span, by default that of the points.
+        weights: what each point counts for.
+        density: whether to scale the result so that its integral is 1.
+
+    Returns:
+        The counts, in which `x` chooses the row, the edges along `x`, and those along `y`. Plain
+        counts are integers.
+
+    Examples:
+        >>> x, y = jnp.array([0, 0, 1]), jnp.array([1, 1, 0])
+        >>> jnp.histogram2d(x, y, bins=2)[0]
+        Array([[0, 2],
+               [1, 0]], dtype=int32)
+    """
     columns = promote("histogram2d", x, y, adjust=dtypes.to_inexact)
     if columns[0].ndim != 1 or columns[0].shape != columns[1].shape:
         raise ValueError(

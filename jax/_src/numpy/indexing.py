@@ -271,10 +271,34 @@ def take(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """The elements at `indices` along `axis`, by default of the flattened array.
+    """Takes the elements at given indices along an axis.
 
-    Out of bounds, the mode 'fill' (the default) gives `fill_value`, 'wrap' counts modulo the
-    extent, and 'clip' gives the nearest element, which for a negative index is the first.
+    Unlike in NumPy, an index out of bounds is no error, except under `jax.checked`.
+
+    Args:
+        a: the array to take from.
+        indices: an integer, or an array of them of any shape. It may be traced.
+        axis: the axis that is indexed. By default, the array is flattened. Must be static under
+            `jit`.
+        out: must be None, since arrays are immutable.
+        mode: what an index out of bounds gives. "fill", the default, gives `fill_value`. "wrap"
+            counts modulo the length. "clip" gives the nearest element, which for a negative index
+            is the first.
+        unique_indices: a promise that no index occurs twice.
+        indices_are_sorted: a hint, which has no effect.
+        fill_value: the scalar for the mode "fill". By default it is NaN for floats, the lowest
+            signed or highest unsigned integer, or True.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array in which the axes of `indices` take the place of `axis`.
+
+    Examples:
+        >>> x = jnp.array([10.0, 20.0, 30.0])
+        >>> jnp.take(x, jnp.array([2, 0, 4]))
+        Array([30., 10., nan], dtype=float32)
+        >>> jnp.take(x, jnp.array([2, 0, 4]), mode="wrap")
+        Array([30., 10., 20.], dtype=float32)
     """
     refuse_out("take", out)
     x, axis = manipulation.along_axis("take", a, axis)
@@ -310,9 +334,30 @@ def take_along_axis(
     wrap_negative_indices: bool = True,
     out_sharding: Any = None,
 ) -> Array:
-    """For each line of `arr` along `axis`, the elements at the matching line of `indices`.
+    """Takes from each line of an array the elements at that line's own indices.
 
-    The other axes broadcast. Out of bounds, `mode` is 'fill' (the default) or 'clip'.
+    Use it with the results of `argsort` and `argmax`, or to pick one entry from each row.
+
+    Args:
+        arr: the array to take from.
+        indices: positions along `axis`, with as many axes as `arr`. The other axes broadcast.
+        axis: the axis that is indexed, or None for the flattened array. Must be static under `jit`.
+        mode: "fill", the default, gives `fill_value` for an index out of bounds, and "clip" gives
+            the nearest element. NumPy would raise an error.
+        fill_value: the scalar for the mode "fill", by default as in `take`.
+        wrap_negative_indices: whether negative indices count from the end. If false, they are out
+            of bounds.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array that has the length of `indices` along `axis`.
+
+    Examples:
+        >>> scores = jnp.array([[1, 2, 3], [4, 5, 6]])
+        >>> labels = jnp.array([2, 0])
+        >>> jnp.take_along_axis(scores, labels[:, None], axis=1)
+        Array([[3],
+               [4]], dtype=int32)
     """
     x, axis = manipulation.along_axis("take_along_axis", arr, axis)
     index = ops.reaching(index_array("take_along_axis", indices), x.shape[axis])

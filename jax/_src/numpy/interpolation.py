@@ -77,17 +77,29 @@ def interp(
     right: ArrayLike | str | None = None,
     period: ArrayLike | None = None,
 ) -> Array:
-    """The piecewise linear function through the values `fp` at the rising knots `xp`, at `x`.
+    """Interpolates linearly between given points.
 
     Knots may repeat, and the function then jumps. Gradients stay finite.
 
     Args:
-      left, right: the value before the first knot and after the last, by default the nearest of
-        `fp`. With "extrapolate", the outermost piece goes on.
-      period: makes the function periodic. The knots may then be in any order.
+        x: the positions to evaluate at, in any shape.
+        xp: a vector of rising positions, the knots. Their order is not checked.
+        fp: the value at each knot.
+        left: the value before the first knot, by default `fp[0]`. With "extrapolate", the first
+            piece goes on.
+        right: the value after the last knot, by default `fp[-1]`, or "extrapolate".
+        period: makes the function periodic. The knots may then be in any order, and `left` and
+            `right` are ignored.
 
-    >>> jnp.interp(jnp.array([0.5, 3.0]), jnp.array([0.0, 2.0]), jnp.array([0.0, 8.0]))
-    Array([2., 8.], dtype=float32)
+    Returns:
+        The values at `x`, as floats.
+
+    Examples:
+        >>> xp, fp = jnp.array([0.0, 2.0]), jnp.array([0.0, 8.0])
+        >>> jnp.interp(jnp.array([0.5, 3.0]), xp, fp)
+        Array([2., 8.], dtype=float32)
+        >>> jnp.interp(jnp.array([0.5, 3.0]), xp, fp, right="extrapolate")
+        Array([ 2., 12.], dtype=float32)
     """
     points, knots = promote("interp", x, xp, adjust=dtypes.to_inexact)
     values = inexact("interp", fp)

@@ -15,12 +15,27 @@ from jax._src.types.dtypes import DTypeLike
 
 
 def frombuffer(buffer: Any, dtype: DTypeLike = float, count: int = -1, offset: int = 0) -> Array:
-    """A vector of `count` elements, by default all, copied from the bytes after `offset`."""
+    """Makes a vector from a copy of the raw bytes in a buffer.
+
+    Args:
+        buffer: an object such as `bytes` or a `memoryview`.
+        dtype: how the bytes are read. The default is float64, which is then narrowed unless
+            `jax_enable_x64` is set.
+        count: the number of elements to read, or -1 for all.
+        offset: the number of bytes to skip first.
+
+    Returns:
+        A vector of the elements.
+
+    Examples:
+        >>> jnp.frombuffer(b"abc", jnp.uint8)
+        Array([97, 98, 99], dtype=uint8)
+    """
     return asarray(np.frombuffer(buffer, dtype, count, offset))
 
 
 def fromstring(string: str, dtype: DTypeLike = float, count: int = -1, *, sep: str) -> Array:
-    """A vector of the numbers that `sep` separates in a text."""
+    """Parses a vector from a text of numbers that `sep` separates, by default all of them."""
     return asarray(np.fromstring(string, dtype, count, sep=sep))
 
 
@@ -36,12 +51,18 @@ def _refuse_tracing(function: str) -> None:
 def fromfile(
     file: Any, dtype: DTypeLike = float, count: int = -1, sep: str = "", offset: int = 0
 ) -> Array:
-    """A vector of the raw bytes in a file, or with `sep` of the numbers in its text."""
+    """Reads a vector from the raw bytes of a file, or with `sep` from the numbers in its text.
+
+    It consumes its input, so it cannot be called under a transformation such as `jit`.
+    """
     _refuse_tracing("fromfile")
     return asarray(np.fromfile(file, dtype, count, sep, offset=offset))
 
 
 def fromiter(iter: Iterable[Any], dtype: DTypeLike, count: int = -1) -> Array:
-    """A vector of the first `count` numbers of an iterable, by default all."""
+    """Makes a vector from the first `count` numbers of an iterable, by default all.
+
+    It consumes its input, so it cannot be called under a transformation such as `jit`.
+    """
     _refuse_tracing("fromiter")
     return asarray(np.fromiter(iter, dtype, count))

@@ -29,19 +29,57 @@ from jax._src.types.shapes import Shape
 
 
 def shape(a: ArrayLike) -> Shape:
-    """The extent of each axis."""
+    """Returns the length of each axis of an array.
+
+    Args:
+        a: an array, a number or nested lists.
+
+    Returns:
+        A tuple of Python integers, which are known also under `jit`.
+
+    Examples:
+        >>> jnp.shape(jnp.zeros((2, 3)))
+        (2, 3)
+        >>> jnp.shape(1.5)
+        ()
+    """
     if hasattr(a, "shape"):
         return tuple(a.shape)
     return shape(a.__jax_array__()) if hasattr(a, "__jax_array__") else np.shape(a)
 
 
 def ndim(a: ArrayLike) -> int:
-    """The number of axes."""
+    """Returns the number of axes of an array.
+
+    Args:
+        a: an array, a number or nested lists.
+
+    Returns:
+        A Python integer, which is 0 for a scalar.
+
+    Examples:
+        >>> jnp.ndim(jnp.zeros((2, 3)))
+        2
+    """
     return len(shape(a))
 
 
 def size(a: ArrayLike, axis: int | Sequence[int] | None = None) -> int:
-    """The number of elements, in all or along some axes."""
+    """Returns the number of elements of an array.
+
+    Args:
+        a: an array, a number or nested lists.
+        axis: the axis or axes to count along, by default all.
+
+    Returns:
+        A Python integer, which is known also under `jit`.
+
+    Examples:
+        >>> jnp.size(jnp.zeros((2, 3, 4)))
+        24
+        >>> jnp.size(jnp.zeros((2, 3, 4)), axis=(0, 1))
+        6
+    """
     return math.prod(shapes.take(shape(a), shapes.as_axes(axis, ndim(a))))
 
 
@@ -53,10 +91,30 @@ def reshape(
     copy: bool | None = None,
     out_sharding: Any = None,
 ) -> Array:
-    """The same elements in a new shape. One extent may be -1, and is then inferred.
+    """Gives an array a new shape, and keeps its elements.
 
-    With `order='F'`, the first index changes fastest. `copy` has no effect on an immutable array.
-    Under a transformation a NumPy array stays one, so that Python can still look at its values.
+    Under a transformation such as `jit`, a NumPy array stays one, so that Python can still look at
+    its values.
+
+    Args:
+        a: the array to reshape.
+        shape: the new shape. One length may be -1, and is then inferred. Must be static under
+            `jit`.
+        order: "C" if the last index changes fastest, or "F" if the first does. NumPy's "A" is not
+            supported.
+        copy: has no effect, since arrays are immutable.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array of `shape` with the elements of `a`.
+
+    Examples:
+        >>> jnp.reshape(jnp.arange(6), (2, -1))
+        Array([[0, 1, 2],
+               [3, 4, 5]], dtype=int32)
+        >>> jnp.reshape(jnp.arange(6), (2, -1), order="F")
+        Array([[0, 2, 4],
+               [1, 3, 5]], dtype=int32)
     """
     x, wanted = operand("reshape", a), shapes.as_shape(shape)
     if -1 in wanted:
@@ -78,7 +136,24 @@ def reshape(
 
 
 def ravel(a: ArrayLike, order: str = "C", *, out_sharding: Any = None) -> Array:
-    """The elements as a vector."""
+    """Flattens an array into a vector.
+
+    The methods `ravel` and `flatten` are both this function, since an immutable array has no need
+    to tell a view from a copy.
+
+    Args:
+        a: the array to flatten.
+        order: "C" to go row by row, or "F" to go column by column. NumPy's "A" and "K" are not
+            supported.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        A vector of `a.size` elements.
+
+    Examples:
+        >>> jnp.ravel(jnp.array([[1, 2], [3, 4]]))
+        Array([1, 2, 3, 4], dtype=int32)
+    """
     x = operand("ravel", a)
     return reshape(x, x.size, order, out_sharding=out_sharding)
 
@@ -90,7 +165,25 @@ def along_axis(function: str, a: ArrayLike, axis: int | None) -> tuple[Array, in
 
 
 def transpose(a: ArrayLike, axes: Sequence[int] | None = None) -> Array:
-    """Permutes the axes, by default into reverse order."""
+    """Permutes the axes of an array, by default into reverse order.
+
+    To transpose each matrix of a stack, use `matrix_transpose`.
+
+    Args:
+        a: the array to transpose.
+        axes: for each axis of the result, the axis of `a` that it is. Must be static under `jit`.
+
+    Returns:
+        An array with the elements of `a` and its axes permuted.
+
+    Examples:
+        >>> jnp.transpose(jnp.array([[1, 2, 3], [4, 5, 6]]))
+        Array([[1, 4],
+               [2, 5],
+               [3, 6]], dtype=int32)
+        >>> jnp.transpose(jnp.zeros((8, 32, 3)), (2, 0, 1)).shape
+        (3, 8, 32)
+    """
     x = operand("transpose", a)
     return ops.transpose(
         x, range(x.ndim)[::-1] if axes is None else [shapes.as_axis(i, x.ndim) for i in axes]
@@ -98,12 +191,37 @@ def transpose(a: ArrayLike, axes: Sequence[int] | None = None) -> Array:
 
 
 def permute_dims(a: ArrayLike, /, axes: Sequence[int]) -> Array:
-    """Permutes the axes: axis `i` of the result is axis `axes[i]` of `a`."""
+    """Permutes the axes of an array. This is the Array API's name for `transpose`.
+
+    Args:
+        a: the array whose axes are permuted.
+        axes: a permutation of all axes. Must be static under `jit`.
+
+    Returns:
+        An array whose axis `i` is axis `axes[i]` of `a`.
+
+    Examples:
+        >>> jnp.permute_dims(jnp.zeros((2, 3, 4)), (1, 2, 0)).shape
+        (3, 4, 2)
+    """
     return transpose(operand("permute_dims", a), axes)
 
 
 def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
-    """Exchanges two axes."""
+    """Exchanges two axes of an array.
+
+    Args:
+        a: the array whose axes are exchanged.
+        axis1: one axis. Must be static under `jit`.
+        axis2: the other axis. Must be static under `jit`.
+
+    Returns:
+        An array in which the two axes have changed places, and the others have not moved.
+
+    Examples:
+        >>> jnp.swapaxes(jnp.zeros((2, 3, 4)), 0, -1).shape
+        (4, 3, 2)
+    """
     x = operand("swapaxes", a)
     first, second = shapes.as_axis(axis1, x.ndim), shapes.as_axis(axis2, x.ndim)
     order = list(range(x.ndim))
@@ -112,12 +230,37 @@ def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
 
 
 def matrix_transpose(x: ArrayLike, /) -> Array:
-    """Exchanges the last two axes."""
+    """Transposes each matrix of a stack, as `x.mT` does.
+
+    Args:
+        x: an array with at least two axes.
+
+    Returns:
+        An array in which the last two axes have changed places.
+
+    Examples:
+        >>> jnp.matrix_transpose(jnp.zeros((10, 2, 3))).shape
+        (10, 3, 2)
+    """
     return swapaxes(x, -1, -2)
 
 
 def moveaxis(a: ArrayLike, source: int | Sequence[int], destination: int | Sequence[int]) -> Array:
-    """Moves axes to new positions. The others keep their order."""
+    """Moves axes of an array to new positions, and keeps the order of the others.
+
+    Args:
+        a: the array whose axes are moved.
+        source: the axis or axes to move. Must be static under `jit`.
+        destination: the position of each in the result. Must be static under `jit`.
+
+    Returns:
+        An array with the elements of `a` and its axes reordered.
+
+    Examples:
+        >>> images = jnp.zeros((8, 3, 32, 64))
+        >>> jnp.moveaxis(images, 1, -1).shape
+        (8, 32, 64, 3)
+    """
     x = operand("moveaxis", a)
     old, new = shapes.as_axes(source, x.ndim), shapes.as_axes(destination, x.ndim)
     if len(old) != len(new):
@@ -131,19 +274,66 @@ def moveaxis(a: ArrayLike, source: int | Sequence[int], destination: int | Seque
 
 
 def expand_dims(a: ArrayLike, axis: int | Sequence[int]) -> Array:
-    """Inserts axes of extent 1, at the positions that they have in the result."""
+    """Inserts axes of length 1, as indexing with None does.
+
+    Args:
+        a: the array to add axes to.
+        axis: the position or positions that the new axes have in the result. Must be static under
+            `jit`.
+
+    Returns:
+        An array with the elements of `a` and more axes.
+
+    Examples:
+        >>> jnp.expand_dims(jnp.array([1, 2]), 1)
+        Array([[1],
+               [2]], dtype=int32)
+        >>> jnp.expand_dims(jnp.zeros(5), (0, -1)).shape
+        (1, 5, 1)
+    """
     return ops.expand_dims(operand("expand_dims", a), shapes.integers(shapes.one_or_many(axis)))
 
 
 def squeeze(a: ArrayLike, axis: int | Sequence[int] | None = None) -> Array:
-    """Removes axes of extent 1, by default all."""
+    """Removes axes of length 1.
+
+    Args:
+        a: the array to remove axes from.
+        axis: the axis or axes to remove, by default all of length 1. One of another length is an
+            error. Must be static under `jit`.
+
+    Returns:
+        An array with the elements of `a` and without those axes.
+
+    Examples:
+        >>> x = jnp.zeros((1, 3, 1))
+        >>> jnp.squeeze(x).shape
+        (3,)
+        >>> jnp.squeeze(x, -1).shape
+        (1, 3)
+    """
     x = operand("squeeze", a)
     ones = [i for i, extent in enumerate(x.shape) if extent == 1]
     return ops.squeeze(x, ones if axis is None else shapes.as_axes(axis, x.ndim))
 
 
 def broadcast_to(array: ArrayLike, shape: Any, *, out_sharding: Any = None) -> Array:
-    """Repeats `array` to fill `shape`."""
+    """Repeats an array to fill a shape, by the rules of broadcasting.
+
+    Args:
+        array: the array to repeat. Counting from the last, each axis needs length 1 or the length
+            that `shape` has there.
+        shape: the shape of the result. Must be static under `jit`.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array of `shape`, with the dtype of `array`.
+
+    Examples:
+        >>> jnp.broadcast_to(jnp.array([1, 2, 3]), (2, 3))
+        Array([[1, 2, 3],
+               [1, 2, 3]], dtype=int32)
+    """
     x, wanted = operand("broadcast_to", array), shapes.as_shape(shape)
     if shapes.try_broadcast([x.shape, wanted]) != wanted:
         raise ValueError(
@@ -153,7 +343,20 @@ def broadcast_to(array: ArrayLike, shape: Any, *, out_sharding: Any = None) -> A
 
 
 def broadcast_arrays(*args: ArrayLike) -> tuple[Array, ...]:
-    """The arrays, each broadcast to their common shape."""
+    """Broadcasts several arrays to their common shape.
+
+    Args:
+        *args: arrays whose shapes are compatible.
+
+    Returns:
+        A tuple of arrays of one shape. Each keeps its own dtype.
+
+    Examples:
+        >>> column, row = jnp.broadcast_arrays(jnp.array([[1], [2]]), jnp.zeros(3))
+        >>> column
+        Array([[1, 1, 1],
+               [2, 2, 2]], dtype=int32)
+    """
     arrays = [operand("broadcast_arrays", x) for x in args]
     common = shapes.broadcast_shapes(*[x.shape for x in arrays])
     return ops.cut_alike([ops.broadcast_to(x, common) for x in arrays])
@@ -181,7 +384,29 @@ def _is_stacked(arrays: Any) -> bool:
 def concatenate(
     arrays: Sequence[ArrayLike] | Array, axis: int | None = 0, dtype: DTypeLike | None = None
 ) -> Array:
-    """Joins arrays along an axis that they have. With None, they are flattened first."""
+    """Joins arrays along an axis that they already have.
+
+    To join them along a new axis, use `stack`.
+
+    Args:
+        arrays: a list or tuple of arrays, whose shapes may differ only along `axis`.
+        axis: the axis to join along. With None, the arrays are flattened first. Must be static
+            under `jit`.
+        dtype: the dtype of the result, by default the common dtype of the arrays.
+
+    Returns:
+        An array whose length along `axis` is the sum of theirs.
+
+    Examples:
+        >>> x = jnp.array([[1, 2], [3, 4]])
+        >>> jnp.concatenate([x, jnp.array([[5, 6]])])
+        Array([[1, 2],
+               [3, 4],
+               [5, 6]], dtype=int32)
+        >>> jnp.concatenate([x, x], axis=1)
+        Array([[1, 2, 1, 2],
+               [3, 4, 3, 4]], dtype=int32)
+    """
     if _is_stacked(arrays) and (axis is None or ndim(arrays[0]) > 0):
         (x,) = parts_to_join("concatenate", [arrays], dtype)
         if axis is None:
@@ -208,7 +433,25 @@ def stack(
     out: None = None,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Joins arrays of one shape along a new axis."""
+    """Joins arrays of one shape along a new axis.
+
+    Args:
+        arrays: a list or tuple of arrays of the same shape.
+        axis: the position of the new axis in the result. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        dtype: the dtype of the result, by default the common dtype of the arrays.
+
+    Returns:
+        An array with one more axis, of length `len(arrays)`.
+
+    Examples:
+        >>> x, y = jnp.array([1, 2, 3]), jnp.array([4, 5, 6])
+        >>> jnp.stack([x, y])
+        Array([[1, 2, 3],
+               [4, 5, 6]], dtype=int32)
+        >>> jnp.stack([x, y], axis=-1).shape
+        (3, 2)
+    """
     refuse_out("stack", out)
     if _is_stacked(arrays):
         return moveaxis(parts_to_join("stack", [arrays], dtype)[0], 0, axis)
@@ -242,22 +485,79 @@ def join_reshaped(
 
 
 def vstack(tup: Sequence[ArrayLike] | Array, dtype: DTypeLike | None = None) -> Array:
-    """Joins arrays along their first axis. A vector counts as a row."""
+    """Joins arrays vertically, along their first axis.
+
+    Args:
+        tup: the arrays. A vector counts as a row.
+        dtype: the dtype of the result, by default the common dtype of the arrays.
+
+    Returns:
+        An array with at least two axes.
+
+    Examples:
+        >>> jnp.vstack([jnp.array([[1, 2], [3, 4]]), jnp.array([5, 6])])
+        Array([[1, 2],
+               [3, 4],
+               [5, 6]], dtype=int32)
+    """
     return join_reshaped("vstack", tup, dtype, lambda shape: (1,) * (2 - len(shape)) + shape, 0)
 
 
 def hstack(tup: Sequence[ArrayLike] | Array, dtype: DTypeLike | None = None) -> Array:
-    """Joins arrays along their second axis, or vectors end to end."""
+    """Joins arrays horizontally, along their second axis.
+
+    Args:
+        tup: the arrays. Vectors and scalars are joined end to end.
+        dtype: the dtype of the result, by default the common dtype of the arrays.
+
+    Returns:
+        An array with at least one axis.
+
+    Examples:
+        >>> jnp.hstack([jnp.array([1, 2]), 3])
+        Array([1, 2, 3], dtype=int32)
+        >>> jnp.hstack([jnp.zeros((2, 3)), jnp.ones((2, 1))]).shape
+        (2, 4)
+    """
     return join_reshaped("hstack", tup, dtype, lambda shape: shape or (1,), 1)
 
 
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
-    """The inverse of `stack`."""
+    """Takes an array apart along an axis. This is the inverse of `stack`.
+
+    Args:
+        x: an array with at least one axis.
+        axis: the axis to remove. Must be static under `jit`.
+
+    Returns:
+        A tuple of `x.shape[axis]` arrays, which lack that axis.
+
+    Examples:
+        >>> xs, ys = jnp.unstack(jnp.array([[1, 10], [2, 20], [3, 30]]), axis=1)
+        >>> ys
+        Array([10, 20, 30], dtype=int32)
+    """
     return ops.unstack(*along_axis("unstack", x, axis))
 
 
 def split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Array]:
-    """Cuts an array into a number of equal parts, or at the given positions."""
+    """Cuts an array into equal parts, or at given positions.
+
+    Args:
+        ary: the array to cut.
+        indices_or_sections: a number of parts that divides the axis, or a sequence of the positions
+            to cut before. Must be static under `jit`.
+        axis: the axis to cut along. Must be static under `jit`.
+
+    Returns:
+        A list of arrays, each with as many axes as `ary`.
+
+    Examples:
+        >>> jnp.split(jnp.arange(4), 2)
+        [Array([0, 1], dtype=int32), Array([2, 3], dtype=int32)]
+        >>> [part.size for part in jnp.split(jnp.arange(10), [1, 4])]
+        [1, 3, 6]
+    """
     x, axis = along_axis("split", ary, axis)
     spec_axes, extent = concrete(indices_or_sections, "The positions of `jnp.split`"), x.shape[axis]
     if isinstance(spec_axes, Sequence) or np.ndim(spec_axes) > 0:
@@ -279,13 +579,41 @@ def split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Array
 
 
 def flip(m: ArrayLike, axis: int | Sequence[int] | None = None) -> Array:
-    """Reverses the order along some axes, by default all."""
+    """Reverses the order of the elements along some axes.
+
+    Args:
+        m: the array to reverse.
+        axis: the axis or axes to reverse, by default all. Must be static under `jit`.
+
+    Returns:
+        An array with the shape and dtype of `m`.
+
+    Examples:
+        >>> jnp.flip(jnp.array([[1, 2, 3], [4, 5, 6]]), axis=1)
+        Array([[3, 2, 1],
+               [6, 5, 4]], dtype=int32)
+    """
     x = operand("flip", m)
     return ops.rev(x, shapes.as_axes(axis, x.ndim))
 
 
 def roll(a: ArrayLike, shift: Any, axis: int | Sequence[int] | None = None) -> Array:
-    """Shifts elements along axes. Those that leave at one end enter at the other."""
+    """Shifts elements along axes, so that those that leave at one end enter at the other.
+
+    Args:
+        a: the array to shift.
+        shift: how many places to move towards the end, as one number or one for each axis. It may
+            be negative, and may be traced.
+        axis: the axis or axes to shift along. By default, the array is shifted as if it were flat.
+            Must be static under `jit`.
+
+    Returns:
+        An array with the shape and dtype of `a`.
+
+    Examples:
+        >>> jnp.roll(jnp.arange(5), 2)
+        Array([3, 4, 0, 1, 2], dtype=int32)
+    """
     x = operand("roll", a)
     if axis is None:
         return reshape(roll(ravel(x), shift, 0), x.shape)
@@ -318,7 +646,25 @@ def pick(x: Array, positions: ArrayLike, axis: int, **options: Any) -> Array:
 
 
 def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
-    """The diagonal, `offset` above the main one, over two axes. It becomes the last axis."""
+    """Extracts a diagonal of a matrix, or of each matrix that two axes span.
+
+    Args:
+        a: an array with at least two axes.
+        offset: how far the diagonal lies above the main one, or if negative below it. Must be
+            static under `jit`.
+        axis1: the axis of the rows. Must be static under `jit`.
+        axis2: the axis of the columns. Must be static under `jit`.
+
+    Returns:
+        An array that lacks the two axes, and has the diagonal as its last axis.
+
+    Examples:
+        >>> x = jnp.arange(9).reshape(3, 3)
+        >>> jnp.diagonal(x)
+        Array([0, 4, 8], dtype=int32)
+        >>> jnp.diagonal(x, offset=1)
+        Array([1, 5], dtype=int32)
+    """
     x = operand("diagonal", a)
     if x.ndim < 2:
         raise ValueError(f"diagonal needs at least two axes, got shape {x.shape}.")

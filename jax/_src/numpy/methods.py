@@ -86,6 +86,10 @@ def _one_or_many(values: Sequence[Any]) -> Any:
     return values[0] if len(values) == 1 else values
 
 
+def _attribute(function: Callable[[Array], Array], doc: str) -> property:
+    return property(api_boundary(function), doc=doc)
+
+
 def _needing_contents(name: str) -> Callable[..., Any]:
     def method(self: Tracer, *_: Any, **__: Any) -> Any:
         raise_not_concrete(self, f"`{name}`")
@@ -122,28 +126,59 @@ class _ArrayMethods:
     nonzero, searchsorted, byteswap = searching.nonzero, searching.searchsorted, bits.byteswap
     __array_namespace__, __array_module__ = array_api.namespace_of, array_api.module_for
 
-    flat = property(api_boundary(manipulation.ravel))
-    T = property(api_boundary(manipulation.transpose))
-    mT = property(api_boundary(manipulation.matrix_transpose))  # noqa: N815
-    real, imag = property(api_boundary(ufuncs.real)), property(api_boundary(ufuncs.imag))
-    at = property(At, doc="Updates by index, such as `x.at[0].set(1)`, which give a new array.")
+    flat = _attribute(manipulation.ravel, "The elements as a vector, row by row.")
+    T = _attribute(manipulation.transpose, "The array with its axes in reverse order.")
+    mT = _attribute(manipulation.matrix_transpose, "The array with its last two axes exchanged.")  # noqa: N815
+    real = _attribute(ufuncs.real, "The real part of each element.")
+    imag = _attribute(ufuncs.imag, "The imaginary part of each element, which is 0 for a real one.")
+    at = property(At, doc=At.__doc__)
 
     @property
     def itemsize(self: Any) -> int:
-        """The bytes in one element."""
+        """The number of bytes in one element."""
         return self.dtype.itemsize
 
     @property
     def nbytes(self: Any) -> int:
-        """The bytes in all elements."""
+        """The number of bytes in all elements together."""
         return self.size * self.dtype.itemsize
 
     def astype(self: Any, dtype: Any, copy: bool = False, device: Any = None) -> Array:
-        """The elements, cast to `dtype`."""
+        """Casts the array to another dtype.
+
+        A float that becomes an integer is rounded towards zero.
+
+        Args:
+            dtype: the new dtype.
+            copy: whether the result must survive the deletion or donation of this array.
+            device: the device or sharding to put the result on.
+
+        Returns:
+            An array of `dtype` in the same shape. It is never weakly typed.
+
+        Examples:
+            >>> jnp.array([True, False]).astype(jnp.float32)
+            Array([1., 0.], dtype=float32)
+        """
         return creation.astype(self, dtype, copy=copy, device=device)
 
     def reshape(self: Any, *shape: Any, order: str = "C", out_sharding: Any = None) -> Array:
-        """The same elements in a new shape. One extent may be -1."""
+        """Returns the same elements in a new shape.
+
+        Args:
+            *shape: the new lengths, as separate arguments or as one sequence. One may be -1, and is
+                then inferred. Must be static under `jit`.
+            order: "C" if the last index changes fastest, or "F" if the first does.
+            out_sharding: how the result is sharded over a mesh with explicit axes.
+
+        Returns:
+            An array of that shape.
+
+        Examples:
+            >>> jnp.arange(6).reshape(2, -1)
+            Array([[0, 1, 2],
+                   [3, 4, 5]], dtype=int32)
+        """
         return manipulation.reshape(self, _one_or_many(shape), order, out_sharding=out_sharding)
 
     def compress(
@@ -155,11 +190,23 @@ class _ArrayMethods:
         size: int | None = None,
         fill_value: Any = 0,
     ) -> Array:
-        """The parts along `axis` for which `condition` holds. See `jnp.compress`."""
+        """Keeps the parts along `axis` for which `condition` holds. See `jnp.compress`."""
         return choosing.compress(condition, self, axis, size=size, fill_value=fill_value, out=out)
 
     def transpose(self: Any, *axes: Any) -> Array:
-        """Permutes the axes, by default into reverse order."""
+        """Permutes the axes, by default into reverse order.
+
+        Args:
+            *axes: for each axis of the result, the axis of this array that it is, as separate
+                arguments or as one sequence.
+
+        Returns:
+            An array with the same elements and its axes permuted.
+
+        Examples:
+            >>> jnp.zeros((2, 3, 4)).transpose(0, 2, 1).shape
+            (2, 4, 3)
+        """
         order = _one_or_many(axes) if axes else None
         return manipulation.transpose(self, None if order is None else shapes.as_shape(order))
 

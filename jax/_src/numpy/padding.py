@@ -44,24 +44,36 @@ def pad(
 ) -> Array:
     """Extends an array at both ends of each axis.
 
-    `pad_width`, `constant_values`, `end_values` and `stat_length` are each a number, a pair
-    (before, after), or a pair for each axis. `pad_width` may also be a dict by axis.
-
-    | mode | the new elements | option |
+    | Mode | What the new elements hold | Option and its default |
     |---|---|---|
-    | 'constant' | a given value | `constant_values=0` |
-    | 'empty' | do not matter | |
-    | 'edge' | repeat the outermost one | |
-    | 'wrap' | come from the other end | |
-    | 'reflect', 'symmetric' | mirror the array, without or with its edge | `reflect_type='even'` |
-    | 'linear_ramp' | lead from the edge to a given value | `end_values=0` |
-    | 'maximum', 'minimum', 'mean', 'median' | sum up the nearest elements | `stat_length=None` |
+    | "constant" | A given value | `constant_values=0` |
+    | "empty" | Values that do not matter | |
+    | "edge" | The outermost element | |
+    | "wrap" | The elements from the other end | |
+    | "reflect" | The mirror image, without the edge | `reflect_type="even"` |
+    | "symmetric" | The mirror image, with the edge | `reflect_type="even"` |
+    | "linear_ramp" | Even steps from the edge to a given value | `end_values=0` |
+    | "maximum", "minimum" | The extreme of the nearest elements | `stat_length=None`, for all |
+    | "mean", "median" | That average of the nearest elements | `stat_length=None`, for all |
 
-    A function `mode(line, (before, after), axis, kwargs)` gets each line, padded with zeros, and
-    returns its replacement.
+    Args:
+        array: the array to extend.
+        pad_width: how many elements to add: a number, a pair `(before, after)`, a pair for each
+            axis, or a dict by axis. Must be static under `jit`.
+        mode: a name from the table, or a function `mode(line, (before, after), axis, kwargs)`. The
+            function gets each line, padded with zeros, and unlike in NumPy returns its replacement.
+        **kwargs: the option of the mode. `constant_values`, `end_values` and `stat_length` are each
+            a number, a pair, or a pair for each axis.
 
-    >>> jnp.pad(jnp.array([1, 2, 3]), (2, 1), "reflect")
-    Array([3, 2, 1, 2, 3, 2], dtype=int32)
+    Returns:
+        The extended array, with the dtype of `array`.
+
+    Examples:
+        >>> x = jnp.array([1, 2, 3])
+        >>> jnp.pad(x, (0, 2), constant_values=-1)
+        Array([ 1,  2,  3, -1, -1], dtype=int32)
+        >>> jnp.pad(x, (2, 1), "reflect")
+        Array([3, 2, 1, 2, 3, 2], dtype=int32)
     """
     x = operand("pad", array)
     if isinstance(pad_width, Mapping):

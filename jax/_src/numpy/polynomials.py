@@ -68,12 +68,22 @@ def _horner(p: Array, x: Array, *, unroll: int | None) -> Array:
 
 
 def polyval(p: ArrayLike, x: ArrayLike, *, unroll: int | None = None) -> Array:
-    """The polynomial at each element of `x`. Further axes of `p` are broadcast with `x`.
+    """Evaluates a polynomial at each element of an array, by Horner's method.
 
-    `unroll` is the number of coefficients that one pass of the loop takes.
+    Args:
+        p: the coefficients, from the highest power down. Further axes are broadcast with `x`.
+        x: the points to evaluate at.
+        unroll: the number of coefficients that one pass of the loop takes. Must be static under
+            `jit`.
 
-    >>> jnp.polyval(jnp.array([1.0, 0.0, -1.0]), jnp.array([2.0, 3.0]))
-    Array([3., 8.], dtype=float32)
+    Returns:
+        `p[0] * x**(len(p) - 1) + ... + p[-1]`, in the common dtype of the two.
+
+    Examples:
+        The polynomial `x**2 - 1`, at 2 and at 3:
+
+        >>> jnp.polyval(jnp.array([1.0, 0.0, -1.0]), jnp.array([2.0, 3.0]))
+        Array([3., 8.], dtype=float32)
     """
     terms, points = promote("polyval", p, x)
     if terms.ndim == 0:
@@ -91,12 +101,36 @@ def _aligned(function: str, a1: ArrayLike, a2: ArrayLike) -> list[Array]:
 
 
 def polyadd(a1: ArrayLike, a2: ArrayLike) -> Array:
-    """The sum of two polynomials."""
+    """Adds two polynomials.
+
+    Args:
+        a1: the coefficients of the first polynomial, from the highest power down.
+        a2: those of the second, which may have another length.
+
+    Returns:
+        The coefficients of the sum, as many as the longer has.
+
+    Examples:
+        >>> jnp.polyadd(jnp.array([1, 0, 0]), jnp.array([2, 3]))
+        Array([1, 2, 3], dtype=int32)
+    """
     return ufuncs.add(*_aligned("polyadd", a1, a2))
 
 
 def polysub(a1: ArrayLike, a2: ArrayLike) -> Array:
-    """The difference of two polynomials."""
+    """Subtracts the second polynomial from the first.
+
+    Args:
+        a1: the coefficients of the first polynomial, from the highest power down.
+        a2: those of the second, which may have another length.
+
+    Returns:
+        The coefficients of the difference, as many as the longer has. Leading zeros are kept.
+
+    Examples:
+        >>> jnp.polysub(jnp.array([1, 5, 5]), jnp.array([1, 2, 3]))
+        Array([0, 3, 2], dtype=int32)
+    """
     return ufuncs.subtract(*_aligned("polysub", a1, a2))
 
 
@@ -108,7 +142,23 @@ def trimmed(use: str, p: Array, tolerance: float = 0) -> Array:
 
 
 def polymul(a1: ArrayLike, a2: ArrayLike, *, trim_leading_zeros: bool = False) -> Array:
-    """The product of two polynomials. Trimming the factors' zeros is not possible under `jit`."""
+    """Multiplies two polynomials.
+
+    Args:
+        a1: the coefficients of the first polynomial, from the highest power down.
+        a2: those of the second, which may have another length.
+        trim_leading_zeros: whether to drop the leading zeros of the factors first, as NumPy does.
+            That is not possible under `jit`.
+
+    Returns:
+        The coefficients of the product, which are floating also for integers.
+
+    Examples:
+        The product of `x + 1` and `x - 1`:
+
+        >>> jnp.polymul(jnp.array([1, 1]), jnp.array([1, -1]))
+        Array([ 1.,  0., -1.], dtype=float32)
+    """
     factors = coefficients("polymul", a1, a2)
     if trim_leading_zeros:
         factors = [trimmed("`jnp.polymul` with trim_leading_zeros", p) for p in factors]
@@ -132,9 +182,23 @@ def _long_division(u: Array, v: Array) -> tuple[Array, Array]:
 
 
 def polydiv(u: ArrayLike, v: ArrayLike, *, trim_leading_zeros: bool = False) -> tuple[Array, Array]:
-    """The quotient and the remainder of two polynomials.
+    """Divides one polynomial by another, with a remainder.
 
-    The remainder is as long as `u`, unless its leading zeros are trimmed, which `jit` rules out.
+    Args:
+        u: the coefficients of the dividend, from the highest power down.
+        v: the coefficients of the divisor.
+        trim_leading_zeros: whether to drop the leading zeros of the remainder. That is not possible
+            under `jit`.
+
+    Returns:
+        The coefficients of the quotient and of the remainder. Unlike in NumPy, the remainder is as
+        long as `u` unless it is trimmed.
+
+    Examples:
+        `x**2 + 2` is `(x + 1) * (x - 1) + 3`:
+
+        >>> jnp.polydiv(jnp.array([1, 0, 2]), jnp.array([1, -1]))
+        (Array([1., 1.], dtype=float32), Array([0., 0., 3.], dtype=float32))
     """
     dividend, divisor = coefficients("polydiv", u, v)
     if divisor.size == 0:
@@ -160,7 +224,19 @@ def _powers(p: Array) -> Array:
 
 
 def polyder(p: ArrayLike, m: int = 1) -> Array:
-    """The derivative of order `m`."""
+    """Differentiates a polynomial.
+
+    Args:
+        p: the coefficients, from the highest power down.
+        m: the order of the derivative. Must be static under `jit`.
+
+    Returns:
+        The coefficients of the derivative, as floats. There are `m` fewer.
+
+    Examples:
+        >>> jnp.polyder(jnp.array([1, 5, 7]))
+        Array([2., 5.], dtype=float32)
+    """
     (given,) = coefficients("polyder", p)
     terms = widened(given)
     for _ in range(min(_order("polyder", m), len(terms))):
@@ -169,7 +245,20 @@ def polyder(p: ArrayLike, m: int = 1) -> Array:
 
 
 def polyint(p: ArrayLike, m: int = 1, k: ArrayLike | None = None) -> Array:
-    """The antiderivative of order `m`, with one constant `k` for all steps or one for each."""
+    """Integrates a polynomial.
+
+    Args:
+        p: the coefficients, from the highest power down.
+        m: how many times to integrate. Must be static under `jit`.
+        k: the constant of integration, by default 0: one for all steps, or one for each.
+
+    Returns:
+        The coefficients of the antiderivative, as floats. There are `m` more.
+
+    Examples:
+        >>> jnp.polyint(jnp.array([2, 5]), k=7)
+        Array([1., 5., 7.], dtype=float32)
+    """
     order = _order("polyint", m)
     given, constants = coefficients("polyint", p, 0 if k is None else k)
     if len(constants) not in (1, order):

@@ -36,23 +36,53 @@ def _matrix_shape(function: str, arr: Any) -> Shape:
 
 
 def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, Array]:
-    """The rows and columns on and below the diagonal `k` of an `n` by `m` matrix."""
+    """Returns the indices of the lower triangle of a matrix.
+
+    Args:
+        n: the number of rows. Must be static under `jit`.
+        k: the highest diagonal to include: 0 is the main one, and -1 leaves that out. Must be
+            static under `jit`.
+        m: the number of columns, by default `n`. Must be static under `jit`.
+
+    Returns:
+        A vector of rows and a vector of columns, which together index the triangle row by row.
+
+    Examples:
+        >>> jnp.arange(9).reshape(3, 3)[jnp.tril_indices(3)]
+        Array([0, 3, 4, 6, 7, 8], dtype=int32)
+    """
     return _triangle("tril_indices", n, k, m)
 
 
 def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, Array]:
-    """The rows and columns on and above the diagonal `k` of an `n` by `m` matrix."""
+    """Returns the indices of the upper triangle of a matrix.
+
+    Args:
+        n: the number of rows. Must be static under `jit`.
+        k: the lowest diagonal to include: 0 is the main one, and 1 leaves that out. Must be static
+            under `jit`.
+        m: the number of columns, by default `n`. Must be static under `jit`.
+
+    Returns:
+        A vector of rows and a vector of columns, which together index the triangle row by row.
+
+    Examples:
+        Each pair of three things, once:
+
+        >>> jnp.triu_indices(3, k=1)
+        (Array([0, 0, 1], dtype=int32), Array([1, 2, 2], dtype=int32))
+    """
     return _triangle("triu_indices", n, k, m)
 
 
 def tril_indices_from(arr: ArrayLike, k: int = 0) -> tuple[Array, Array]:
-    """`tril_indices` for the shape of a matrix."""
+    """Returns the indices on and below diagonal `k` of a matrix. See `tril_indices`."""
     rows, columns = _matrix_shape("tril_indices_from", arr)
     return tril_indices(rows, k, columns)
 
 
 def triu_indices_from(arr: ArrayLike, k: int = 0) -> tuple[Array, Array]:
-    """`triu_indices` for the shape of a matrix."""
+    """Returns the indices on and above diagonal `k` of a matrix. See `triu_indices`."""
     rows, columns = _matrix_shape("triu_indices_from", arr)
     return triu_indices(rows, k, columns)
 
@@ -60,12 +90,28 @@ def triu_indices_from(arr: ArrayLike, k: int = 0) -> tuple[Array, Array]:
 def mask_indices(
     n: int, mask_func: Callable[[Array, int], Array], k: int = 0, *, size: int | None = None
 ) -> tuple[Array, ...]:
-    """Where `mask_func(ones, k)` is nonzero in an `n` by `n` matrix. See `nonzero` for `size`."""
+    """Returns the indices that a masking function such as `triu` keeps in a square matrix.
+
+    They are those where `mask_func(jnp.ones((n, n)), k)` is not zero. See `nonzero` for `size`.
+    """
     return searching.nonzero(mask_func(creation.ones((n, n)), k), size=size)
 
 
 def diag_indices(n: int, ndim: int = 2) -> tuple[Array, ...]:
-    """The indices of the main diagonal of an array with `ndim` axes of extent `n`."""
+    """Returns the indices of the main diagonal of a square array.
+
+    Args:
+        n: the length of each axis. Must be static under `jit`.
+        ndim: the number of axes. Must be static under `jit`.
+
+    Returns:
+        A tuple of `ndim` vectors, each `arange(n)`.
+
+    Examples:
+        >>> jnp.ones((2, 2)).at[jnp.diag_indices(2)].add(0.5)
+        Array([[1.5, 1. ],
+               [1. , 1.5]], dtype=float32)
+    """
     n, ndim = _static("diag_indices", n, ndim)
     if n < 0 or ndim < 0:
         raise ValueError(f"diag_indices needs nonnegative arguments, got {n} and {ndim}.")
@@ -73,7 +119,7 @@ def diag_indices(n: int, ndim: int = 2) -> tuple[Array, ...]:
 
 
 def diag_indices_from(arr: ArrayLike) -> tuple[Array, ...]:
-    """`diag_indices` for the shape of an array."""
+    """Returns the indices of the main diagonal of an array whose axes have one length."""
     shape = operand("diag_indices_from", arr).shape
     if len(shape) < 2 or len(set(shape)) > 1:
         raise ValueError(f"diag_indices_from needs two or more equal extents, got shape {shape}.")
@@ -81,7 +127,7 @@ def diag_indices_from(arr: ArrayLike) -> tuple[Array, ...]:
 
 
 def diagflat(v: ArrayLike, k: int = 0) -> Array:
-    """The matrix with the elements of `v` as its diagonal `k`."""
+    """Makes a square matrix with the flattened elements of `v` on diagonal `k`."""
     return creation.diag(manipulation.ravel(strong(operand("diagflat", v))), k)
 
 
@@ -93,12 +139,22 @@ def ravel_multi_index(
     *,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """The flat index, in an array of shape `dims`, for an index along each axis.
+    """Converts an index along each axis into an index into the flattened array.
 
-    Out of bounds, `mode` is 'raise', which cannot be traced, 'clip', 'wrap' or 'ignore'.
+    Args:
+        multi_index: an array of integers for each axis. They broadcast together.
+        dims: the shape of the array that is indexed. Must be static under `jit`.
+        mode: what an index out of bounds does. "raise" makes it an error, and does not work under
+            `jit`. "clip" and "wrap" bring it into range, and "ignore" uses it as it is.
+        order: "C" if the last index changes fastest, or "F" if the first does.
+        dtype: the integer dtype of the result, which must hold every flat index.
 
-    >>> jnp.ravel_multi_index((jnp.array([0, 1]), jnp.array([2, 0])), (2, 3))
-    Array([2, 3], dtype=int32)
+    Returns:
+        The flat indices, in the common shape of those given.
+
+    Examples:
+        >>> jnp.ravel_multi_index((jnp.array([0, 1]), jnp.array([2, 0])), (2, 3))
+        Array([2, 3], dtype=int32)
     """
     name = "ravel_multi_index"
     shape = tuple(_static(name, *dims))
@@ -137,9 +193,20 @@ def ravel_multi_index(
 
 
 def unravel_index(indices: ArrayLike, shape: Any) -> tuple[Array, ...]:
-    """The index along each axis of `shape` for flat indices.
+    """Converts indices into a flattened array into an index along each axis.
 
-    Negative ones count from the end, and those out of bounds are clipped. Extents may be traced.
+    Args:
+        indices: the flat indices. Unlike in NumPy, negative ones count from the end, and those out
+            of bounds are clipped.
+        shape: the shape of the array that is indexed. Its lengths may be traced.
+
+    Returns:
+        A tuple with an array for each axis, in the shape of `indices`.
+
+    Examples:
+        >>> x = jnp.array([[1, 2, 3], [9, 5, 6]])
+        >>> jnp.unravel_index(jnp.argmax(x), x.shape)
+        (Array(1, dtype=int32), Array(0, dtype=int32))
     """
     flat = index_array("unravel_index", indices)
     extents = shape if isinstance(shape, Sequence) or manipulation.ndim(shape) else [shape]

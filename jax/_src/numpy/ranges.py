@@ -30,9 +30,28 @@ def arange(
     device: Any = None,
     out_sharding: Any = None,
 ) -> Array:
-    """Numbers `step` apart, from `start` up to but without `stop`. One argument is `stop`.
+    """Returns numbers that are a fixed step apart, from `start` up to but without `stop`.
 
-    The arguments decide the shape, so they cannot be traced.
+    The three numbers decide the shape, so they must be static under `jit`. For a traced start,
+    write `start + jnp.arange(length)`. With a fractional step, rounding can change the length, so
+    prefer `linspace`.
+
+    Args:
+        start: the first number. If `stop` is not given, this is the end, and the range starts at 0.
+        stop: the end of the range, which is left out.
+        step: the distance between neighbours, by default 1. It may be negative.
+        dtype: the dtype of the result, by default the common dtype of the arguments.
+        device: the device or sharding to put the result on.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        A vector of `ceil((stop - start) / step)` numbers, or an empty one if that is not positive.
+
+    Examples:
+        >>> jnp.arange(4)
+        Array([0, 1, 2, 3], dtype=int32)
+        >>> jnp.arange(1, 0, -0.25)
+        Array([1.  , 0.75, 0.5 , 0.25], dtype=float32)
     """
     given = [
         concrete(x, "An argument of `jnp.arange`") for x in (start, stop, step) if x is not None
@@ -92,9 +111,26 @@ def linspace(
     *,
     device: Any = None,
 ) -> Any:
-    """`num` evenly spaced points from `start` to `stop`. With `retstep`, also their distance.
+    """Returns a given number of evenly spaced points between two ends.
 
-    The ends may be arrays, and the points then lie along `axis`.
+    Args:
+        start: the first point. It may be an array, and may be traced.
+        stop: the other end, which broadcasts with `start`.
+        num: the number of points. Must be static under `jit`.
+        endpoint: whether the last point is `stop`. Otherwise it is one step short of that.
+        retstep: whether to return the distance between neighbours too.
+        dtype: the dtype of the result, by default floating. An integer dtype rounds down.
+        axis: the axis of the result along which the points lie, if the ends are arrays.
+        device: the device or sharding to put the result on.
+
+    Returns:
+        The points, or with `retstep` a pair of the points and their distance.
+
+    Examples:
+        >>> jnp.linspace(0, 1, 5)
+        Array([0.  , 0.25, 0.5 , 0.75, 1.  ], dtype=float32)
+        >>> jnp.linspace(0, 1, 4, endpoint=False)
+        Array([0.  , 0.25, 0.5 , 0.75], dtype=float32)
     """
     num = static_integer(num, "The `num` of `jnp.linspace`")
     if num < 0:
@@ -164,7 +200,27 @@ def logspace(
     *,
     device: Any = None,
 ) -> Array:
-    """`base` to the powers that `linspace` gives."""
+    """Returns powers of a base whose exponents are evenly spaced.
+
+    To give the ends themselves in place of their exponents, use `geomspace`.
+
+    Args:
+        start: the first exponent.
+        stop: the last exponent.
+        num: the number of points. Must be static under `jit`.
+        endpoint: whether the last exponent is `stop`. Otherwise it is one step short of that.
+        base: the number that is raised to the exponents.
+        dtype: the dtype of the result, by default floating.
+        axis: the axis of the result along which the points lie, if the ends are arrays.
+        device: the device or sharding to put the result on.
+
+    Returns:
+        `base ** linspace(start, stop, num)`.
+
+    Examples:
+        >>> jnp.logspace(0, 3, 4, base=2)
+        Array([1., 2., 4., 8.], dtype=float32)
+    """
     num = static_integer(num, "The `num` of `jnp.logspace`")
     ends, dtype = _working_ends("logspace", start, stop, dtype)
     if _spaced_on_host(num, start, stop, base):
@@ -188,10 +244,23 @@ def geomspace(
     *,
     device: Any = None,
 ) -> Array:
-    """`num` points from `start` to `stop`, each the same multiple of the one before.
+    """Returns points between two ends, each the same multiple of the one before.
 
-    >>> jnp.geomspace(1, 1000, 4)
-    Array([   1.,   10.,  100., 1000.], dtype=float32)
+    Args:
+        start: the first point, which must not be zero.
+        stop: the other end. If both are real, it needs the sign of `start`.
+        num: the number of points. Must be static under `jit`.
+        endpoint: whether the last point is `stop`. Otherwise it is one step short of that.
+        dtype: the dtype of the result, by default floating.
+        axis: the axis of the result along which the points lie, if the ends are arrays.
+        device: the device or sharding to put the result on.
+
+    Returns:
+        A geometric sequence of `num` points.
+
+    Examples:
+        >>> jnp.geomspace(1, 1000, 4)
+        Array([   1.,   10.,  100., 1000.], dtype=float32)
     """
     num = static_integer(num, "The `num` of `jnp.geomspace`")
     (first, last), dtype = _working_ends("geomspace", start, stop, dtype)

@@ -20,7 +20,25 @@ from jax._src.types.dimensions import as_dim, is_symbolic_dim
 
 
 def tile(A: ArrayLike, reps: int | Sequence[int]) -> Array:  # noqa: N803
-    """Repeats the whole array along each axis."""
+    """Repeats a whole array along each axis.
+
+    To repeat each element in its place, use `repeat`.
+
+    Args:
+        A: the array to repeat.
+        reps: the number of copies along each of the last axes. More numbers than `A` has axes add
+            leading ones. Must be static under `jit`.
+
+    Returns:
+        An array with the dtype of `A`.
+
+    Examples:
+        >>> jnp.tile(jnp.array([1, 2]), 3)
+        Array([1, 2, 1, 2, 1, 2], dtype=int32)
+        >>> jnp.tile(jnp.array([1, 2]), (2, 1))
+        Array([[1, 2],
+               [1, 2]], dtype=int32)
+    """
     counts = shapes.as_shape(reps)
     if any(count < 0 for count in counts):
         raise ValueError(f"tile needs nonnegative counts, got {reps}.")
@@ -36,13 +54,28 @@ def repeat(
     total_repeat_length: int | None = None,
     out_sharding: Any = None,
 ) -> Array:
-    """Repeats each element along `axis`, by one count or by one for each.
+    """Repeats each element of an array along an axis.
 
-    Traced counts need `total_repeat_length`, the extent of the result along `axis`. What goes
-    beyond it is cut off, and what is missing is filled with the last element.
+    The counts decide the shape, so under `jit` they must be static unless `total_repeat_length` is
+    given.
 
-    >>> jnp.repeat(jnp.array([7, 8]), jnp.array([1, 2]), total_repeat_length=4)
-    Array([7, 8, 8, 8], dtype=int32)
+    Args:
+        a: the array whose elements are repeated.
+        repeats: one count for all elements, or a count for each position along `axis`.
+        axis: the axis to repeat along. By default, the array is flattened. Must be static under
+            `jit`.
+        total_repeat_length: the length of the result along `axis`. What goes beyond it is cut off,
+            and what is missing is filled with the last element. Must be static under `jit`.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array whose length along `axis` is the sum of the counts, or `total_repeat_length`.
+
+    Examples:
+        >>> jnp.repeat(jnp.array([7, 8]), 2)
+        Array([7, 7, 8, 8], dtype=int32)
+        >>> jnp.repeat(jnp.array([7, 8]), jnp.array([1, 2]), total_repeat_length=4)
+        Array([7, 8, 8, 8], dtype=int32)
     """
     x, axis = along_axis("repeat", with_rank(operand("repeat", a), 1), axis)
     extent = x.shape[axis]

@@ -33,22 +33,65 @@ def _stored(value: Any) -> Any:
 
 @never_recalled
 def save(file: Any, arr: Any, allow_pickle: bool = True) -> None:
-    """`np.save`, in a form from which `load` restores any dtype."""
+    """Writes an array to a .npy file, in a form from which `load` restores any dtype.
+
+    Args:
+        file: a path, or a file that is open in binary mode.
+        arr: the array to write. It cannot be traced.
+        allow_pickle: whether arrays of Python objects may be pickled.
+
+    Examples:
+        >>> import io
+        >>> file = io.BytesIO()
+        >>> jnp.save(file, jnp.array([1, 2], jnp.bfloat16))
+        >>> jnp.load(io.BytesIO(file.getvalue()))
+        Array([1, 2], dtype=bfloat16)
+    """
     np.save(file, _stored(arr), allow_pickle)
 
 
 @never_recalled
 def savez(file: Any, *args: Any, allow_pickle: bool = True, **kwds: Any) -> None:
-    """`np.savez`, in a form from which `load` restores any dtype."""
+    """Writes several arrays to one .npz file, in a form from which `load` restores any dtype.
+
+    Args:
+        file: a path, or a file that is open in binary mode.
+        *args: arrays to store under the names "arr_0", "arr_1" and so on.
+        allow_pickle: whether arrays of Python objects may be pickled.
+        **kwds: arrays to store under their keywords.
+
+    Examples:
+        >>> import io
+        >>> file = io.BytesIO()
+        >>> jnp.savez(file, weights=jnp.ones(2), bias=jnp.zeros(1))
+        >>> jnp.load(io.BytesIO(file.getvalue())).files
+        ['weights', 'bias']
+    """
     named = {name: _stored(value) for name, value in kwds.items()}
     np.savez(file, *map(_stored, args), allow_pickle=allow_pickle, **named)
 
 
 @never_recalled
 def load(file: Any, *args: Any, **kwargs: Any) -> Any:
-    """`np.load`, with an array of ours in place of one of numbers from a .npy file.
+    """Reads arrays from a .npy or .npz file.
 
-    A .npz file gives a mapping to NumPy arrays. Elements of two raw bytes are read as bfloat16.
+    Elements of two raw bytes are read as bfloat16.
+
+    Args:
+        file: a path, or a file that is open in binary mode.
+        *args: further arguments for `numpy.load`.
+        **kwargs: keyword arguments for `numpy.load`, such as `allow_pickle`.
+
+    Returns:
+        For a .npy file of numbers, a JAX array. For a .npz file, a mapping from names to NumPy
+        arrays.
+
+    Examples:
+        >>> import io
+        >>> file = io.BytesIO()
+        >>> jnp.save(file, jnp.arange(3))
+        >>> jnp.load(io.BytesIO(file.getvalue()))
+        Array([0, 1, 2], dtype=int32)
     """
     loaded = _relabelled(np.load(file, *args, **kwargs), _LOADED_AS)
     if isinstance(loaded, np.lib.npyio.NpzFile):

@@ -31,7 +31,7 @@ def _scalar_type(name: str) -> ScalarType:
     members = {
         "dtype": dtypes.from_name(name),
         "__module__": "jax.numpy",
-        "__doc__": f"The dtype {name}.",
+        "__doc__": f"The dtype {name}. Calling it converts a value to an array of that dtype.",
     }
     return ScalarType(name, (), members)
 

@@ -80,15 +80,25 @@ def searchsorted(
     *,
     method: str = "scan",
 ) -> Array:
-    """For each element of `v`, the index at which inserting it keeps the vector `a` sorted.
+    """Finds the indices at which inserting values would keep a vector sorted.
 
     Args:
-      side: 'left' gives the first such index, and 'right' the last.
-      sorter: the indices that sort `a`, if it is not sorted.
-      method: has no effect. The algorithm is chosen from the size of `a`.
+        a: a vector in ascending order, unless `sorter` is given.
+        v: the values to look up, in any shape.
+        side: "left" gives the first such index, and "right" the last. They differ for a value that
+            is in `a`.
+        sorter: the indices that sort `a`, if it is not sorted.
+        method: has no effect. The algorithm is chosen from the size of `a`.
 
-    >>> jnp.searchsorted(jnp.array([1, 2, 2, 5]), jnp.array([2, 9]))
-    Array([1, 4], dtype=int32)
+    Returns:
+        Integers from 0 to `len(a)`, in the shape of `v`.
+
+    Examples:
+        >>> a = jnp.array([1, 2, 2, 5])
+        >>> jnp.searchsorted(a, jnp.array([2, 9]))
+        Array([1, 4], dtype=int32)
+        >>> jnp.searchsorted(a, jnp.array([2, 9]), side="right")
+        Array([3, 4], dtype=int32)
     """
     if side not in ("left", "right"):
         raise ValueError(f"searchsorted takes the side 'left' or 'right', got {side!r}.")
@@ -108,9 +118,21 @@ def searchsorted(
 def digitize(
     x: ArrayLike, bins: ArrayLike, right: bool = False, *, method: str | None = None
 ) -> Array:
-    """The number of the bin that each element falls in. The edges `bins` rise or fall.
+    """Returns the number of the bin that each element falls in.
 
-    A bin includes its lower edge, or with `right` its upper one. `method` has no effect.
+    Args:
+        x: the values to look up.
+        bins: a vector of edges that rise or fall. Unlike in NumPy, their order is not checked.
+        right: whether a bin includes its upper edge in place of its lower one. Must be static under
+            `jit`.
+        method: has no effect.
+
+    Returns:
+        Integers in the shape of `x`: 0 before the first edge, and `len(bins)` after the last.
+
+    Examples:
+        >>> jnp.digitize(jnp.array([-5, 0, 15, 99]), jnp.array([0, 10, 20]))
+        Array([0, 1, 2, 3], dtype=int32)
     """
     _check_method("digitize", "scan" if method is None else method)
     pair, ties_count = comparable("digitize", bins, x), not concrete(right, "`right`")
@@ -190,13 +212,23 @@ def _nonzero(function: str, x: Array, size: Any, fill_value: Any) -> tuple[Array
 
 
 def nonzero(a: ArrayLike, *, size: int | None = None, fill_value: Any = None) -> tuple[Array, ...]:
-    """The indices of the nonzero elements, as a vector for each axis.
+    """Returns the indices of the elements that are not zero, as a vector for each axis.
 
-    Under `jit` or `vmap` it needs `size`, the length of the vectors. They are then cut off, or
-    padded with `fill_value`: zero by default, or a tuple with a value for each axis.
+    Args:
+        a: an array with at least one axis.
+        size: the length of the vectors, which are cut off or padded to that. `jit` and `vmap` need
+            it, as a static integer.
+        fill_value: the index that pads them, by default 0, or a tuple with one for each axis.
 
-    >>> jnp.nonzero(jnp.array([0, 3, 0, 4]), size=3, fill_value=-1)
-    (Array([ 1,  3, -1], dtype=int32),)
+    Returns:
+        A tuple of `a.ndim` vectors, which can be used as an index.
+
+    Examples:
+        >>> x = jnp.array([0, 3, 0, 4])
+        >>> jnp.nonzero(x)
+        (Array([1, 3], dtype=int32),)
+        >>> jnp.nonzero(x, size=3, fill_value=-1)
+        (Array([ 1,  3, -1], dtype=int32),)
     """
     x = operand("nonzero", a)
     if x.ndim == 0:
@@ -205,7 +237,21 @@ def nonzero(a: ArrayLike, *, size: int | None = None, fill_value: Any = None) ->
 
 
 def flatnonzero(a: ArrayLike, *, size: int | None = None, fill_value: Any = None) -> Array:
-    """`nonzero` of the flattened array."""
+    """Returns the indices of the nonzero elements in the flattened array.
+
+    Args:
+        a: the array to search.
+        size: the length of the result, which is cut off or padded to that. `jit` and `vmap` need
+            it, as a static integer.
+        fill_value: the index that pads the result up to `size`, by default 0.
+
+    Returns:
+        A vector of rising indices.
+
+    Examples:
+        >>> jnp.flatnonzero(jnp.array([[0, 5], [7, 0]]))
+        Array([1, 2], dtype=int32)
+    """
     x = operand("flatnonzero", a)
     if size is None:
         return as_positions(np.flatnonzero(contents("flatnonzero", x)))
@@ -213,7 +259,22 @@ def flatnonzero(a: ArrayLike, *, size: int | None = None, fill_value: Any = None
 
 
 def argwhere(a: ArrayLike, *, size: int | None = None, fill_value: Any = None) -> Array:
-    """The indices of the nonzero elements, a row for each. See `nonzero` for `size`."""
+    """Returns the indices of the elements that are not zero, as a row for each element.
+
+    Args:
+        a: the array to search.
+        size: the number of rows, which are cut off or padded to that. `jit` and `vmap` need it, as
+            a static integer.
+        fill_value: the index in the rows that pad, by default 0, or a tuple with one for each axis.
+
+    Returns:
+        A matrix of integers with `a.ndim` columns.
+
+    Examples:
+        >>> jnp.argwhere(jnp.array([[0, 5, 6], [7, 0, 0]]) > 5)
+        Array([[0, 2],
+               [1, 0]], dtype=int32)
+    """
     x = operand("argwhere", a)
     if size is None:
         return as_array(np.argwhere(contents("argwhere", x)))

@@ -91,19 +91,27 @@ def segment_sum(
     mode: Mode = None,
     out_sharding: Any = None,
 ) -> Array:
-    """The sum of the rows in each segment.
+    """Adds up the rows of an array that belong to the same segment.
 
     Args:
-      segment_ids: the segment of each row of `data`. A row whose segment is negative or too large
-        is dropped, unless `mode` is 'clip'.
-      num_segments: the length of the result, which `jit` and `vmap` need. By default, one more
-        than the largest of `segment_ids`.
-      indices_are_sorted: a hint, which has no effect.
-      unique_indices: a promise that no segment has two rows.
-      bucket_size: sums so many rows at a time and then the buckets, which rounds less.
+        data: the values, with a row for each entry of `segment_ids`.
+        segment_ids: the segment of each row, in any order. A row whose segment is negative or too
+            large is dropped.
+        num_segments: the length of the result, by default one more than the largest of
+            `segment_ids`. `jit` and `vmap` need it, as a static integer.
+        indices_are_sorted: a hint, which has no effect.
+        unique_indices: a promise that no segment has two rows.
+        bucket_size: if given, so many rows are summed at a time and then the buckets, which rounds
+            less.
+        mode: with "clip", a row whose segment is out of range goes to the nearest one.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
 
-    >>> jax.ops.segment_sum(jnp.array([1, 2, 4]), jnp.array([0, 2, 0]))
-    Array([5, 0, 2], dtype=int32)
+    Returns:
+        An array with a row for each segment. That of an empty segment is 0.
+
+    Examples:
+        >>> jax.ops.segment_sum(jnp.array([1, 2, 4]), jnp.array([0, 2, 0]))
+        Array([5, 0, 2], dtype=int32)
     """
     result = _reduce("sum", data, segment_ids, num_segments, unique_indices, bucket_size, mode)
     return ops.placed(result, out_sharding)
@@ -119,7 +127,27 @@ def segment_prod(
     mode: Mode = None,
     out_sharding: Any = None,
 ) -> Array:
-    """Like `segment_sum`, for products."""
+    """Multiplies the rows of an array that belong to the same segment.
+
+    Args:
+        data: the values, with a row for each entry of `segment_ids`.
+        segment_ids: the segment of each row, in any order. A row whose segment is negative or too
+            large is dropped.
+        num_segments: the length of the result, by default one more than the largest of
+            `segment_ids`. `jit` and `vmap` need it, as a static integer.
+        indices_are_sorted: a hint, which has no effect.
+        unique_indices: a promise that no segment has two rows.
+        bucket_size: if given, so many rows are reduced at a time, and then the buckets.
+        mode: with "clip", a row whose segment is out of range goes to the nearest one.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array with a row for each segment. That of an empty segment is 1.
+
+    Examples:
+        >>> jax.ops.segment_prod(jnp.array([2, 3, 4]), jnp.array([0, 0, 1]), num_segments=3)
+        Array([6, 4, 1], dtype=int32)
+    """
     result = _reduce("prod", data, segment_ids, num_segments, unique_indices, bucket_size, mode)
     return ops.placed(result, out_sharding)
 
@@ -134,7 +162,28 @@ def segment_max(
     mode: Mode = None,
     out_sharding: Any = None,
 ) -> Array:
-    """Like `segment_sum`, for maxima. An empty segment gets the dtype's lowest value."""
+    """Finds the elementwise maximum of the rows that belong to the same segment.
+
+    Args:
+        data: the values, with a row for each entry of `segment_ids`.
+        segment_ids: the segment of each row, in any order. A row whose segment is negative or too
+            large is dropped.
+        num_segments: the length of the result, by default one more than the largest of
+            `segment_ids`. `jit` and `vmap` need it, as a static integer.
+        indices_are_sorted: a hint, which has no effect.
+        unique_indices: a promise that no segment has two rows.
+        bucket_size: if given, so many rows are reduced at a time, and then the buckets.
+        mode: with "clip", a row whose segment is out of range goes to the nearest one.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array with a row for each segment. An empty segment gets the dtype's lowest value, which
+        for floats is `-inf`.
+
+    Examples:
+        >>> jax.ops.segment_max(jnp.array([1.0, 2.0, 4.0]), jnp.array([0, 2, 0]))
+        Array([  4., -inf,   2.], dtype=float32)
+    """
     result = _reduce("max", data, segment_ids, num_segments, unique_indices, bucket_size, mode)
     return ops.placed(result, out_sharding)
 
@@ -149,6 +198,27 @@ def segment_min(
     mode: Mode = None,
     out_sharding: Any = None,
 ) -> Array:
-    """Like `segment_sum`, for minima. An empty segment gets the dtype's highest value."""
+    """Finds the elementwise minimum of the rows that belong to the same segment.
+
+    Args:
+        data: the values, with a row for each entry of `segment_ids`.
+        segment_ids: the segment of each row, in any order. A row whose segment is negative or too
+            large is dropped.
+        num_segments: the length of the result, by default one more than the largest of
+            `segment_ids`. `jit` and `vmap` need it, as a static integer.
+        indices_are_sorted: a hint, which has no effect.
+        unique_indices: a promise that no segment has two rows.
+        bucket_size: if given, so many rows are reduced at a time, and then the buckets.
+        mode: with "clip", a row whose segment is out of range goes to the nearest one.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array with a row for each segment. An empty segment gets the dtype's highest value, which
+        for floats is `inf`.
+
+    Examples:
+        >>> jax.ops.segment_min(jnp.array([1.0, 2.0, 4.0]), jnp.array([0, 2, 0]))
+        Array([ 1., inf,  2.], dtype=float32)
+    """
     result = _reduce("min", data, segment_ids, num_segments, unique_indices, bucket_size, mode)
     return ops.placed(result, out_sharding)

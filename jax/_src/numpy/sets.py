@@ -83,18 +83,32 @@ def unique(
     fill_value: ArrayLike | None = None,
     sorted: bool = True,
 ) -> Any:
-    """The distinct elements, or the distinct parts along `axis`, always in sorted order.
+    """Returns the distinct elements of an array, in sorted order.
+
+    How many there are depends on the values, so under `jit` or `vmap` you must give `size`.
 
     Args:
-      return_index: also gives where each first occurs.
-      return_inverse: also gives the indices into the result that rebuild `ar`.
-      return_counts: also gives how often each occurs.
-      equal_nan: whether all NaNs count as one.
-      size: the length of the result, which `jit` and `vmap` need. It is cut to that, or padded
-        with `fill_value`, by default the smallest element.
+        ar: the array to search.
+        return_index: whether to return also where each first occurs.
+        return_inverse: whether to return also the indices into the result that rebuild `ar`.
+        return_counts: whether to return also how often each occurs.
+        axis: if given, whole slices along this axis are compared, such as rows for 0. By default,
+            the array is flattened.
+        equal_nan: whether all NaNs count as one.
+        size: the length of the result, which is cut off or padded to that. Must be static under
+            `jit`.
+        fill_value: what pads the result, by default the smallest element. Its counts are 0.
+        sorted: has no effect. The result is always sorted.
 
-    >>> jnp.unique(jnp.array([3, 1, 3]), return_counts=True, size=3, fill_value=0)
-    (Array([1, 3, 0], dtype=int32), Array([1, 2, 0], dtype=int32))
+    Returns:
+        The distinct elements, or a tuple of them and what else was asked for, in the order above.
+
+    Examples:
+        >>> x = jnp.array([3, 1, 3])
+        >>> jnp.unique(x)
+        Array([1, 3], dtype=int32)
+        >>> jnp.unique(x, return_counts=True, size=3, fill_value=0)
+        (Array([1, 3, 0], dtype=int32), Array([1, 2, 0], dtype=int32))
     """
     x, which = manipulation.along_axis("unique", ar, axis)
     x = ops.move_axis(x, which, 0)
@@ -142,14 +156,43 @@ class UniqueInverseResult(NamedTuple):
 def unique_values(
     x: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
 ) -> Array:
-    """The Array API's form of `unique`, in which NaNs are distinct."""
+    """Returns the distinct elements of an array. This is the Array API's form of `unique`.
+
+    Args:
+        x: the array to search, which is flattened. Each NaN counts as distinct.
+        size: the length of the result, which is cut off or padded to that. `jit` and `vmap` need
+            it, as a static integer.
+        fill_value: what pads the values up to `size`, by default the smallest of them.
+
+    Returns:
+        A sorted vector.
+
+    Examples:
+        >>> jnp.unique_values(jnp.array([2.0, jnp.nan, 2.0, jnp.nan]))
+        Array([ 2., nan, nan], dtype=float32)
+    """
     return unique(x, equal_nan=False, size=size, fill_value=fill_value)
 
 
 def unique_counts(
     x: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
 ) -> UniqueCountsResult:
-    """`unique_values`, and how often each occurs."""
+    """Returns the distinct elements of an array, and how often each occurs.
+
+    Args:
+        x: the array to search, which is flattened. Each NaN counts as distinct.
+        size: the length of the result, which is cut off or padded to that. `jit` and `vmap` need
+            it, as a static integer.
+        fill_value: what pads the values up to `size`, by default the smallest of them.
+
+    Returns:
+        A named tuple of the sorted `values` and their `counts`.
+
+    Examples:
+        >>> result = jnp.unique_counts(jnp.array([7, 5, 7, 7]))
+        >>> result.values, result.counts
+        (Array([5, 7], dtype=int32), Array([1, 3], dtype=int32))
+    """
     parts = unique(x, return_counts=True, equal_nan=False, size=size, fill_value=fill_value)
     return UniqueCountsResult(*parts)
 
@@ -157,7 +200,23 @@ def unique_counts(
 def unique_inverse(
     x: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
 ) -> UniqueInverseResult:
-    """`unique_values`, and the indices into them that rebuild `x`."""
+    """Returns the distinct elements of an array, and the indices into them that rebuild it.
+
+    Args:
+        x: the array to search, which is flattened. Each NaN counts as distinct.
+        size: the length of the result, which is cut off or padded to that. `jit` and `vmap` need
+            it, as a static integer.
+        fill_value: what pads the values up to `size`, by default the smallest of them.
+
+    Returns:
+        A named tuple of the sorted `values` and the `inverse_indices`, which have the shape of `x`.
+
+    Examples:
+        The indices number arbitrary labels from 0:
+
+        >>> jnp.unique_inverse(jnp.array([70, 50, 70, 90])).inverse_indices
+        Array([1, 0, 1, 2], dtype=int32)
+    """
     parts = unique(x, return_inverse=True, equal_nan=False, size=size, fill_value=fill_value)
     return UniqueInverseResult(*parts)
 
@@ -165,7 +224,23 @@ def unique_inverse(
 def unique_all(
     x: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
 ) -> UniqueAllResult:
-    """`unique_values`, where each first occurs, the indices that rebuild `x`, and the counts."""
+    """Returns the distinct elements of an array, with their positions and their counts.
+
+    Args:
+        x: the array to search, which is flattened. Each NaN counts as distinct.
+        size: the length of the result, which is cut off or padded to that. `jit` and `vmap` need
+            it, as a static integer.
+        fill_value: what pads the values up to `size`, by default the smallest of them.
+
+    Returns:
+        A named tuple of the sorted `values`, the `indices` where each first occurs, the
+        `inverse_indices` that rebuild `x`, and the `counts`.
+
+    Examples:
+        >>> result = jnp.unique_all(jnp.array([7, 7, 5]))
+        >>> result.values, result.indices
+        (Array([5, 7], dtype=int32), Array([2, 0], dtype=int32))
+    """
     parts = unique(x, True, True, True, equal_nan=False, size=size, fill_value=fill_value)
     return UniqueAllResult(*parts)
 
@@ -178,10 +253,22 @@ def isin(
     *,
     method: str = "auto",
 ) -> Array:
-    """Whether each element is among `test_elements`, or with `invert` is not.
+    """Tests whether each element of an array occurs in another.
 
-    `method` is 'compare_all', 'binary_search' or 'sort', of which the last two are the same. By
-    default it is chosen by size. `assume_unique` has no effect.
+    Args:
+        element: the values to look up.
+        test_elements: the values to look among, in any shape.
+        assume_unique: has no effect.
+        invert: whether to test that an element does not occur.
+        method: "compare_all" compares every pair. "binary_search" and "sort" both search the sorted
+            `test_elements`. "auto" chooses by their number.
+
+    Returns:
+        Booleans in the shape of `element`.
+
+    Examples:
+        >>> jnp.isin(jnp.array([1, 2, 3, 4]), jnp.array([4, 2]))
+        Array([False,  True, False,  True], dtype=bool)
     """
     if method not in (known := ("auto", "compare_all", "binary_search", "sort")):
         raise ValueError(f"isin takes one of the methods {known}, got {method!r}.")
@@ -207,7 +294,22 @@ def _is_among(x: Array, candidates: Array, *, compares: bool) -> Array:
 def union1d(
     ar1: ArrayLike, ar2: ArrayLike, *, size: int | None = None, fill_value: ArrayLike | None = None
 ) -> Array:
-    """The sorted values that are in either array. See `unique` for `size` and `fill_value`."""
+    """Returns the values that occur in either of two arrays.
+
+    Args:
+        ar1: the first array, which is flattened.
+        ar2: the second array, which is flattened.
+        size: the length of the result, which is cut off or padded to that. `jit` and `vmap` need
+            it, as a static integer.
+        fill_value: what pads the values up to `size`, by default the smallest of them.
+
+    Returns:
+        A sorted vector without repeats.
+
+    Examples:
+        >>> jnp.union1d(jnp.array([3, 1, 3]), jnp.array([2, 3]))
+        Array([1, 2, 3], dtype=int32)
+    """
     joined = manipulation.concatenate(promote("union1d", ar1, ar2), None)
     return unique(joined, size=size, fill_value=fill_value)
 
@@ -221,10 +323,24 @@ def intersect1d(
     size: int | None = None,
     fill_value: ArrayLike | None = None,
 ) -> Any:
-    """The sorted values that are in both arrays. See `unique` for `size` and `fill_value`.
+    """Returns the values that occur in both of two arrays.
 
-    With `return_indices`, also where each first occurs in each flattened array. Those are padded
-    with the array's size. `assume_unique` has no effect.
+    Args:
+        ar1: the first array, which is flattened.
+        ar2: the second array, which is flattened.
+        assume_unique: has no effect.
+        return_indices: whether to return also where each value first occurs in each flattened
+            array. Those indices are padded with the size of their array.
+        size: the length of the result, which is cut off or padded to that. `jit` and `vmap` need
+            it, as a static integer.
+        fill_value: what pads the values up to `size`, by default the smallest of them.
+
+    Returns:
+        A sorted vector without repeats, or a tuple of it and the two vectors of indices.
+
+    Examples:
+        >>> jnp.intersect1d(jnp.array([4, 1, 3, 3]), jnp.array([3, 4, 5]))
+        Array([3, 4], dtype=int32)
     """
     first, second = (ravel(operand("intersect1d", x)) for x in (ar1, ar2))
     ordered, order = _sorted_parts(first)
@@ -248,9 +364,22 @@ def setdiff1d(
     size: int | None = None,
     fill_value: ArrayLike | None = None,
 ) -> Array:
-    """The sorted values that are only in `ar1`, cut to `size` or padded, by default with zeros.
+    """Returns the values of one array that do not occur in another.
 
-    With `assume_unique`, they stay in their order.
+    Args:
+        ar1: the first array, which is flattened.
+        ar2: the values to leave out.
+        assume_unique: a promise that `ar1` has no repeats. Its values then stay in their order.
+        size: the length of the result, which is cut off or padded to that. `jit` and `vmap` need
+            it, as a static integer.
+        fill_value: what pads the result up to `size`, by default 0.
+
+    Returns:
+        A vector without repeats, which is sorted unless `assume_unique` is set.
+
+    Examples:
+        >>> jnp.setdiff1d(jnp.array([4, 1, 3, 1]), jnp.array([3]))
+        Array([1, 4], dtype=int32)
     """
     _, ar2 = by_value.kept_unsigned(ar1, ar2)
     x, other = ravel(operand("setdiff1d", ar1)), operand("setdiff1d", ar2)
@@ -269,7 +398,23 @@ def setxor1d(
     size: int | None = None,
     fill_value: ArrayLike | None = None,
 ) -> Array:
-    """The sorted values that are in just one array. See `unique` for `size` and `fill_value`."""
+    """Returns the values that occur in exactly one of two arrays.
+
+    Args:
+        ar1: the first array, which is flattened.
+        ar2: the second array, which is flattened.
+        assume_unique: a promise that neither array has repeats.
+        size: the length of the result, which is cut off or padded to that. `jit` and `vmap` need
+            it, as a static integer.
+        fill_value: what pads the values up to `size`, by default the smallest of them.
+
+    Returns:
+        A sorted vector without repeats.
+
+    Examples:
+        >>> jnp.setxor1d(jnp.array([1, 2, 3]), jnp.array([3, 4, 2]))
+        Array([1, 4], dtype=int32)
+    """
     parts = [ops.sort(ravel(x)) for x in promote("setxor1d", ar1, ar2)]
     masks = [
         ops.bitwise_and(_starts_a_run(x, equal_nan=not assume_unique), isin(x, other, invert=True))

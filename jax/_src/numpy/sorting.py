@@ -34,9 +34,28 @@ def sort(
     stable: bool = True,
     descending: bool = False,
 ) -> Array:
-    """The elements in order along `axis`. NaN counts as the largest.
+    """Returns the elements of an array in sorted order along an axis.
 
-    Complex numbers are ordered by their real parts, and then by their imaginary ones.
+    NaN counts as the largest. Complex numbers are ordered by their real parts, and then by their
+    imaginary ones. Unlike in NumPy, the method `x.sort()` also returns a new array.
+
+    Args:
+        a: the array to sort.
+        axis: the axis to sort along, or None for the flattened array. Must be static under `jit`.
+        kind: must be None. Use `stable` in its place.
+        order: must be None, since arrays have no named fields.
+        stable: whether elements that compare equal keep their order.
+        descending: whether the largest comes first.
+
+    Returns:
+        A sorted array with the dtype of `a`.
+
+    Examples:
+        >>> x = jnp.array([3.0, jnp.nan, 1.0])
+        >>> jnp.sort(x)
+        Array([ 1.,  3., nan], dtype=float32)
+        >>> jnp.sort(x, descending=True)
+        Array([nan,  3.,  1.], dtype=float32)
     """
     _refuse_numpy_options("sort", kind, order)
     x, axis = along_axis("sort", a, axis)
@@ -54,7 +73,29 @@ def argsort(
     descending: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """The indices, of `dtype`, that sort `a` along `axis`. Equal elements keep their order."""
+    """Returns the indices that would sort an array along an axis.
+
+    Equal elements keep their order, also with `descending`. NaN counts as the largest.
+
+    Args:
+        a: the array whose order is wanted.
+        axis: the axis to sort along, or None for the flattened array. Must be static under `jit`.
+        kind: must be None. Use `stable` in its place.
+        order: must be None, since arrays have no named fields.
+        stable: has no effect, since this sort is always stable.
+        descending: whether the index of the largest comes first.
+        dtype: the integer dtype of the result.
+
+    Returns:
+        Indices for `take_along_axis`, or for a vector for plain indexing.
+
+    Examples:
+        >>> x = jnp.array([30, 10, 20])
+        >>> jnp.argsort(x)
+        Array([1, 2, 0], dtype=int32)
+        >>> x[jnp.argsort(x)]
+        Array([10, 20, 30], dtype=int32)
+    """
     _refuse_numpy_options("argsort", kind, order)
     x, axis = along_axis("argsort", a, axis)
     dtype = dtypes.default("i") if dtype is None else dtypes.requested(dtype, "argsort")
@@ -73,19 +114,27 @@ def _argsort(x: Array, *, axis: int, dtype: DType, descending: bool) -> Array:
 
 
 def sort_complex(a: ArrayLike) -> Array:
-    """`sort` along the last axis, with a complex result."""
+    """Sorts along the last axis, by real and then imaginary part, into a complex array."""
     x = sort(operand("sort_complex", a))
     is_wide = dtypes.to_real(dtypes.to_inexact(x.dtype)) == dtypes.float64
     return ops.convert(x, dtypes.complex128 if is_wide else dtypes.complex64)
 
 
 def lexsort(keys: Sequence[ArrayLike] | Array, axis: int = -1, *, batch_size: int = 16) -> Array:
-    """The indices that sort by the last of `keys`, then by the one before it, and so on.
+    """Returns the indices that sort by several keys, of which the last counts most.
 
-    Each pass compares `batch_size` keys.
+    Args:
+        keys: arrays of one shape. Ties in the last are decided by the one before it, and so on.
+        axis: the axis to sort along. Must be static under `jit`.
+        batch_size: how many keys each pass compares. It does not affect the result.
 
-    >>> jnp.lexsort([jnp.array([2, 1, 0]), jnp.array([5, 5, 9])])
-    Array([1, 0, 2], dtype=int32)
+    Returns:
+        Indices in the shape of one key.
+
+    Examples:
+        >>> day, month = jnp.array([2, 1, 0]), jnp.array([5, 5, 9])
+        >>> jnp.lexsort([day, month])
+        Array([1, 0, 2], dtype=int32)
     """
     is_stacked = isinstance(keys, Array | np.ndarray) or hasattr(keys, "__jax_array__")
     arrays = [operand("lexsort", key) for key in (unstack(keys) if is_stacked else keys)]  # type: ignore[arg-type]
@@ -119,14 +168,46 @@ def _split_after(x: Array, kth: Any, axis: int) -> list[Array]:
 
 
 def partition(a: ArrayLike, kth: int, axis: int | None = -1) -> Array:
-    """Puts element `kth` where sorting would, with no larger one before it or smaller after."""
+    """Moves the smallest elements of an array to the front.
+
+    Args:
+        a: the array to partition.
+        kth: the position that gets its sorted element. Unlike in NumPy, it is a single integer.
+            Must be static under `jit`.
+        axis: the axis to partition along, or None for the flattened array. Must be static under
+            `jit`.
+
+    Returns:
+        An array whose element `kth` is where sorting would put it, with no larger one before it and
+        no smaller one after it. The order on each side may differ from NumPy's.
+
+    Examples:
+        >>> jnp.partition(jnp.array([7, 1, 9, 3, 5]), 2)[2]
+        Array(5, dtype=int32)
+    """
     x, axis = along_axis("partition", a, axis)
     smaller, larger = _split_after(ops.sort(x, axis), kth, axis)
     return ops.concatenate([smaller, ops.rev(larger, [axis])], axis)
 
 
 def argpartition(a: ArrayLike, kth: int, axis: int | None = -1) -> Array:
-    """Indices that partition `a` along `axis`. See `partition`."""
+    """Returns the indices that would move the smallest elements of an array to the front.
+
+    Args:
+        a: the array whose order is wanted.
+        kth: the position that gets its sorted element. Unlike in NumPy, it is a single integer.
+            Must be static under `jit`.
+        axis: the axis to partition along, or None for the flattened array. Must be static under
+            `jit`.
+
+    Returns:
+        int32 indices that put element `kth` where sorting would, with no larger one before it and
+        no smaller one after it.
+
+    Examples:
+        >>> jnp.argpartition(jnp.array([7, 1, 9, 3, 5]), 1)[:2]
+        Array([1, 3], dtype=int32)
+    """
     x, axis = along_axis("argpartition", a, axis)
     smaller, larger = _split_after(argsort(x, axis, dtype=dtypes.int32), kth, axis)
     return ops.concatenate([smaller, ops.sort(larger, axis)], axis)
@@ -135,12 +216,23 @@ def argpartition(a: ArrayLike, kth: int, axis: int | None = -1) -> Array:
 def top_k(
     a: ArrayLike, k: int, /, *, axis: int = -1, mode: str = "largest", sorted: bool = True
 ) -> tuple[Array, Array]:
-    """The `k` 'largest' or 'smallest' elements along `axis`, and their indices.
+    """Returns the largest or smallest elements along an axis, and their indices.
 
-    The most extreme comes first, whatever `sorted` says. NaN counts as the largest.
+    Args:
+        a: the array to search. NaN counts as the largest.
+        k: how many elements to return. Must be static under `jit`.
+        axis: the axis to search along. Must be static under `jit`.
+        mode: "largest" or "smallest".
+        sorted: has no effect. The most extreme element always comes first.
 
-    >>> jnp.top_k(jnp.array([3, 9, 1]), 2, mode="smallest")
-    (Array([1, 3], dtype=int32), Array([2, 0], dtype=int32))
+    Returns:
+        The values and their indices, each of length `k` along `axis`.
+
+    Examples:
+        >>> jnp.top_k(jnp.array([3, 9, 1]), 2)
+        (Array([9, 3], dtype=int32), Array([1, 0], dtype=int32))
+        >>> jnp.top_k(jnp.array([3, 9, 1]), 2, mode="smallest")
+        (Array([1, 3], dtype=int32), Array([2, 0], dtype=int32))
     """
     x = operand("top_k", a)
     if mode not in ("largest", "smallest"):

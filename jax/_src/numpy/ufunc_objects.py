@@ -30,13 +30,15 @@ Method = Callable[..., Any] | None
 
 
 class ufunc:  # noqa: N801
-    """A function of scalars that is applied elementwise, with the methods of NumPy's ufuncs.
+    """Applies a function of scalars elementwise, and has the methods of NumPy's ufuncs.
 
-    `frompyfunc` makes one. Its methods loop over the elements, unless a quicker function with the
-    method's signature is given for them here. `call` likewise is `func` for whole arrays.
+    `jnp.add`, `jnp.multiply` and `jnp.maximum` are such objects, among others, and `frompyfunc`
+    makes new ones. The methods loop over the elements, unless a quicker function with the method's
+    signature is given to the constructor. `call` likewise is `func` for whole arrays.
 
-    >>> jnp.multiply.accumulate(jnp.array([1, 2, 3]))
-    Array([1, 2, 6], dtype=int32)
+    Examples:
+        >>> jnp.multiply.accumulate(jnp.array([1, 2, 3]))
+        Array([1, 2, 6], dtype=int32)
     """
 
     def __init__(
@@ -121,7 +123,25 @@ class ufunc:  # noqa: N801
         initial: ArrayLike | None = None,
         where: ArrayLike | None = None,
     ) -> Array:
-        """Combines the elements along `axis` that `where` marks, beginning with `initial`."""
+        """Combines the elements along an axis into one, by applying the function repeatedly.
+
+        Args:
+            a: the array to reduce.
+            axis: the axis or axes to reduce, or None for all. Unlike in `sum`, the default is 0.
+            dtype: the dtype that the elements are cast to, and that of the result.
+            out: must be None, since arrays are immutable.
+            keepdims: whether the reduced axes stay in the result, with length 1.
+            initial: the scalar to begin with, by default the function's identity.
+            where: a boolean mask of the elements to include. Without an identity, it needs
+                `initial`.
+
+        Returns:
+            An array without the reduced axes.
+
+        Examples:
+            >>> jnp.bitwise_or.reduce(jnp.array([1, 4, 5]))
+            Array(5, dtype=int32)
+        """
         x = self._operand("reduce", a, out)
         if self._reduce is not None:
             return self._reduce(
@@ -157,7 +177,21 @@ class ufunc:  # noqa: N801
     def accumulate(
         self, a: ArrayLike, axis: int | None = 0, dtype: DTypeLike | None = None, out: None = None
     ) -> Array:
-        """The reductions of the first element along `axis`, of the first two, and so on."""
+        """Combines the elements along an axis, and keeps each intermediate result.
+
+        Args:
+            a: the array to run along.
+            axis: the axis to run along, or None for the flattened array.
+            dtype: the dtype that the elements are cast to, and that of the result.
+            out: must be None, since arrays are immutable.
+
+        Returns:
+            The reductions of the first element, of the first two, and so on.
+
+        Examples:
+            >>> jnp.maximum.accumulate(jnp.array([1, 3, 2, 5]))
+            Array([1, 3, 3, 5], dtype=int32)
+        """
         x, axis = manipulation.along_axis("accumulate", self._operand("accumulate", a, out), axis)
         if self._accumulate is not None:
             return self._accumulate(x, axis=axis, dtype=dtype)
@@ -180,9 +214,22 @@ class ufunc:  # noqa: N801
         dtype: DTypeLike | None = None,
         out: None = None,
     ) -> Array:
-        """The reductions of the slices from each of `indices` to the next, or to the end.
+        """Reduces the slices that reach from each index to the next, or to the end.
 
-        A slice that would be empty gives the element at its start. Indices are clipped.
+        Args:
+            a: the array to reduce.
+            indices: a vector with the start of each slice. Those out of bounds are clipped.
+            axis: the axis to slice along.
+            dtype: the dtype that the elements are cast to, and that of the result.
+            out: must be None, since arrays are immutable.
+
+        Returns:
+            An array of length `len(indices)` along `axis`. A slice that would be empty gives the
+            element at its start.
+
+        Examples:
+            >>> jnp.add.reduceat(jnp.array([1, 2, 10, 20, 30]), jnp.array([0, 2]))
+            Array([ 3, 60], dtype=int32)
         """
         x, axis = manipulation.along_axis("reduceat", self._operand("reduceat", a, out), axis)
         if self._reduceat is not None:
@@ -211,9 +258,20 @@ class ufunc:  # noqa: N801
     def at(
         self, a: ArrayLike, indices: Any, b: ArrayLike | None = None, /, *, inplace: bool = True
     ) -> Array:
-        """A copy of `a` in which the function is applied at `indices`, as often as each occurs.
+        """Returns a copy of an array in which the function is applied at some indices.
 
-        Arrays are immutable, so `inplace=False` must be given.
+        Args:
+            a: the array to update.
+            indices: any index. An element is updated as often as it is selected.
+            b: the second operand, for a function of two arguments.
+            inplace: must be given as False, since arrays are immutable.
+
+        Returns:
+            The updated array.
+
+        Examples:
+            >>> jnp.add.at(jnp.zeros(3), jnp.array([0, 0, 2]), 1.0, inplace=False)
+            Array([2., 0., 1.], dtype=float32)
         """
         name = f"{self.__name__}.at"
         if inplace:
@@ -243,7 +301,20 @@ class ufunc:  # noqa: N801
 
     @api_boundary
     def outer(self, A: ArrayLike, B: ArrayLike, /) -> Array:  # noqa: N803
-        """The function of each element of `A` with each of `B`. It has the axes of both."""
+        """Applies the function to each element of one array with each element of another.
+
+        Args:
+            A: the first operands.
+            B: the second operands.
+
+        Returns:
+            An array of shape `A.shape + B.shape`.
+
+        Examples:
+            >>> jnp.subtract.outer(jnp.array([10, 20]), jnp.array([1, 2, 3]))
+            Array([[ 9,  8,  7],
+                   [19, 18, 17]], dtype=int32)
+        """
         x, y = self._operand("outer", A), self._operand("outer", B)
         rank = x.ndim + y.ndim
         return self._apply(
@@ -252,11 +323,21 @@ class ufunc:  # noqa: N801
 
 
 def frompyfunc(func: Callable[..., Any], /, nin: int, nout: int, *, identity: Any = None) -> ufunc:
-    """Makes a `ufunc` of a function of `nin` scalars that can be traced.
+    """Makes a `ufunc` from a function of scalars.
 
-    `identity` is what `reduce` begins with.
+    Args:
+        func: the function. Unlike in NumPy, it must be traceable, and its results are ordinary
+            arrays.
+        nin: the number of its arguments.
+        nout: the number of its results.
+        identity: what `reduce` begins with.
 
-    >>> jnp.frompyfunc(lambda total, digit: 10 * total + digit, 2, 1).reduce(jnp.array([4, 0, 7]))
-    Array(407, dtype=int32)
+    Returns:
+        A function that broadcasts, with methods such as `reduce`, `accumulate` and `outer`.
+
+    Examples:
+        >>> append_digit = jnp.frompyfunc(lambda total, digit: 10 * total + digit, 2, 1)
+        >>> append_digit.reduce(jnp.array([4, 0, 7]))
+        Array(407, dtype=int32)
     """
     return ufunc(func, nin, nout, identity=identity)

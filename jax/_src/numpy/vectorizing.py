@@ -92,13 +92,23 @@ def vectorize(
 ) -> Callable[..., Any]:
     """Makes a function of scalars, or of small arrays, broadcast over leading axes.
 
-    Args:
-      excluded: the positions and names of arguments to pass on as they are. So is None, and with a
-        signature, so are keyword arguments.
-      signature: names the last axes that `pyfunc` itself works on, as in '(n,m),(m)->(n)'.
+    NumPy's version is a Python loop. This one is built on `jax.vmap`, so it runs at the speed of
+    array code, and `pyfunc` must be traceable: it cannot use `if` on its arguments.
 
-    >>> jnp.vectorize(jnp.dot, signature="(n),(n)->()")(jnp.ones((2, 3)), jnp.arange(3.0))
-    Array([3., 3.], dtype=float32)
+    Args:
+        pyfunc: the function to vectorize.
+        excluded: the positions and names of arguments to pass on as they are. So is None, and with
+            a signature, so are keyword arguments.
+        signature: names the last axes that `pyfunc` itself works on, as in "(n,m),(m)->(n)". By
+            default, it takes scalars.
+
+    Returns:
+        A function that takes arrays with any further leading axes, and broadcasts those.
+
+    Examples:
+        >>> row_dot = jnp.vectorize(jnp.dot, signature="(n),(n)->()")
+        >>> row_dot(jnp.ones((2, 3)), jnp.arange(3.0))
+        Array([3., 3.], dtype=float32)
     """
     if not all(isinstance(key, int | str) for key in excluded):
         raise TypeError(f"vectorize can exclude only positions and names, got {excluded}.")
@@ -144,7 +154,24 @@ def vectorize(
 def apply_along_axis(
     func1d: Callable[..., Any], axis: int, arr: ArrayLike, *args: Any, **kwargs: Any
 ) -> Array:
-    """Applies `func1d` to each line along `axis`. The axes of its result take that one's place."""
+    """Applies a function of a vector to each line of an array along an axis.
+
+    Args:
+        func1d: the function. It is mapped with `jax.vmap`, so it must be traceable.
+        axis: the axis along which the lines run. Must be static under `jit`.
+        arr: the array to take the lines from.
+        *args: further arguments for `func1d`, the same for each line.
+        **kwargs: keyword arguments for `func1d`.
+
+    Returns:
+        An array in which the axes of the function's result take the place of `axis`.
+
+    Examples:
+        >>> x = jnp.array([[1, 1, 2], [0, 2, 2]])
+        >>> jnp.apply_along_axis(jnp.bincount, 1, x, length=3)
+        Array([[0, 2, 1],
+               [1, 0, 2]], dtype=int32)
+    """
     x = operand("apply_along_axis", arr)
     axis = shapes.as_axis(axis, x.ndim)
 
@@ -162,7 +189,20 @@ def apply_along_axis(
 def apply_over_axes(
     func: Callable[[Array, int], Array], a: ArrayLike, axes: int | Sequence[int]
 ) -> Array:
-    """Applies `func(a, axis)` for each of `axes` in turn. An axis that it removes is put back."""
+    """Applies a reduction over several axes, one after another.
+
+    Args:
+        func: a function `func(array, axis)`. An axis that it removes is put back with length 1.
+        a: the array to reduce.
+        axes: the axes, in the order in which to reduce them. Must be static under `jit`.
+
+    Returns:
+        An array with as many axes as `a`.
+
+    Examples:
+        >>> jnp.apply_over_axes(jnp.sum, jnp.ones((2, 3, 4)), [0, 2]).shape
+        (1, 3, 1)
+    """
     x = operand("apply_over_axes", a)
     for axis in shapes.as_shape(axes):
         result = operand("apply_over_axes", func(x, axis))
@@ -178,7 +218,23 @@ def apply_over_axes(
 def fromfunction(
     function: Callable[..., Any], shape: Any, *, dtype: DTypeLike = float, **kwargs: Any
 ) -> Array:
-    """The array whose element `[i, j, ...]` is `function(i, j, ...)`, with indices of `dtype`."""
+    """Makes an array by evaluating a function at each index.
+
+    Args:
+        function: takes an index for each axis. Unlike in NumPy, it gets scalars, and is mapped with
+            `jax.vmap`.
+        shape: the number of indices along each axis. Must be static under `jit`.
+        dtype: the dtype of the indices, which by default are floats.
+        **kwargs: keyword arguments for `function`.
+
+    Returns:
+        The array whose element `[i, j, ...]` is `function(i, j, ...)`.
+
+    Examples:
+        >>> jnp.fromfunction(lambda i, j: 10 * i + j, (2, 3), dtype=int)
+        Array([[ 0,  1,  2],
+               [10, 11, 12]], dtype=int32)
+    """
     dtype = dtypes.requested(dtype, "fromfunction")
     vectors = [ops.iota(dtype, extent) for extent in shapes.as_shape(shape)]
     mapped: Callable[..., Any] = functools.partial(function, **kwargs)

@@ -22,27 +22,50 @@ def _tabulated(window: Callable[[int], np.ndarray], length: int) -> Array:
 
 
 def bartlett(M: int) -> Array:  # noqa: N803
-    """A triangle of `M` points that is zero at its ends."""
+    """Returns the Bartlett window of `M` points, a triangle that is zero at its ends."""
     return _tabulated(np.bartlett, M)
 
 
 def blackman(M: int) -> Array:  # noqa: N803
-    """Blackman's window of `M` points, a sum of three cosines."""
+    """Returns the Blackman window of `M` points, a sum of three cosines."""
     return _tabulated(np.blackman, M)
 
 
 def hamming(M: int) -> Array:  # noqa: N803
-    """A raised cosine of `M` points that is 0.08 at its ends."""
+    """Returns the Hamming window, a raised cosine that is 0.08 at its ends.
+
+    Args:
+        M: the number of points. Must be static under `jit`.
+
+    Returns:
+        A symmetric vector of floats.
+
+    Examples:
+        >>> jnp.hamming(5).round(2)
+        Array([0.08, 0.54, 1.  , 0.54, 0.08], dtype=float32)
+    """
     return _tabulated(np.hamming, M)
 
 
 def hanning(M: int) -> Array:  # noqa: N803
-    """A raised cosine of `M` points that is zero at its ends."""
+    """Returns the Hann window, a raised cosine that is zero at its ends.
+
+    Args:
+        M: the number of points. For the periodic window of a spectrogram, ask for one more and drop
+            the last. Must be static under `jit`.
+
+    Returns:
+        A symmetric vector of floats.
+
+    Examples:
+        >>> jnp.hanning(5).round(2)
+        Array([0. , 0.5, 1. , 0.5, 0. ], dtype=float32)
+    """
     return _tabulated(np.hanning, M)
 
 
 def kaiser(M: int, beta: ArrayLike) -> Array:  # noqa: N803
-    """Kaiser's window of `M` points, which narrows as `beta` grows."""
+    """Returns the Kaiser window of `M` points, which narrows as `beta` grows."""
     length, dtype = _length("kaiser", M), dtypes.default("f")
     if length <= 1:
         return ops.full((length,), 1, dtype)

@@ -46,14 +46,28 @@ def convolve(
     precision: Any = None,
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
-    """The convolution of two vectors, which is floating unless `preferred_element_type` is not.
+    """Computes the discrete convolution of two vectors.
+
+    Unlike in NumPy, integers are converted to floats, unless `preferred_element_type` is an integer
+    dtype.
 
     Args:
-      mode: 'full' has a result wherever the two overlap, 'valid' only where one lies within the
-        other, and 'same' has the middle part that is as long as the longer.
+        a: the first vector, such as a signal.
+        v: the second vector, such as a filter. Their order does not matter.
+        mode: "full" has a result wherever the two overlap, "valid" only where one lies within the
+            other, and "same" has the middle part that is as long as the longer.
+        precision: how exactly an accelerator multiplies, as in `jax.lax.dot_general`.
+        preferred_element_type: the dtype of the result.
 
-    >>> jnp.convolve(jnp.array([1.0, 2.0, 3.0]), jnp.array([1.0, -1.0]))
-    Array([ 1.,  1.,  1., -3.], dtype=float32)
+    Returns:
+        A vector, which in the mode "full" has `len(a) + len(v) - 1` elements.
+
+    Examples:
+        >>> x = jnp.array([1.0, 2.0, 3.0])
+        >>> jnp.convolve(x, jnp.array([1.0, -1.0]))
+        Array([ 1.,  1.,  1., -3.], dtype=float32)
+        >>> jnp.convolve(x, jnp.array([0.5, 0.5]), "valid")
+        Array([1.5, 2.5], dtype=float32)
     """
     x, y = _vectors("convolve", a, v, mode, preferred_element_type)
     x, y = (y, x) if x.size < y.size else (x, y)
@@ -68,7 +82,25 @@ def correlate(
     precision: Any = None,
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
-    """The inner products of `a` with shifted conjugates of `v`. See `convolve` for the modes."""
+    """Computes the cross-correlation of two vectors, by sliding one along the other.
+
+    Unlike in NumPy, integers are converted to floats, unless `preferred_element_type` is an integer
+    dtype.
+
+    Args:
+        a: the signal.
+        v: the pattern, which is conjugated, and unlike in `convolve` not reversed.
+        mode: "valid", "same" or "full", as in `convolve`.
+        precision: how exactly an accelerator multiplies, as in `jax.lax.dot_general`.
+        preferred_element_type: the dtype of the result.
+
+    Returns:
+        The inner product of `a` with each shift of `v`.
+
+    Examples:
+        >>> jnp.correlate(jnp.array([1.0, 2.0, 3.0]), jnp.array([1.0, 10.0]))
+        Array([21., 32.], dtype=float32)
+    """
     x, y = _vectors("correlate", a, v, mode, preferred_element_type)
     if x.size < y.size:
         return ops.rev(_slide(ufuncs.conjugate(y), x, mode, precision, preferred_element_type), [0])

@@ -129,18 +129,42 @@ def einsum(
     out_sharding: Any = None,
     reduction_order: str | None = None,
 ) -> Array:
-    """Sums products over axes that are named by letters.
+    """Sums products of arrays over axes that are named by letters.
+
+    In `"ij,jk->ik"`, the groups before the arrow name the axes of each operand, and the group after
+    it those of the result. A letter that the result lacks is summed over, one that an operand
+    repeats takes a diagonal, and `...` stands for axes that are broadcast. Without an arrow, the
+    result has the letters that occur once, in alphabetical order.
 
     In place of the string, each operand may be followed by a list of integers that name its axes,
-    with one more list at the end for the result. The other options are those of `dot`.
+    with one more list at the end for the result.
 
     Args:
-      optimize: how opt_einsum chooses the order of the products. It may also be a path from
-        `einsum_path`, True for the best order, or False for the given one.
-      _dot_general: stands in for `lax.dot_general`.
+        subscripts: the names of the axes. Must be static under `jit`.
+        *operands: an array for each group of letters.
+        out: must be None, since arrays are immutable.
+        optimize: how opt_einsum chooses the order of the products, which unlike in NumPy it does by
+            default. It may also be a path from `einsum_path`, True for the best order, or False for
+            the given one.
+        precision: how exactly an accelerator multiplies, as in `jax.lax.dot_general`.
+        preferred_element_type: the dtype of the result, by default the common dtype of the
+            operands.
+        _dot_general: a function that stands in for `jax.lax.dot_general`.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+        reduction_order: with "linear", products are added one after another, which is slow.
 
-    >>> jnp.einsum("ij,j->i", jnp.ones((2, 3)), jnp.arange(3.0))
-    Array([3., 3.], dtype=float32)
+    Returns:
+        An array with an axis for each letter of the result.
+
+    Examples:
+        >>> x = jnp.array([[1, 2], [3, 4]])
+        >>> jnp.einsum("ij,j->i", x, jnp.array([1, 10]))
+        Array([21, 43], dtype=int32)
+        >>> jnp.einsum("ii", x)
+        Array(5, dtype=int32)
+        >>> queries, keys = jnp.ones((8, 5, 16)), jnp.ones((8, 7, 16))
+        >>> jnp.einsum("bqd,bkd->bqk", queries, keys).shape
+        (8, 5, 7)
     """
     refuse_out("einsum", out)
     subscripts, given = _as_string("einsum", subscripts, operands)
@@ -175,12 +199,20 @@ def _call_foreign_product(
 def einsum_path(
     subscripts: Any, /, *operands: Any, optimize: Any = "auto"
 ) -> tuple[list[tuple[int, ...]], Any]:
-    """The order in which `einsum` would multiply, and a report of its cost that can be printed.
+    """Finds the order in which `einsum` would multiply its operands.
 
-    Only the shapes of the operands matter.
+    Args:
+        subscripts: the names of the axes, as for `einsum`.
+        *operands: the arrays. Only their shapes matter.
+        optimize: the strategy of the search, as for `einsum`.
 
-    >>> jnp.einsum_path("ij,jk,k", jnp.ones((4, 5)), jnp.ones((5, 6)), jnp.ones(6))[0]
-    [(1, 2), (0, 1)]
+    Returns:
+        The path, which lists the positions of the operands that each step takes, and a report of
+        its cost that can be printed.
+
+    Examples:
+        >>> jnp.einsum_path("ij,jk,k", jnp.ones((4, 5)), jnp.ones((5, 6)), jnp.ones(6))[0]
+        [(1, 2), (0, 1)]
     """
     subscripts, given = _as_string("einsum_path", subscripts, operands)
     return _search(

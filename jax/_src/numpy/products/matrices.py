@@ -33,12 +33,29 @@ def dot(
     out_sharding: Any = None,
     reduction_order: str | None = None,
 ) -> Array:
-    """Contracts the last axis of `a` with the second to last of `b`. A scalar just multiplies.
+    """Multiplies vectors, matrices or tensors, by summing over one axis of each.
+
+    The last axis of `a` is contracted with the second to last of `b`, or with its only one. A
+    scalar just multiplies. For stacks of matrices you most likely want `matmul`, which pairs the
+    leading axes where this keeps those of both.
 
     Args:
-      precision: how exactly an accelerator multiplies, as in `lax.dot_general`.
-      preferred_element_type: the dtype of the result.
-      reduction_order: with "linear", products are added one after another, which is slow.
+        a: the left factor.
+        b: the right factor.
+        precision: how exactly an accelerator multiplies, as in `jax.lax.dot_general`.
+        preferred_element_type: the dtype of the result, by default the common dtype of the
+            operands.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+        reduction_order: with "linear", products are added one after another, which is slow.
+
+    Returns:
+        An array with the remaining axes of `a`, and then those of `b`.
+
+    Examples:
+        >>> jnp.dot(jnp.array([1, 2, 3]), jnp.array([1, 10, 100]))
+        Array(321, dtype=int32)
+        >>> jnp.dot(jnp.ones((5, 2, 3)), jnp.ones((5, 3, 4))).shape
+        (5, 2, 5, 4)
     """
     x, y = promote("dot", a, b)
     multiply = multiplier(precision, preferred_element_type, reduction_order)
@@ -54,7 +71,24 @@ def inner(
     precision: Any = None,
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
-    """Contracts the last axes of `a` and `b`. A scalar just multiplies."""
+    """Sums products over the last axis of both arrays. A scalar just multiplies.
+
+    Args:
+        a: the first factor. It is not conjugated.
+        b: the second factor, whose last axis is as long as that of `a`.
+        precision: how exactly an accelerator multiplies, as in `jax.lax.dot_general`.
+        preferred_element_type: the dtype of the result, by default the common dtype of the
+            operands.
+
+    Returns:
+        An array of shape `a.shape[:-1] + b.shape[:-1]`.
+
+    Examples:
+        >>> rows = jnp.array([[1, 0], [1, 2]])
+        >>> jnp.inner(rows, rows)
+        Array([[1, 1],
+               [1, 5]], dtype=int32)
+    """
     x, y = promote("inner", a, b)
     return _along(x, y, x.ndim - 1, y.ndim - 1, multiplier(precision, preferred_element_type))
 
@@ -94,9 +128,28 @@ def matmul(
     out_sharding: Any = None,
     reduction_order: str | None = None,
 ) -> Array:
-    """`a @ b`: products of the matrices in the last two axes. The others are broadcast.
+    """Multiplies matrices, or stacks of them, as `a @ b` does.
 
-    The options are those of `dot`.
+    The matrices lie in the last two axes, and the other axes are broadcast. A vector counts as a
+    row on the left and as a column on the right, and the result lacks that added axis.
+
+    Args:
+        a: an array of shape `(..., m, k)` or `(k,)`.
+        b: an array of shape `(..., k, n)` or `(k,)`.
+        precision: how exactly an accelerator multiplies, as in `jax.lax.dot_general`.
+        preferred_element_type: the dtype of the result, by default the common dtype of the
+            operands.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+        reduction_order: with "linear", products are added one after another, which is slow.
+
+    Returns:
+        The products, for matrices of shape `(..., m, n)`.
+
+    Examples:
+        >>> jnp.matmul(jnp.array([[1, 2], [3, 4]]), jnp.array([1, 10]))
+        Array([21, 43], dtype=int32)
+        >>> jnp.matmul(jnp.ones((5, 2, 3)), jnp.ones((3, 4))).shape
+        (5, 2, 4)
     """
     x, y = promote("matmul", a, b)
     if x.ndim == 0 or y.ndim == 0:
@@ -114,13 +167,40 @@ def matmul(
 
 
 def matvec(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """Products of the matrices in `x1` with the vectors in `x2`. Leading axes are broadcast."""
+    """Multiplies matrices by vectors, and broadcasts the leading axes.
+
+    Args:
+        x1: matrices of shape `(..., m, k)`.
+        x2: vectors of shape `(..., k)`. Unlike in `matmul`, two axes mean a stack of vectors.
+
+    Returns:
+        Vectors of shape `(..., m)`.
+
+    Examples:
+        >>> swap = jnp.array([[0, 1], [1, 0]])
+        >>> jnp.matvec(swap, jnp.array([[1, 2], [3, 4], [5, 6]]))
+        Array([[2, 1],
+               [4, 3],
+               [6, 5]], dtype=int32)
+    """
     x, y = promote("matvec", x1, x2)
     return _stacked("matvec", x, y, ("ik", "k", "i"), multiplier())
 
 
 def vecmat(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """Products of the conjugated vectors in `x1` with the matrices in `x2`."""
+    """Multiplies conjugated row vectors by matrices, and broadcasts the leading axes.
+
+    Args:
+        x1: vectors of shape `(..., k)`.
+        x2: matrices of shape `(..., k, n)`.
+
+    Returns:
+        Vectors of shape `(..., n)`.
+
+    Examples:
+        >>> jnp.vecmat(jnp.array([1, 10]), jnp.array([[1, 2], [3, 4]]))
+        Array([31, 42], dtype=int32)
+    """
     x, y = promote("vecmat", x1, x2)
     return _stacked("vecmat", ufuncs.conjugate(x), y, ("k", "kj", "j"), multiplier())
 
@@ -134,7 +214,24 @@ def vecdot(
     precision: Any = None,
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
-    """Inner products along `axis`, with `x1` conjugated. The other axes are broadcast."""
+    """Computes the inner product of each pair of vectors in two stacks.
+
+    Args:
+        x1: the first vectors, which are conjugated.
+        x2: the second vectors. The other axes broadcast with those of `x1`.
+        axis: the axis along which the vectors lie. Must be static under `jit`.
+        precision: how exactly an accelerator multiplies, as in `jax.lax.dot_general`.
+        preferred_element_type: the dtype of the result, by default the common dtype of the
+            operands.
+
+    Returns:
+        The inner products, in an array without that axis.
+
+    Examples:
+        >>> rows = jnp.array([[3, 4], [1, 1]])
+        >>> jnp.vecdot(rows, rows)
+        Array([25,  2], dtype=int32)
+    """
     x, y = (manipulation.moveaxis(z, axis, -1) for z in promote("vecdot", x1, x2))
     multiply = multiplier(precision, preferred_element_type)
     return _stacked("vecdot", ufuncs.conjugate(x), y, ("k", "k", ""), multiply)
@@ -149,7 +246,27 @@ def tensordot(
     preferred_element_type: DTypeLike | None = None,
     out_sharding: Any = None,
 ) -> Array:
-    """Contracts the last `axes` axes of `a` with the first of `b`, or a pair of lists of axes."""
+    """Sums products over any chosen axes of two arrays.
+
+    Args:
+        a: the first factor.
+        b: the second factor.
+        axes: a number `n`, for the last `n` axes of `a` and the first `n` of `b`, or a pair of
+            lists with the axes of each. Must be static under `jit`.
+        precision: how exactly an accelerator multiplies, as in `jax.lax.dot_general`.
+        preferred_element_type: the dtype of the result, by default the common dtype of the
+            operands.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        An array with the remaining axes of `a`, and then those of `b`.
+
+    Examples:
+        >>> jnp.tensordot(jnp.ones((2, 3, 4)), jnp.ones((3, 4, 5))).shape
+        (2, 5)
+        >>> jnp.tensordot(jnp.ones((2, 3, 4)), jnp.ones((5, 2)), axes=([0], [1])).shape
+        (3, 4, 5)
+    """
     x, y = promote("tensordot", a, b)
     if not isinstance(axes, Sequence):
         count = static_integer(axes, "The `axes` of `jnp.tensordot`")
@@ -176,7 +293,23 @@ def vdot(
     precision: Any = None,
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
-    """The inner product of the flattened arrays, with `a` conjugated."""
+    """Computes the inner product of two flattened arrays, with the first conjugated.
+
+    Args:
+        a: the array that is conjugated.
+        b: an array with as many elements.
+        precision: how exactly an accelerator multiplies, as in `jax.lax.dot_general`.
+        preferred_element_type: the dtype of the result, by default the common dtype of the
+            operands.
+
+    Returns:
+        A scalar array.
+
+    Examples:
+        >>> z = jnp.array([3j, 4])
+        >>> jnp.vdot(z, z).real
+        Array(25., dtype=float32)
+    """
     x, y = map(manipulation.ravel, promote("vdot", a, b))
     return dot(
         ufuncs.conjugate(x), y, precision=precision, preferred_element_type=preferred_element_type
@@ -184,14 +317,41 @@ def vdot(
 
 
 def outer(a: ArrayLike, b: ArrayLike, out: None = None) -> Array:
-    """The matrix of the products of each element of `a` with each of `b`."""
+    """Multiplies each element of one vector by each element of another.
+
+    Args:
+        a: the factor for each row. It is flattened.
+        b: the factor for each column. It is flattened too.
+        out: must be None, since arrays are immutable.
+
+    Returns:
+        A matrix of shape `(a.size, b.size)`.
+
+    Examples:
+        >>> jnp.outer(jnp.array([1, 10]), jnp.array([1, 2, 3]))
+        Array([[ 1,  2,  3],
+               [10, 20, 30]], dtype=int32)
+    """
     refuse_out("outer", out)
     x, y = promote("outer", a, b)
     return ufuncs.multiply(ops.reshape(x, (x.size, 1)), ops.reshape(y, (1, y.size)))
 
 
 def kron(a: ArrayLike, b: ArrayLike) -> Array:
-    """The Kronecker product: a block for each element of `a`, which is that element times `b`."""
+    """Computes the Kronecker product, which has a copy of `b` scaled by each element of `a`.
+
+    Args:
+        a: the factor of each block.
+        b: the block. The array with fewer axes gets leading ones of length 1.
+
+    Returns:
+        An array whose length along each axis is the product of theirs.
+
+    Examples:
+        >>> jnp.kron(jnp.eye(2, dtype=int), jnp.array([[1, 2]]))
+        Array([[1, 2, 0, 0],
+               [0, 0, 1, 2]], dtype=int32)
+    """
     x, y = promote("kron", a, b)
     rank = max(x.ndim, y.ndim)
     x, y = manipulation.with_rank(x, rank), manipulation.with_rank(y, rank)
@@ -217,9 +377,22 @@ def cross(
     axisc: int = -1,
     axis: int | None = None,
 ) -> Array:
-    """Cross products of the 3-vectors along `axisa` and `axisb`, which lie along `axisc`.
+    """Computes the cross products of vectors in three dimensions.
 
-    `axis` sets all three. The other axes are broadcast.
+    Args:
+        a: the left vectors, of length 3. Those of length 2 are refused.
+        b: the right vectors. The other axes broadcast with those of `a`.
+        axisa: the axis along which the vectors of `a` lie.
+        axisb: the axis along which the vectors of `b` lie.
+        axisc: the axis along which the vectors of the result lie.
+        axis: if given, it sets all three.
+
+    Returns:
+        Vectors that are perpendicular to both factors.
+
+    Examples:
+        >>> jnp.cross(jnp.array([1, 0, 0]), jnp.array([0, 1, 0]))
+        Array([0, 0, 1], dtype=int32)
     """
     if axis is not None:
         axisa = axisb = axisc = axis
@@ -239,7 +412,25 @@ def trace(
     dtype: DTypeLike | None = None,
     out: None = None,
 ) -> Array:
-    """The sum of a diagonal. Unlike that of `diagonal`, the `offset` may be traced."""
+    """Adds up a diagonal of a matrix, or of each matrix that two axes span.
+
+    Args:
+        a: an array with at least two axes.
+        offset: how far the diagonal lies above the main one. Unlike in `diagonal`, it may be
+            traced.
+        axis1: the axis of the rows. For a stack of matrices, give -2. Must be static under `jit`.
+        axis2: the axis of the columns. For a stack of matrices, give -1. Must be static under
+            `jit`.
+        dtype: the dtype of the result, by default as in `sum`.
+        out: must be None, since arrays are immutable.
+
+    Returns:
+        An array without the two axes.
+
+    Examples:
+        >>> jnp.trace(jnp.array([[1, 2], [3, 4]]))
+        Array(5, dtype=int32)
+    """
     if isinstance(offset, Tracer):
         repetition.refuse_recording()
         x = manipulation.moveaxis(operand("trace", a), (axis1, axis2), (-2, -1))

@@ -60,9 +60,29 @@ def max(
     out_sharding: Any = None,
     reduction_order: str | None = None,
 ) -> Array:
-    """The maximum over `axis`. NaN wins, and elements that tie share the gradient.
+    """Returns the largest element, over all axes or some.
 
-    `initial` takes part like an element. `where` and empty axes need it.
+    `jnp.amax` is the same function. Elements that tie share the gradient equally. To compare two
+    arrays elementwise, use `maximum`.
+
+    Args:
+        a: the array to search.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        initial: a scalar that takes part like an element. `where` and empty axes need it.
+        where: a boolean mask of the elements to include, which broadcasts to `a`.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+        reduction_order: None or "linear". It has no effect, since any order gives the same maximum.
+
+    Returns:
+        The maxima, with the dtype of `a`. One NaN makes its maximum NaN, which `nanmax` avoids.
+
+    Examples:
+        >>> jnp.max(jnp.array([[1, 5], [7, 2]]), axis=1)
+        Array([5, 7], dtype=int32)
+        >>> jax.grad(jnp.max)(jnp.array([1.0, 3.0, 3.0]))
+        Array([0. , 0.5, 0.5], dtype=float32)
     """
     is_linear(reduction_order)  # Any order gives the same maximum.
     result = _extreme("max", a, axis, out, keepdims, initial, where, largest=True)
@@ -77,7 +97,29 @@ def min(
     initial: ArrayLike | None = None,
     where: ArrayLike | None = None,
 ) -> Array:
-    """The minimum over `axis`. The arguments are those of `max`."""
+    """Returns the smallest element, over all axes or some.
+
+    `jnp.amin` is the same function. Elements that tie share the gradient equally. To compare two
+    arrays elementwise, use `minimum`.
+
+    Args:
+        a: the array to search.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        initial: a scalar that takes part like an element. `where` and empty axes need it.
+        where: a boolean mask of the elements to include, which broadcasts to `a`.
+
+    Returns:
+        The minima, with the dtype of `a`. One NaN makes its minimum NaN, which `nanmin` avoids.
+
+    Examples:
+        >>> x = jnp.array([4.0, -1.0, 2.0])
+        >>> jnp.min(x)
+        Array(-1., dtype=float32)
+        >>> jnp.min(x, where=x > 0, initial=jnp.inf)
+        Array(2., dtype=float32)
+    """
     return _extreme("min", a, axis, out, keepdims, initial, where, largest=False)
 
 
@@ -89,7 +131,24 @@ def minmax(
     initial: ArrayLike | tuple[ArrayLike, ArrayLike] | None = None,
     where: ArrayLike | None = None,
 ) -> tuple[Array, Array]:
-    """`min` and `max` together. `initial` is one value for both, or a pair."""
+    """Returns the smallest and the largest element together.
+
+    Args:
+        a: the array to search.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        initial: a scalar that takes part like an element, or a pair with one for each result.
+            `where` and empty axes need it.
+        where: a boolean mask of the elements to include, which broadcasts to `a`.
+
+    Returns:
+        The pair of `min` and `max`.
+
+    Examples:
+        >>> jnp.minmax(jnp.array([4, -1, 2]))
+        (Array(-1, dtype=int32), Array(4, dtype=int32))
+    """
     starts = initial if isinstance(initial, tuple) else (initial, initial)
     if len(starts) != 2:
         raise ValueError(f"minmax takes one `initial` value or a pair, got {len(starts)}.")
@@ -100,7 +159,21 @@ def minmax(
 
 
 def ptp(a: ArrayLike, axis: Axis = None, out: None = None, keepdims: bool = False) -> Array:
-    """The maximum less the minimum."""
+    """Returns the range of the values from peak to peak: the maximum less the minimum.
+
+    Args:
+        a: the array to search.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+
+    Returns:
+        The ranges, with the dtype of `a`. That of signed integers wraps around if it does not fit.
+
+    Examples:
+        >>> jnp.ptp(jnp.array([[1, 5, 3], [7, 7, 7]]), axis=1)
+        Array([4, 0], dtype=int32)
+    """
     refuse_out("ptp", out)
     low, high = minmax(operand("ptp", a), axis, keepdims=keepdims)
     return ops.sub(high, low)
@@ -118,12 +191,45 @@ def _position(
 def argmax(
     a: ArrayLike, axis: int | None = None, out: None = None, keepdims: bool | None = None
 ) -> Array:
-    """The index of the first maximum along `axis`, or in the flattened array."""
+    """Returns the index of the largest element along an axis.
+
+    Args:
+        a: the array to search.
+        axis: the axis to search along. By default, the index is into the flattened array. Must be
+            static under `jit`.
+        out: must be None, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+
+    Returns:
+        Integer indices. In a tie the first wins, and so does the first NaN if there is one.
+
+    Examples:
+        >>> logits = jnp.array([[0.1, 2.0, 0.3], [4.0, 4.0, 1.0]])
+        >>> jnp.argmax(logits, axis=-1)
+        Array([1, 0], dtype=int32)
+    """
     return _position(ops.argmax, a, axis, out, keepdims)
 
 
 def argmin(
     a: ArrayLike, axis: int | None = None, out: None = None, keepdims: bool | None = None
 ) -> Array:
-    """The index of the first minimum along `axis`, or in the flattened array."""
+    """Returns the index of the smallest element along an axis.
+
+    Args:
+        a: the array to search.
+        axis: the axis to search along. By default, the index is into the flattened array. Must be
+            static under `jit`.
+        out: must be None, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+
+    Returns:
+        Integer indices. In a tie the first wins, and so does the first NaN if there is one.
+
+    Examples:
+        The position of the element that is nearest to 5:
+
+        >>> jnp.argmin(jnp.abs(jnp.array([1, 4, 9]) - 5))
+        Array(1, dtype=int32)
+    """
     return _position(ops.argmin, a, axis, out, keepdims)

@@ -80,7 +80,28 @@ def mean(
     *,
     where: ArrayLike | None = None,
 ) -> Array:
-    """The mean over `axis` of the elements that `where` marks. That of none is NaN."""
+    """Computes the arithmetic mean, over all axes or some.
+
+    The sum is formed in float32 at least, so that narrow floats do not lose small terms.
+
+    Args:
+        a: the numbers to average. For booleans, the mean is the share that is true.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        dtype: the dtype of the result, by default that of `a`, or a float for integers.
+        out: must be None, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        where: a boolean mask of the elements to include, which broadcasts to `a`.
+
+    Returns:
+        The means. That of no elements is NaN.
+
+    Examples:
+        >>> x = jnp.array([[1, 2], [3, 6]])
+        >>> jnp.mean(x, axis=0)
+        Array([2., 4.], dtype=float32)
+        >>> jnp.mean(x > 1)
+        Array(0.75, dtype=float32)
+    """
     refuse_out("mean", out)
     x, dtype = _working("mean", a, dtype)
     where = None if where is None else operand("where", where)
@@ -154,15 +175,29 @@ def var(
     mean: ArrayLike | None = None,
     correction: float | None = None,
 ) -> Array:
-    """The variance over `axis`.
+    """Computes the variance, which is the mean squared distance from the mean.
 
     Args:
-      ddof: is taken from the number of elements to give the divisor.
-      mean: the mean with its axes kept, if it is known already.
-      correction: the Array API's name for `ddof`.
+        a: real or complex numbers.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        dtype: the dtype of the result, by default a real float.
+        out: must be None, since arrays are immutable.
+        ddof: what is taken from the number of elements to give the divisor. Use 1 to estimate from
+            a sample.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        where: a boolean mask of the elements to include, which broadcasts to `a`.
+        mean: the mean with its axes kept, if it is known already.
+        correction: the Array API's name for `ddof`. Give only one of the two.
 
-    >>> jnp.var(jnp.array([1.0, 2.0, 3.0]), ddof=1)
-    Array(1., dtype=float32)
+    Returns:
+        The variances, which are real, or NaN where there are no more than `ddof` elements.
+
+    Examples:
+        >>> x = jnp.array([1.0, 3.0])
+        >>> jnp.var(x)
+        Array(1., dtype=float32)
+        >>> jnp.var(x, ddof=1)
+        Array(2., dtype=float32)
     """
     return spread("var", a, axis, dtype, out, ddof, keepdims, where, mean, correction)
 
@@ -179,7 +214,31 @@ def std(
     mean: ArrayLike | None = None,
     correction: float | None = None,
 ) -> Array:
-    """The square root of `var`."""
+    """Computes the standard deviation, which is the square root of the variance.
+
+    Where all elements are equal, the gradient is NaN. To normalize by it, use
+    `jnp.sqrt(jnp.var(x) + epsilon)`.
+
+    Args:
+        a: real or complex numbers.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        dtype: the dtype of the result, by default a real float.
+        out: must be None, since arrays are immutable.
+        ddof: what is taken from the number of elements to give the divisor. Use 1 to estimate from
+            a sample.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        where: a boolean mask of the elements to include, which broadcasts to `a`.
+        mean: the mean with its axes kept, if it is known already.
+        correction: the Array API's name for `ddof`. Give only one of the two.
+
+    Returns:
+        The standard deviations, which are real, or NaN where there are no more than `ddof`
+        elements.
+
+    Examples:
+        >>> jnp.std(jnp.array([[1.0, 5.0], [2.0, 2.0]]), axis=1)
+        Array([2., 0.], dtype=float32)
+    """
     return spread("std", a, axis, dtype, out, ddof, keepdims, where, mean, correction)
 
 
@@ -190,9 +249,23 @@ def average(
     returned: bool = False,
     keepdims: bool = False,
 ) -> Any:
-    """The mean with `weights`, which have the shape of `a` or of its `axis`.
+    """Computes the weighted mean, over all axes or some.
 
-    With `returned`, the result is a pair of it and the sum of the weights.
+    Args:
+        a: the numbers to average.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        weights: what each element counts for, in the shape of `a` or of its `axis`. By default, all
+            count the same. Unlike in NumPy, a sum of zero is no error, and gives infinity or NaN.
+        returned: whether to return the sum of the weights too.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+
+    Returns:
+        `sum(a * weights) / sum(weights)`, or with `returned` a pair of that and the sum of the
+        weights.
+
+    Examples:
+        >>> jnp.average(jnp.array([10.0, 20.0]), weights=jnp.array([3, 1]))
+        Array(12.5, dtype=float32)
     """
     if weights is None:
         x = inexact("average", a)

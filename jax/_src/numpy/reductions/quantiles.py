@@ -169,17 +169,29 @@ def quantile(
     weights: ArrayLike | None = None,
     out_sharding: Any = None,
 ) -> Array:
-    """The values below which the shares `q` of the elements along `axis` lie.
-
-    The axis of `q`, if it has one, comes first. The result is NaN where an element is, or where
-    there are none.
+    """Computes the values below which given shares of the elements lie.
 
     Args:
-      method: any of NumPy's thirteen. 'nearest' takes the lower of two that are equally near.
-      weights: in the shape of `a` or of its `axis`, for the method 'inverted_cdf'.
+        a: real numbers. Integers are converted to floats.
+        q: a share from 0 to 1, or a vector of them as an array. It may be traced.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        overwrite_input: must be False, since arrays are immutable.
+        method: any of NumPy's thirteen. Between two elements, "linear" interpolates, "lower" and
+            "higher" take one, "midpoint" takes their mean, and "nearest" takes the nearer, or
+            unlike in NumPy always the lower in a tie.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        weights: what each element counts for, in the shape of `a` or of its `axis`. They need the
+            method "inverted_cdf".
+        out_sharding: how the result is sharded over a mesh with explicit axes.
 
-    >>> jnp.quantile(jnp.arange(5.0), jnp.array([0.25, 0.625]))
-    Array([1. , 2.5], dtype=float32)
+    Returns:
+        The quantiles, with the axis of `q` first if it has one. They are NaN where an element is,
+        or where there are none.
+
+    Examples:
+        >>> jnp.quantile(jnp.arange(5.0), jnp.array([0.25, 0.625]))
+        Array([1. , 2.5], dtype=float32)
     """
     return _quantile(
         "quantile", a, q, axis, out, overwrite_input, method, keepdims, weights, out_sharding
@@ -198,7 +210,28 @@ def nanquantile(
     weights: ArrayLike | None = None,
     out_sharding: Any = None,
 ) -> Array:
-    """`quantile` of the elements other than NaN."""
+    """Computes quantiles of the elements that are not NaN.
+
+    Args:
+        a: real numbers, in which NaN marks what is missing.
+        q: a share from 0 to 1, or a vector of them as an array.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        overwrite_input: must be False, since arrays are immutable.
+        method: how to choose between two neighbouring elements, as in `quantile`.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        weights: what each element counts for, in the shape of `a` or of its `axis`. They need the
+            method "inverted_cdf".
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        The quantiles, with the axis of `q` first if it has one. They are NaN where all elements
+        are.
+
+    Examples:
+        >>> jnp.nanquantile(jnp.array([0.0, jnp.nan, 8.0]), 0.25)
+        Array(2., dtype=float32)
+    """
     return _quantile(
         "nanquantile", a, q, axis, out, overwrite_input, method, keepdims, weights, out_sharding
     )
@@ -216,7 +249,27 @@ def percentile(
     weights: ArrayLike | None = None,
     out_sharding: Any = None,
 ) -> Array:
-    """`quantile`, with `q` from 0 to 100."""
+    """Computes the values below which given percentages of the elements lie.
+
+    Args:
+        a: real numbers. Integers are converted to floats.
+        q: a percentage from 0 to 100, or a vector of them as an array. It may be traced.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        overwrite_input: must be False, since arrays are immutable.
+        method: how to choose between two neighbouring elements, as in `quantile`.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        weights: what each element counts for, in the shape of `a` or of its `axis`. They need the
+            method "inverted_cdf".
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        `quantile(a, q / 100)`, with the axis of `q` first if it has one.
+
+    Examples:
+        >>> jnp.percentile(jnp.array([10, 20, 30, 40, 50]), jnp.array([25, 50, 100]))
+        Array([20., 30., 50.], dtype=float32)
+    """
     return _quantile(
         "percentile", a, q, axis, out, overwrite_input, method, keepdims, weights, out_sharding
     )
@@ -234,7 +287,28 @@ def nanpercentile(
     weights: ArrayLike | None = None,
     out_sharding: Any = None,
 ) -> Array:
-    """`percentile` of the elements other than NaN."""
+    """Computes percentiles of the elements that are not NaN.
+
+    Args:
+        a: real numbers, in which NaN marks what is missing.
+        q: a percentage from 0 to 100, or a vector of them as an array.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        overwrite_input: must be False, since arrays are immutable.
+        method: how to choose between two neighbouring elements, as in `quantile`.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        weights: what each element counts for, in the shape of `a` or of its `axis`. They need the
+            method "inverted_cdf".
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+
+    Returns:
+        The percentiles, with the axis of `q` first if it has one. They are NaN where all elements
+        are.
+
+    Examples:
+        >>> jnp.nanpercentile(jnp.array([0.0, jnp.nan, 8.0]), 75)
+        Array(6., dtype=float32)
+    """
     return _quantile(
         "nanpercentile", a, q, axis, out, overwrite_input, method, keepdims, weights, out_sharding
     )
@@ -247,7 +321,22 @@ def median(
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Array:
-    """The middle element along `axis`, or the mean of the middle two."""
+    """Computes the middle element in sorted order, or the mean of the middle two.
+
+    Args:
+        a: real numbers. Integers are converted to floats.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        overwrite_input: must be False, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+
+    Returns:
+        The medians, as floats. One NaN makes its median NaN, which `nanmedian` avoids.
+
+    Examples:
+        >>> jnp.median(jnp.array([1, 100, 2, 3]))
+        Array(2.5, dtype=float32)
+    """
     return _quantile("median", a, 0.5, axis, out, overwrite_input, "linear", keepdims)
 
 
@@ -258,5 +347,20 @@ def nanmedian(
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Array:
-    """`median` of the elements other than NaN."""
+    """Computes the median of the elements that are not NaN.
+
+    Args:
+        a: real numbers, in which NaN marks what is missing.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        overwrite_input: must be False, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+
+    Returns:
+        The medians. Where all elements are NaN, so is the result.
+
+    Examples:
+        >>> jnp.nanmedian(jnp.array([1.0, jnp.nan, 2.0, 9.0]))
+        Array(2., dtype=float32)
+    """
     return _quantile("nanmedian", a, 0.5, axis, out, overwrite_input, "linear", keepdims)

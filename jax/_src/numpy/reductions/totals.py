@@ -110,13 +110,36 @@ def sum(
     out_sharding: Any = None,
     reduction_order: str | None = None,
 ) -> Array:
-    """The sum over `axis`, by default over all, of the elements that `where` marks.
+    """Adds up the elements of an array, over all axes or some.
 
-    Narrow integers are widened unless `promote_integers` is off. Narrow floats add in float32.
-    With `reduction_order="linear"`, terms are added one after another, which is slower.
+    Narrow floats such as bfloat16 are added in float32 and rounded once. Integers wrap around on
+    overflow, and without `jax_enable_x64` they have 32 bits where NumPy's have 64.
 
-    >>> jnp.sum(jnp.array([[1, 2], [3, 4]]), axis=0, initial=10)
-    Array([14, 16], dtype=int32)
+    Args:
+        a: the numbers to add. Booleans count as 0 and 1.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        dtype: the dtype that the elements are cast to, and that of the result.
+        out: must be None, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        initial: a scalar that is added to each sum.
+        where: a boolean mask of the elements to include, which broadcasts to `a`.
+        promote_integers: whether narrow integers are widened to the default size, if no `dtype` is
+            given.
+        out_sharding: how the result is sharded over a mesh with explicit axes.
+        reduction_order: with "linear", terms are added one after another, which is slower.
+
+    Returns:
+        The sums. That of no elements is 0.
+
+    Examples:
+        >>> x = jnp.array([[1, 2], [3, 4]])
+        >>> jnp.sum(x)
+        Array(10, dtype=int32)
+        >>> jnp.sum(x, axis=0)
+        Array([4, 6], dtype=int32)
+        >>> jnp.sum(x, axis=1, where=x > 1, keepdims=True)
+        Array([[2],
+               [7]], dtype=int32)
     """
     refuse_out("sum", out)
     x, dtype = _terms("sum", a, dtype, promote_integers)
@@ -137,7 +160,30 @@ def prod(
     where: ArrayLike | None = None,
     promote_integers: bool = True,
 ) -> Array:
-    """The product over `axis`. The arguments are those of `sum`."""
+    """Multiplies the elements of an array, over all axes or some.
+
+    The gradient is right also where elements are zero. Integers wrap around on overflow.
+
+    Args:
+        a: the numbers to multiply.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        dtype: the dtype that the elements are cast to, and that of the result.
+        out: must be None, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        initial: a scalar that each product is multiplied by.
+        where: a boolean mask of the elements to include, which broadcasts to `a`.
+        promote_integers: whether narrow integers are widened to the default size, if no `dtype` is
+            given.
+
+    Returns:
+        The products. That of no elements is 1.
+
+    Examples:
+        >>> jnp.prod(jnp.array([[1, 2], [3, 4]]), axis=1)
+        Array([ 2, 12], dtype=int32)
+        >>> jax.grad(jnp.prod)(jnp.array([0.0, 2.0, 3.0]))
+        Array([6., 0., 0.], dtype=float32)
+    """
     refuse_out("prod", out)
     x, dtype = _terms("prod", a, dtype, promote_integers)
     reduce = ops.reduce_and if dtype == dtypes.bool_ else ops.reduce_prod
@@ -152,7 +198,22 @@ def all(
     *,
     where: ArrayLike | None = None,
 ) -> Array:
-    """Whether all elements along `axis` are true."""
+    """Tests whether all elements are true, over all axes or some.
+
+    Args:
+        a: truth values. Any number other than zero counts as true, NaN too.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        where: a boolean mask of the elements to include, which broadcasts to `a`.
+
+    Returns:
+        Booleans. The result for no elements is True.
+
+    Examples:
+        >>> jnp.all(jnp.array([[1, 2], [0, 3]]) > 0, axis=1)
+        Array([ True, False], dtype=bool)
+    """
     refuse_out("all", out)
     return prod(operand("all", a), axis, bool, keepdims=keepdims, where=where)
 
@@ -165,13 +226,41 @@ def any(
     *,
     where: ArrayLike | None = None,
 ) -> Array:
-    """Whether any element along `axis` is true."""
+    """Tests whether at least one element is true, over all axes or some.
+
+    Args:
+        a: truth values. Any number other than zero counts as true, NaN too.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+        where: a boolean mask of the elements to include, which broadcasts to `a`.
+
+    Returns:
+        Booleans. The result for no elements is False.
+
+    Examples:
+        >>> jnp.any(jnp.isnan(jnp.array([1.0, jnp.nan])))
+        Array(True, dtype=bool)
+    """
     refuse_out("any", out)
     return sum(operand("any", a), axis, bool, keepdims=keepdims, where=where)
 
 
 def count_nonzero(a: ArrayLike, axis: Axis = None, keepdims: bool = False) -> Array:
-    """How many elements along `axis` are true."""
+    """Counts the elements that are true or not zero.
+
+    Args:
+        a: truth values. Any number other than zero counts as true, NaN too.
+        axis: the axis or axes to reduce, by default all. Must be static under `jit`.
+        keepdims: whether the reduced axes stay in the result, with length 1.
+
+    Returns:
+        An array of integers, also when all axes are reduced.
+
+    Examples:
+        >>> jnp.count_nonzero(jnp.array([[0, 5, 7], [0, 0, 1]]), axis=1)
+        Array([2, 1], dtype=int32)
+    """
     x = operand("count_nonzero", a)
     require_reach("A count", dtypes.default("i"), math.prod(shapes.take(x.shape, axes_of(x, axis))))
     return sum(ops.convert(x, dtypes.bool_), axis, keepdims=keepdims)
@@ -193,7 +282,24 @@ def _running(
 def cumsum(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
 ) -> Array:
-    """The running sum along `axis`, or of the flattened array."""
+    """Computes the running sum along an axis.
+
+    Unlike in NumPy, narrow integers are not widened, so give a `dtype` if they could overflow.
+
+    Args:
+        a: the numbers to add. Booleans count as 0 and 1.
+        axis: the axis to run along. By default, the array is flattened. Must be static under `jit`.
+        dtype: the dtype that the elements are cast to, and that of the result.
+        out: must be None, since arrays are immutable.
+
+    Returns:
+        An array whose element `i` along `axis` is the sum of the elements up to and including `i`.
+
+    Examples:
+        >>> jnp.cumsum(jnp.array([[1, 2, 3], [4, 5, 6]]), axis=1)
+        Array([[ 1,  3,  6],
+               [ 4,  9, 15]], dtype=int32)
+    """
     refuse_out("cumsum", out)
     return _running("cumsum", a, axis, dtype)
 
@@ -201,7 +307,24 @@ def cumsum(
 def cumprod(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
 ) -> Array:
-    """The running product along `axis`, or of the flattened array."""
+    """Computes the running product along an axis.
+
+    Unlike in NumPy, narrow integers are not widened, so give a `dtype` if they could overflow.
+
+    Args:
+        a: the numbers to multiply.
+        axis: the axis to run along. By default, the array is flattened. Must be static under `jit`.
+        dtype: the dtype that the elements are cast to, and that of the result.
+        out: must be None, since arrays are immutable.
+
+    Returns:
+        An array whose element `i` along `axis` is the product of the elements up to and including
+        `i`.
+
+    Examples:
+        >>> jnp.cumprod(jnp.arange(1, 6))
+        Array([  1,   2,   6,  24, 120], dtype=int32)
+    """
     refuse_out("cumprod", out)
     return _running("cumprod", a, axis, dtype)
 
@@ -228,7 +351,22 @@ def cumulative_sum(
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Array:
-    """The running sum of the Array API. It widens narrow integers, and can begin with a zero."""
+    """Computes the running sum along an axis, as the Array API defines it.
+
+    Args:
+        x: an array with at least one axis.
+        axis: the axis to run along, which only a vector may leave out. Must be static under `jit`.
+        dtype: the dtype of the result. By default, narrow integers are widened, unlike in `cumsum`.
+        include_initial: whether the result begins with a zero, and so is longer by one.
+
+    Returns:
+        The running sums.
+
+    Examples:
+        >>> lengths = jnp.array([3, 1, 2])
+        >>> jnp.cumulative_sum(lengths, include_initial=True)
+        Array([0, 3, 4, 6], dtype=int32)
+    """
     axis = _sole_axis("cumulative_sum", x, axis)
     result = _running("cumulative_sum", x, axis, dtype, promote_integers=True)
     return _preceded(result, axis, 0) if include_initial else result
@@ -242,7 +380,21 @@ def cumulative_prod(
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Array:
-    """The running product of the Array API. It can begin with a one."""
+    """Computes the running product along an axis, as the Array API defines it.
+
+    Args:
+        x: an array with at least one axis.
+        axis: the axis to run along, which only a vector may leave out. Must be static under `jit`.
+        dtype: the dtype of the result, by default that of `x`. Booleans become integers.
+        include_initial: whether the result begins with a one, and so is longer by one.
+
+    Returns:
+        The running products.
+
+    Examples:
+        >>> jnp.cumulative_prod(jnp.array([0.5, 0.5]), include_initial=True)
+        Array([1.  , 0.5 , 0.25], dtype=float32)
+    """
     axis = _sole_axis("cumulative_prod", x, axis)
     result = _running("cumulative_prod", x, axis, dtype)
     return _preceded(result, axis, 1) if include_initial else result

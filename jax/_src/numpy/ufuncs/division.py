@@ -87,23 +87,76 @@ def _divmod(function: str, x1: ArrayLike, x2: ArrayLike, *parts: int) -> list[Ar
 
 
 def divmod(x1: ArrayLike, x2: ArrayLike, /) -> tuple[Array, Array]:
-    """`floor_divide` and `remainder` together."""
+    """Computes the floored quotient and the remainder together, as `divmod(x1, x2)` does.
+
+    Args:
+        x1: the dividends.
+        x2: the divisors, which broadcast with `x1`.
+
+    Returns:
+        The pair of `floor_divide(x1, x2)` and `remainder(x1, x2)`.
+
+    Examples:
+        >>> minutes, seconds = jnp.divmod(jnp.array([59, 135]), 60)
+        >>> minutes, seconds
+        (Array([0, 2], dtype=int32), Array([59, 15], dtype=int32))
+    """
     quotient, modulus = _divmod("divmod", x1, x2, 0, 1)
     return quotient, modulus
 
 
 def floor_divide(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 // x2`. An integer divided by zero gives zero."""
+    """Divides elementwise and rounds down, as `x1 // x2` does.
+
+    Args:
+        x1: the dividends.
+        x2: the divisors, which broadcast with `x1`.
+
+    Returns:
+        The quotients, in the common dtype. An integer divided by zero gives zero.
+
+    Examples:
+        >>> jnp.floor_divide(jnp.array([7, -7]), 2)
+        Array([ 3, -4], dtype=int32)
+    """
     return _divmod("floor_divide", x1, x2, 0)[0]
 
 
 def remainder(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 % x2`, which has the sign of `x2`. An integer modulo zero gives zero."""
+    """Computes the remainder that has the sign of the divisor, as `x1 % x2` does.
+
+    `jnp.mod` is the same function. For the sign of the dividend, use `fmod`.
+
+    Args:
+        x1: the dividends.
+        x2: the divisors, which broadcast with `x1`.
+
+    Returns:
+        The remainders, in the common dtype. Modulo zero, an integer gives zero and a float NaN.
+
+    Examples:
+        >>> jnp.remainder(jnp.array([7, -7]), 3)
+        Array([1, 2], dtype=int32)
+    """
     return _divmod("remainder", x1, x2, 1)[0]
 
 
 def fmod(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """The remainder that has the sign of `x1`. An integer modulo zero gives zero."""
+    """Computes the remainder that has the sign of the dividend, as C does.
+
+    For Python's `%`, use `remainder`.
+
+    Args:
+        x1: the dividends.
+        x2: the divisors, which broadcast with `x1`.
+
+    Returns:
+        The remainders, in the common dtype. An integer modulo zero gives zero.
+
+    Examples:
+        >>> jnp.fmod(jnp.array([7, -7]), 3)
+        Array([ 1, -1], dtype=int32)
+    """
     given = by_value.taken("fmod", x1, x2)
     if _wraps(given):
         (is_negative, x), (_, y) = by_value.signs_and_magnitudes("fmod", *given)
@@ -138,17 +191,37 @@ def _magnitudes(function: str, x1: ArrayLike, x2: ArrayLike) -> tuple[Array, Arr
 
 
 def gcd(x1: ArrayLike, x2: ArrayLike) -> Array:
-    """The greatest common divisor of integers.
+    """Computes the greatest common divisor of each pair of integers.
 
-    >>> jnp.gcd(jnp.array([12, -18, 0]), 8)
-    Array([4, 2, 8], dtype=int32)
+    Args:
+        x1: integers of either sign.
+        x2: integers that broadcast with `x1`.
+
+    Returns:
+        The divisors of their magnitudes. That of 0 and `n` is `abs(n)`.
+
+    Examples:
+        >>> jnp.gcd(jnp.array([12, -18, 0]), 8)
+        Array([4, 2, 8], dtype=int32)
     """
     x, y, common = _magnitudes("gcd", x1, x2)
     return ops.convert(_euclid(x, y), *common)
 
 
 def lcm(x1: ArrayLike, x2: ArrayLike) -> Array:
-    """The least common multiple of integers."""
+    """Computes the least common multiple of each pair of integers.
+
+    Args:
+        x1: integers of either sign.
+        x2: integers that broadcast with `x1`.
+
+    Returns:
+        The multiples of their magnitudes, which wrap around on overflow. That of 0 and `n` is 0.
+
+    Examples:
+        >>> jnp.lcm(jnp.array([4, -6, 0]), 10)
+        Array([20, 30,  0], dtype=int32)
+    """
     x, y, common = _magnitudes("lcm", x1, x2)
     divisor = ops.max(_euclid(x, y), ops.constant(x, 1))
     return ops.convert(ops.mul(ops.div(x, divisor), y), *common)

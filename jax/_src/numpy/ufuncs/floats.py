@@ -27,13 +27,35 @@ from jax._src.types.dtypes import DType
 
 @like_numpy
 def isnan(x: ArrayLike, /) -> Array:
-    """Whether each element is NaN."""
+    """Tests whether each element is NaN, which `x == jnp.nan` cannot do.
+
+    Args:
+        x: numbers of any dtype. A complex one is NaN if either part is.
+
+    Returns:
+        Booleans in the shape of `x`.
+
+    Examples:
+        >>> jnp.isnan(jnp.array([1.0, jnp.inf, jnp.nan]))
+        Array([False, False,  True], dtype=bool)
+    """
     array = operand("isnan", x)
     return ops.ne(array, array)
 
 
 def isinf(x: ArrayLike, /) -> Array:
-    """Whether each element is infinite."""
+    """Tests whether each element is positive or negative infinity.
+
+    Args:
+        x: numbers of any dtype. A complex one is infinite if either part is.
+
+    Returns:
+        Booleans in the shape of `x`, which are false for NaN.
+
+    Examples:
+        >>> jnp.isinf(jnp.array([1.0, -jnp.inf, jnp.nan]))
+        Array([False,  True, False], dtype=bool)
+    """
     array = operand("isinf", x)
     if dtypes.kind(array.dtype) == "c":
         return ops.bitwise_or(isinf(ops.real(array)), isinf(ops.imag(array)))
@@ -42,7 +64,19 @@ def isinf(x: ArrayLike, /) -> Array:
 
 @like_numpy
 def isfinite(x: ArrayLike, /) -> Array:
-    """Whether each element is neither infinite nor NaN."""
+    """Tests whether each element is neither infinite nor NaN.
+
+    Args:
+        x: numbers of any dtype. Integers are always finite, and a complex number is if both parts
+            are.
+
+    Returns:
+        Booleans in the shape of `x`.
+
+    Examples:
+        >>> jnp.isfinite(jnp.array([1.0, jnp.inf, jnp.nan]))
+        Array([ True, False, False], dtype=bool)
+    """
     array = operand("isfinite", x)
     if dtypes.kind(array.dtype) == "c":
         return ops.bitwise_and(isfinite(ops.real(array)), isfinite(ops.imag(array)))
@@ -57,12 +91,12 @@ def _is_infinity(function: str, x: ArrayLike, out: None, infinity: float) -> Arr
 
 
 def isposinf(x: ArrayLike, /, out: None = None) -> Array:
-    """Whether each element is positive infinity."""
+    """Tests whether each element of a real array is positive infinity."""
     return _is_infinity("isposinf", x, out, np.inf)
 
 
 def isneginf(x: ArrayLike, /, out: None = None) -> Array:
-    """Whether each element is negative infinity."""
+    """Tests whether each element of a real array is negative infinity."""
     return _is_infinity("isneginf", x, out, -np.inf)
 
 
@@ -78,9 +112,21 @@ def nan_to_num(
     posinf: ArrayLike | None = None,
     neginf: ArrayLike | None = None,
 ) -> Array:
-    """Replaces NaN and the infinities, the latter by default with the extreme finite numbers.
+    """Replaces NaN and the infinities with finite numbers.
 
-    `copy` has no effect, since arrays are immutable.
+    Args:
+        x: the array to clean. The parts of a complex number are treated separately.
+        copy: has no effect, since arrays are immutable.
+        nan: what replaces NaN.
+        posinf: what replaces `inf`, by default the largest finite number of the dtype.
+        neginf: what replaces `-inf`, by default the most negative finite number.
+
+    Returns:
+        An array with the dtype of `x`.
+
+    Examples:
+        >>> jnp.nan_to_num(jnp.array([1.0, jnp.nan, jnp.inf]), posinf=99)
+        Array([ 1.,  0., 99.], dtype=float32)
     """
     array = operand("nan_to_num", x)
     if dtypes.kind(array.dtype) == "c":
@@ -99,7 +145,18 @@ def _bits(x: Array) -> Array:
 
 
 def signbit(x: ArrayLike, /) -> Array:
-    """Whether each element has a minus sign, as -0.0 does."""
+    """Tests whether each element has a minus sign, which unlike in `x < 0` includes -0.0.
+
+    Args:
+        x: real numbers.
+
+    Returns:
+        Booleans in the shape of `x`.
+
+    Examples:
+        >>> jnp.signbit(jnp.array([-1.0, -0.0, 0.0]))
+        Array([ True,  True, False], dtype=bool)
+    """
     array = operand("signbit", x)
     refuse_complex("signbit", array)
     if dtypes.is_inexact(array.dtype):
@@ -113,14 +170,38 @@ def _copysign(x: Array, y: Array) -> Array:
 
 
 def copysign(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """The magnitude of `x1` with the sign of `x2`."""
+    """Gives each element of one array the sign of the matching element of another.
+
+    Args:
+        x1: real numbers that supply the magnitudes.
+        x2: real numbers that supply the signs. -0.0 counts as negative.
+
+    Returns:
+        Floats in the common shape of the two.
+
+    Examples:
+        >>> jnp.copysign(jnp.array([1, -2, 3]), jnp.array([-5.0, 5.0, -0.0]))
+        Array([-1.,  2., -3.], dtype=float32)
+    """
     x, y = elementwise("copysign", x1, x2, adjust=dtypes.to_inexact)
     refuse_complex("copysign", x, error=TypeError)
     return _copysign(x, y)
 
 
 def nextafter(x: ArrayLike, y: ArrayLike, /) -> Array:
-    """The floating number next to `x` in the direction of `y`."""
+    """Returns the float that follows each element in a given direction.
+
+    Args:
+        x: the real numbers to start from.
+        y: the numbers to step towards, which broadcast with `x`.
+
+    Returns:
+        The neighbours of `x` in the common floating dtype, or `y` where the two are equal.
+
+    Examples:
+        >>> int(jnp.nextafter(jnp.float32(2**24), jnp.inf)) - 2**24
+        2
+    """
     return ops.nextafter(*elementwise("nextafter", x, y, adjust=dtypes.to_inexact))
 
 
@@ -132,7 +213,7 @@ def _spacing(x: Array) -> Array:
 
 
 def spacing(x: ArrayLike, /) -> Array:
-    """The step from `x` to the next floating number that is further from zero."""
+    """Returns the step from each element to the next float that is further from zero."""
     array = inexact("spacing", x)
     refuse_complex("spacing", array)
     return _spacing(ops.stop_gradient(array))
@@ -162,10 +243,18 @@ def _scaled(x: Array, exponent: Array) -> Array:
 
 
 def ldexp(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 * 2**x2` for an integer `x2`, rounded once.
+    """Computes `x1 * 2**x2`, rounded once. This is the inverse of `frexp`.
 
-    >>> jnp.ldexp(0.75, 3)
-    Array(6., dtype=float32)
+    Args:
+        x1: the real mantissas.
+        x2: the integer exponents, which broadcast with `x1`.
+
+    Returns:
+        Floats, which overflow only if the product itself does.
+
+    Examples:
+        >>> jnp.ldexp(0.75, 3)
+        Array(6., dtype=float32)
     """
     x, exponent = by_value.taken("ldexp", x1, x2)
     x = inexact("ldexp", x)
@@ -190,7 +279,19 @@ def _frexp(x: Array) -> tuple[Array, Array]:
 
 
 def frexp(x: ArrayLike, /) -> tuple[Array, Array]:
-    """The inverse of `ldexp`: a mantissa whose magnitude is from 0.5 up to 1, and an exponent."""
+    """Splits each element into a mantissa and a power of two. This is the inverse of `ldexp`.
+
+    Args:
+        x: real numbers.
+
+    Returns:
+        Mantissas whose magnitude is from 0.5 up to but without 1, and int32 exponents. Zero,
+        infinity and NaN are their own mantissas, with the exponent 0.
+
+    Examples:
+        >>> jnp.frexp(6.0)
+        (Array(0.75, dtype=float32), Array(3, dtype=int32))
+    """
     array = inexact("frexp", x)
     refuse_complex("frexp", array, error=TypeError)
     return _frexp(array)

@@ -26,20 +26,53 @@ from jax._src.types import dtypes
 
 @like_numpy
 def floor(x: ArrayLike, /) -> Array:
-    """Rounds down."""
+    """Rounds each element down to a whole number.
+
+    Args:
+        x: real numbers. Integers are returned as they are.
+
+    Returns:
+        An array with the dtype of `x`, so floats stay floats. Its derivative is zero everywhere.
+
+    Examples:
+        >>> jnp.floor(jnp.array([-1.5, 0.5, 2.0]))
+        Array([-2.,  0.,  2.], dtype=float32)
+    """
     array = operand("floor", x)
     return ops.floor(array) if dtypes.is_inexact(array.dtype) else array
 
 
 @like_numpy
 def ceil(x: ArrayLike, /) -> Array:
-    """Rounds up."""
+    """Rounds each element up to a whole number.
+
+    Args:
+        x: real numbers. Integers are returned as they are.
+
+    Returns:
+        An array with the dtype of `x`, so floats stay floats. Its derivative is zero everywhere.
+
+    Examples:
+        >>> jnp.ceil(jnp.array([-1.5, 0.5, 2.0]))
+        Array([-1.,  1.,  2.], dtype=float32)
+    """
     array = operand("ceil", x)
     return ops.ceil(array) if dtypes.is_inexact(array.dtype) else array
 
 
 def trunc(x: ArrayLike) -> Array:
-    """Rounds towards zero."""
+    """Rounds each element towards zero, by dropping its fraction.
+
+    Args:
+        x: real numbers. Integers are returned as they are.
+
+    Returns:
+        An array with the dtype of `x`.
+
+    Examples:
+        >>> jnp.trunc(jnp.array([-1.75, 1.75]))
+        Array([-1.,  1.], dtype=float32)
+    """
     array = operand("trunc", x)
     if not dtypes.is_inexact(array.dtype):
         return array
@@ -47,7 +80,18 @@ def trunc(x: ArrayLike) -> Array:
 
 
 def rint(x: ArrayLike, /) -> Array:
-    """Rounds to the nearest integer, or to the even one in a tie. The result is floating."""
+    """Rounds each element to the nearest whole number, and in a tie to the even one.
+
+    Args:
+        x: real or complex numbers.
+
+    Returns:
+        Whole numbers, which unlike those of `round` are floating also for integers.
+
+    Examples:
+        >>> jnp.rint(jnp.array([0.5, 1.5, 2.5, 2.6]))
+        Array([0., 2., 2., 3.], dtype=float32)
+    """
     return round(floating("rint", x))
 
 
@@ -58,7 +102,22 @@ def _modf(x: Array) -> tuple[Array, Array]:
 
 
 def modf(x: ArrayLike, /, out: None = None) -> tuple[Array, Array]:
-    """The fractional and the whole part, which both have the sign of `x`."""
+    """Splits each element into its fractional and its whole part.
+
+    Args:
+        x: real numbers.
+        out: must be None, since arrays are immutable.
+
+    Returns:
+        The fractions and the whole parts. Both are floats with the sign of `x`.
+
+    Examples:
+        >>> fraction, whole = jnp.modf(jnp.array([2.5, -1.25]))
+        >>> fraction
+        Array([ 0.5 , -0.25], dtype=float32)
+        >>> whole
+        Array([ 2., -1.], dtype=float32)
+    """
     refuse_out("modf", out)
     return _modf(inexact("modf", x))
 
@@ -90,8 +149,22 @@ def _round_integers(x: Array, *, unit: int) -> Array:
 def round(a: ArrayLike, decimals: int = 0, out: None = None) -> Array:
     """Rounds to a number of decimals, with ties going to the even neighbour.
 
-    >>> jnp.round(jnp.array([0.5, 1.5, 2.25]))
-    Array([0., 2., 2.], dtype=float32)
+    `jnp.around` is the same function. The derivative is zero everywhere.
+
+    Args:
+        a: the numbers to round. The parts of a complex one are rounded separately.
+        decimals: the digits to keep after the point. A negative number rounds to tens, hundreds and
+            so on. Must be static under `jit`.
+        out: must be None, since arrays are immutable.
+
+    Returns:
+        An array with the dtype of `a`.
+
+    Examples:
+        >>> jnp.round(jnp.array([0.5, 1.5, 2.25]))
+        Array([0., 2., 2.], dtype=float32)
+        >>> jnp.round(jnp.array([149, 150, 250]), -2)
+        Array([100, 200, 200], dtype=int32)
     """
     refuse_out("round", out)
     x, decimals = operand("round", a), static_integer(decimals, "The `decimals` of `jnp.round`")

@@ -44,12 +44,34 @@ def where(
     size: int | None = None,
     fill_value: Any = None,
 ) -> Any:
-    """Takes each element from `x` where `condition` holds, and otherwise from `y`.
+    """Takes each element from `x` where a condition holds, and otherwise from `y`.
 
-    With a condition alone it is `nonzero`, which explains `size` and `fill_value`.
+    This replaces a Python `if` on values under `jit`. Both `x` and `y` are computed in full, so an
+    infinite or NaN derivative on the side that is not chosen still makes the gradient NaN. Guard
+    the input of that side with a second `where`.
 
-    >>> jnp.where(jnp.array([True, False]), 1.0, jnp.array([5.0, 6.0]))
-    Array([1., 6.], dtype=float32)
+    With a condition alone, this is `nonzero`.
+
+    Args:
+        condition: truth values. They broadcast with `x` and `y`.
+        x: the values where the condition holds.
+        y: the values where it does not.
+        size: with a condition alone, the static number of indices to return, which `jit` needs.
+        fill_value: with a condition alone, the index that pads them, by default 0.
+
+    Returns:
+        An array in the common dtype of `x` and `y`, or without them a tuple of index vectors.
+
+    Examples:
+        >>> jnp.where(jnp.array([True, False]), 1.0, jnp.array([5.0, 6.0]))
+        Array([1., 6.], dtype=float32)
+
+        A square root that is zero, with a gradient of zero, where `x` is not positive:
+
+        >>> def safe_sqrt(x):
+        ...     return jnp.where(x > 0, jnp.sqrt(jnp.where(x > 0, x, 1.0)), 0.0)
+        >>> print(jax.grad(safe_sqrt)(0.0))
+        0.0
     """
     if x is None and y is None:
         from jax._src.numpy import searching  # It is built on these functions.
@@ -68,14 +90,44 @@ def _where(condition: Array, x: ArrayLike, y: ArrayLike) -> Array:
 
 @like_numpy
 def maximum(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """The larger of each pair. NaN wins."""
+    """Returns the larger of each pair of elements.
+
+    Where the two are equal, each gets half of the gradient. For the largest element of one array,
+    use `max`.
+
+    Args:
+        x1: the first of each pair.
+        x2: the second of each pair, which broadcasts with `x1`.
+
+    Returns:
+        The larger elements, or NaN where either is NaN. `fmax` ignores NaN.
+
+    Examples:
+        >>> jnp.maximum(jnp.array([-1.0, 2.0, jnp.nan]), 0.0)
+        Array([ 0.,  2., nan], dtype=float32)
+    """
     by_value.require_fit(1, x1, x2)
     return ops.max(*by_value.ordered("maximum", x1, x2))
 
 
 @like_numpy
 def minimum(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """The smaller of each pair. NaN wins."""
+    """Returns the smaller of each pair of elements.
+
+    Where the two are equal, each gets half of the gradient. For the smallest element of one array,
+    use `min`.
+
+    Args:
+        x1: the first of each pair.
+        x2: the second of each pair, which broadcasts with `x1`.
+
+    Returns:
+        The smaller elements, or NaN where either is NaN. `fmin` ignores NaN.
+
+    Examples:
+        >>> jnp.minimum(jnp.array([1, 5, 3]), jnp.array([4, 2, 3]))
+        Array([1, 2, 3], dtype=int32)
+    """
     by_value.require_fit(-1, x1, x2)
     return ops.min(*by_value.ordered("minimum", x1, x2))
 
@@ -86,24 +138,60 @@ def _better_number(x: Array, y: Array, *, is_better: Callable[[Array, Array], Ar
 
 
 def fmax(x1: ArrayLike, x2: ArrayLike) -> Array:
-    """The larger of each pair. NaN loses."""
+    """Returns the larger of each pair of elements, and ignores NaN.
+
+    Args:
+        x1: the first of each pair.
+        x2: the second of each pair, which broadcasts with `x1`.
+
+    Returns:
+        The larger elements. The result is NaN only where both are.
+
+    Examples:
+        >>> jnp.fmax(jnp.array([-1.0, 2.0, jnp.nan]), 0.0)
+        Array([0., 2., 0.], dtype=float32)
+    """
     by_value.require_fit(1, x1, x2)
     return _better_number(*by_value.ordered("fmax", x1, x2), is_better=ops.gt)
 
 
 def fmin(x1: ArrayLike, x2: ArrayLike) -> Array:
-    """The smaller of each pair. NaN loses."""
+    """Returns the smaller of each pair of elements, and ignores NaN.
+
+    Args:
+        x1: the first of each pair.
+        x2: the second of each pair, which broadcasts with `x1`.
+
+    Returns:
+        The smaller elements. The result is NaN only where both are.
+
+    Examples:
+        >>> jnp.fmin(jnp.array([-1.0, 2.0, jnp.nan]), 0.0)
+        Array([-1.,  0.,  0.], dtype=float32)
+    """
     by_value.require_fit(-1, x1, x2)
     return _better_number(*by_value.ordered("fmin", x1, x2), is_better=ops.lt)
 
 
 def clip(arr: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:
-    """Raises elements to `min`, and then lowers them to `max`.
+    """Limits the elements of an array to an interval.
 
-    An integer bound that the result's dtype cannot hold counts as the nearest that it can.
+    The derivative by `arr` is 1 inside the interval, 0 outside it, and 0.5 exactly at a bound. An
+    integer bound that the result's dtype cannot hold counts as the nearest that it can.
 
-    >>> jnp.clip(jnp.array([0, 200], jnp.uint8), 5, 300)
-    Array([  5, 200], dtype=uint8)
+    Args:
+        arr: real numbers. NaN stays NaN.
+        min: the lower bound, which broadcasts with `arr`, or None for no bound.
+        max: the upper bound, or None. It is applied last, so it wins where it is below `min`.
+
+    Returns:
+        `minimum(maximum(arr, min), max)`.
+
+    Examples:
+        >>> jnp.clip(jnp.array([-2.0, 0.5, 3.0]), 0, 1)
+        Array([0. , 0.5, 1. ], dtype=float32)
+        >>> jnp.clip(jnp.array([0, 200], jnp.uint8), 5, 300)
+        Array([  5, 200], dtype=uint8)
     """
     bounds = [
         (limit, bound) for limit, bound in [(ops.max, min), (ops.min, max)] if bound is not None
@@ -125,7 +213,19 @@ def _step(x: Array, at_zero: Array) -> Array:
 
 
 def heaviside(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """0 where `x1` is negative, 1 where it is positive, and `x2` where it is zero."""
+    """Computes the step function, which is 0 for negative numbers and 1 for positive ones.
+
+    Args:
+        x1: real numbers. NaN stays NaN.
+        x2: the value where `x1` is zero.
+
+    Returns:
+        The steps, as floats.
+
+    Examples:
+        >>> jnp.heaviside(jnp.array([-3.0, 0.0, 2.0]), 0.5)
+        Array([0. , 0.5, 1. ], dtype=float32)
+    """
     x, at_zero = elementwise("heaviside", x1, x2, adjust=dtypes.to_inexact)
     refuse_complex("heaviside", x, error=TypeError)
     return _step(x, at_zero)
