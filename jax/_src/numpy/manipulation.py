@@ -242,7 +242,12 @@ def matrix_transpose(x: ArrayLike, /) -> Array:
         >>> jnp.matrix_transpose(jnp.zeros((10, 2, 3))).shape
         (10, 3, 2)
     """
-    return swapaxes(x, -1, -2)
+    matrices = operand("matrix_transpose", x)
+    if matrices.ndim < 2:
+        raise ValueError(
+            f"matrix_transpose and `.mT` need at least two axes, got shape {matrices.shape}."
+        )
+    return swapaxes(matrices, -1, -2)
 
 
 def moveaxis(a: ArrayLike, source: int | Sequence[int], destination: int | Sequence[int]) -> Array:

@@ -161,6 +161,8 @@ def _lexsort(arrays: list[Array], *, axis: int, batch_size: int) -> Array:
 
 
 def _split_after(x: Array, kth: Any, axis: int) -> list[Array]:
+    if isinstance(kth, Sequence) or np.ndim(kth):
+        raise TypeError("A partition takes one integer as `kth`. For several, sort the array.")
     extent, kth = x.shape[axis], static_integer(kth, "The `kth` of a partition")
     if not -extent <= kth < extent:
         raise ValueError(f"kth {kth} is out of bounds for an axis of extent {extent}.")
