@@ -36,21 +36,34 @@ def pure_callback(
     vmap_method: str | None = None,
     **kwargs: Any,
 ) -> Any:
-    """Computes `callback(*args, **kwargs)` in Python, on concrete arrays, also under `jit`.
+    """Calls a pure Python function on concrete arrays, also from compiled code.
 
-    The call is dropped if its result is not used, and may be repeated. It has no derivative.
+    This is how to use NumPy, SciPy or another library under `jit`. The call is dropped if its
+    result is not used, and may be repeated, so for side effects use `jax.debug.callback` or
+    `jax.experimental.io_callback`. It has no derivative, unless you give it one with
+    `jax.custom_jvp`.
 
     Args:
+      callback: the function, which is called as `callback(*args, **kwargs)`.
       result_shape_dtypes: a pytree of objects with a `shape` and a `dtype`, which the results must
         have.
-      sharding: ignored. On a mesh, the function is called once, with whole arrays.
+      *args: arrays, or pytrees of them.
+      sharding: is ignored. On a mesh, the function is called once, with whole arrays.
       vmap_method: what `vmap` does. "sequential" and "sequential_unrolled" call it for each
         example. "expand_dims" and "broadcast_all" call it once, with a leading axis on every
         argument, which for a shared one has the extent 1 or that of the batch.
+      **kwargs: more arrays, passed by name.
 
-    >>> import numpy as np
-    >>> jax.jit(lambda x: jax.pure_callback(np.cumsum, x, x))(jnp.ones(3))
-    Array([1., 2., 3.], dtype=float32)
+    Returns:
+      What `callback` returns, as arrays.
+
+    Examples:
+      >>> import numpy as np
+      >>> @jax.jit
+      ... def median(x):
+      ...     return jax.pure_callback(np.median, jax.ShapeDtypeStruct((), x.dtype), x)
+      >>> median(jnp.array([1.0, 7.0, 3.0]))
+      Array(3., dtype=float32)
     """
     check_vmap_method(vmap_method)
     return _call(
@@ -91,14 +104,27 @@ def debug_callback(
     partitioned: bool = False,
     **kwargs: Any,
 ) -> Any:
-    """Shows Python the values of `args` and `kwargs`, under any transformation.
+    """Calls a Python function with the values of arrays, under any transformation.
 
-    A ref is read. Other leaves that are not arrays or numbers are passed as they are. The result is
-    ignored. Without `callback`, this returns a function that takes it and the arguments.
+    It is called when the program runs: once for each step of a loop, and each example of a `vmap`.
+    Its result is ignored, so it suits logging, plotting and checks.
 
     Args:
-      ordered: accepted for JAX's sake. Calls are always made in the program's order.
-      partitioned: likewise. On a mesh, the function gets whole arrays, except in `shard_map`.
+      callback: the function. Without it, this returns a function that takes it and the arguments.
+      *args: pytrees to pass to it. A ref is read. Other leaves that are not arrays or numbers are
+        passed as they are.
+      ordered: has no effect, since calls are always made in the program's order.
+      partitioned: has no effect. On a mesh, the function gets whole arrays, except in `shard_map`.
+      **kwargs: more pytrees, passed by name.
+
+    Examples:
+      >>> seen = []
+      >>> def step(i, x):
+      ...     jax.debug.callback(lambda value: seen.append(int(value)), x)
+      ...     return 2 * x
+      >>> result = jax.lax.fori_loop(0, 4, step, 1)
+      >>> seen
+      [1, 2, 4, 8]
     """
     if callback is None:
         if args or kwargs:

@@ -33,16 +33,32 @@ def checkpoint(  # type: ignore[misc]
     static_argnums: int | Iterable[int] = (),
     static_argnames: str | Iterable[str] = (),
 ) -> Any:
-    """Makes reverse mode recompute the intermediates of `fun`, instead of keeping them.
+    """Makes reverse mode recompute the intermediate values of `fun`, instead of keeping them.
 
-    This trades time for memory, and changes no result. Without `fun`, it returns a decorator.
+    `jax.grad` normally keeps what the backward pass needs of every operation. For a checkpointed
+    function it keeps only the inputs, and runs the function again on the way back. This trades time
+    for memory, and changes no result. Apply it to the layers of a network or the body of a `scan`:
+    around the whole differentiated function it saves little. `jax.remat` is another name for it.
 
     Args:
-      prevent_cse: whether to keep the compiler from merging the recomputation with the first
-        one. Inside a `scan` it cannot, and False is faster. A tuple has a bool for each argument.
+      fun: the function to recompute. It is traced, as under `jit`. Without it, `checkpoint` returns
+        a decorator.
+      prevent_cse: whether to keep the compiler from merging the recomputation with the first one.
+        Inside a `scan` it cannot, and False is faster. A tuple has a bool for each argument.
       policy: which intermediates may be kept after all. See `jax.checkpoint_policies`.
       static_argnums: the positions of arguments that are Python values, not arrays.
       static_argnames: the same, by name.
+
+    Returns:
+      A function that computes what `fun` does.
+
+    Examples:
+      >>> from jax.ad_checkpoint import print_saved_residuals
+      >>> layer = jax.checkpoint(lambda x: jnp.sin(jnp.sin(x)))
+      >>> print(jax.grad(layer)(0.0))
+      1.0
+      >>> print_saved_residuals(layer, 0.0)  # Neither cosine is kept.
+      f32[] from the argument x
     """
     if fun is None:
         return functools.partial(
@@ -94,7 +110,23 @@ def _is_hashable(value: Any) -> bool:
 
 
 def checkpoint_name(x: Any, name: str) -> Any:
-    """The pytree `x`, under a name by which a policy of `checkpoint` can pick it."""
+    """Names a value, so that a policy of `jax.checkpoint` can choose to keep it.
+
+    Args:
+      x: an array, or a pytree of arrays.
+      name: the name by which a policy picks it.
+
+    Returns:
+      The same values as `x`.
+
+    Examples:
+      >>> from jax.ad_checkpoint import checkpoint_name
+      >>> @jax.checkpoint(policy=jax.checkpoint_policies.save_only_these_names("hidden"))
+      ... def layer(x):
+      ...     return checkpoint_name(jnp.exp(x), "hidden") ** 2
+      >>> print(jax.grad(layer)(0.0))
+      2.0
+    """
     return tree.map(lambda leaf: name_p.bind(leaf, name=name), x)
 
 

@@ -50,26 +50,44 @@ def _primal_value(leaf: Any) -> Any:
 
 
 class custom_jvp(CustomFunction[P, R]):  # noqa: N801
-    """Gives a function a forward derivative of its own. Reverse mode follows by transposition.
+    """Gives a function a derivative that you write yourself, for forward and reverse mode.
 
-    The arguments at `nondiff_argnums` may be any Python values. The rule gets them first.
+    Use it where the automatic derivative overflows, is slow, or is not the one you want. Decorate
+    the function, and then give the rule to its method `defjvp`. The rule takes a tuple of arguments
+    and a tuple of their tangents, and returns the result and its tangent. It must be linear in the
+    tangents, because reverse mode follows from it by transposition.
 
-    >>> @jax.custom_jvp
-    ... def rounded(x):
-    ...     return jnp.round(x)
-    >>> @rounded.defjvp
-    ... def straight_through(primals, tangents):
-    ...     return rounded(*primals), tangents[0]
-    >>> jax.grad(rounded)(0.3)
-    Array(1., dtype=float32, weak_type=True)
+    Args:
+      fun: the function. A call that is not differentiated just runs it.
+      nondiff_argnums: the positions of arguments that are not differentiated, and may be any Python
+        values. The rule gets them first, before the two tuples.
+      nondiff_argnames: the same, by name.
+
+    Examples:
+      Rounding has the slope 0. This version lets gradients pass straight through:
+
+      >>> @jax.custom_jvp
+      ... def rounded(x):
+      ...     return jnp.round(x)
+      >>> @rounded.defjvp
+      ... def straight_through(primals, tangents):
+      ...     (x,), (x_dot,) = primals, tangents
+      ...     return rounded(x), x_dot
+      >>> print(rounded(0.3), jax.grad(rounded)(0.3))
+      0.0 1.0
     """
 
     jvp: Callable[..., Any] | None = None
 
     def defjvp(self, jvp: Callable[..., Any], symbolic_zeros: bool = False) -> Callable[..., Any]:
-        """Sets the rule `jvp(primals, tangents) -> (result, tangent)`, linear in the tangents.
+        """Sets the rule that gives the function's derivative. It can be used as a decorator.
 
-        With `symbolic_zeros`, a tangent that is known to be zero arrives as a `SymbolicZero`.
+        Args:
+          jvp: a function `jvp(primals, tangents) -> (result, tangent)`, linear in the tangents.
+          symbolic_zeros: whether a tangent that is known to be zero arrives as a `SymbolicZero`.
+
+        Returns:
+          `jvp` itself.
         """
         self.jvp, self.symbolic_zeros = jvp, symbolic_zeros
         return jvp
@@ -114,16 +132,35 @@ class custom_jvp(CustomFunction[P, R]):  # noqa: N801
 
 
 class custom_vjp(CustomFunction[P, R]):  # noqa: N801
-    """Gives a function a reverse derivative of its own. It then has no forward derivative.
+    """Gives a function a backward pass that you write yourself.
 
-    The arguments at `nondiff_argnums` may be any Python values. The backward rule gets them first.
+    Decorate the function, and then give two rules to its method `defvjp`. Under `jax.grad`, the
+    forward rule runs in place of the function, and returns the result together with the residuals:
+    whatever the backward rule will need. The backward rule takes those and the cotangent of the
+    result, and returns a tuple with a cotangent for each argument.
 
-    >>> @jax.custom_vjp
-    ... def clip_gradient(x):
-    ...     return x
-    >>> clip_gradient.defvjp(lambda x: (x, None), lambda _, g: (jnp.clip(g, -1, 1),))
-    >>> jax.grad(lambda x: 5 * clip_gradient(x))(0.0)
-    Array(1., dtype=float32, weak_type=True)
+    The function then has no forward derivative. `jax.custom_jvp` gives both modes, but its rule
+    must be linear.
+
+    Args:
+      fun: the function. A call that is not differentiated just runs it.
+      nondiff_argnums: the positions of arguments that are not differentiated, and may be any Python
+        values. The backward rule gets them first, and returns no cotangents for them.
+      nondiff_argnames: the same, by name.
+
+    Examples:
+      This function changes nothing on the way forward, and clips the gradient on the way back:
+
+      >>> @jax.custom_vjp
+      ... def clip_gradient(x, limit):
+      ...     return x
+      >>> def forward(x, limit):
+      ...     return x, limit
+      >>> def backward(limit, cotangent):
+      ...     return jnp.clip(cotangent, -limit, limit), None
+      >>> clip_gradient.defvjp(forward, backward)
+      >>> print(jax.grad(lambda x: 5 * clip_gradient(x, 2.0))(0.0))
+      2.0
     """
 
     fwd: Callable[..., Any] | None = None
@@ -139,16 +176,17 @@ class custom_vjp(CustomFunction[P, R]):  # noqa: N801
         optimize_remat: bool = False,
         generic_batching: bool = False,
     ) -> None:
-        """Sets the rules `fwd(*args) -> (result, residuals)` and `bwd(residuals, cotangent)`.
-
-        `bwd` returns a tuple with a cotangent for each argument. None stands for zero. That of a
-        ref is an array: the cotangent of what the ref held at the call.
+        """Sets the rules for the forward and the backward pass.
 
         Args:
+          fwd: a function `fwd(*args) -> (result, residuals)`.
+          bwd: a function `bwd(residuals, cotangent)`, which returns a tuple with a cotangent for
+            each argument. None stands for zero. That of a ref is an array: the cotangent of what
+            the ref held at the call.
           symbolic_zeros: whether `fwd` gets a `CustomVJPPrimal` for each leaf, and `bwd` a
             `SymbolicZero` for each cotangent that is known to be zero.
-          optimize_remat: whether the function runs in place of `fwd` wherever the residuals are
-            not needed, as in the first pass of a `checkpoint`. `fwd` is then always traced.
+          optimize_remat: whether the function runs in place of `fwd` wherever the residuals are not
+            needed, as in the first pass of a `checkpoint`. `fwd` is then always traced.
           generic_batching: has no effect. `vmap` always maps the rules.
         """
         if symbolic_zeros and optimize_remat:
@@ -270,17 +308,24 @@ def custom_gradient(
     remat: bool = False,
     with_accums: Any = None,
 ) -> Any:
-    """A `custom_vjp` from one function, which returns its result and its backward rule.
+    """Makes a `jax.custom_vjp` from one function that returns its result and its backward rule.
 
-    The rule maps the result's cotangent to those of the arguments, and may close over anything.
-    With `with_logs`, it returns a pair, as for `defvjp_with_logs`. Without `fun`, this returns a
-    decorator. `remat` and `with_accums` are not supported.
+    Args:
+      fun: returns `(result, rule)`. The rule maps the cotangent of the result to those of the
+        arguments, and may close over anything. Without `fun`, this returns a decorator.
+      with_logs: whether the rule returns a pair, as for `custom_vjp.defvjp_with_logs`.
+      remat: is not supported, and must be False.
+      with_accums: is not supported, and must be None.
 
-    >>> @jax.custom_gradient
-    ... def square(x):
-    ...     return x**2, lambda g: g * x
-    >>> jax.grad(square)(3.0)
-    Array(3., dtype=float32, weak_type=True)
+    Returns:
+      A function that returns only the result, and is differentiated by the rule.
+
+    Examples:
+      >>> @jax.custom_gradient
+      ... def reverse_gradient(x):
+      ...     return x, lambda cotangent: -cotangent
+      >>> print(*jax.value_and_grad(lambda x: reverse_gradient(x) ** 2)(3.0))
+      9.0 -6.0
     """
     if remat or with_accums is not None:
         raise NotImplementedError("custom_gradient supports neither remat nor with_accums.")

@@ -110,12 +110,31 @@ class _FlatFunction:
 def jvp(
     fun: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
 ) -> tuple[Any, ...]:
-    """`fun(*primals)`, and its derivative in the direction of `tangents`.
+    """Computes a function and its derivative in one direction, in forward mode.
 
-    With `has_aux`, `fun` returns a pair whose second item is not differentiated, and comes last.
+    The derivative is the Jacobian-vector product `J @ v`: how fast the result changes as the inputs
+    move along `tangents`. The Jacobian is never formed, and no intermediate value is stored.
 
-    >>> jax.jvp(jnp.square, (3.0,), (1.0,))
-    (Array(9., dtype=float32, weak_type=True), Array(6., dtype=float32, weak_type=True))
+    Args:
+      fun: the function to differentiate. It may return any pytree of arrays.
+      primals: a tuple or list with the positional arguments of `fun`.
+      tangents: the direction, with the structure, shapes and dtypes of `primals`. The tangent of an
+        integer has the dtype `jax.dtypes.float0`.
+      has_aux: whether `fun` returns a pair `(result, aux)`, of which `aux` is not differentiated.
+
+    Returns:
+      `(result, tangent)`, where `result` is `fun(*primals)` and `tangent` has its structure and
+      shapes. With `has_aux`, `aux` comes third.
+
+    Examples:
+      >>> print(*jax.jvp(jnp.square, (3.0,), (1.0,)))
+      9.0 6.0
+
+      The `jvp` of a gradient multiplies the Hessian by a vector:
+
+      >>> gradient = jax.grad(lambda x: (x**3).sum())
+      >>> jax.jvp(gradient, (jnp.array([1.0, 2.0]),), (jnp.ones(2),))[1]
+      Array([ 6., 12.], dtype=float32)
     """
     arguments.check_callable(fun, "jvp")
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
@@ -133,9 +152,26 @@ def jvp(
 def linearize(
     fun: Callable[..., Any], *primals: Any, has_aux: bool = False, in_nzs: Any = None
 ) -> tuple[Any, ...]:
-    """`fun(*primals)`, and a function from tangents to the tangent of the result.
+    """Computes a function, and returns its derivative at that point as a linear function.
 
-    Unlike repeated calls of `jvp`, this does the nonlinear work once. See `vjp` for the options.
+    Unlike repeated calls of `jax.jvp`, this does the nonlinear work once. In return it stores
+    intermediate values, as `jax.vjp` does.
+
+    Args:
+      fun: the function to differentiate.
+      *primals: the positional arguments of `fun`.
+      has_aux: whether `fun` returns a pair `(result, aux)`, of which `aux` is not differentiated.
+      in_nzs: bools, in a pytree prefix of `primals`. An argument that is marked False counts as a
+        constant.
+
+    Returns:
+      `(result, derivative)`, and with `has_aux`, `aux` third. `derivative` takes a tangent for each
+      of `primals`, and returns the tangent of the result.
+
+    Examples:
+      >>> y, derivative = jax.linearize(jnp.square, 3.0)
+      >>> print(y, derivative(1.0), derivative(0.5))
+      9.0 6.0 3.0
     """
     arguments.check_callable(fun, "linearize")
     flat = _FlatFunction(fun, primals, has_aux)
@@ -152,17 +188,34 @@ def vjp(
     saveable_args: Any = True,
     in_nzs: Any = None,
 ) -> tuple[Any, ...]:
-    """`fun(*primals)`, and a function from its cotangent to a tuple with those of `primals`.
+    """Computes a function, and returns its backward pass as a function to call later.
+
+    That function, the pullback, computes the vector-Jacobian product `v @ J`. Given the gradient of
+    some loss with respect to the result (a cotangent), it returns the gradients with respect to the
+    inputs. It holds the intermediate values that it needs, and can be called many times. `jax.grad`
+    is the case of a scalar result and the cotangent 1.
 
     Args:
-      has_aux: whether `fun` returns a pair whose second item is not differentiated, and comes last.
+      fun: the function to differentiate. It may return any pytree of arrays.
+      *primals: the positional arguments of `fun`.
+      has_aux: whether `fun` returns a pair `(result, aux)`, of which `aux` is not differentiated.
+      reduce_axes: must be empty. Use `jax.lax.psum` to sum over a named axis.
       saveable_args: bools, in a pytree prefix of `primals`. The pullback does not hold an argument
         that is marked False, and must be given it through `replace(args_res=...)`.
-      in_nzs: bools likewise. An argument that is marked False counts as a constant.
+      in_nzs: bools, in a pytree prefix of `primals`. An argument that is marked False counts as a
+        constant.
 
-    >>> y, pullback = jax.vjp(jnp.multiply, 2.0, 3.0)
-    >>> pullback(1.0)
-    (Array(3., dtype=float32, weak_type=True), Array(2., dtype=float32, weak_type=True))
+    Returns:
+      `(result, pullback)`, and with `has_aux`, `aux` third. The pullback takes one cotangent like
+      `result`, and returns a tuple with a cotangent for each of `primals`.
+
+    Examples:
+      >>> f = lambda x: jnp.array([x[0] * x[1], x[0] + x[1]])
+      >>> y, pullback = jax.vjp(f, jnp.array([2.0, 3.0]))
+      >>> y
+      Array([6., 5.], dtype=float32)
+      >>> pullback(jnp.array([1.0, 0.0]))  # The first row of the Jacobian.
+      (Array([3., 2.], dtype=float32),)
     """
     arguments.check_callable(fun, "vjp")
     arguments.refuse_reduce_axes(reduce_axes, "vjp")
@@ -215,7 +268,33 @@ def value_and_grad(
     *,
     with_logs: bool = False,
 ) -> Callable[P, tuple[R, Any]]:
-    """Like `grad`, but the function returns the pair (what `fun` returns, the gradient)."""
+    """Makes a function that computes both `fun` and its gradient.
+
+    Reverse mode computes the value anyway, so this costs no more than `jax.grad`. It is the usual
+    way to get the loss and its gradient in a training step.
+
+    Args:
+      fun: the function to differentiate. It must return a real scalar.
+      argnums: the position of the argument to differentiate with respect to, or several positions,
+        which give a tuple of gradients.
+      has_aux: whether `fun` returns a pair `(scalar, aux)`, of which `aux` is not differentiated.
+      holomorphic: a promise that `fun` is holomorphic, with complex inputs and result.
+      allow_int: whether integer inputs are allowed. Their gradients have the dtype float0.
+      reduce_axes: must be empty. Use `jax.lax.psum` to sum over a named axis.
+      with_logs: whether the gradient becomes a pair `(gradient, logs)`, as in `jax.grad`.
+
+    Returns:
+      A function that takes the arguments of `fun`, and returns `(value, gradient)`. With `has_aux`,
+      it returns `((value, aux), gradient)`.
+
+    Examples:
+      >>> def loss(w):
+      ...     errors = w - jnp.array([1.0, 2.0])
+      ...     return (errors**2).sum(), errors
+      >>> (value, errors), gradient = jax.value_and_grad(loss, has_aux=True)(jnp.zeros(2))
+      >>> print(value, errors, gradient)
+      5.0 [-1. -2.] [-2. -4.]
+    """
     arguments.check_callable(fun, "grad")
     arguments.refuse_reduce_axes(reduce_axes, "grad")
     positions = arguments.as_positions(argnums)
@@ -256,18 +335,41 @@ def grad(
     *,
     with_logs: bool = False,
 ) -> Callable[P, Any]:
-    """A function that computes the gradient of `fun`, which must return a real scalar.
+    """Makes a function that computes the gradient of `fun`.
+
+    The gradient comes from reverse-mode differentiation. It is exact up to rounding, and costs a
+    small multiple of one call of `fun`, however many inputs there are. Apply `grad` again for a
+    higher derivative, and put `jax.jit` around it for speed. For a function that returns more than
+    a scalar, see `jax.jacrev` and `jax.vjp`.
 
     Args:
-      argnums: the position of the argument to differentiate by, or several positions, which
-        give a tuple of gradients. An argument may be a pytree.
-      has_aux: whether `fun` returns a pair (scalar, aux). The result is then (gradient, aux).
+      fun: the function to differentiate. It must return a real scalar, of shape `()`.
+      argnums: the position of the argument to differentiate with respect to, or several positions,
+        which give a tuple of gradients. Such an argument is passed by position, and is a floating
+        or complex array, or a pytree of them.
+      has_aux: whether `fun` returns a pair `(scalar, aux)`, of which `aux` is not differentiated.
       holomorphic: a promise that `fun` is holomorphic, with complex inputs and result.
       allow_int: whether integer inputs are allowed. Their gradients have the dtype float0.
-      with_logs: whether the gradient becomes a pair, with what backward rules log as its second.
+      reduce_axes: must be empty. Use `jax.lax.psum` to sum over a named axis.
+      with_logs: whether the gradient becomes a pair `(gradient, logs)`. The logs come from backward
+        rules that were set with `custom_vjp.defvjp_with_logs`.
 
-    >>> jax.grad(lambda x: x**3)(2.0)
-    Array(12., dtype=float32, weak_type=True)
+    Returns:
+      A function that takes the arguments of `fun`, and returns the gradient, which has the
+      structure and the shapes of the chosen argument. With `has_aux`, it returns `(gradient, aux)`.
+
+    Examples:
+      >>> cube = lambda x: x**3
+      >>> print(jax.grad(cube)(2.0), jax.grad(jax.grad(cube))(5.0))
+      12.0 30.0
+
+      The gradient with respect to a dict of parameters is a dict:
+
+      >>> def loss(params, x):
+      ...     return (params["w"] @ x + params["b"]) ** 2
+      >>> params = {"w": jnp.array([1.0, 0.0]), "b": jnp.float32(1)}
+      >>> jax.grad(loss)(params, jnp.array([2.0, 3.0]))
+      {'b': Array(6., dtype=float32), 'w': Array([12., 18.], dtype=float32)}
     """
     both: Any = value_and_grad(
         fun, argnums, has_aux, holomorphic, allow_int, reduce_axes, with_logs=with_logs

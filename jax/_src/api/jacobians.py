@@ -159,15 +159,29 @@ def jacfwd(
     *,
     chunk_size: int | None = None,
 ) -> Callable[P, Any]:
-    """The Jacobian of `fun`, column by column in forward mode. The arguments are those of `grad`.
+    """Makes a function that computes the Jacobian of `fun` column by column, in forward mode.
 
-    Each leaf of the result becomes a pytree like the argument, with the result's axes first.
+    The cost grows with the number of inputs, so prefer this to `jax.jacrev` when there are no more
+    inputs than outputs.
 
     Args:
-      chunk_size: how many columns to compute at once, which bounds memory. See `vmap`.
+      fun: the function to differentiate. Its arguments and results may be pytrees.
+      argnums: the position of the argument to differentiate with respect to, or several positions,
+        which give a tuple.
+      has_aux: whether `fun` returns a pair `(result, aux)`, of which `aux` is not differentiated.
+      holomorphic: a promise that `fun` is holomorphic, with complex inputs and results.
+      chunk_size: how many columns to compute at once, which bounds memory. By default, all.
 
-    >>> jax.jacfwd(jnp.cumsum, chunk_size=2)(jnp.ones(3)).tolist()
-    [[1.0, 0.0, 0.0], [1.0, 1.0, 0.0], [1.0, 1.0, 1.0]]
+    Returns:
+      A function that takes the arguments of `fun`, and returns the Jacobian, or with `has_aux`,
+      `(jacobian, aux)`. For arrays, its shape is `result.shape + argument.shape`. For pytrees, each
+      leaf of the result becomes a pytree like the argument.
+
+    Examples:
+      >>> jax.jacfwd(jnp.cumsum)(jnp.ones(3))
+      Array([[1., 0., 0.],
+             [1., 1., 0.],
+             [1., 1., 1.]], dtype=float32)
     """
     compute = _forward(holomorphic, chunk_size, with_value=False)
     return jacobian_function(fun, argnums, has_aux, compute, with_value=False)
@@ -181,11 +195,26 @@ def value_and_jacfwd(
     *,
     chunk_size: int | None = None,
 ) -> Callable[P, tuple[R, Any]]:
-    """Like `jacfwd`, but gives the pair (what `fun` returns, the Jacobian), from one evaluation.
+    """Makes a function that computes both `fun` and its Jacobian, in forward mode.
 
-    >>> value, jacobian = jax.value_and_jacfwd(jnp.square)(jnp.array([1.0, 3.0]))
-    >>> value.tolist(), jacobian.tolist()
-    ([1.0, 9.0], [[2.0, 0.0], [0.0, 6.0]])
+    Both come from one evaluation of `fun`, which suits Newton's method.
+
+    Args:
+      fun: the function to differentiate.
+      argnums: the position of the argument to differentiate with respect to, or several positions,
+        which give a tuple.
+      has_aux: whether `fun` returns a pair `(result, aux)`, of which `aux` is not differentiated.
+      holomorphic: a promise that `fun` is holomorphic, with complex inputs and results.
+      chunk_size: how many columns to compute at once, which bounds memory. By default, all.
+
+    Returns:
+      A function that returns `(value, jacobian)`, where the Jacobian is that of `jax.jacfwd`. With
+      `has_aux`, it returns `((value, aux), jacobian)`.
+
+    Examples:
+      >>> value, jacobian = jax.value_and_jacfwd(jnp.square)(jnp.array([1.0, 3.0]))
+      >>> value.tolist(), jacobian.tolist()
+      ([1.0, 9.0], [[2.0, 0.0], [0.0, 6.0]])
     """
     compute = _forward(holomorphic, chunk_size, with_value=True)
     return jacobian_function(fun, argnums, has_aux, compute, with_value=True)
@@ -200,10 +229,28 @@ def jacrev(
     *,
     chunk_size: int | None = None,
 ) -> Callable[P, Any]:
-    """Like `jacfwd`, row by row in reverse mode, which is cheaper when there are fewer rows.
+    """Makes a function that computes the Jacobian of `fun` row by row, in reverse mode.
 
-    >>> jax.jacrev(lambda x: x[:2] * x[2], chunk_size=1)(jnp.array([1.0, 2.0, 3.0])).tolist()
-    [[3.0, 0.0, 1.0], [0.0, 3.0, 2.0]]
+    The cost grows with the number of outputs, so prefer this to `jax.jacfwd` when there are fewer
+    outputs than inputs. `jax.jacobian` is another name for it.
+
+    Args:
+      fun: the function to differentiate. Its arguments and results may be pytrees.
+      argnums: the position of the argument to differentiate with respect to, or several positions,
+        which give a tuple.
+      has_aux: whether `fun` returns a pair `(result, aux)`, of which `aux` is not differentiated.
+      holomorphic: a promise that `fun` is holomorphic, with complex inputs and results.
+      allow_int: whether integer inputs are allowed. Their derivatives have the dtype float0.
+      chunk_size: how many rows to compute at once, which bounds memory. By default, all.
+
+    Returns:
+      A function that takes the arguments of `fun`, and returns the Jacobian, laid out as by
+      `jax.jacfwd`. With `has_aux`, it returns `(jacobian, aux)`.
+
+    Examples:
+      >>> jax.jacrev(lambda x: x[:2] * x[2])(jnp.array([1.0, 2.0, 3.0]))
+      Array([[3., 0., 1.],
+             [0., 3., 2.]], dtype=float32)
     """
     compute = _reverse(holomorphic, allow_int, chunk_size)
     return jacobian_function(fun, argnums, has_aux, compute, with_value=False)
@@ -218,11 +265,27 @@ def value_and_jacrev(
     *,
     chunk_size: int | None = None,
 ) -> Callable[P, tuple[R, Any]]:
-    """Like `jacrev`, but gives the pair (what `fun` returns, the Jacobian), from one evaluation.
+    """Makes a function that computes both `fun` and its Jacobian, in reverse mode.
 
-    >>> value, jacobian = jax.value_and_jacrev(jnp.prod)(jnp.array([2.0, 3.0]))
-    >>> value.tolist(), jacobian.tolist()
-    (6.0, [3.0, 2.0])
+    Both come from one evaluation of `fun`.
+
+    Args:
+      fun: the function to differentiate.
+      argnums: the position of the argument to differentiate with respect to, or several positions,
+        which give a tuple.
+      has_aux: whether `fun` returns a pair `(result, aux)`, of which `aux` is not differentiated.
+      holomorphic: a promise that `fun` is holomorphic, with complex inputs and results.
+      allow_int: whether integer inputs are allowed. Their derivatives have the dtype float0.
+      chunk_size: how many rows to compute at once, which bounds memory. By default, all.
+
+    Returns:
+      A function that returns `(value, jacobian)`, where the Jacobian is that of `jax.jacrev`. With
+      `has_aux`, it returns `((value, aux), jacobian)`.
+
+    Examples:
+      >>> value, jacobian = jax.value_and_jacrev(jnp.prod)(jnp.array([2.0, 3.0]))
+      >>> value.tolist(), jacobian.tolist()
+      (6.0, [3.0, 2.0])
     """
     compute = _reverse(holomorphic, allow_int, chunk_size)
     return jacobian_function(fun, argnums, has_aux, compute, with_value=True)
@@ -236,10 +299,27 @@ def hessian(
     *,
     chunk_size: int | None = None,
 ) -> Callable[P, Any]:
-    """The second derivatives of `fun`: `jacfwd` of `jacrev`, each with this `chunk_size`.
+    """Makes a function that computes all second derivatives of `fun`.
 
-    >>> jax.hessian(jnp.prod, chunk_size=1)(jnp.array([2.0, 3.0])).tolist()
-    [[0.0, 1.0], [1.0, 0.0]]
+    It is `jax.jacfwd` of `jax.jacrev`. The result has the square of the input's size, so to
+    multiply a large Hessian by a vector, take the `jax.jvp` of the gradient instead.
+
+    Args:
+      fun: the function to differentiate twice. It usually returns a scalar.
+      argnums: the position of the argument to differentiate with respect to, or several positions,
+        which give a tuple.
+      has_aux: whether `fun` returns a pair `(result, aux)`, of which `aux` is not differentiated.
+      holomorphic: a promise that `fun` is holomorphic, with complex inputs and results.
+      chunk_size: that of both Jacobians, which bounds memory.
+
+    Returns:
+      A function that takes the arguments of `fun`, and returns the Hessian, or with `has_aux`,
+      `(hessian, aux)`. For arrays, its shape is `result.shape + argument.shape + argument.shape`.
+
+    Examples:
+      >>> jax.hessian(lambda v: v[0] ** 2 * v[1])(jnp.array([2.0, 3.0]))
+      Array([[6., 4.],
+             [4., 0.]], dtype=float32)
     """
     check_chunk_size("hessian", chunk_size)
     first = jacrev(fun, argnums, has_aux, holomorphic, chunk_size=chunk_size)

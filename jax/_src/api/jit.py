@@ -73,31 +73,68 @@ def jit(  # type: ignore[misc]
     inline: bool | Inline = False,
     compiler_options: dict[str, Any] | None = None,
 ) -> Any:
-    """Compiles `fun`, once for each set of shapes, dtypes and static values.
+    """Compiles a function, so that later calls run as machine code and not as Python.
 
-    `fun` runs as Python only while it is traced, so it should be pure. A call returns as soon as
-    the work has started. Without `fun`, this returns a decorator.
+    The first call traces `fun`: it runs the Python code once, with placeholders that have only a
+    shape and a dtype, and compiles the array operations that it sees. A later call with the same
+    shapes, dtypes and static values runs that program again. Any other call traces and compiles
+    anew. Three things follow:
+
+    - `fun` should be pure. A `print` in it runs only while it is traced, and a global variable
+      keeps the value that it had then. `jax.debug.print` prints in every call.
+    - Python's `if` and `while` cannot test a traced value. Use `jnp.where`, `jax.lax.cond` or
+      `jax.lax.while_loop`, or make the argument static.
+    - A shape cannot depend on a traced value, so an argument that decides one must be static.
+
+    On the CPU, a call returns when its results are ready. Where XLA runs the program, as on a GPU,
+    it returns as soon as the work has started: see `jax.block_until_ready`.
 
     Args:
-      in_shardings: where the dynamic positional arguments are put first, as a pytree prefix of
-        shardings or specs. None leaves an argument where it is.
+      fun: the function to compile. Its results, and its arguments that are not static, are arrays,
+        scalars or pytrees of them. Without it, `jit` returns a decorator.
+      in_shardings: where the positional arguments that are not static are put first, as a pytree
+        prefix of shardings or `PartitionSpec`s. None leaves an argument where it is.
       out_shardings: where the results go, in the same forms. None leaves it to the compiler.
       static_argnums: the positions of arguments that are Python values, not arrays. They must be
         hashable, and each new value compiles again.
-      static_argnames: the same, by name. If only one of the two is given, the other is inferred.
+      static_argnames: the same, by name. If only one of the two is given, the other is inferred
+        from the signature.
       donate_argnums: the positions of arguments whose memory may be reused for results. Those
         arrays are deleted by the call.
       donate_argnames: the same, by name.
       keep_unused: whether the compiled program takes arguments that it does not use.
-      device, backend: a device, or a platform's first, for all arguments and results.
+      device: a device for all arguments and results. It excludes `backend` and the shardings.
+      backend: the name of a platform, whose first device then serves as `device`.
       inline: whether an enclosing trace sees the body in place of a call.
       compiler_options: values for XLA's flags, by name. With any, XLA compiles on the CPU too.
 
-    >>> @jax.jit(static_argnames="power")
-    ... def norm(x, power):
-    ...     return (x**power).sum()
-    >>> norm(jnp.arange(3.0), power=2)
-    Array(5., dtype=float32)
+    Returns:
+      A function that is called like `fun`. Its methods `trace` and `lower` stop at the stages
+      before compilation.
+
+    Examples:
+      The Python code runs once for each new shape, and not once for each call:
+
+      >>> @jax.jit
+      ... def total(x):
+      ...     print("tracing for", x.shape)
+      ...     return x.sum()
+      >>> total(jnp.ones(3))
+      tracing for (3,)
+      Array(3., dtype=float32)
+      >>> total(jnp.zeros(3))
+      Array(0., dtype=float32)
+      >>> total(jnp.ones(4))
+      tracing for (4,)
+      Array(4., dtype=float32)
+
+      Here `count` decides the shape of the result, so it is static:
+
+      >>> @jax.jit(static_argnames="count")
+      ... def smallest(x, count):
+      ...     return jnp.sort(x)[:count]
+      >>> smallest(jnp.array([5, 1, 3]), count=2)
+      Array([1, 3], dtype=int32)
     """
     if device is not None or backend is not None:
         has_shardings = in_shardings is not None or out_shardings is not None

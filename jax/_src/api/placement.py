@@ -34,16 +34,29 @@ def shardings_for(name: str, prefix: Any, structure: tree.PyTreeDef) -> list[Sha
 def device_put(
     x: Any, device: Any = None, *, src: Any = None, donate: Any = False, may_alias: Any = None
 ) -> Any:
-    """Makes an array of each leaf of `x`. Later writes to a NumPy leaf do not change it.
+    """Makes arrays of the leaves of a pytree, and puts them on a device or a sharding.
+
+    An array that is put somewhere explicitly is committed: computations that use it run there.
+    Later writes to a NumPy leaf do not change the result.
 
     Args:
+      x: an array, a scalar, or a pytree of them.
       device: a device or a sharding to commit the arrays to, or a `jax.memory.Space` of their own
-        devices, or a pytree prefix of those.
-      src: ignored.
-      may_alias: whether an array that is already in place is itself the result. If false, the
-        result
-        has memory of its own. By default, memory is shared wherever nobody could notice.
+        devices, or a pytree prefix of those. With None, arrays stay where they are, and other
+        leaves go to the default device.
+      src: is ignored.
       donate: whether the arrays of `x` are deleted.
+      may_alias: whether an array that is already in place is itself the result. If false, the
+        result has memory of its own. By default, memory is shared wherever nobody could notice.
+
+    Returns:
+      A pytree like `x`, whose leaves are `jax.Array`s.
+
+    Examples:
+      >>> import numpy as np
+      >>> x = jax.device_put(np.arange(3), jax.devices()[0])
+      >>> x, x.committed
+      (Array([0, 1, 2], dtype=int32), True)
     """
     leaves, structure = tree.flatten(x)
     if device is None and not donate and may_alias is None:
@@ -77,12 +90,26 @@ def _put(leaf: Any, where: Any, may_alias: bool | None) -> Array:
 
 
 def with_sharding_constraint(x: T, shardings: Any) -> T:
-    """The pytree `x`, which the compiler must lay out as `shardings` says. Outside `jit`, it moves.
+    """Tells the compiler how an intermediate value must be sharded.
+
+    Under `jit`, an array axis that its automatic mesh axes do not divide is left to the compiler.
+    Outside `jit`, the array is moved. Along explicit mesh axes `x` stays as it is, and on a mesh of
+    only those this asserts how it is sharded: use `jax.reshard` to change that.
 
     Args:
-      shardings: a `NamedSharding`, or a `PartitionSpec` for the current mesh, or a pytree prefix.
-        Under `jit`, an axis that automatic mesh axes do not divide is left to the compiler. Along
-        explicit axes `x` stays as it is, and on a mesh of only those this asserts how it lies.
+      x: an array, or a pytree of arrays.
+      shardings: a `NamedSharding`, a `PartitionSpec` for the current mesh, or a pytree prefix of
+        those.
+
+    Returns:
+      A pytree with the values of `x`.
+
+    Examples:
+      >>> mesh = jax.make_mesh((1,), ("data",), (jax.sharding.AxisType.Auto,))
+      >>> by_rows = jax.NamedSharding(mesh, jax.P("data"))
+      >>> double = jax.jit(lambda x: jax.lax.with_sharding_constraint(2 * x, by_rows))
+      >>> print(double(jnp.arange(4)))
+      [0 2 4 6]
     """
     leaves, structure = tree.flatten(x)
     arrays = [as_array(leaf, "An array to shard") for leaf in leaves]
@@ -114,7 +141,21 @@ def _constrained(x: Array, sharding: Sharding | None) -> Array:
 
 @transfers.explicit
 def reshard(xs: T, out_shardings: Any) -> T:
-    """The pytree `xs`, cut along explicit mesh axes as `out_shardings` says, in its types too."""
+    """Shards arrays in a new way along explicit mesh axes, and records that in their types.
+
+    Args:
+      xs: an array, or a pytree of arrays.
+      out_shardings: a `NamedSharding`, a `PartitionSpec` for the current mesh, or a pytree prefix
+        of those.
+
+    Returns:
+      A pytree with the values of `xs`.
+
+    Examples:
+      >>> with jax.set_mesh(jax.make_mesh((1,), ("data",))):
+      ...     print(jax.typeof(jax.reshard(jnp.zeros((4, 2)), jax.P(None, "data"))))
+      float32[4,2@data]
+    """
     leaves, structure = tree.flatten(xs)
     wanted = arguments.per_leaf("The out_shardings of reshard", out_shardings, structure)
     if not all(isinstance(where, NamedSharding | PartitionSpec) for where in wanted):
@@ -126,7 +167,18 @@ def reshard(xs: T, out_shardings: Any) -> T:
 @source.keeps_identity
 @transfers.explicit
 def device_get(x: Any) -> Any:
-    """Makes a NumPy array of each array in the pytree `x`. Keys and tracers stay as they are."""
+    """Copies the arrays in a pytree to the host, as NumPy arrays.
+
+    Args:
+      x: an array or a pytree. Random keys and tracers in it stay as they are.
+
+    Returns:
+      A pytree like `x`, with a NumPy array in place of each array.
+
+    Examples:
+      >>> jax.device_get({"counts": jnp.arange(3)})
+      {'counts': array([0, 1, 2], dtype=int32)}
+    """
 
     def get(leaf: Any) -> Any:
         is_plain = isinstance(leaf, ArrayImpl) and not isinstance(leaf.dtype, dtypes.ExtendedDType)
@@ -141,7 +193,21 @@ def device_get(x: Any) -> Any:
 
 @source.keeps_identity
 def block_until_ready(x: T) -> T:
-    """Waits until every array in the pytree `x` is computed, and returns `x`."""
+    """Waits until every array in a pytree has been computed.
+
+    On an accelerator, an operation returns before it has finished. Call this before you stop a
+    timer. Reading an array's values waits by itself.
+
+    Args:
+      x: an array or a pytree. Other leaves are ignored.
+
+    Returns:
+      `x` itself.
+
+    Examples:
+      >>> jax.block_until_ready(jnp.ones(2) * 3)
+      Array([3., 3.], dtype=float32)
+    """
     for leaf in tree.leaves(x):
         if hasattr(leaf, "block_until_ready"):
             leaf.block_until_ready()

@@ -19,15 +19,24 @@ from jax._src.types.shapes import Shape
 
 
 def ravel_pytree(pytree: Any) -> tuple[Array, Callable[[Array], Any]]:
-    """All elements of all leaves as one vector, and the function that undoes this.
+    """Joins all elements of a pytree into one vector, and gives the function that undoes this.
 
-    Leaves of several dtypes are promoted to one, and get their own back. If all have the same, the
-    function takes a vector of any dtype, and keeps it.
+    It connects a model's parameters to code that wants a flat vector, such as SciPy's optimizers.
 
-    >>> from jax.flatten_util import ravel_pytree
-    >>> vector, unravel = ravel_pytree({"a": jnp.ones((1, 2)), "b": jnp.int32(3)})
-    >>> unravel(2 * vector)
-    {'a': Array([[2., 2.]], dtype=float32), 'b': Array(6, dtype=int32)}
+    Args:
+      pytree: a pytree of arrays. Leaves of several dtypes are promoted to one.
+
+    Returns:
+      `(vector, unravel)`. `unravel` turns a vector of that length into a pytree, whose leaves get
+      their own dtypes back. If all had the same, it takes a vector of any dtype, and keeps that.
+
+    Examples:
+      >>> from jax.flatten_util import ravel_pytree
+      >>> vector, unravel = ravel_pytree({"a": jnp.ones((1, 2)), "b": jnp.int32(3)})
+      >>> vector
+      Array([1., 1., 3.], dtype=float32)
+      >>> unravel(2 * vector)
+      {'a': Array([[2., 2.]], dtype=float32), 'b': Array(6, dtype=int32)}
     """
     leaves, structure = tree.flatten(pytree)
     arrays = [as_array(leaf, "A leaf of the argument of ravel_pytree") for leaf in leaves]

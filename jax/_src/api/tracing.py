@@ -33,13 +33,27 @@ def make_jaxpr(
     axis_env: Iterable[tuple[Hashable, int]] | None = None,
     return_shape: bool = False,
 ) -> Callable[..., Any]:
-    """A function that takes the arguments of `fun`, and returns the program that `fun` traces to.
+    """Makes a function that returns the program which `fun` traces to, called a jaxpr.
 
-    With `return_shape`, it returns what `eval_shape` would as well. `axis_env` has a name and a
-    size for each axis that collectives in `fun` refer to.
+    A jaxpr lists the primitive operations that transformations and the compiler see. Python's
+    loops, branches and calls are gone from it.
 
-    >>> jax.make_jaxpr(jnp.sin)(1.0)
-    { lambda ; a:f32[]. let b:f32[] = sin a in (b,) }
+    Args:
+      fun: the function to trace.
+      static_argnums: the positions of arguments that are Python values, as for `jax.jit`.
+      axis_env: a pair `(name, size)` for each axis that collectives in `fun` refer to.
+      return_shape: whether to return what `jax.eval_shape` would as well.
+
+    Returns:
+      A function that takes the arguments of `fun`, and returns the jaxpr. With `return_shape`, it
+      returns `(jaxpr, shapes)`.
+
+    Examples:
+      >>> jax.make_jaxpr(lambda x: jnp.sin(x) * x)(jnp.ones(3))
+      { lambda ; a:f32[3]. let
+          b:f32[3] = sin a
+          c:f32[3] = mul b a
+        in (c,) }
     """
     arguments.check_callable(fun, "make_jaxpr")
     axes = [Axis(size, name) for name, size in axis_env or ()]
@@ -57,12 +71,22 @@ def make_jaxpr(
 
 
 def eval_shape(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """The shapes and dtypes that `fun` returns. Nothing is computed.
+    """Finds the shapes and dtypes that a function returns, without computing anything.
 
-    A `ShapeDtypeStruct` may stand for an argument, or for a result.
+    `fun` is only traced, so this takes no memory for arrays, however large they would be.
 
-    >>> jax.eval_shape(jnp.matmul, jax.ShapeDtypeStruct((5, 3), "float32"), jnp.ones(3))
-    ShapeDtypeStruct(shape=(5,), dtype=float32)
+    Args:
+      fun: the function to trace.
+      *args: its positional arguments. A `ShapeDtypeStruct` may stand for an array.
+      **kwargs: its keyword arguments, which are traced too.
+
+    Returns:
+      The pytree that `fun` returns, with a `ShapeDtypeStruct` in place of each array.
+
+    Examples:
+      >>> huge = jax.ShapeDtypeStruct((1_000_000, 500_000), "float32")
+      >>> jax.eval_shape(lambda a: a.T @ a, huge)
+      ShapeDtypeStruct(shape=(500000, 500000), dtype=float32)
     """
     arguments.check_callable(fun, "eval_shape")
     if isinstance(fun, PjitFunction):  # It knows its static arguments and its shardings.

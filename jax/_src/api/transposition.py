@@ -24,14 +24,25 @@ from jax._src.types import dtypes
 def linear_transpose(
     fun: Callable[..., Any], *primals: Any, reduce_axes: Sequence[Any] = ()
 ) -> Callable[[Any], Any]:
-    """The transpose of `fun`, which is promised to be linear. Unlike `vjp`, it never runs `fun`.
+    """Makes the transpose of a function that is promised to be linear.
 
-    Only the shapes and dtypes of `primals` matter. The function that is returned takes one
-    argument like the result of `fun`, and gives a tuple like `primals`. It is a pytree of the
-    arrays that `fun` closes over.
+    If `fun` multiplies by a matrix, the transpose multiplies by the transposed matrix. Unlike
+    `jax.vjp`, this only traces `fun`, and never computes its result.
 
-    >>> jax.linear_transpose(lambda x, y: x - 2 * y, 0.0, 0.0)(jnp.float32(1))
-    (Array(1., dtype=float32), Array(-2., dtype=float32))
+    Args:
+      fun: a function that is linear in all its arguments together.
+      *primals: stand for the arguments of `fun`. Only their shapes and dtypes matter.
+      reduce_axes: must be empty. Use `jax.lax.psum` to sum over a named axis.
+
+    Returns:
+      A function that takes one argument like the result of `fun`, and gives a tuple like `primals`.
+      It is a pytree of the arrays that `fun` closes over.
+
+    Examples:
+      The transpose of a running sum is a running sum from the other end:
+
+      >>> jax.linear_transpose(jnp.cumsum, jnp.zeros(3))(jnp.array([1.0, 10.0, 100.0]))
+      (Array([111., 110., 100.], dtype=float32),)
     """
     arguments.check_callable(fun, "linear_transpose")
     arguments.refuse_reduce_axes(reduce_axes, "linear_transpose")

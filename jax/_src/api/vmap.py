@@ -37,23 +37,42 @@ def vmap(
     *,
     chunk_size: int | None = None,
 ) -> Callable[P, R]:
-    """Turns a function of single examples into one of stacks of them, without a loop.
+    """Turns a function of one example into a function of a whole batch.
+
+    The result is what a Python loop over an axis and `jnp.stack` would give. But there is no loop:
+    `fun` runs once, sees the shapes of one example, and each operation in it acts on all examples
+    together. So Python's `if` cannot test a mapped value. Nest `vmap` to map over several axes.
 
     Args:
-      in_axes: the axis to map over, for all positional arguments or for each. None marks an
-        argument that is shared. A pytree prefix gives an axis for each part of an argument, and
-        may have a tuple in place of any node. Keyword arguments are mapped over their first axis.
+      fun: the function of one example.
+      in_axes: the axis to map over, as one integer for all positional arguments or a tuple with an
+        entry for each. None marks an argument that all examples share. A pytree prefix gives an
+        axis for each part of an argument, and may have a tuple in place of any node. Keyword
+        arguments are mapped over their first axis. All mapped axes must have the same size.
       out_axes: where the mapped axis goes in the results, in the same forms.
       axis_name: a name for the mapped axis, by which collectives such as `lax.psum` refer to it.
-      axis_size: its extent. Needed only if no argument is mapped.
-      spmd_axis_name: the automatic mesh axes that sharding constraints and `shard_map`s inside cut
-        the mapped axis along. Along explicit ones, it stays cut as the arguments are.
+      axis_size: the size of the mapped axis. It is needed only if no argument is mapped.
+      spmd_axis_name: the automatic mesh axes along which sharding constraints and `shard_map`s
+        inside `fun` shard the mapped axis. Along explicit mesh axes, it stays sharded as the
+        arguments are.
       sum_match: whether a mapped result whose `out_axes` is None is summed. Else it is an error.
       chunk_size: how many examples to take at once, in a loop, which bounds memory. It need not
         divide their number. `fun` is then traced, as under `jit`.
 
-    >>> jax.vmap(jnp.dot, in_axes=(0, None))(jnp.ones((2, 3)), jnp.arange(3.0))
-    Array([3., 3.], dtype=float32)
+    Returns:
+      A function whose mapped arguments and results have one more axis than those of `fun`.
+
+    Examples:
+      The product of each row of a matrix with one shared vector:
+
+      >>> rows, weights = jnp.array([[1, 2], [3, 4], [5, 6]]), jnp.array([10, 1])
+      >>> jax.vmap(jnp.dot, in_axes=(0, None))(rows, weights)
+      Array([12, 34, 56], dtype=int32)
+
+      The slope of a scalar function at many points:
+
+      >>> jax.vmap(jax.grad(lambda x: x**2))(jnp.array([1.0, 2.0, 3.0]))
+      Array([2., 4., 6.], dtype=float32)
     """
     arguments.check_callable(fun, "vmap")
     for name, axes in [("in_axes", in_axes), ("out_axes", out_axes)]:

@@ -17,15 +17,30 @@ Arrays = list[Array]
 def associative_scan(
     fn: Callable[[Any, Any], Any], elems: Any, reverse: bool = False, axis: int = 0
 ) -> Any:
-    """`[a, fn(a, b), fn(fn(a, b), c), ...]` for the elements `[a, b, c, ...]` along `axis`.
+    """Computes the running totals of an associative operation, in parallel.
+
+    For the elements `[a, b, c, ...]`, these are `[a, fn(a, b), fn(fn(a, b), c), ...]`. Where `scan`
+    takes one step after another, the number of rounds here grows only with the logarithm of the
+    length.
 
     Args:
       fn: an associative operation. It gets many pairs at once, stacked along `axis`.
       elems: an array, or a pytree of arrays that have one extent along `axis`.
       reverse: whether to start at the last element. The results keep their places.
+      axis: the axis to run along.
 
-    >>> jax.lax.associative_scan(jnp.add, jnp.arange(4))
-    Array([0, 1, 3, 6], dtype=int32)
+    Returns:
+      A pytree with the structure and the shapes of `elems`.
+
+    Examples:
+      >>> jax.lax.associative_scan(jnp.maximum, jnp.array([1, 3, 2, 5]))
+      Array([1, 3, 3, 5], dtype=int32)
+
+      The recurrence `h = a * h + b` is associative in the pairs `(a, b)`:
+
+      >>> compose = lambda p, q: (p[0] * q[0], q[0] * p[1] + q[1])
+      >>> jax.lax.associative_scan(compose, (jnp.array([2, 2, 2]), jnp.array([1, 0, 10])))[1]
+      Array([ 1,  2, 14], dtype=int32)
     """
     if not callable(fn):
         raise TypeError(f"associative_scan: the fn argument should be callable, got {fn!r}.")

@@ -148,15 +148,28 @@ def reduce_window(
     base_dilation: Sequence[int] | None = None,
     window_dilation: Sequence[int] | None = None,
 ) -> Any:
-    """Like `reduce`, over each position of a sliding window.
+    """Combines the elements in each position of a sliding window, as pooling does.
 
     Args:
-      padding: a pair (before, after) for each axis, or a name that `padtype_to_pads` knows.
+      operand: an array, or a pytree of arrays of one shape.
+      init_value: the identity of `computation`, which also fills the padding.
+      computation: an associative function of two scalars, such as `jax.lax.max` or `jax.lax.add`.
+      window_dimensions: the window's length along every axis. It is 1 for an axis that is not
+        pooled.
+      window_strides: the step between windows along every axis, by default 1.
+      padding: "VALID", "SAME", "SAME_LOWER", or a pair `(before, after)` for each axis.
       base_dilation: the spacing to which the operand's elements are spread first.
       window_dilation: the spacing of the elements that a window takes.
 
-    >>> jax.lax.reduce_window(jnp.array([1, 5, 2, 3]), 0, jax.lax.max, (2,), (2,))
-    Array([5, 3], dtype=int32)
+    Returns:
+      An array with an element for each position of the window, or a pytree of them.
+
+    Examples:
+      >>> x = jnp.array([1, 5, 2, 3])
+      >>> jax.lax.reduce_window(x, 0, jax.lax.max, (2,), (2,))  # Max pooling.
+      Array([5, 3], dtype=int32)
+      >>> jax.lax.reduce_window(x, 0, jax.lax.add, (2,))  # A moving sum.
+      Array([6, 7, 5], dtype=int32)
     """
     name = "reduce_window"
     structure, arrays, starts, jaxpr = _prepared(name, operand, init_value, computation)

@@ -48,14 +48,31 @@ def cond(
     *operands: Any,
     operand: Any = _NO_OPERAND,
 ) -> Any:
-    """`true_fun(*operands)` if `pred` holds, and `false_fun(*operands)` otherwise.
+    """Runs one of two functions, chosen by a value that may be traced.
 
-    Both are traced, and must return the same shapes and dtypes. Only one runs, unless `vmap`
-    makes `pred` vary. The older form `cond(pred, x, true_fun, y, false_fun)`, in which each
-    function has its own operand, works too.
+    This is the `if` of compiled code. Both functions are traced, and must return the same
+    structure, shapes and dtypes. Only one runs, unless `vmap` makes `pred` vary. To choose element
+    by element, use `jnp.where`.
 
-    >>> jax.lax.cond(False, lambda x: x + 1, lambda x: x - 1, 10)
-    Array(9, dtype=int32, weak_type=True)
+    The older form `cond(pred, x, true_fun, y, false_fun)`, in which each function has its own
+    operand, works too.
+
+    Args:
+      pred: a scalar boolean, or a number, which counts as true unless it is zero.
+      true_fun: is called with `operands` if `pred` is true.
+      false_fun: is called with `operands` otherwise.
+      *operands: arrays or pytrees. The functions may also close over values.
+      operand: a single operand, given by name in place of `operands`.
+
+    Returns:
+      What the chosen function returns.
+
+    Examples:
+      >>> @jax.jit
+      ... def collatz(n):
+      ...     return jax.lax.cond(n % 2 == 0, lambda n: n // 2, lambda n: 3 * n + 1, n)
+      >>> print(collatz(10), collatz(5))
+      5 16
     """
     if not callable(true_fun) and len(operands) == 2 and callable(operands[1]):
         x, of_x, (y, of_y) = true_fun, false_fun, operands
@@ -76,7 +93,25 @@ def switch(
     *operands: Any,
     operand: Any = _NO_OPERAND,
 ) -> Any:
-    """`branches[index](*operands)`. An index out of range picks the nearest branch."""
+    """Runs one of several functions, chosen by an index that may be traced.
+
+    All are traced, and must return the same structure, shapes and dtypes. Only one runs, unless
+    `vmap` makes `index` vary.
+
+    Args:
+      index: an integer scalar. One out of range picks the nearest branch, so -1 picks the first.
+      branches: a sequence of functions.
+      *operands: the arrays or pytrees to call the chosen function with.
+      operand: a single operand, given by name in place of `operands`.
+
+    Returns:
+      `branches[index](*operands)`.
+
+    Examples:
+      >>> branches, x = [jnp.min, jnp.mean, jnp.max], jnp.array([1.0, 2.0, 6.0])
+      >>> print(jax.lax.switch(1, branches, x), jax.lax.switch(99, branches, x))
+      3.0 6.0
+    """
     number, branches = as_array(index, "The index of switch"), list(branches)
     if number.shape or not dtypes.is_integer(number.dtype):
         raise TypeError(

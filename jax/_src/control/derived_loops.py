@@ -33,16 +33,26 @@ def fori_loop(
     unroll: int | bool | None = None,
     progress: bool = False,
 ) -> T:
-    """Runs `value = body_fun(i, value)` for each `i` from `lower` up to, but without, `upper`.
+    """Runs `value = body_fun(i, value)` for each `i` in `range(lower, upper)`, as compiled code.
 
-    With bounds that are not traced it is a `scan`, and otherwise a `while_loop`.
+    The body is traced once. With bounds that are not traced the loop is a `scan`, and otherwise a
+    `while_loop`.
 
     Args:
+      lower: the first index, an integer scalar.
+      upper: the index to stop before. If it is not above `lower`, there are no steps.
+      body_fun: takes the index and the value, and returns a value of the same structure, shapes and
+        dtypes. The index is traced, so it can index a JAX array, but not a list.
+      init_val: the first value, an array or a pytree.
       unroll: how many steps to compile into one iteration. It needs bounds that are not traced.
       progress: whether to show a progress bar while it runs.
 
-    >>> jax.lax.fori_loop(0, 4, lambda i, total: total + i, 0)
-    Array(6, dtype=int32, weak_type=True)
+    Returns:
+      The value after the last step.
+
+    Examples:
+      >>> print(jax.lax.fori_loop(1, 6, lambda i, product: product * i, 1))  # 5 factorial.
+      120
     """
     if not callable(body_fun):
         raise TypeError(f"fori_loop needs a function, got {body_fun!r}.")
@@ -125,16 +135,23 @@ class _Body:
 def map(
     f: Callable[[Any], Any], xs: Any, *, batch_size: int | None = None, progress: bool = False
 ) -> Any:
-    """Applies `f` to each element along the first axis of `xs` in turn, and stacks the results.
+    """Applies a function to each element along the first axis in turn, and stacks the results.
 
-    It needs less memory than `vmap`, and is slower.
+    It gives what `jax.vmap` does, from a compiled loop. So it needs less memory, and is slower.
 
     Args:
-      batch_size: how many elements each step takes at once, through `vmap`. 0 means all.
+      f: the function of one element.
+      xs: an array, or a pytree of arrays whose first axes have the same length.
+      batch_size: how many elements each step takes at once, through `vmap`. It need not divide
+        their number, and 0 means all.
       progress: whether to show a progress bar, which counts the steps.
 
-    >>> jax.lax.map(jnp.square, jnp.arange(5), batch_size=2)
-    Array([ 0,  1,  4,  9, 16], dtype=int32)
+    Returns:
+      The results of `f`, stacked along a new first axis.
+
+    Examples:
+      >>> jax.lax.map(jnp.sum, jnp.arange(6).reshape(3, 2), batch_size=2)
+      Array([1, 5, 9], dtype=int32)
     """
     leaves, structure = tree.flatten(xs)
     leaves = [as_array(leaf, "A leaf of the xs of map") for leaf in leaves]

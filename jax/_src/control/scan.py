@@ -54,24 +54,40 @@ def scan(
     *,
     progress: bool = False,
 ) -> tuple[Carry, Any]:
-    """Runs `carry, y = f(carry, x)` for each `x` along the first axis of `xs`, and stacks the `y`.
+    """Loops over the first axis of arrays, carries a state along, and stacks each step's output.
 
-    `f` is traced once, however long the loop is. All three kinds of value may be pytrees. For
-    a ref among `xs`, `f` gets a ref to each row.
+    Each step runs `carry, y = f(carry, x)`, where `x` is the next row of `xs`. `f` is traced once,
+    however long the loop is, whereas `jit` would unroll a Python loop and take long to compile it.
+    The carry, `x` and `y` may all be pytrees, and None stands for one that is not needed.
 
     Args:
+      f: a function `f(carry, x) -> (carry, y)`.
       init: the first carry. Its shapes and dtypes must not change between steps.
-      length: the number of steps. Needed only if `xs` has no arrays.
+      xs: the arrays to loop over, whose first axes have the same length. For a ref among them, `f`
+        gets a ref to each row.
+      length: the number of steps, which must be static. It is needed only if `xs` has no arrays.
       reverse: whether to go from the last element to the first. The results keep their places.
       unroll: how many steps to compile into one iteration. True means all.
       _split_transpose: a hint on how to schedule the backward pass. It has no effect.
       progress: whether to show a progress bar while it runs.
 
     Returns:
-      The last carry, and the stacked results.
+      `(carry, ys)`: the last carry, and the `y` of all steps, stacked along a new first axis.
 
-    >>> jax.lax.scan(lambda total, x: (total + x, total + x), 0.0, jnp.ones(3))
-    (Array(3., dtype=float32), Array([1., 2., 3.], dtype=float32))
+    Examples:
+      An account whose balance doubles before each deposit:
+
+      >>> def step(balance, deposit):
+      ...     balance = 2 * balance + deposit
+      ...     return balance, balance
+      >>> jax.lax.scan(step, 0, jnp.array([1, 0, 10]))
+      (Array(14, dtype=int32), Array([ 1,  2, 14], dtype=int32))
+
+      Without `xs`, give the number of steps:
+
+      >>> fibonacci = lambda pair, _: ((pair[1], pair[0] + pair[1]), pair[0])
+      >>> print(jax.lax.scan(fibonacci, (0, 1), length=8)[1])
+      [ 0  1  1  2  3  5  8 13]
     """
     if not callable(f):
         raise TypeError(f"scan needs a function, got {f!r}.")

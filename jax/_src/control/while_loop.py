@@ -48,14 +48,30 @@ T = TypeVar("T")
 
 
 def while_loop(cond_fun: Callable[[T], Any], body_fun: Callable[[T], T], init_val: T) -> T:
-    """Applies `body_fun` to a value for as long as `cond_fun` holds for it.
+    """Applies a function to a value again and again, for as long as a condition holds.
 
-    The value is a pytree whose shapes and dtypes do not change. The loop is compiled. Reverse-mode
-    differentiation keeps 17 copies of the value however many steps there are, and computes the
-    others again, so `scan` is quicker where the number of steps is known.
+    This is `while cond_fun(value): value = body_fun(value)` for compiled code, where the number of
+    steps may depend on traced values. Under `vmap`, it runs until every example has finished.
 
-    >>> jax.lax.while_loop(lambda n: n < 100, lambda n: 2 * n, 1)
-    Array(128, dtype=int32, weak_type=True)
+    Unlike in JAX, reverse-mode differentiation works. It keeps 17 copies of the value however many
+    steps there are, and computes the others again, so `scan` is quicker where the number of steps
+    is known.
+
+    Args:
+      cond_fun: takes the value, and returns a scalar boolean.
+      body_fun: takes the value, and returns the next, with the same structure, shapes and dtypes.
+      init_val: the first value, an array or a pytree.
+
+    Returns:
+      The first value for which `cond_fun` is false.
+
+    Examples:
+      Euclid's algorithm for the greatest common divisor:
+
+      >>> is_unfinished = lambda pair: pair[1] != 0
+      >>> step = lambda pair: (pair[1], pair[0] % pair[1])
+      >>> print(jax.lax.while_loop(is_unfinished, step, (84, 36))[0])
+      12
     """
     if not config.current().disable_jit:
         return _loop(cond_fun, body_fun, init_val)

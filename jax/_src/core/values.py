@@ -75,10 +75,21 @@ def as_operand(value: Any, context: str = "An operand") -> Any:
 
 
 def typeof(x: Any) -> Any:
-    """The type that tracing sees for `x`: its shape, dtype and weakness.
+    """Returns the type that tracing sees for a value: its shape, dtype and weakness.
 
-    >>> jax.typeof(1.0)
-    ShapedArray(float32[], weak_type=True)
+    A Python scalar is weakly typed: it takes on the dtype of an array that it is combined with.
+
+    Args:
+      x: an array, a tracer or a scalar.
+
+    Returns:
+      A `ShapedArray`, which has the attributes `shape`, `dtype` and `weak_type`.
+
+    Examples:
+      >>> jax.typeof(jnp.zeros((2, 3), "int8"))
+      ShapedArray(int8[2,3])
+      >>> jax.typeof(1.0)
+      ShapedArray(float32[], weak_type=True)
     """
     if isinstance(x, ShapeDtypeStruct):
         return x.to_type()

@@ -31,20 +31,26 @@ def custom_linear_solve(
     symmetric: bool = False,
     has_aux: bool = False,
 ) -> Any:
-    """The `x` for which `matvec(x) == b`, as `solve(matvec, b)` finds it.
+    """Solves a linear system with your own solver, and makes the solution differentiable.
 
     Derivatives come from solving the same system again, so `solve` need not be differentiable.
 
     Args:
       matvec: a linear function. It may close over values that are being differentiated.
       b: an array or a pytree. `x` has the same structure and shapes.
+      solve: `solve(matvec, b)` returns the solution.
       transpose_solve: like `solve`, for the transposed function. Reverse mode needs it.
       symmetric: a promise that `matvec` is its own transpose, so that `solve` serves for both.
       has_aux: whether the solvers return a pair `(x, aux)`, as this function then does.
 
-    >>> divide = lambda matvec, b: b / matvec(1.0)
-    >>> jax.grad(lambda a: jax.lax.custom_linear_solve(lambda x: a * x, 8.0, divide, divide))(2.0)
-    Array(-2., dtype=float32, weak_type=True)
+    Returns:
+      The `x` for which `matvec(x) == b`, as `solve` finds it.
+
+    Examples:
+      >>> divide = lambda matvec, b: b / matvec(1.0)
+      >>> solution = lambda a: jax.lax.custom_linear_solve(lambda x: a * x, 8.0, divide, divide)
+      >>> print(solution(2.0), jax.grad(solution)(2.0))
+      4.0 -2.0
     """
     name = "custom_linear_solve"
     leaves, structure = tree.flatten(b)

@@ -28,21 +28,29 @@ def custom_root(
     tangent_solve: Callable[[Callable[[Any], Any], Any], Any],
     has_aux: bool = False,
 ) -> Any:
-    """The `x` for which `f(x) == 0`, as `solve(f, initial_guess)` finds it.
+    """Finds a root with your own solver, and differentiates it by the implicit function theorem.
 
-    It is differentiable by the values that `f` closes over, whatever `solve` does.
+    The root is differentiable with respect to the values that `f` closes over, whatever `solve`
+    does. The solver's steps are not differentiated.
 
     Args:
-      f: its result has the structure and the shapes of its argument.
+      f: the function whose root is wanted. Its result has the structure and the shapes of its
+        argument.
+      initial_guess: where the solver starts.
+      solve: `solve(f, initial_guess)` returns the root.
       tangent_solve: `tangent_solve(g, y)` gives the `x` for which `g(x) == y`, where `g` is `f`
         linearized at the root. For scalars, that is `y / g(1.0)`.
       has_aux: whether `solve` returns a pair `(x, aux)`, as this function then does.
 
-    >>> def square_root(a):
-    ...     newton = lambda f, x: jax.lax.fori_loop(0, 9, lambda _, x: x - f(x) / (2 * x), x)
-    ...     return jax.lax.custom_root(lambda x: x * x - a, a, newton, lambda g, y: y / g(1.0))
-    >>> float(jax.grad(square_root)(4.0))
-    0.25
+    Returns:
+      The `x` for which `f(x) == 0`, as `solve` finds it.
+
+    Examples:
+      >>> def square_root(a):
+      ...     newton = lambda f, x: jax.lax.fori_loop(0, 9, lambda _, x: x - f(x) / (2 * x), x)
+      ...     return jax.lax.custom_root(lambda x: x * x - a, a, newton, lambda g, y: y / g(1.0))
+      >>> float(jax.grad(square_root)(4.0))
+      0.25
     """
     leaves, structure = tree.flatten(initial_guess)
     guess = [as_array(leaf, "A leaf of the initial guess of custom_root") for leaf in leaves]

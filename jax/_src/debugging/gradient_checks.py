@@ -31,19 +31,23 @@ def check_grads(
     rtol: Tolerance = None,
     eps: float | None = None,
 ) -> None:
-    """Raises AssertionError unless the derivatives of `f` at `args` agree with differences.
+    """Raises AssertionError unless the derivatives of a function agree with finite differences.
 
-    Each derivative is compared in one random direction, which is the same in every run.
+    Each derivative is compared in one random direction, which is the same in every run. Use it to
+    test a rule that you gave to `jax.custom_jvp` or `jax.custom_vjp`.
 
     Args:
+      f: the function to check.
+      args: a tuple with the arguments at which to check it.
       order: the highest order to check. Every way of nesting the modes is checked up to it.
       modes: 'fwd' for `jvp`, 'rev' for `vjp`, or both.
       atol: the absolute tolerance, or a dict of them by dtype. The default suits the dtype.
       rtol: the same for the relative tolerance.
       eps: the step of the differences, by default 1e-4.
 
-    >>> from jax.test_util import check_grads
-    >>> check_grads(jnp.sin, (0.5,), order=2)
+    Examples:
+      >>> from jax.test_util import check_grads
+      >>> check_grads(jnp.sin, (0.5,), order=2)
     """
     if order < 1 or not ("fwd" in modes or "rev" in modes):
         raise ValueError(

@@ -20,17 +20,28 @@ def debug_print(
     skip_format_check: bool = False,
     **kwargs: Any,
 ) -> Any:
-    """Prints `fmt.format(*args, **kwargs)` when the program runs, and not when it is traced.
+    """Prints values when the program runs, also under `jit` and other transformations.
 
-    It prints once for each step of a loop and each example of a `vmap`. Without `fmt`, this returns
-    a function that takes it and the arguments.
+    Python's `print` runs while a function is traced, and so shows only placeholders. This prints
+    once for each call, each step of a loop and each example of a `vmap`.
 
     Args:
-      ordered: as for `jax.debug.callback`, and likewise `partitioned`.
+      fmt: a format string for `str.format`. An f-string would be filled in too early. Without it,
+        this returns a function that takes it and the arguments.
+      *args: the values for its positional fields.
+      ordered: has no effect, since lines are always printed in the program's order.
+      partitioned: has no effect. On a mesh, whole arrays are printed, except in `shard_map`.
       skip_format_check: allows arguments that `fmt` has no field for.
+      **kwargs: the values for its named fields.
 
-    >>> jax.jit(lambda x: jax.debug.print("x = {:.1f}", x))(2.0)
-    x = 2.0
+    Examples:
+      >>> @jax.jit
+      ... def f(x):
+      ...     jax.debug.print("x = {:.1f}, twice that = {y}", x, y=2 * x)
+      >>> f(2.0)
+      x = 2.0, twice that = 4.0
+      >>> f(3.0)
+      x = 3.0, twice that = 6.0
     """
     options = {"ordered": ordered, "partitioned": partitioned}
     return _show(_write_line, options, skip_format_check, fmt, *args, **kwargs)

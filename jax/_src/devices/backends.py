@@ -387,7 +387,21 @@ def forget() -> None:
 
 
 def devices(backend: str | None = None) -> list[Device]:
-    """The devices of a platform, by default of the default one."""
+    """Lists the devices of a platform, in all processes.
+
+    The CPU is one device, which uses all cores. The option `jax_num_cpu_devices` makes it several,
+    so that sharded programs can be tried on it.
+
+    Args:
+      backend: the platform's name, such as "cpu" or "gpu". By default, `jax.default_backend()`.
+
+    Returns:
+      A list of `jax.Device`s.
+
+    Examples:
+      >>> jax.devices("cpu")[0].platform
+      'cpu'
+    """
     return get_backend(backend).devices()
 
 

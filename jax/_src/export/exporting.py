@@ -47,19 +47,29 @@ def export(
     platforms: Sequence[str] | None = None,
     disabled_checks: Sequence[DisabledSafetyCheck] = (),
 ) -> Callable[..., Exported]:
-    """A function that traces `fun_jit` for its arguments, and gives the result as an `Exported`.
+    """Prepares a jitted function to be stored, and called later without its Python code.
 
-    An argument may be a `ShapeDtypeStruct`, whose shape may come from `symbolic_shape`.
+    An export holds a jaxpr, so Javelin and JAX do not read each other's. A function with callbacks
+    or `jax.ffi` calls cannot be stored.
 
     Args:
       fun_jit: what `jax.jit` returned.
-      platforms: where it may be called, such as 'cpu', 'cuda' or 'tpu'. They need not be present.
-      disabled_checks: what calls are not to check.
+      platforms: where it may be called, such as "cpu", "cuda" or "tpu". They need not be present.
+        By default, the platform that computations run on.
+      disabled_checks: the `DisabledSafetyCheck`s that calls are to go without.
 
-    >>> rows = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 2"), "float32")
-    >>> stored = jax.export.export(jax.jit(lambda x: x.sum(0)))(rows).serialize()
-    >>> jax.export.deserialize(stored).call(jnp.ones((3, 2)))
-    Array([3., 3.], dtype=float32)
+    Returns:
+      A function that takes the arguments of `fun_jit`, traces it for them, and returns an
+      `Exported`. An argument may be a `ShapeDtypeStruct`, whose shape may come from
+      `symbolic_shape`.
+
+    Examples:
+      This export takes any number of rows:
+
+      >>> rows = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 2"), "float32")
+      >>> exported = jax.export.export(jax.jit(lambda x: x.sum(0)))(rows)
+      >>> exported.call(jnp.ones((3, 2)))
+      Array([3., 3.], dtype=float32)
     """
     if str(getattr(fun_jit, "__module__", "")).startswith("jax.numpy"):
         fun_jit = jit(fun_jit)  # In JAX, many of these are jitted functions.
@@ -184,7 +194,19 @@ def _require_solvable(in_avals: Sequence[ArrayType], constraints: Sequence[Const
 
 
 def deserialize(blob: bytearray | bytes | memoryview) -> Exported:
-    """The function that `Exported.serialize` stored. Reading it runs none of its contents."""
+    """Loads a function that `Exported.serialize` stored. Reading it runs none of its contents.
+
+    Args:
+      blob: the bytes that `serialize` returned.
+
+    Returns:
+      An `Exported`, whose method `call` runs the function.
+
+    Examples:
+      >>> blob = jax.export.export(jax.jit(jnp.square))(jnp.zeros(2)).serialize()
+      >>> jax.export.deserialize(blob).call(jnp.array([3.0, 4.0]))
+      Array([ 9., 16.], dtype=float32)
+    """
     if not isinstance(blob, bytearray | bytes | memoryview):
         raise TypeError(f"deserialize takes the bytes of an export, got a {type(blob).__name__}.")
     try:

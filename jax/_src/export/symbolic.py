@@ -141,17 +141,24 @@ def symbolic_shape(
     scope: SymbolicScope | None = None,
     like: Sequence[int | None] | None = None,
 ) -> Shape:
-    """A shape whose extents are expressions in variables, each of which is at least 1.
+    """Makes a shape with variables in it, so that one export serves arrays of many sizes.
+
+    Each variable stands for an integer of at least 1.
 
     Args:
       shape_spec: the extents, with commas between. They may use `+`, `-`, `*`, `^`, `floordiv`,
         `mod`, `max` and `min`. `_` is an extent of `like`, and `...` or None all that remain.
       constraints: comparisons by `>=`, `<=` or `==` that the sizes will satisfy.
       scope: that of other dimensions which these are to mix with. The default is a new one.
+      like: a shape from which `_` and `...` take their extents.
 
-    >>> batch, width = jax.export.symbolic_shape("b, 2*w")
-    >>> batch * width // 2
-    b*w
+    Returns:
+      A tuple of integers and symbolic dimensions, which support arithmetic.
+
+    Examples:
+      >>> batch, width = jax.export.symbolic_shape("b, 2*w")
+      >>> batch * width // 2
+      b*w
     """
     if not isinstance(shape_spec, str | None):
         raise ValueError(f"A symbolic shape must be a string or None, got {shape_spec!r}.")

@@ -84,31 +84,92 @@ def _along_two(
 
 
 def fft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
-    """The discrete Fourier transform along one axis, of any length.
+    """Computes the discrete Fourier transform along one axis, which may have any length.
+
+    Entry `k` of the result is the sum of `a[j] * exp(-2j * pi * j * k / n)` over `j`.
 
     Args:
-      n: the length to cut the input to, or to extend it to with zeros.
-      norm: which direction divides by the length: "backward", the default, "forward", or "ortho"
-        for its square root in both.
+      a: a real or complex array.
+      n: the static length to which the input is cut, or extended with zeros.
+      axis: the axis to transform. It must be static.
+      norm: which direction is divided by the length: the inverse with "backward", the default, or
+        the forward one with "forward". "ortho" divides both by its square root.
 
-    >>> jnp.fft.fft(jnp.array([1.0, 1.0, 0.0, 0.0])).real.tolist()
-    [2.0, 1.0, 0.0, 1.0]
+    Returns:
+      A complex array with `n` entries along `axis`. The frequency zero comes first, then the
+      positive ones, then the negative: see `fftfreq`.
+
+    Examples:
+      >>> wave = jnp.array([1.0, 0.0, -1.0, 0.0])  # One period of a cosine.
+      >>> abs(jnp.fft.fft(wave))
+      Array([0., 2., 0., 2.], dtype=float32)
     """
     return _along_one("fft", FftType.FFT, a, n, axis, norm)
 
 
 def ifft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
-    """The inverse of `fft`."""
+    """Computes the inverse of `fft`, which turns a spectrum back into a signal.
+
+    Args:
+      a: a spectrum, in the order that `fft` gives.
+      n: the static length to which the input is cut, or extended with zeros.
+      axis: the axis to transform. It must be static.
+      norm: which direction is divided by the length: the inverse with "backward", the default, or
+        the forward one with "forward". "ortho" divides both by its square root.
+
+    Returns:
+      A complex array with `n` entries along `axis`.
+
+    Examples:
+      >>> jnp.fft.ifft(jnp.fft.fft(jnp.array([1.0, 2.0, 3.0, 4.0]))).real
+      Array([1., 2., 3., 4.], dtype=float32)
+    """
     return _along_one("ifft", FftType.IFFT, a, n, axis, norm)
 
 
 def rfft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
-    """The first `n // 2 + 1` entries of the `fft` of a real array. The rest mirror them."""
+    """Computes the Fourier transform of a real array, for the frequencies that are not negative.
+
+    The other entries of `fft` are the complex conjugates of these.
+
+    Args:
+      a: a real array.
+      n: the static length to which the input is cut, or extended with zeros.
+      axis: the axis to transform. It must be static.
+      norm: which direction is divided by the length: the inverse with "backward", the default, or
+        the forward one with "forward". "ortho" divides both by its square root.
+
+    Returns:
+      A complex array with `n // 2 + 1` entries along `axis`, for the frequencies of `rfftfreq`.
+
+    Examples:
+      >>> signal = jnp.sin(2 * jnp.pi * 5 * jnp.arange(64) / 64)  # Five periods.
+      >>> spectrum = jnp.fft.rfft(signal)
+      >>> print(spectrum.shape, abs(spectrum).argmax())
+      (33,) 5
+    """
     return _along_one("rfft", FftType.RFFT, a, n, axis, norm)
 
 
 def irfft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
-    """The inverse of `rfft`. `n` is the length of the result, which is taken as even by default."""
+    """Computes the inverse of `rfft`, which turns half a spectrum into a real signal.
+
+    Args:
+      a: the entries for the frequencies that are not negative.
+      n: the static length of the result. The default, `2 * (a.shape[axis] - 1)`, is even, so give
+        it for a signal of odd length.
+      axis: the axis to transform. It must be static.
+      norm: which direction is divided by the length: the inverse with "backward", the default, or
+        the forward one with "forward". "ortho" divides both by its square root.
+
+    Returns:
+      A real array with `n` entries along `axis`.
+
+    Examples:
+      >>> spectrum = jnp.fft.rfft(jnp.array([1.0, 2.0, 3.0]))
+      >>> jnp.fft.irfft(spectrum, n=3).round(3)
+      Array([1., 2., 3.], dtype=float32)
+    """
     return _along_one("irfft", FftType.IRFFT, a, n, axis, norm)
 
 
@@ -128,14 +189,45 @@ def ihfft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None =
 
 
 def fftn(a: ArrayLike, s: Integers = None, axes: Integers = None, norm: str | None = None) -> Array:
-    """`fft` with the lengths `s` along `axes`, which default to the last `len(s)`, or to all."""
+    """Computes the discrete Fourier transform along any number of axes.
+
+    Args:
+      a: a real or complex array.
+      s: the static lengths to which `axes` are cut, or extended with zeros.
+      axes: the static axes to transform. By default the last `len(s)`, or without `s`, all.
+      norm: which direction is divided by the length: the inverse with "backward", the default, or
+        the forward one with "forward". "ortho" divides both by its square root.
+
+    Returns:
+      A complex array, which is `fft` applied along each of `axes` in turn.
+
+    Examples:
+      >>> print(jnp.fft.fftn(jnp.ones((2, 2, 2)))[0, 0, 0].real)  # The sum of all elements.
+      8.0
+    """
     return _transform("fftn", FftType.FFT, a, s, axes, norm)
 
 
 def ifftn(
     a: ArrayLike, s: Integers = None, axes: Integers = None, norm: str | None = None
 ) -> Array:
-    """The inverse of `fftn`."""
+    """Computes the inverse of `fftn`.
+
+    Args:
+      a: a spectrum, in the order that `fftn` gives.
+      s: the static lengths to which `axes` are cut, or extended with zeros.
+      axes: the static axes to transform. By default the last `len(s)`, or without `s`, all.
+      norm: which direction is divided by the length: the inverse with "backward", the default, or
+        the forward one with "forward". "ortho" divides both by its square root.
+
+    Returns:
+      A complex array.
+
+    Examples:
+      >>> x = jnp.arange(8.0).reshape(2, 2, 2)
+      >>> print(jnp.allclose(jnp.fft.ifftn(jnp.fft.fftn(x)), x))
+      True
+    """
     return _transform("ifftn", FftType.IFFT, a, s, axes, norm)
 
 
@@ -156,38 +248,112 @@ def irfftn(
 def fft2(
     a: ArrayLike, s: Integers = None, axes: Sequence[int] = (-2, -1), norm: str | None = None
 ) -> Array:
-    """`fftn` along two axes."""
+    """Computes the discrete Fourier transform along two axes, by default the last two.
+
+    Args:
+      a: a real or complex array.
+      s: the static lengths to which `axes` are cut, or extended with zeros.
+      axes: the two axes to transform. They must be static.
+      norm: which direction is divided by the length: the inverse with "backward", the default, or
+        the forward one with "forward". "ortho" divides both by its square root.
+
+    Returns:
+      A complex array, with the frequency zero at the start of both axes.
+
+    Examples:
+      >>> stripes = jnp.array([[1.0, -1.0], [1.0, -1.0]])
+      >>> abs(jnp.fft.fft2(stripes))
+      Array([[0., 4.],
+             [0., 0.]], dtype=float32)
+    """
     return _along_two("fft2", FftType.FFT, a, s, axes, norm)
 
 
 def ifft2(
     a: ArrayLike, s: Integers = None, axes: Sequence[int] = (-2, -1), norm: str | None = None
 ) -> Array:
-    """`ifftn` along two axes."""
+    """Computes the inverse of `fft2`.
+
+    Args:
+      a: a spectrum, in the order that `fft2` gives.
+      s: the static lengths to which `axes` are cut, or extended with zeros.
+      axes: the two axes to transform. They must be static.
+      norm: which direction is divided by the length: the inverse with "backward", the default, or
+        the forward one with "forward". "ortho" divides both by its square root.
+
+    Returns:
+      A complex array.
+
+    Examples:
+      >>> jnp.fft.ifft2(jnp.ones((2, 2))).real  # A flat spectrum is that of a single point.
+      Array([[1., 0.],
+             [0., 0.]], dtype=float32)
+    """
     return _along_two("ifft2", FftType.IFFT, a, s, axes, norm)
 
 
 def rfft2(
     a: ArrayLike, s: Integers = None, axes: Sequence[int] = (-2, -1), norm: str | None = None
 ) -> Array:
-    """`rfftn` along two axes."""
+    """Computes the Fourier transform of a real array along two axes, and keeps half of the second.
+
+    Args:
+      a: a real array.
+      s: the static lengths to which `axes` are cut, or extended with zeros.
+      axes: the two axes to transform. They must be static.
+      norm: which direction is divided by the length: the inverse with "backward", the default, or
+        the forward one with "forward". "ortho" divides both by its square root.
+
+    Returns:
+      A complex array, in which the length `n` of the last of `axes` has become `n // 2 + 1`.
+
+    Examples:
+      >>> jnp.fft.rfft2(jnp.ones((3, 8, 8))).shape
+      (3, 8, 5)
+    """
     return _along_two("rfft2", FftType.RFFT, a, s, axes, norm)
 
 
 def irfft2(
     a: ArrayLike, s: Integers = None, axes: Sequence[int] = (-2, -1), norm: str | None = None
 ) -> Array:
-    """`irfftn` along two axes."""
+    """Computes the inverse of `rfft2`.
+
+    Args:
+      a: half a spectrum, as `rfft2` gives it.
+      s: the static lengths of the result along `axes`. By default, the last is taken to be even.
+      axes: the two axes to transform. They must be static.
+      norm: which direction is divided by the length: the inverse with "backward", the default, or
+        the forward one with "forward". "ortho" divides both by its square root.
+
+    Returns:
+      A real array.
+
+    Examples:
+      >>> spectrum = jnp.fft.rfft2(jnp.ones((4, 5)))
+      >>> jnp.fft.irfft2(spectrum).shape, jnp.fft.irfft2(spectrum, s=(4, 5)).shape
+      ((4, 4), (4, 5))
+    """
     return _along_two("irfft2", FftType.IRFFT, a, s, axes, norm)
 
 
 def fftfreq(
     n: int, d: ArrayLike = 1.0, *, dtype: DTypeLike | None = None, device: Any = None
 ) -> Array:
-    """The frequency of each entry of an `fft` of `n` samples that are `d` apart.
+    """Returns the frequency of each entry of an `fft`.
 
-    >>> jnp.fft.fftfreq(4).tolist()
-    [0.0, 0.25, -0.5, -0.25]
+    Args:
+      n: the number of samples, which must be static.
+      d: the spacing of the samples, for example in seconds.
+      dtype: the floating dtype of the result.
+      device: the device or sharding to put the result on.
+
+    Returns:
+      `n` frequencies, in cycles per unit of `d`: zero, the positive ones, and then the negative.
+
+    Examples:
+      >>> jnp.fft.fftfreq(4, d=0.25)
+      Array([ 0.,  1., -2., -1.], dtype=float32)
     """
     n = _sample_count("fftfreq", n)
     index = ops.iota(dtypes.default("i"), n)
@@ -198,7 +364,21 @@ def fftfreq(
 def rfftfreq(
     n: int, d: ArrayLike = 1.0, *, dtype: DTypeLike | None = None, device: Any = None
 ) -> Array:
-    """The frequency of each entry of an `rfft` of `n` samples that are `d` apart."""
+    """Returns the frequency of each entry of an `rfft`.
+
+    Args:
+      n: the number of samples, which must be static.
+      d: the spacing of the samples, for example in seconds.
+      dtype: the floating dtype of the result.
+      device: the device or sharding to put the result on.
+
+    Returns:
+      `n // 2 + 1` frequencies, in cycles per unit of `d`, from zero up.
+
+    Examples:
+      >>> jnp.fft.rfftfreq(8, d=1 / 16)  # Half a second at 16 samples a second.
+      Array([0., 2., 4., 6., 8.], dtype=float32)
+    """
     n = _sample_count("rfftfreq", n)
     cycles = ops.iota(dtypes.default("i"), n // 2 + 1)
     return ops.moved(_frequencies("rfftfreq", cycles, n, d, dtype), device)
@@ -230,10 +410,36 @@ def _rolled_by_half(function: str, x: ArrayLike, axes: Any, direction: int) -> A
 
 
 def fftshift(x: ArrayLike, axes: int | Integers = None) -> Array:
-    """Moves the frequency zero to the middle of each of `axes`, by default all."""
+    """Moves the frequency zero to the middle of a spectrum, so that the frequencies ascend.
+
+    Args:
+      x: a spectrum, in the order that `fft` gives.
+      axes: the static axis or axes to shift, by default all.
+
+    Returns:
+      `x`, rolled by half the length of each of `axes`.
+
+    Examples:
+      >>> jnp.fft.fftshift(jnp.array([0, 1, 2, -2, -1]))
+      Array([-2, -1,  0,  1,  2], dtype=int32)
+    """
     return _rolled_by_half("fftshift", x, axes, 1)
 
 
 def ifftshift(x: ArrayLike, axes: int | Integers = None) -> Array:
-    """The inverse of `fftshift`."""
+    """Moves the frequency zero back to the start of a spectrum, and so undoes `fftshift`.
+
+    The two differ only along an axis of odd length.
+
+    Args:
+      x: a spectrum with the frequency zero in its middle.
+      axes: the static axis or axes to shift, by default all.
+
+    Returns:
+      `x`, in the order that `ifft` takes.
+
+    Examples:
+      >>> jnp.fft.ifftshift(jnp.array([-2, -1, 0, 1, 2]))
+      Array([ 0,  1,  2, -2, -1], dtype=int32)
+    """
     return _rolled_by_half("ifftshift", x, axes, -1)

@@ -158,11 +158,27 @@ def scale_and_translate(
     antialias: bool = True,
     precision: Any = ops.Precision.HIGHEST,
 ) -> Array:
-    """An image of `shape`, in which each point `x` of `image` lies at `x * scale + translation`.
+    """Zooms and shifts an image, so that each point `x` of it lies at `x * scale + translation`.
 
-    Pixels whose centre comes from outside the image are zero. The result is differentiable in
-    `scale` and `translation`, which have an entry for each of the axes `spatial_dims`. The other
-    arguments are those of `resize`, but the method cannot be "nearest".
+    The result is differentiable with respect to `scale` and `translation`, which may be traced.
+
+    Args:
+      image: the array to resample.
+      shape: the static shape of the result, with a length for every axis.
+      spatial_dims: the axes to zoom and shift.
+      scale: a factor for each of those axes.
+      translation: a shift for each of them, in pixels of the result.
+      method: as for `resize`, but it cannot be "nearest".
+      antialias: whether to widen the kernel when shrinking, so that every pixel contributes.
+      precision: how exactly an accelerator computes the weighted sums. See `jax.lax.Precision`.
+
+    Returns:
+      An array of `shape`. Pixels whose centre comes from outside the image are zero.
+
+    Examples:
+      >>> row, one = jnp.array([1.0, 2.0, 3.0]), jnp.ones(1)
+      >>> jax.image.scale_and_translate(row, (3,), (0,), one, one, "linear")
+      Array([0., 1., 2.], dtype=float32)
     """
     x = inexact("scale_and_translate", image)
     shape, method = _checked("scale_and_translate", x, shape, method)
@@ -191,15 +207,29 @@ def resize(
     antialias: bool = True,
     precision: Any = ops.Precision.HIGHEST,
 ) -> Array:
-    """`image` stretched to `shape`, which has an extent for every axis, channels included.
+    """Resamples an image, or any other array, to a new shape.
+
+    Pixels count as squares, so the outer edges of the old and the new image line up, and not the
+    centres of their corner pixels.
 
     Args:
+      image: the array to resample.
+      shape: the static shape of the result. It has a length for every axis, batch and channels
+        included.
       method: "nearest", which keeps the dtype, "linear", "cubic", "lanczos3", "lanczos5", "area",
         "cubic-pytorch", or a `ResizeMethod`.
-      antialias: widens the kernel when shrinking, so that every pixel contributes.
+      antialias: whether to widen the kernel when shrinking, so that every pixel contributes.
+      precision: how exactly an accelerator computes the weighted sums. See `jax.lax.Precision`.
 
-    >>> jax.image.resize(jnp.array([0, 4]), (4,), "linear")
-    Array([0., 1., 3., 4.], dtype=float32)
+    Returns:
+      An array of `shape`. Integers become floats, except with "nearest".
+
+    Examples:
+      >>> jax.image.resize(jnp.array([0, 4]), (4,), "linear")
+      Array([0., 1., 3., 4.], dtype=float32)
+      >>> jax.image.resize(jnp.array([[1, 2]]), (2, 4), "nearest")
+      Array([[1, 1, 2, 2],
+             [1, 1, 2, 2]], dtype=int32)
     """
     x = operand("resize", image)
     shape, method = _checked("resize", x, shape, method)

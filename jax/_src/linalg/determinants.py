@@ -45,9 +45,20 @@ class SlogdetResult(NamedTuple):
 
 
 def slogdet(a: ArrayLike, *, method: str | None = None) -> SlogdetResult:
-    """The sign, or complex phase, of each determinant, and the logarithm of its size.
+    """Computes the sign of a determinant, and the logarithm of its magnitude.
 
-    A singular matrix gives 0 and minus infinity. `method` is "lu", the default, or "qr".
+    Args:
+      a: a square matrix, or a stack of them, of shape `[..., n, n]`.
+      method: the factorization to use: "lu", the default, or "qr".
+
+    Returns:
+      The named tuple `(sign, logabsdet)`. For a complex matrix, the sign is a phase. A singular
+      matrix gives 0 and minus infinity.
+
+    Examples:
+      >>> sign, logarithm = jnp.linalg.slogdet(10 * jnp.eye(100))  # Too large for float32.
+      >>> print(sign, (logarithm / jnp.log(10)).round())
+      1.0 100.0
     """
     matrices.check_choice("slogdet", "method", method, (None, "lu", "qr"))
     a = matrices.square("slogdet", a)
@@ -107,10 +118,19 @@ def _from_pivots(pivots: Array, sign: Array) -> list[Array]:
 
 
 def det(a: ArrayLike) -> Array:
-    """The determinant of each matrix. `slogdet` serves where that would overflow.
+    """Computes the determinant of a matrix.
 
-    >>> float(jnp.linalg.det(jnp.array([[1.0, 2.0], [3.0, 4.0]])))
-    -2.0
+    That of a large matrix easily overflows or underflows, which `slogdet` avoids.
+
+    Args:
+      a: a square matrix, or a stack of them, of shape `[..., n, n]`.
+
+    Returns:
+      An array of shape `[...]`, with a number for each matrix.
+
+    Examples:
+      >>> print(jnp.linalg.det(jnp.array([[1.0, 2.0], [3.0, 4.0]])))
+      -2.0
     """
     a = matrices.square("det", a)
     if a.dtype in SUPPORTED_DTYPES:

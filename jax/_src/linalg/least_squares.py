@@ -24,13 +24,22 @@ def pinv(
     *,
     rcond: ArrayLike | None = None,
 ) -> Array:
-    """The Moore-Penrose pseudo-inverse of each matrix.
+    """Computes the Moore-Penrose pseudo-inverse, which exists for a matrix of any shape and rank.
 
     Args:
+      a: a matrix, or a stack of them, of shape `[..., m, n]`.
       rtol: singular values up to this share of the largest count as zero. The default is ten times
         the dtype's epsilon times the longer side.
-      hermitian: take the matrices for Hermitian, which is faster.
+      hermitian: a promise that the matrices are Hermitian, which is faster.
       rcond: NumPy's older name for `rtol`.
+
+    Returns:
+      An array of shape `[..., n, m]`. Its product with `b` is the least-squares solution of
+      `a @ x = b`.
+
+    Examples:
+      >>> jnp.linalg.pinv(jnp.array([[3.0], [4.0]])).round(3)
+      Array([[0.12, 0.16]], dtype=float32)
     """
     if rtol is not None and rcond is not None:
         raise ValueError("pinv takes `rtol` or `rcond`, and not both.")
@@ -103,16 +112,26 @@ def _pseudo_inverse_jvp(
 def lstsq(
     a: ArrayLike, b: ArrayLike, rcond: ArrayLike | None = None, *, numpy_resid: bool = False
 ) -> tuple[Array, Array, Array, Array]:
-    """The shortest `x` that minimises `norm(a @ x - b)`, for one matrix `a`.
+    """Finds the least-squares solution: the shortest `x` that minimizes `norm(a @ x - b)`.
 
     Args:
+      a: one matrix, of shape `[m, n]`. Use `jax.vmap` for a stack.
       b: a vector, or a matrix whose columns are solved for one by one.
       rcond: singular values below this share of the largest count as zero. The default is the
         dtype's epsilon times the longer side, and a negative one is the epsilon itself.
-      numpy_resid: return no residuals unless `a` is tall and of full rank. Not under `jit`.
+      numpy_resid: whether to return no residuals unless `a` is tall and of full rank, as NumPy
+        does. That does not work under `jit`. By default they are always returned.
 
     Returns:
-      `x`, the sum of squared residuals for each column, the rank of `a`, and its singular values.
+      `x`, the sum of squared residuals for each column of `b`, the rank of `a`, and its singular
+      values.
+
+    Examples:
+      The slope and the intercept of a line through three points:
+
+      >>> t, y = jnp.array([0.0, 1.0, 2.0]), jnp.array([1.0, 3.0, 5.0])
+      >>> jnp.linalg.lstsq(jnp.stack([t, jnp.ones(3)], axis=1), y)[0].round(3)
+      Array([2., 1.], dtype=float32)
     """
     a, b = matrices.inexact("lstsq", a, b)
     if a.ndim != 2 or b.ndim not in (1, 2):

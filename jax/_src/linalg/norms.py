@@ -22,12 +22,27 @@ _MATRIX_ORDERS = (None, "fro", "f", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 def norm(
     x: ArrayLike, ord: Any = None, axis: int | Sequence[int] | None = None, keepdims: bool = False
 ) -> Array:
-    """`vector_norm` along one axis, or `matrix_norm` along two.
+    """Computes the norm of a vector or a matrix, by default the root of the sum of squares.
 
-    Without `axis`, `x` is one vector or matrix. Without `ord` too, it may have any shape.
+    The squares do not overflow or underflow if the norm itself is in range. `ord` and `axis` must
+    be static under `jit`.
 
-    >>> float(jnp.linalg.norm(jnp.array([3.0, 4.0])))
-    5.0
+    Args:
+      x: an array.
+      ord: which norm: see `vector_norm` for one axis, and `matrix_norm` for two.
+      axis: one axis for norms of vectors, or two for norms of matrices. Without it, `x` is one
+        vector or matrix. Without `ord` too, it may have any shape.
+      keepdims: whether the reduced axes stay, with length 1.
+
+    Returns:
+      A real array without the reduced axes.
+
+    Examples:
+      >>> x = jnp.array([[3.0, 4.0], [5.0, 12.0]])
+      >>> jnp.linalg.norm(x, axis=1)
+      Array([ 5., 13.], dtype=float32)
+      >>> jnp.linalg.norm(x, ord=1, axis=1)
+      Array([ 7., 17.], dtype=float32)
     """
     x = operands.inexact("norm", x)
     axes = shapes.as_axes(axis, x.ndim)
@@ -62,9 +77,22 @@ def vector_norm(
     keepdims: bool = False,
     ord: Any = 2,
 ) -> Array:
-    """`sum(abs(x) ** ord) ** (1 / ord)` over the axes, computed in at least float32.
+    """Computes the norm of the elements along any axes, taken as one vector.
 
-    An `ord` of `inf` or `-inf` gives the largest or smallest size, and 0 counts what is not zero.
+    Args:
+      x: an array.
+      axis: the axis or axes to reduce, by default all. It must be static.
+      keepdims: whether the reduced axes stay, with length 1.
+      ord: the static order of the norm. `inf` or `-inf` gives the largest or smallest magnitude,
+        and 0 counts the elements that are not zero.
+
+    Returns:
+      `sum(abs(x) ** ord) ** (1 / ord)`, computed in at least float32.
+
+    Examples:
+      >>> x = jnp.array([3.0, 0.0, -4.0])
+      >>> [float(jnp.linalg.vector_norm(x, ord=order)) for order in (0, 1, 2, jnp.inf)]
+      [2.0, 7.0, 5.0, 4.0]
     """
     x = operands.inexact("vector_norm", x)
     axes = shapes.as_axes(axis, x.ndim)
@@ -105,12 +133,22 @@ def _power_norm(x: Array, order: float | None, axes: Axes) -> Array:
 
 
 def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Any = "fro") -> Array:
-    """A norm of each matrix in the last two axes.
+    """Computes a norm of each matrix in the last two axes.
 
     Args:
-      ord: "fro" for the root of the sum of squares; 2, -2 or "nuc" for the largest, the smallest or
-        the sum of the singular values; 1 or -1 for the largest or smallest sum of a column's sizes;
-        `inf` or `-inf` for that of a row's.
+      x: a matrix, or a stack of them.
+      keepdims: whether the reduced axes stay, with length 1.
+      ord: the static order. "fro" is the root of the sum of squares. 2, -2 and "nuc" are the
+        largest, the smallest and the sum of the singular values. 1 and -1 are the largest and the
+        smallest sum of a column's magnitudes, and `inf` and `-inf` those of a row's.
+
+    Returns:
+      A real array with a number for each matrix.
+
+    Examples:
+      >>> x = jnp.array([[1.0, -2.0], [2.0, 4.0]])
+      >>> [float(jnp.linalg.matrix_norm(x, ord=order)) for order in ("fro", 1)]
+      [5.0, 6.0]
     """
     x = operands.inexact("matrix_norm", x)
     matrices.check_matrix("matrix_norm", x)
@@ -130,7 +168,20 @@ def _matrix_norm(x: Array, *, order: Any, axes: Axes, keepdims: bool) -> Array:
 
 
 def cond(x: ArrayLike, p: Any = None) -> Array:
-    """The condition number of each matrix in the `matrix_norm` of order `p`, by default 2."""
+    """Computes the condition number of a matrix: by how much solving with it can magnify errors.
+
+    Args:
+      x: a matrix, or a stack of them.
+      p: the static order of the `matrix_norm` to measure in. With the default, 2, the result is the
+        largest singular value over the smallest.
+
+    Returns:
+      A real array with a number for each matrix.
+
+    Examples:
+      >>> print(jnp.linalg.cond(jnp.diag(jnp.array([100.0, 0.5]))).round())
+      200.0
+    """
     (x,) = matrices.inexact("cond", x)
     matrices.check_matrix("cond", x)
     if 0 in x.shape[-2:]:
@@ -156,13 +207,21 @@ def matrix_rank(
     hermitian: bool = False,
     tol: ArrayLike | None = None,
 ) -> Array:
-    """The number of singular values above a threshold, for each matrix.
+    """Estimates the rank of a matrix, by counting its singular values above a threshold.
 
     Args:
+      M: a matrix, or a stack of them.
       rtol: the threshold as a share of the largest singular value. The default is the dtype's
         epsilon times the longer side.
-      hermitian: take the matrices for Hermitian, which is faster.
+      hermitian: a promise that the matrices are Hermitian, which is faster.
       tol: the threshold itself, in the place of `rtol`.
+
+    Returns:
+      An integer for each matrix.
+
+    Examples:
+      >>> print(jnp.linalg.matrix_rank(jnp.array([[1.0, 2.0], [2.0, 4.0]])))
+      1
     """
     if rtol is not None and tol is not None:
         raise ValueError("matrix_rank takes `rtol` or `tol`, and not both.")

@@ -42,7 +42,20 @@ def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -
 
 
 def multi_dot(arrays: Sequence[ArrayLike], *, precision: Any = None) -> Array:
-    """The product of two or more matrices, in the cheapest order. Each end may be a vector."""
+    """Multiplies a chain of matrices, in the order that takes the fewest operations.
+
+    Args:
+      arrays: two or more matrices. The first and the last may be vectors.
+      precision: how exactly an accelerator multiplies, as for `jnp.matmul`.
+
+    Returns:
+      `arrays[0] @ arrays[1] @ ...`.
+
+    Examples:
+      >>> a = jnp.array([[1, 2], [3, 4]])
+      >>> jnp.linalg.multi_dot([a, a, jnp.array([1, 0])])  # As a @ (a @ v).
+      Array([ 7, 15], dtype=int32)
+    """
     chain = [operand("multi_dot", x) for x in arrays]
     count = len(chain)
     ranks = [{1, 2}, *[{2}] * (count - 2), {1, 2}]

@@ -40,12 +40,22 @@ def solve_broadcasting(
 
 
 def solve(a: ArrayLike, b: ArrayLike) -> Array:
-    """Solves `a @ x = b` by LU factorization. A singular `a` gives infinities or NaN.
+    """Solves the linear system `a @ x = b` by LU factorization.
 
-    `a` has shape [..., n, n], and `b` is one vector or has shape [..., n, k].
+    Unlike in NumPy, a singular `a` raises no error, and gives infinities or NaN. For a matrix that
+    is not square, see `lstsq`.
 
-    >>> jnp.linalg.solve(jnp.array([[2.0, 0.0], [1.0, 1.0]]), jnp.array([2.0, 4.0])).tolist()
-    [1.0, 3.0]
+    Args:
+      a: a square matrix, or a stack of them, of shape `[..., n, n]`.
+      b: one vector of shape `[n]`, or matrices of shape `[..., n, k]`. For a stack of vectors, pass
+        `b[..., None]`.
+
+    Returns:
+      `x`, with the shape of `b` after the leading axes of both are broadcast.
+
+    Examples:
+      >>> jnp.linalg.solve(jnp.array([[2.0, 0.0], [1.0, 1.0]]), jnp.array([2.0, 4.0]))
+      Array([1., 3.], dtype=float32)
     """
     return _solve(*matrices.inexact("solve", a, b))
 
@@ -57,7 +67,22 @@ def _solve(a: Array, b: Array) -> Array:
 
 
 def inv(a: ArrayLike) -> Array:
-    """The inverse of each matrix. To multiply by it, `solve` is faster and more accurate."""
+    """Computes the inverse of a matrix.
+
+    To multiply by the inverse, `solve` is faster and more accurate. Unlike in NumPy, a singular
+    matrix raises no error, and gives infinities or NaN.
+
+    Args:
+      a: a square matrix, or a stack of them, of shape `[..., n, n]`.
+
+    Returns:
+      An array of the shape of `a`.
+
+    Examples:
+      >>> jnp.linalg.inv(jnp.array([[2.0, 1.0], [1.0, 1.0]]))
+      Array([[ 1., -1.],
+             [-1.,  2.]], dtype=float32)
+    """
     return _inv(matrices.square("inv", a))
 
 
@@ -91,7 +116,21 @@ def tensorinv(a: ArrayLike, ind: int = 2) -> Array:
 
 
 def matrix_power(a: ArrayLike, n: int) -> Array:
-    """Each matrix to an integer power, by repeated squaring. A negative power inverts it."""
+    """Raises a square matrix to an integer power, by repeated squaring.
+
+    Args:
+      a: a square matrix, or a stack of them, of shape `[..., n, n]`.
+      n: the exponent, which must be static. A negative one inverts the matrix, and 0 gives the
+        identity.
+
+    Returns:
+      An array of the shape of `a`.
+
+    Examples:
+      >>> jnp.linalg.matrix_power(jnp.array([[1, 1], [1, 0]]), 10)  # Fibonacci numbers.
+      Array([[89, 55],
+             [55, 34]], dtype=int32)
+    """
     a = operand("matrix_power", a)
     if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
         raise TypeError(f"matrix_power needs square matrices, got shape {a.shape}.")

@@ -83,7 +83,21 @@ def identity(x: ArrayLike) -> Array:
 
 
 def relu(x: ArrayLike) -> Array:
-    """`max(x, 0)`, whose derivative at zero is zero."""
+    """Replaces negative elements with zero: the rectified linear unit, `max(x, 0)`.
+
+    Its derivative at zero is 0, where that of `jnp.maximum(x, 0)` is one half.
+
+    Args:
+      x: an array.
+
+    Returns:
+      An array of the shape and dtype of `x`.
+
+    Examples:
+      >>> x = jnp.array([-2.0, 0.0, 3.0])
+      >>> print(jax.nn.relu(x), jax.vmap(jax.grad(jax.nn.relu))(x))
+      [0. 0. 3.] [0. 0. 1.]
+    """
     return _relu(operand("relu", x))
 
 
@@ -91,7 +105,18 @@ _relu = _with_derivative(lambda x: ufuncs.maximum(x, 0), lambda t, x: ops.zero_u
 
 
 def relu6(x: ArrayLike) -> Array:
-    """`x` clipped to the range from 0 to 6. Its derivative at both ends is zero."""
+    """Clips each element to the range from 0 to 6.
+
+    Args:
+      x: an array.
+
+    Returns:
+      An array of the shape of `x`. The derivative at both ends of the range is zero.
+
+    Examples:
+      >>> jax.nn.relu6(jnp.array([-1.0, 3.0, 8.0]))
+      Array([0., 3., 6.], dtype=float32)
+    """
     return _relu6(operand("relu6", x))
 
 
@@ -102,7 +127,19 @@ _relu6 = _with_derivative(
 
 
 def leaky_relu(x: ArrayLike, negative_slope: ArrayLike = 1e-2) -> Array:
-    """`x` where it is not negative, and `negative_slope * x` elsewhere."""
+    """Scales negative elements down, so that unlike in `relu` they keep a gradient.
+
+    Args:
+      x: an array.
+      negative_slope: the factor for negative elements, a scalar or an array.
+
+    Returns:
+      `x` where it is not negative, and `negative_slope * x` elsewhere.
+
+    Examples:
+      >>> jax.nn.leaky_relu(jnp.array([-8.0, 3.0]), 0.25)
+      Array([-2.,  3.], dtype=float32)
+    """
     array = operand("leaky_relu", x)
     is_kept = array >= 0
     if isinstance(negative_slope, int | float) and negative_slope != 0:
@@ -114,13 +151,35 @@ def leaky_relu(x: ArrayLike, negative_slope: ArrayLike = 1e-2) -> Array:
 
 
 def hard_tanh(x: ArrayLike) -> Array:
-    """`x` clipped to the range from -1 to 1."""
+    """Clips each element to the range from -1 to 1.
+
+    Args:
+      x: an array.
+
+    Returns:
+      An array of the shape of `x`.
+
+    Examples:
+      >>> jax.nn.hard_tanh(jnp.array([-3.0, 0.5, 3.0]))
+      Array([-1. ,  0.5,  1. ], dtype=float32)
+    """
     array = operand("hard_tanh", x)
     return where(array > 1, 1, where(array < -1, -1, array))
 
 
 def hard_sigmoid(x: ArrayLike) -> Array:
-    """`relu6(x + 3) / 6`."""
+    """Approximates `sigmoid` by a straight line from 0 at -3 to 1 at 3.
+
+    Args:
+      x: an array.
+
+    Returns:
+      `relu6(x + 3) / 6`.
+
+    Examples:
+      >>> jax.nn.hard_sigmoid(jnp.array([-4.0, 0.0, 1.5, 4.0]))
+      Array([0.  , 0.5 , 0.75, 1.  ], dtype=float32)
+    """
     return relu6(inexact("hard_sigmoid", x) + 3) / 6
 
 
@@ -135,7 +194,19 @@ def _hard_silu(x: Array) -> Array:
 
 
 def elu(x: ArrayLike, alpha: ArrayLike = 1.0) -> Array:
-    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+    """Computes the exponential linear unit, which levels off at `-alpha` for negative elements.
+
+    Args:
+      x: an array.
+      alpha: how far below zero the result can go.
+
+    Returns:
+      `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.
+
+    Examples:
+      >>> jax.nn.elu(jnp.array([-100.0, -1.0, 2.0])).round(2)
+      Array([-1.  , -0.63,  2.  ], dtype=float32)
+    """
     return _elu(*_inexact("elu", x, alpha))
 
 
@@ -150,7 +221,19 @@ def _elu(x: Array, alpha: Array) -> Array:
 
 
 def celu(x: ArrayLike, alpha: ArrayLike = 1.0) -> Array:
-    """`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
+    """Computes a variant of `elu` whose slope is continuous for every `alpha`.
+
+    Args:
+      x: an array.
+      alpha: how far below zero the result can go.
+
+    Returns:
+      `x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere.
+
+    Examples:
+      >>> jax.nn.celu(jnp.array([-100.0, -1.0, 2.0]), alpha=2.0).round(2)
+      Array([-2.  , -0.79,  2.  ], dtype=float32)
+    """
     return _celu(*_inexact("celu", x, alpha))
 
 
@@ -162,7 +245,21 @@ def _celu(x: Array, alpha: Array) -> Array:
 
 
 def selu(x: ArrayLike) -> Array:
-    """The `elu` that is scaled to keep a mean of 0 and a variance of 1 (Klambauer et al., 2017)."""
+    """Computes the `elu` that is scaled to keep a mean of 0 and a variance of 1.
+
+    It is the activation of self-normalizing networks (Klambauer et al., 2017).
+
+    Args:
+      x: an array.
+
+    Returns:
+      About `1.0507 * elu(x, alpha=1.6733)`.
+
+    Examples:
+      >>> x = jax.random.normal(jax.random.key(0), (100_000,))
+      >>> print(jax.nn.selu(x).var().round(1))
+      1.0
+    """
     return _selu(inexact("selu", x))
 
 
@@ -172,12 +269,34 @@ def _selu(x: Array) -> Array:
 
 
 def sigmoid(x: ArrayLike) -> Array:
-    """`1 / (1 + exp(-x))`."""
+    """Maps each element to the range from 0 to 1, which turns log-odds into a probability.
+
+    Args:
+      x: an array.
+
+    Returns:
+      `1 / (1 + exp(-x))`.
+
+    Examples:
+      >>> jax.nn.sigmoid(jnp.array([-1000.0, 0.0, 1000.0]))
+      Array([0. , 0.5, 1. ], dtype=float32)
+    """
     return ops.logistic(inexact("sigmoid", x))
 
 
 def silu(x: ArrayLike) -> Array:
-    """`x * sigmoid(x)`."""
+    """Multiplies each element by its own sigmoid. This smooth `relu` is also called `swish`.
+
+    Args:
+      x: an array.
+
+    Returns:
+      `x * sigmoid(x)`.
+
+    Examples:
+      >>> jax.nn.silu(jnp.array([-1.0, 0.0, 1.0, 20.0])).round(2)
+      Array([-0.27,  0.  ,  0.73, 20.  ], dtype=float32)
+    """
     return _silu(inexact("silu", x))
 
 
@@ -185,7 +304,19 @@ _silu = _sigmoid_gated(lambda x: x, lambda _: 1)
 
 
 def glu(x: ArrayLike, axis: int = -1) -> Array:
-    """The first half of `x` along `axis`, times the sigmoid of the second."""
+    """Computes the gated linear unit, in which one half of an array gates the other.
+
+    Args:
+      x: an array.
+      axis: the axis to halve. Its length must be even.
+
+    Returns:
+      The first half of `x` times the sigmoid of the second.
+
+    Examples:
+      >>> jax.nn.glu(jnp.array([4.0, 6.0, 0.0, 100.0]))
+      Array([2., 6.], dtype=float32)
+    """
     array, axis = manipulation.along_axis("glu", inexact("glu", x), axis)
     if array.shape[axis] % 2:
         raise ValueError(f"glu needs an axis of even extent, got axis {axis} of {array.shape}.")
@@ -194,12 +325,37 @@ def glu(x: ArrayLike, axis: int = -1) -> Array:
 
 
 def softplus(x: ArrayLike) -> Array:
-    """`log(1 + exp(x))`, without overflow."""
+    """Computes a smooth `relu`, which is a common way to keep a parameter positive.
+
+    Args:
+      x: an array.
+
+    Returns:
+      `log(1 + exp(x))`, computed without overflow.
+
+    Examples:
+      >>> jax.nn.softplus(jnp.array([-2.0, 0.0, 500.0])).round(2)
+      Array([1.3e-01, 6.9e-01, 5.0e+02], dtype=float32)
+    """
     return ufuncs.logaddexp(inexact("softplus", x), 0)
 
 
 def log_sigmoid(x: ArrayLike) -> Array:
-    """`log(sigmoid(x))`, without overflow."""
+    """Computes the logarithm of `sigmoid`, without overflow or underflow.
+
+    Use it for a binary cross-entropy, where `log(sigmoid(x))` would be infinite for a very negative
+    `x`.
+
+    Args:
+      x: an array.
+
+    Returns:
+      `-softplus(-x)`, which is never positive.
+
+    Examples:
+      >>> print(jax.nn.log_sigmoid(-200.0), jnp.log(jax.nn.sigmoid(-200.0)))
+      -200.0 -inf
+    """
     return -softplus(-inexact("log_sigmoid", x))
 
 
@@ -209,7 +365,18 @@ def log1mexp(x: ArrayLike) -> Array:
 
 
 def mish(x: ArrayLike) -> Array:
-    """`x * tanh(softplus(x))`."""
+    """Computes the Mish activation, a smooth `relu` that dips a little below zero.
+
+    Args:
+      x: an array.
+
+    Returns:
+      `x * tanh(softplus(x))`.
+
+    Examples:
+      >>> jax.nn.mish(jnp.array([-1.0, 0.0, 20.0])).round(2)
+      Array([-0.3,  0. , 20. ], dtype=float32)
+    """
     return _mish(inexact("mish", x))
 
 
@@ -265,7 +432,21 @@ def _sparse_sigmoid(x: Array) -> Array:
 
 
 def gelu(x: ArrayLike, approximate: bool = True) -> Array:
-    """`x` times the normal distribution function at `x`, by default approximated with tanh."""
+    """Computes the Gaussian error linear unit, a smooth `relu` that is common in transformers.
+
+    Args:
+      x: an array.
+      approximate: whether to approximate the normal distribution function with `tanh`, as is the
+        default. It must be static.
+
+    Returns:
+      `x` times the probability that a standard normal sample is below `x`.
+
+    Examples:
+      >>> x = jnp.array([-1.0, 0.0, 2.0])
+      >>> print(jax.nn.gelu(x).round(4), jax.nn.gelu(x, approximate=False).round(4))
+      [-0.1588  0.      1.9546] [-0.1587  0.      1.9545]
+    """
     array = inexact("gelu", x)
     return (_approximate_gelu if approximate else _exact_gelu)(ops.convert(array, array.dtype))
 

@@ -49,15 +49,21 @@ def dot_product_attention(
     implementation: str | None = None,
     return_residual: bool = False,
 ) -> Any:
-    """`softmax(scale * query @ key.T + bias) @ value` for each head. Scores are at least float32.
+    """Computes the attention of a transformer: for each query, a weighted mean of the values.
+
+    For each head, that is `softmax(scale * query @ key.T + bias) @ value`. The scores are computed
+    in at least float32.
 
     Args:
-      query: [batch, targets, heads, features]. The batch axis may be left out everywhere.
-      key, value: [batch, sources, groups, features]. Consecutive heads share a group.
-      bias: added to the scores. It broadcasts to [batch, heads, targets, sources].
+      query: an array of shape `[batch, targets, heads, features]`. The batch axis may be left out
+        everywhere.
+      key: an array of shape `[batch, sources, groups, features]`. With fewer groups than heads,
+        consecutive heads share a group.
+      value: an array of the same shape as `key`.
+      bias: is added to the scores. It broadcasts to `[batch, heads, targets, sources]`.
       mask: booleans that broadcast likewise, true where a target may see a source. A target that
         may see none gets the mean of all values.
-      scale: by default `1 / sqrt(features)`.
+      scale: the factor for the scores, by default `1 / sqrt(features)`.
       is_causal: hides the sources after each target's own position.
       query_seq_lengths: the number of real targets in each example. The others get zeros.
       key_value_seq_lengths: the number of real sources in each example.
@@ -65,11 +71,18 @@ def dot_product_attention(
       implementation: None or "xla", or "cudnn" for flash attention on an NVIDIA card from Ampere
         on, which never stores the scores. It takes float16 and bfloat16, and has no forward or
         second derivative. Other platforms compute it in plain operations.
-      return_residual: also returns the `logsumexp` of the scores, [batch, targets, heads], which
-        carries no derivative.
+      return_residual: whether to return the `logsumexp` of the scores too, which has the shape
+        `[batch, targets, heads]` and carries no derivative.
 
     Returns:
-      An array of the shape of `query`.
+      An array of the shape of `query`, or with `return_residual`, a pair of it and the residual.
+
+    Examples:
+      With equal scores, each position gets the mean of the values that it may see:
+
+      >>> zeros, value = jnp.zeros((3, 1, 1)), jnp.array([2.0, 4.0, 9.0]).reshape(3, 1, 1)
+      >>> jax.nn.dot_product_attention(zeros, zeros, value, is_causal=True).ravel().round(3)
+      Array([2., 3., 5.], dtype=float32)
     """
     if implementation not in (None, "xla", "cudnn"):
         raise ValueError(f"Unsupported implementation option of {_NAME}: {implementation!r}.")

@@ -67,12 +67,24 @@ def _excess(terms: Array, axes: Axes) -> Array:
 
 
 def softmax(x: ArrayLike, axis: Axis = -1, where: ArrayLike | None = None) -> Array:
-    """Probabilities in proportion to `exp(x)` along `axis`. They are zero off `where`.
+    """Turns scores into probabilities, in proportion to `exp(x)`.
 
-    Scores of plus infinity share all the probability.
+    Large scores do not overflow. Scores of plus infinity share all the probability, and if all are
+    minus infinity the result is NaN.
 
-    >>> jax.nn.softmax(jnp.array([1.0, 1.0, 9.0]), where=jnp.array([True, True, False]))
-    Array([0.5, 0.5, 0. ], dtype=float32)
+    Args:
+      x: the scores, or logits.
+      axis: the axis, or axes, along which the probabilities add up to 1. It must be static.
+      where: booleans that say which scores take part. The others get the probability 0.
+
+    Returns:
+      An array of the shape of `x`.
+
+    Examples:
+      >>> jax.nn.softmax(jnp.array([1.0, 2.0, 3.0])).round(2)
+      Array([0.09, 0.24, 0.67], dtype=float32)
+      >>> jax.nn.softmax(jnp.array([1.0, 1.0, 9.0]), where=jnp.array([True, True, False]))
+      Array([0.5, 0.5, 0. ], dtype=float32)
     """
     scores = _masked("softmax", x, where)
     result = _softmax(scores, axes=shapes.as_axes(axis, scores.ndim))
@@ -104,7 +116,23 @@ def _shares_jvp(axes: Axes, primals: tuple[Array], tangents: tuple[Array]) -> tu
 
 
 def log_softmax(x: ArrayLike, axis: Axis = -1, where: ArrayLike | None = None) -> Array:
-    """The logarithm of `softmax`, without its underflow."""
+    """Turns scores into logarithms of probabilities, as a cross-entropy loss needs.
+
+    It is `log(softmax(x))`, but stays finite where `softmax` underflows to zero.
+
+    Args:
+      x: the scores, or logits.
+      axis: the axis, or axes, that run over the classes. It must be static.
+      where: booleans that say which scores take part. The others get minus infinity.
+
+    Returns:
+      An array of the shape of `x`.
+
+    Examples:
+      >>> logits, label = jnp.array([0.0, 500.0]), 0
+      >>> print(-jax.nn.log_softmax(logits)[label])
+      500.0
+    """
     scores = _masked("log_softmax", x, where)
     result = _log_softmax(scores, axes=shapes.as_axes(axis, scores.ndim))
     return result if where is None else ufuncs.where(where, result, -np.inf)
@@ -144,13 +172,26 @@ def logsumexp(
     return_sign: bool = False,
     where: ArrayLike | None = None,
 ) -> Any:
-    """`log(sum(b * exp(a)))` over `axis` and `where`, without overflow.
+    """Computes `log(sum(exp(a)))` without overflow, which adds numbers that are held as logarithms.
 
-    A negative sum gives NaN, unless `return_sign` asks for the logarithm of its magnitude and for
-    its sign, as a pair. A term with a weight of zero is left out, even if it is not finite.
+    Args:
+      a: an array of logarithms.
+      axis: the axis or axes to sum over, by default all. It must be static.
+      b: weights, which make the sum that of `b * exp(a)`. A term with a weight of zero is left out,
+        even if it is not finite.
+      keepdims: whether the summed axes stay, with length 1.
+      return_sign: whether to return the sign of the sum too. Without it, a negative sum gives NaN.
+      where: booleans that say which terms to include.
 
-    >>> jax.nn.logsumexp(jnp.array([1000.0, 0.0]), b=jnp.array([-1.0, 1.0]), return_sign=True)
-    (Array(1000., dtype=float32), Array(-1., dtype=float32))
+    Returns:
+      The logarithm of the sum. With `return_sign`, a pair of the logarithm of its magnitude and its
+      sign.
+
+    Examples:
+      >>> print(jax.nn.logsumexp(jnp.array([1000.0, 1000.0])).round(2))
+      1000.69
+      >>> jax.nn.logsumexp(jnp.array([1000.0, 0.0]), b=jnp.array([-1.0, 1.0]), return_sign=True)
+      (Array(1000., dtype=float32), Array(-1., dtype=float32))
     """
     weights = None
     if b is not None:
@@ -215,13 +256,24 @@ def one_hot(
     axis: int | Hashable = -1,
     out_sharding: Any = None,
 ) -> Array:
-    """Adds an axis along which each label is a single one. A label out of range gives all zeros.
+    """Turns each class label into a vector of zeros with a single one.
 
-    `axis` may instead name a mapped axis of `num_classes` points, each of which is then a class.
+    Args:
+      x: the labels. One that is negative or too large gives all zeros.
+      num_classes: the length of each vector, which must be static.
+      dtype: the dtype of the result. The default is float32, or float64 with x64.
+      axis: where the axis of classes goes in the result. It may instead name a mapped axis of
+        `num_classes` positions, each of which is then a class.
+      out_sharding: how the result is sharded along explicit mesh axes.
 
-    >>> jax.nn.one_hot(jnp.array([2, 0]), 3)
-    Array([[0., 0., 1.],
-           [1., 0., 0.]], dtype=float32)
+    Returns:
+      An array like `x`, with a new axis of length `num_classes`.
+
+    Examples:
+      >>> jax.nn.one_hot(jnp.array([2, 0, -1]), 3)
+      Array([[0., 0., 1.],
+             [1., 0., 0.],
+             [0., 0., 0.]], dtype=float32)
     """
     labels = index_array("one_hot", x) if is_host_integer(x) else widened(creation.asarray(x))
     if dtypes.is_integer(labels.dtype):

@@ -68,28 +68,77 @@ def _scaled(
 def zeros(
     key: Array, shape: Sequence[int], dtype: DTypeLike | None = None, out_sharding: Any = None
 ) -> Array:
-    """The initializer that gives zeros. It ignores the key."""
+    """Initializes an array with zeros. It is itself an initializer, so pass it without calling it.
+
+    Args:
+      key: a random key, which is ignored.
+      shape: the shape of the array.
+      dtype: the dtype of the array. The default is float32, or float64 with x64.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of zeros.
+
+    Examples:
+      >>> jax.nn.initializers.zeros(jax.random.key(0), (3,))
+      Array([0., 0., 0.], dtype=float32)
+    """
     return constant(0)(key, shape, dtype, out_sharding)
 
 
 def ones(
     key: Array, shape: Sequence[int], dtype: DTypeLike | None = None, out_sharding: Any = None
 ) -> Array:
-    """The initializer that gives ones. It ignores the key."""
+    """Initializes an array with ones. It is itself an initializer, so pass it without calling it.
+
+    Args:
+      key: a random key, which is ignored.
+      shape: the shape of the array.
+      dtype: the dtype of the array. The default is float32, or float64 with x64.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of ones.
+
+    Examples:
+      >>> jax.nn.initializers.ones(jax.random.key(0), (3,), "bfloat16")
+      Array([1, 1, 1], dtype=bfloat16)
+    """
     return constant(1)(key, shape, dtype, out_sharding)
 
 
 def constant(value: ArrayLike, dtype: DTypeLike | None = None) -> Initializer:
-    """An initializer that broadcasts `value`.
+    """Makes an initializer that fills an array with a given value.
 
-    >>> jax.nn.initializers.constant(7)(jax.random.key(0), (2,))
-    Array([7., 7.], dtype=float32)
+    Args:
+      value: a scalar, or an array that broadcasts to the shape.
+      dtype: the dtype that the initializer gives when it is not told one.
+
+    Returns:
+      A function `init(key, shape, dtype)`, which ignores the key.
+
+    Examples:
+      >>> jax.nn.initializers.constant(7)(jax.random.key(0), (2,))
+      Array([7., 7.], dtype=float32)
     """
     return _initializer(lambda _, shape, dtype: creation.full(shape, value, dtype), dtype)
 
 
 def uniform(scale: ArrayLike = 1e-2, dtype: DTypeLike | None = None) -> Initializer:
-    """An initializer of uniform samples from 0 up to `scale`."""
+    """Makes an initializer that draws uniformly from 0 up to `scale`.
+
+    Args:
+      scale: the upper bound. The lower is 0, and not `-scale`.
+      dtype: the dtype that the initializer gives when it is not told one.
+
+    Returns:
+      A function `init(key, shape, dtype)`.
+
+    Examples:
+      >>> weights = jax.nn.initializers.uniform(4.0)(jax.random.key(0), (100, 100))
+      >>> print(weights.min().round(), weights.max().round())
+      0.0 4.0
+    """
 
     def make(key: Array, shape: Shape, dtype: DType) -> Array:
         return _scaled(
@@ -100,7 +149,20 @@ def uniform(scale: ArrayLike = 1e-2, dtype: DTypeLike | None = None) -> Initiali
 
 
 def normal(stddev: ArrayLike = 1e-2, dtype: DTypeLike | None = None) -> Initializer:
-    """An initializer of normal samples with mean 0 and deviation `stddev`."""
+    """Makes an initializer that draws normal samples with mean 0.
+
+    Args:
+      stddev: their standard deviation, whatever the shape is.
+      dtype: the dtype that the initializer gives when it is not told one.
+
+    Returns:
+      A function `init(key, shape, dtype)`.
+
+    Examples:
+      >>> embeddings = jax.nn.initializers.normal(0.02)(jax.random.key(0), (1000, 64))
+      >>> print(embeddings.std().round(3))
+      0.02
+    """
 
     def make(key: Array, shape: Shape, dtype: DType) -> Array:
         return _scaled(gaussian.normal(key, shape, dtypes.accumulator(dtype)), stddev, dtype)
@@ -114,9 +176,24 @@ def truncated_normal(
     lower: ArrayLike = -2.0,
     upper: ArrayLike = 2.0,
 ) -> Initializer:
-    """An initializer of `stddev` times standard normal samples between `lower` and `upper`.
+    """Makes an initializer that draws normal samples without their tails.
 
-    The truncation leaves a deviation below `stddev`. `variance_scaling` makes up for that.
+    The truncation leaves a standard deviation below `stddev`. `variance_scaling` makes up for that,
+    and this does not.
+
+    Args:
+      stddev: the standard deviation before truncation.
+      dtype: the dtype that the initializer gives when it is not told one.
+      lower: the lower bound, in units of `stddev`.
+      upper: the upper bound, in units of `stddev`.
+
+    Returns:
+      A function `init(key, shape, dtype)`.
+
+    Examples:
+      >>> weights = jax.nn.initializers.truncated_normal(1.0)(jax.random.key(0), (300, 300))
+      >>> print(weights.max().round(1), weights.std().round(2))
+      2.0 0.88
     """
 
     def make(key: Array, shape: Shape, dtype: DType) -> Array:
@@ -188,14 +265,29 @@ def variance_scaling(
     batch_axis: AxisOrAxes = (),
     dtype: DTypeLike | None = None,
 ) -> Initializer:
-    """An initializer of samples with mean 0 and variance `scale / n`, real or complex.
+    """Makes an initializer whose variance shrinks as a layer gets wider.
+
+    It draws real or complex samples with mean 0 and variance `scale / n`, which keeps activations
+    from growing or fading through the layers. The Glorot, He and LeCun initializers are special
+    cases.
 
     Args:
-      mode: what `n` counts. "fan_in" is the inputs of a unit, "fan_out" its outputs, and
-        "fan_avg" and "fan_geo_avg" their arithmetic and geometric means.
+      scale: the variance before it is divided by `n`.
+      mode: what `n` counts. "fan_in" is the inputs of a unit, "fan_out" its outputs, and "fan_avg"
+        and "fan_geo_avg" their arithmetic and geometric means.
       distribution: "normal", "truncated_normal" or "uniform".
-      in_axis, out_axis: the axes of the input and of the output features.
+      in_axis: the axis, or axes, of the input features.
+      out_axis: the axis, or axes, of the output features.
       batch_axis: axes of independent weights. All that remain are a convolution's window.
+      dtype: the dtype that the initializer gives when it is not told one.
+
+    Returns:
+      A function `init(key, shape, dtype)`.
+
+    Examples:
+      >>> init = jax.nn.initializers.variance_scaling(4.0, "fan_in", "normal")
+      >>> print(init(jax.random.key(0), (100, 300)).std().round(2))  # sqrt(4 / 100)
+      0.2
     """
     for name, value, known in (
         ("mode", mode, _MODES),
@@ -240,9 +332,22 @@ lecun_uniform = _preset("lecun_uniform", 1.0, "fan_in", "uniform")
 def orthogonal(
     scale: ArrayLike = 1.0, column_axis: int = -1, dtype: DTypeLike | None = None
 ) -> Initializer:
-    """An initializer of `scale` times a random matrix with orthonormal columns, or else rows.
+    """Makes an initializer that draws a random matrix with orthonormal columns.
 
-    The columns lie along `column_axis`, and all other axes together number the rows.
+    If there are more columns than rows, the rows are orthonormal instead.
+
+    Args:
+      scale: a factor for the whole matrix.
+      column_axis: the axis that runs over the columns. All other axes together number the rows.
+      dtype: the dtype that the initializer gives when it is not told one.
+
+    Returns:
+      A function `init(key, shape, dtype)`.
+
+    Examples:
+      >>> w = jax.nn.initializers.orthogonal()(jax.random.key(0), (5, 2))
+      >>> print(jnp.allclose(w.T @ w, jnp.eye(2), atol=1e-5))
+      True
     """
 
     def make(key: Array, shape: Shape, dtype: DType) -> Array:

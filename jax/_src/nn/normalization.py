@@ -22,10 +22,25 @@ def standardize(
     *,
     algorithm: str = "fast",
 ) -> Array:
-    """`(x - mean) / sqrt(variance + epsilon)`, by default with the moments over `axis` and `where`.
+    """Shifts and scales an array to mean 0 and variance 1, as layer normalization does.
 
-    `algorithm` matters only if `mean` is given and `variance` is not. "stable" then takes the mean
-    of `(x - mean) ** 2`, and "fast" takes that of `x ** 2`, less `mean ** 2`.
+    Args:
+      x: an array.
+      axis: the axis or axes over which the mean and the variance are taken. It must be static.
+      mean: a mean to use in place of that of `x`.
+      variance: a variance to use in place of that of `x`.
+      epsilon: is added to the variance, so that a constant `x` is not divided by zero.
+      where: booleans that say which elements count towards the mean and the variance.
+      algorithm: matters only if `mean` is given and `variance` is not. "stable" then takes the mean
+        of `(x - mean) ** 2`, and "fast" takes that of `x ** 2`, less `mean ** 2`.
+
+    Returns:
+      `(x - mean) / sqrt(variance + epsilon)`.
+
+    Examples:
+      >>> jax.nn.standardize(jnp.array([[1.0, 3.0], [100.0, 500.0]])).round(3)
+      Array([[-1.,  1.],
+             [-1.,  1.]], dtype=float32)
     """
     if algorithm not in ("fast", "stable"):
         raise ValueError(f"Unknown algorithm {algorithm!r}. Expected 'fast' or 'stable'.")

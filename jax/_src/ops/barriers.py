@@ -23,10 +23,19 @@ T = TypeVar("T")
 
 
 def stop_gradient(x: T) -> T:
-    """The pytree `x`, whose derivatives count as zero.
+    """Returns its argument unchanged, but makes differentiation treat it as a constant.
 
-    >>> jax.grad(lambda x: x * jax.lax.stop_gradient(x))(3.0)
-    Array(3., dtype=float32, weak_type=True)
+    Args:
+      x: an array or a pytree.
+
+    Returns:
+      The values of `x`, whose derivatives are zero in both forward and reverse mode.
+
+    Examples:
+      >>> print(jax.grad(lambda x: x * x)(3.0))
+      6.0
+      >>> print(jax.grad(lambda x: x * jax.lax.stop_gradient(x))(3.0))
+      3.0
     """
     return tree.map(_stopped, x)
 

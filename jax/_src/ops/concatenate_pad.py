@@ -67,10 +67,20 @@ concatenate_p = Concatenate("concatenate")
 def pad(
     operand: ArrayLike, padding_value: ArrayLike, padding_config: Sequence[Sequence[int]]
 ) -> Array:
-    """Adds copies of a scalar around and between the elements.
+    """Adds copies of a scalar around and between the elements of an array.
 
-    `padding_config` has a triple (before, after, between) for each axis. A negative amount before
-    or after crops instead.
+    Args:
+      operand: the array to pad.
+      padding_value: a scalar of its dtype.
+      padding_config: a static triple `(before, after, between)` for each axis. A negative amount
+        before or after crops instead.
+
+    Returns:
+      The padded array.
+
+    Examples:
+      >>> jax.lax.pad(jnp.array([1, 2, 3]), 0, [(2, 0, 1)])
+      Array([0, 0, 1, 0, 2, 0, 3], dtype=int32)
     """
     return pad_p.bind(operand, padding_value, padding_config=padding_config)
 

@@ -109,19 +109,45 @@ def conv_general_dilated(
     preferred_element_type: DTypeLike | None = None,
     out_sharding: Any = None,
 ) -> Array:
-    """Slides the kernel `rhs`, without flipping it, over the spatial axes of `lhs`.
+    """Computes the convolution of a neural network, with any number of spatial axes.
+
+    The kernel slides over the input without being flipped, so in signal processing this is a
+    correlation, unlike `jnp.convolve`. All arguments but the two arrays must be static.
 
     Args:
-      padding: a pair (before, after) for each spatial axis, or a name that `padtype_to_pads` knows.
+      lhs: the input, by default of shape `[batch, features, *spatial]`.
+      rhs: the kernel, by default of shape `[output features, input features, *window]`.
+      window_strides: the step between windows, for each spatial axis.
+      padding: "VALID" for none, "SAME" or "SAME_LOWER" for the zeros that give
+        `ceil(extent / stride)` windows, or a pair `(before, after)` for each spatial axis.
       lhs_dilation: the spacing to which the input is spread, as in a transposed convolution.
-      rhs_dilation: the spacing to which the kernel is spread.
-      dimension_numbers: see `conv_dimension_numbers`.
-      feature_group_count: cuts the input and output features into groups that do not mix.
+      rhs_dilation: the spacing to which the kernel is spread, as in a dilated convolution.
+      dimension_numbers: the layouts of the input, the kernel and the result, such as
+        `("NHWC", "HWIO", "NHWC")`. N is the batch, C the features, I and O the kernel's input and
+        output features, and other letters are spatial axes. See `conv_dimension_numbers`.
+      feature_group_count: cuts the input and output features into groups that do not mix. A group
+        for each input feature makes a depthwise convolution.
       batch_group_count: cuts the batch into groups, each with its own part of the output features.
+      precision: how exactly an accelerator multiplies: a `Precision` or its name, or a pair of
+        them. The CPU is always exact.
+      preferred_element_type: the dtype of the result, by default that of the operands.
+      out_sharding: how the result is sharded along explicit mesh axes.
 
-    >>> x, kernel = jnp.array([[[1, 2, 3, 4]]]), jnp.array([[[1, 10]]])
-    >>> jax.lax.conv_general_dilated(x, kernel, (1,), "VALID")
-    Array([[[21, 32, 43]]], dtype=int32)
+    Returns:
+      An array that by default has the shape `[batch, output features, *positions]`.
+
+    Examples:
+      >>> x, kernel = jnp.array([[[1, 2, 3, 4]]]), jnp.array([[[1, 10]]])
+      >>> jax.lax.conv_general_dilated(x, kernel, (1,), "VALID")
+      Array([[[21, 32, 43]]], dtype=int32)
+
+      Eight images with their channels last, and 16 filters with a stride of 2:
+
+      >>> images, filters = jnp.ones((8, 32, 32, 3)), jnp.ones((5, 5, 3, 16))
+      >>> jax.lax.conv_general_dilated(
+      ...     images, filters, (2, 2), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
+      ... ).shape
+      (8, 16, 16, 16)
     """
     x, kernel = as_array(lhs), as_array(rhs)
     check_same_dtype(conv_general_dilated_p, [x.aval, kernel.aval])

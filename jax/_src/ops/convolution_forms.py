@@ -91,14 +91,30 @@ def conv_transpose(
     preferred_element_type: DTypeLike | None = None,
     use_consistent_padding: bool = False,
 ) -> Array:
-    """Convolves an input that is spread out by `strides`, and so undoes a convolution's shrinking.
+    """Convolves an input that is spread out by `strides`, which undoes a convolution's shrinking.
 
     Args:
+      lhs: the input, by default of shape `[batch, *spatial, features]`.
+      rhs: the kernel, by default of shape `[*window, input features, output features]`.
+      strides: the factor by which each spatial axis grows.
       padding: 'SAME' or 'VALID' is that of the convolution to undo. Amounts pad the spread input.
-      dimension_numbers: the default is ('N...C', '...IO', 'N...C').
+      rhs_dilation: the spacing to which the kernel is spread.
+      dimension_numbers: the layouts, as for `conv_general_dilated`. The default is
+        `("N...C", "...IO", "N...C")`.
       transpose_kernel: flips the kernel, and swaps its inputs and outputs. The result is then the
         gradient of the convolution with `rhs`.
+      precision: how exactly an accelerator multiplies: a `Precision` or its name, or a pair of
+        them. The CPU is always exact.
+      preferred_element_type: the dtype of the result, by default that of the operands.
       use_consistent_padding: takes amounts, too, as those of the convolution to undo.
+
+    Returns:
+      An array that by default has the shape `[batch, *spatial, output features]`.
+
+    Examples:
+      >>> x, kernel = jnp.array([1, 2, 3]).reshape(1, 3, 1), jnp.ones((2, 1, 1), int)
+      >>> jax.lax.conv_transpose(x, kernel, (2,), "VALID").ravel()
+      Array([1, 1, 2, 2, 3, 3], dtype=int32)
     """
     x, kernel = as_array(lhs), as_array(rhs)
     if dimension_numbers is None:

@@ -29,9 +29,28 @@ def dynamic_slice(
     *,
     allow_negative_indices: bool | Sequence[bool] = True,
 ) -> Array:
-    """The part of shape `slice_sizes` that starts at indices which may be traced.
+    """Takes a slice of a fixed shape, from a start that may be traced.
 
-    A negative start counts from the end. A start is then moved so that the part fits.
+    Under `jit`, `x[i : i + n]` fails for a traced `i`, since its length is not known. Here the
+    length is given separately. Unlike in NumPy, a slice that would run off the end is not
+    shortened: its start is moved so that it fits.
+
+    Args:
+      operand: the array to take from.
+      start_indices: an integer scalar for each axis, or a vector of them.
+      slice_sizes: the length along each axis, which must be static.
+      allow_negative_indices: whether a negative start counts from the end. If not, it is moved to
+        0.
+
+    Returns:
+      An array of the shape `slice_sizes`.
+
+    Examples:
+      >>> window = jax.jit(lambda x, start: jax.lax.dynamic_slice(x, (start,), (3,)))
+      >>> window(jnp.arange(6), 1)
+      Array([1, 2, 3], dtype=int32)
+      >>> window(jnp.arange(6), 5)  # The start is moved to 3.
+      Array([3, 4, 5], dtype=int32)
     """
     x, sizes = as_array(operand), shapes.as_shape(slice_sizes)
     starts = _start_indices(dynamic_slice_p, x, start_indices, sizes, allow_negative_indices)
@@ -45,7 +64,26 @@ def dynamic_update_slice(
     *,
     allow_negative_indices: bool | Sequence[bool] = True,
 ) -> Array:
-    """`operand` with `update` in the place that `dynamic_slice` would read."""
+    """Replaces a slice of an array, from a start that may be traced.
+
+    As in `dynamic_slice`, the start is moved so that the whole of `update` fits.
+
+    Args:
+      operand: the array to start from. It is not changed.
+      update: the new values, with the dtype and the number of axes of `operand`.
+      start_indices: an integer scalar for each axis, or a vector of them.
+      allow_negative_indices: whether a negative start counts from the end. If not, it is moved to
+        0.
+
+    Returns:
+      An array like `operand`, with `update` in it.
+
+    Examples:
+      >>> jax.lax.dynamic_update_slice(jnp.zeros(5, int), jnp.array([7, 8]), (1,))
+      Array([0, 7, 8, 0, 0], dtype=int32)
+      >>> jax.lax.dynamic_update_slice(jnp.zeros(5, int), jnp.array([7, 8]), (4,))
+      Array([0, 0, 0, 7, 8], dtype=int32)
+    """
     x, update = as_array(operand), as_array(update)
     starts = _start_indices(
         dynamic_update_slice_p, x, start_indices, update.shape, allow_negative_indices
@@ -61,7 +99,25 @@ def dynamic_slice_in_dim(
     *,
     allow_negative_indices: bool | Sequence[bool] = True,
 ) -> Array:
-    """`dynamic_slice` on one axis."""
+    """Takes a slice of a fixed length along one axis, from a start that may be traced.
+
+    Args:
+      operand: the array to take from.
+      start_index: an integer scalar. It is moved so that the slice fits.
+      slice_size: the length of the slice, which must be static.
+      axis: the axis to slice. The others are kept whole.
+      allow_negative_indices: whether a negative start counts from the end. If not, it is moved to
+        0.
+
+    Returns:
+      An array like `operand`, with the length `slice_size` along `axis`.
+
+    Examples:
+      >>> data = jnp.arange(8).reshape(4, 2)
+      >>> jax.lax.dynamic_slice_in_dim(data, 2, 2)  # The second batch of two rows.
+      Array([[4, 5],
+             [6, 7]], dtype=int32)
+    """
     x = as_array(operand)
     axis = shapes.as_axis(axis, x.ndim)
     starts, sizes = _on_axis(x, axis, start_index), shapes.replaced(x.shape, axis, slice_size)

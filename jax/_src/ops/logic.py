@@ -94,7 +94,22 @@ ge_p = Comparison("ge", np.greater_equal)
 
 
 def select(pred: ArrayLike, on_true: ArrayLike, on_false: ArrayLike) -> Array:
-    """Takes each element from `on_true` where `pred` holds, and otherwise from `on_false`."""
+    """Takes each element from one of two arrays, as a condition says.
+
+    Unlike `jnp.where`, it neither broadcasts the two arrays nor promotes their dtypes.
+
+    Args:
+      pred: booleans of the arrays' shape, or a scalar.
+      on_true: the elements for where `pred` holds.
+      on_false: the others, with the same shape and dtype.
+
+    Returns:
+      An array like `on_true`.
+
+    Examples:
+      >>> jax.lax.select(jnp.array([True, False]), jnp.array([1, 2]), jnp.array([10, 20]))
+      Array([ 1, 20], dtype=int32)
+    """
     return select_n_p.bind(pred, on_false, on_true)
 
 

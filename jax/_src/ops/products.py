@@ -60,14 +60,31 @@ def dot_general(
     out_sharding: Any = None,
     reduction_order: Any = None,
 ) -> Array:
-    """Multiplies two arrays, and sums over pairs of axes.
+    """Multiplies two arrays, and sums over pairs of their axes.
 
-    The result has the batch axes, then the other axes of `lhs`, then those of `rhs`.
+    `jnp.matmul`, `jnp.tensordot` and `jnp.einsum` are built on this, and are easier to read.
 
     Args:
-      dimension_numbers: `((lhs_contracting, rhs_contracting), (lhs_batch, rhs_batch))`.
-      precision: a `Precision` or its name, a pair of them, or an algorithm.
-      preferred_element_type: the dtype of the result.
+      lhs: the left array.
+      rhs: the right array.
+      dimension_numbers: `((lhs_contracting, rhs_contracting), (lhs_batch, rhs_batch))`, four static
+        sequences of axes. Contracting axes are paired and summed over. Batch axes are paired and
+        kept.
+      precision: a `Precision` or its name, a pair of them, or a `DotAlgorithm`.
+      preferred_element_type: the dtype of the result, by default that of the operands.
+      out_sharding: how the result is sharded along explicit mesh axes.
+      reduction_order: must be None.
+
+    Returns:
+      An array with the batch axes, then the other axes of `lhs`, then those of `rhs`.
+
+    Examples:
+      >>> a, b = jnp.array([[1, 2], [3, 4]]), jnp.array([[10, 0], [1, 1]])
+      >>> jax.lax.dot_general(a, b, (((1,), (0,)), ((), ())))  # a @ b
+      Array([[12,  2],
+             [34,  4]], dtype=int32)
+      >>> jax.lax.dot_general(a, b, (((1,), (1,)), ((0,), (0,))))  # Row times row.
+      Array([10,  7], dtype=int32)
     """
     check_reduction_order(reduction_order)
     x, y = as_array(lhs), as_array(rhs)

@@ -26,10 +26,22 @@ _FEWEST_FOR_KERNEL = 32
 
 
 def sort(operand: Any, dimension: int = -1, is_stable: bool = True, num_keys: int = 1) -> Any:
-    """Sorts an array, or several arrays of one shape by the first `num_keys` of them.
+    """Sorts an array, or several arrays together, in ascending order.
 
-    NaN comes last, and the two zeros are equal. Complex numbers are in lexicographic order. The
-    sort is stable whatever `is_stable` says.
+    NaN comes last, and the two zeros are equal. Complex numbers are in lexicographic order.
+
+    Args:
+      operand: an array, or a sequence of arrays of one shape, which are all put in the same order.
+      dimension: the axis to sort along.
+      is_stable: has no effect. Equal elements always keep their order.
+      num_keys: how many of the arrays decide the order. Each breaks the ties of those before it.
+
+    Returns:
+      The sorted array, or a sequence with one for each operand.
+
+    Examples:
+      >>> print(*jax.lax.sort((jnp.array([2, 1, 2]), jnp.array([30, 20, 10])), num_keys=2))
+      [1 2 2] [20 10 30]
     """
     is_sequence = isinstance(operand, Sequence)
     arrays = [as_array(x) for x in (operand if is_sequence else [operand])]
@@ -210,13 +222,24 @@ sort_p = Sort("sort")
 
 
 def top_k(operand: ArrayLike, k: int, *, axis: int = -1, is_stable: bool = True) -> list[Array]:
-    """The `k` largest elements along `axis`, from the largest down, and their int32 positions.
+    """Finds the `k` largest elements along an axis, and their positions.
 
-    Equal elements keep their order, whatever `is_stable` says. 0 is larger than -0, and NaN counts
-    as larger or smaller than any number by its sign.
+    0 is larger than -0, and NaN counts as larger or smaller than any number by its sign.
 
-    >>> jax.lax.top_k(jnp.array([3, 9, 1, 9]), 2)
-    [Array([9, 9], dtype=int32), Array([1, 3], dtype=int32)]
+    Args:
+      operand: an array of real numbers.
+      k: how many to take. It must be static, and at most the length of the axis.
+      axis: the axis to search along.
+      is_stable: has no effect. Equal elements always keep their order.
+
+    Returns:
+      The values, from the largest down, and their int32 positions. Both have the length `k` along
+      `axis`.
+
+    Examples:
+      >>> values, positions = jax.lax.top_k(jnp.array([3, 9, 1, 9, 5]), 3)
+      >>> print(values, positions)
+      [9 9 5] [1 3 4]
     """
     x = as_array(operand)
     if x.ndim == 0:

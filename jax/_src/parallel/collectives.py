@@ -88,7 +88,19 @@ def axis_size(axis_name: Any) -> int:
 
 
 def axis_index(axis_name: Any) -> Array:
-    """This position along a named axis. Of several, the last varies fastest."""
+    """Returns the number of the current position along a named axis.
+
+    Args:
+      axis_name: the name of an axis of `vmap`, `pmap` or `shard_map`. Of a tuple of names, the last
+        varies fastest.
+
+    Returns:
+      An integer scalar, from 0 up.
+
+    Examples:
+      >>> jax.vmap(lambda x: x + jax.lax.axis_index("i"), axis_name="i")(jnp.full(3, 10))
+      Array([10, 11, 12], dtype=int32)
+    """
     if not (teams := _teams(axis_name)):
         return as_array(0)
     first, *others = teams
@@ -100,13 +112,23 @@ def axis_index(axis_name: Any) -> Array:
 
 
 def psum(x: Any, axis_name: Any, *, axis_index_groups: Groups = None) -> Any:
-    """Sums the pytree `x` along named axes. Booleans are counted.
+    """Sums a value over all positions along a named axis, and gives each of them the total.
+
+    A position is a device under `shard_map` and `pmap`, and an example under `vmap`.
 
     Args:
-      axis_index_groups: lists of positions, all of one length. Each list sums on its own.
+      x: an array or a pytree. Booleans are counted.
+      axis_name: the name of an axis of `vmap`, `pmap` or `shard_map`, or a tuple of such names.
+      axis_index_groups: lists of positions along the axis, all of one length. Each list then
+        communicates on its own.
 
-    >>> jax.vmap(lambda x: x / jax.lax.psum(x, "i"), axis_name="i")(jnp.array([1.0, 3.0]))
-    Array([0.25, 0.75], dtype=float32)
+    Returns:
+      The sum, which has the structure and the shapes of `x`.
+
+    Examples:
+      >>> share = lambda x: x / jax.lax.psum(x, "i")
+      >>> jax.vmap(share, axis_name="i")(jnp.array([1.0, 3.0]))
+      Array([0.25, 0.75], dtype=float32)
     """
     teams = _teams(axis_name, axis_index_groups)
 
@@ -122,7 +144,24 @@ def psum(x: Any, axis_name: Any, *, axis_index_groups: Groups = None) -> Any:
 
 
 def pmean(x: Any, axis_name: Any, *, axis_index_groups: Groups = None) -> Any:
-    """Averages the pytree `x` along named axes."""
+    """Averages a value over all positions along a named axis.
+
+    In data-parallel training, this combines the gradients that the devices have computed.
+
+    Args:
+      x: an array or a pytree.
+      axis_name: the name of an axis of `vmap`, `pmap` or `shard_map`, or a tuple of such names.
+      axis_index_groups: lists of positions along the axis, all of one length. Each list then
+        communicates on its own.
+
+    Returns:
+      The mean, the same at every position, with the structure and the shapes of `x`.
+
+    Examples:
+      >>> centre = lambda x: x - jax.lax.pmean(x, "batch")
+      >>> jax.vmap(centre, axis_name="batch")(jnp.array([1.0, 2.0, 6.0]))
+      Array([-2., -1.,  3.], dtype=float32)
+    """
     teams = _teams(axis_name, axis_index_groups)
 
     def mean(leaf: Array) -> Array:
@@ -135,7 +174,21 @@ def pmean(x: Any, axis_name: Any, *, axis_index_groups: Groups = None) -> Any:
 
 
 def pmax(x: Any, axis_name: Any, *, axis_index_groups: Groups = None) -> Any:
-    """The maximum of the pytree `x` along named axes."""
+    """Takes the elementwise maximum of a value over all positions along a named axis.
+
+    Args:
+      x: an array or a pytree.
+      axis_name: the name of an axis of `vmap`, `pmap` or `shard_map`, or a tuple of such names.
+      axis_index_groups: lists of positions along the axis, all of one length. Each list then
+        communicates on its own.
+
+    Returns:
+      The maximum, the same at every position, with the structure and the shapes of `x`.
+
+    Examples:
+      >>> jax.vmap(lambda x: jax.lax.pmax(x, "i"), axis_name="i")(jnp.array([1, 7, 3]))
+      Array([7, 7, 7], dtype=int32)
+    """
     teams = _teams(axis_name, axis_index_groups)
     return _each(lambda leaf: _reduce(collectives.pmax_p, leaf, teams), x)
 
@@ -155,11 +208,27 @@ def all_gather(
     tiled: bool = False,
     to: str = "varying",
 ) -> Any:
-    """Gives each position the values of all, stacked along `axis`, or if `tiled`, concatenated.
+    """Gives each position along a named axis the values of all positions.
 
     Args:
-      to: with "invarying", the result's type says that all positions agree. With "reduced",
-        the gradient by it is also unreduced.
+      x: an array or a pytree.
+      axis_name: the name of an axis of `vmap`, `pmap` or `shard_map`, or a tuple of such names.
+      axis_index_groups: lists of positions along the axis, all of one length. Each list then
+        communicates on its own.
+      axis: the axis of the result along which the values lie.
+      tiled: whether they are concatenated along an axis that `x` has, and not stacked along a new
+        one.
+      to: what the result's type says under `shard_map`. With "varying" it may differ between
+        positions. With "invarying", all positions agree. With "reduced", the gradient with respect
+        to it is also unreduced.
+
+    Returns:
+      The values of all positions, in order.
+
+    Examples:
+      >>> jax.vmap(lambda x: jax.lax.all_gather(x, "i"), axis_name="i")(jnp.array([4, 5]))
+      Array([[4, 5],
+             [4, 5]], dtype=int32)
     """
     if to != "varying" and (to not in ("invarying", "reduced") or axis_index_groups is not None):
         raise ValueError(
@@ -199,7 +268,24 @@ def psum_scatter(
     axis_index_groups: Groups = None,
     tiled: bool = False,
 ) -> Any:
-    """Like `psum`, but each position keeps only its own slice, or if `tiled` block, of the sum."""
+    """Sums a value along a named axis, and gives each position only its own slice of the sum.
+
+    Args:
+      x: an array or a pytree.
+      axis_name: the name of an axis of `vmap`, `pmap` or `shard_map`, or a tuple of such names.
+      scatter_dimension: the axis of `x` that has a slice for each position.
+      axis_index_groups: lists of positions along the axis, all of one length. Each list then
+        communicates on its own.
+      tiled: whether that axis is cut into equal blocks and kept, and not removed.
+
+    Returns:
+      This position's slice or block of what `psum` would give.
+
+    Examples:
+      >>> column_sum = lambda row: jax.lax.psum_scatter(row, "i")
+      >>> jax.vmap(column_sum, axis_name="i")(jnp.array([[1, 2], [10, 20]]))
+      Array([11, 22], dtype=int32)
+    """
     teams = _teams(axis_name, axis_index_groups)
 
     def scatter(leaf: Array) -> Array:
@@ -237,9 +323,26 @@ def all_to_all(
     axis_index_groups: Groups = None,
     tiled: bool = False,
 ) -> Any:
-    """Each position sends every other a slice along `split_axis`, and stacks those that it gets.
+    """Sends a different slice to each position along a named axis, and collects one from each.
 
-    They are stacked along `concat_axis` of the result. If `tiled`, blocks are cut and concatenated.
+    Args:
+      x: an array or a pytree.
+      axis_name: the name of an axis of `vmap`, `pmap` or `shard_map`, or a tuple of such names.
+      split_axis: the axis of `x` that has a slice for each position.
+      concat_axis: the axis of the result along which the slices that arrive are stacked.
+      axis_index_groups: lists of positions along the axis, all of one length. Each list then
+        communicates on its own.
+      tiled: whether equal blocks are cut and concatenated in place of single slices. The length of
+        `split_axis` may then be any multiple of the number of positions.
+
+    Returns:
+      What the positions sent to this one, in their order.
+
+    Examples:
+      >>> exchange = lambda row: jax.lax.all_to_all(row, "i", 0, 0)
+      >>> jax.vmap(exchange, axis_name="i")(jnp.array([[1, 2], [3, 4]]))
+      Array([[1, 3],
+             [2, 4]], dtype=int32)
     """
     team = _one_team("all_to_all", axis_name, axis_index_groups)
 
@@ -261,7 +364,21 @@ def pswapaxes(x: Any, axis_name: Any, axis: int, *, axis_index_groups: Groups = 
 
 
 def ppermute(x: Any, axis_name: Any, perm: Sequence[tuple[int, int]]) -> Any:
-    """Sends `x` along pairs (source, destination). A position that is sent nothing gets zeros."""
+    """Sends a value from some positions along a named axis to others.
+
+    Args:
+      x: an array or a pytree.
+      axis_name: the name of an axis of `vmap`, `pmap` or `shard_map`, or a tuple of such names.
+      perm: static pairs `(source, destination)`. No two have the same source or destination.
+
+    Returns:
+      The value that was sent to this position, or zeros if none was.
+
+    Examples:
+      >>> ring = [(0, 1), (1, 2), (2, 0)]
+      >>> jax.vmap(lambda x: jax.lax.ppermute(x, "i", ring), axis_name="i")(jnp.array([7, 8, 9]))
+      Array([9, 7, 8], dtype=int32)
+    """
     team = _one_team("ppermute", axis_name)
     pairs = tuple((operator.index(a) % team.size, operator.index(b) % team.size) for a, b in perm)
     if any(len({pair[side] for pair in pairs}) != len(pairs) for side in (0, 1)):

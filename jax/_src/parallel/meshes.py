@@ -30,10 +30,21 @@ def make_mesh(
     *,
     devices: Sequence[Any] | None = None,
 ) -> Mesh:
-    """A mesh of the first devices. Its axes are explicit, unless `axis_types` says otherwise.
+    """Arranges devices in a grid with named axes, over which arrays can be sharded.
 
-    >>> jax.make_mesh((1,), ("data",))
-    Mesh('data': 1, axis_types=(Explicit,))
+    Args:
+      axis_sizes: the shape of the grid. It takes the first so many devices.
+      axis_names: a name for each axis, by which `PartitionSpec`s and collectives refer to it.
+      axis_types: a `jax.sharding.AxisType` for each axis. By default all are `Explicit`, so that an
+        array's type says how it is sharded. Along an `Auto` axis, the compiler decides.
+      devices: the devices to take from. By default, `jax.devices()`.
+
+    Returns:
+      A `jax.sharding.Mesh`.
+
+    Examples:
+      >>> jax.make_mesh((1, 1), ("data", "model"))
+      Mesh('data': 1, 'model': 1, axis_types=(Explicit, Explicit))
     """
     available = list(backends.devices() if devices is None else devices)
     count = math.prod(axis_sizes)
@@ -102,9 +113,19 @@ def create_hybrid_device_mesh(
 
 
 class set_mesh:  # noqa: N801
-    """Makes `mesh` the current thread's, from now on, or as a context manager, for a block.
+    """Makes a mesh the current one of this thread, from now on or for a `with` block.
 
-    Computations that nothing else places run on it, and a bare `PartitionSpec` refers to it.
+    Computations that nothing else places run on it, and a bare `PartitionSpec` refers to it. It
+    cannot be set inside a traced function.
+
+    Args:
+      mesh: a `jax.sharding.Mesh`, or None for no mesh.
+
+    Examples:
+      >>> with jax.set_mesh(jax.make_mesh((1,), ("data",))):
+      ...     x = jax.device_put(jnp.zeros((4, 2)), jax.P("data", None))
+      >>> print(jax.typeof(x))
+      float32[4@data,2]
     """
 
     def __init__(self, mesh: Mesh | None) -> None:

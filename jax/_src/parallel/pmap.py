@@ -38,15 +38,30 @@ def pmap(
     axis_size: int | None = None,
     donate_argnums: int | Iterable[int] = (),
 ) -> Callable[..., Any]:
-    """Like `vmap`, but each example runs on a device of its own. It is compiled.
+    """Maps a function over an axis like `vmap`, but runs each example on a device of its own.
 
-    With several processes, each passes and gets only the examples of its own devices.
+    The function is compiled, as by `jit`. The mapped axis can be no longer than the number of
+    devices. With several processes, each passes and gets only the examples of its own devices.
+    `jax.shard_map` does the same job on a mesh of any shape.
 
     Args:
+      fun: the function of one example.
+      axis_name: a name for the mapped axis, by which collectives refer to it.
+      in_axes: the axis to map over, for all positional arguments or for each, as for `jax.vmap`.
+      out_axes: where the mapped axis goes in the results.
       static_broadcasted_argnums: the positions of arguments that are hashable Python values.
       devices: those to run on. By default, the first few of `backend`.
+      backend: the name of the platform to run on.
       axis_size: the number of examples in all processes together, which is checked.
-      donate_argnums: as for `jit`.
+      donate_argnums: the positions of arguments whose memory may be reused, as for `jax.jit`.
+
+    Returns:
+      A function whose mapped arguments and results have an axis for the devices.
+
+    Examples:
+      >>> batches = jnp.array([[1.0, 2.0, 6.0]])  # One row for each device.
+      >>> print(jax.pmap(lambda x: jax.lax.pmean(x.mean(), "devices"), "devices")(batches))
+      [3.]
     """
     arguments.check_callable(fun, "pmap")
     return PmapFunction(

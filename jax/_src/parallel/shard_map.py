@@ -36,21 +36,38 @@ def shard_map(
     axis_names: Iterable[AxisName] = frozenset(),
     check_vma: bool = True,
 ) -> Any:
-    """Runs `f` on each device of a mesh, on that device's part of the arguments.
+    """Runs a function on each device of a mesh, on that device's part of the arguments.
 
-    Inside, collectives such as `lax.psum` communicate along the mesh's axes. Each call traces `f`
-    again, so use `jit` around it for speed. Without `f`, this returns a decorator.
+    With `jit` alone, you write code for whole arrays and the compiler decides what devices send
+    each other. Here you write the code of one device, and communicate with collectives such as
+    `jax.lax.psum`. Unlike under `vmap`, a part keeps all axes of its array, and only gets shorter.
+    Each call traces `f` again, so use `jit` around it for speed.
 
     Args:
+      f: the function of one device's parts. Without it, this returns a decorator.
       out_specs: a pytree prefix of `PartitionSpec`s, which say how results are joined. Along an
         axis that a spec leaves out, all devices must give the same.
-      in_specs: likewise, how the arguments are cut. None passes an argument as it is. On explicit
+      in_specs: likewise, how the arguments are split. None passes an argument as it is. On explicit
         axes it must be what their types say, which is the default. Of a ref, each device reads and
         writes its own part.
-      mesh: by default, the one from `jax.set_mesh`.
+      mesh: the devices to run on. By default, the mesh from `jax.set_mesh`.
       axis_names: the axes to map over, by default all. The compiler keeps the others.
       check_vma: whether types record along which axes a value varies. Then `out_specs` is checked,
         and the gradient by a value that does not vary is summed over the devices.
+
+    Returns:
+      A function of whole arrays.
+
+    Examples:
+      Each device sums its own part, and `psum` adds those sums. With more devices, only the mesh
+      changes:
+
+      >>> mesh = jax.make_mesh((1,), ("data",))
+      >>> @jax.shard_map(mesh=mesh, in_specs=jax.P("data"), out_specs=jax.P())
+      ... def total(part):
+      ...     return jax.lax.psum(part.sum(), "data")
+      >>> print(total(jax.device_put(jnp.arange(8), jax.NamedSharding(mesh, jax.P("data")))))
+      28
     """
     if f is None:
         return functools.partial(

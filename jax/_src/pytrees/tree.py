@@ -31,34 +31,104 @@ _NO_INITIALIZER: Any = object()
 
 
 def flatten(tree: Any, is_leaf: IsLeaf = None) -> tuple[list[Any], PyTreeDef]:
-    """The leaves of `tree`, from left to right with dicts sorted by key, and its structure.
+    """Takes a pytree apart into a list of its leaves and its structure.
 
-    >>> jax.tree.flatten({"b": 1, "a": (2, None)})
-    ([2, 1], PyTreeDef({'a': (*, None), 'b': *}))
+    Args:
+      tree: a pytree.
+      is_leaf: a function that is asked about each node, and returns True to treat it as a leaf.
+
+    Returns:
+      `(leaves, treedef)`. The leaves go from left to right, with dicts sorted by key. `unflatten`
+      puts the two together again.
+
+    Examples:
+      >>> jax.tree.flatten({"b": 1, "a": (2, None)})
+      ([2, 1], PyTreeDef({'a': (*, None), 'b': *}))
     """
     return native.flatten(tree, is_leaf)
 
 
 def unflatten(treedef: PyTreeDef, leaves: Iterable[Any]) -> Any:
-    """The inverse of `flatten`."""
+    """Builds a pytree from a structure and leaves, and so undoes `flatten`.
+
+    Args:
+      treedef: the structure, as `flatten` or `structure` returns it.
+      leaves: an iterable with one value for each of its leaves.
+
+    Returns:
+      A pytree of that structure.
+
+    Examples:
+      >>> leaves, treedef = jax.tree.flatten({"a": 1, "b": (2, 3)})
+      >>> jax.tree.unflatten(treedef, ["x", "y", "z"])
+      {'a': 'x', 'b': ('y', 'z')}
+    """
     return treedef.unflatten(leaves)
 
 
 def leaves(tree: Any, is_leaf: IsLeaf = None) -> list[Any]:
-    """The leaves of `tree`. None is a node without children, not a leaf."""
+    """Lists the leaves of a pytree.
+
+    Args:
+      tree: a pytree.
+      is_leaf: a function that is asked about each node, and returns True to treat it as a leaf.
+
+    Returns:
+      A list, from left to right, with dicts sorted by key. None is a node without children, so it
+      is not listed.
+
+    Examples:
+      >>> params = {"w": jnp.ones((3, 4)), "b": jnp.ones(4), "scale": None}
+      >>> sum(x.size for x in jax.tree.leaves(params))
+      16
+    """
     return native.flatten(tree, is_leaf)[0]
 
 
 def structure(tree: Any, is_leaf: IsLeaf = None) -> PyTreeDef:
-    """The structure of `tree`, without its leaves."""
+    """Returns the structure of a pytree, without its leaves.
+
+    Args:
+      tree: a pytree.
+      is_leaf: a function that is asked about each node, and returns True to treat it as a leaf.
+
+    Returns:
+      A `PyTreeDef`, which can be compared and hashed.
+
+    Examples:
+      >>> jax.tree.structure({"a": 1, "b": [2, 3]})
+      PyTreeDef({'a': *, 'b': [*, *]})
+      >>> jax.tree.structure([1, 2]) == jax.tree.structure((1, 2))
+      False
+    """
     return native.flatten(tree, is_leaf)[1]
 
 
 def map(f: Callable[..., Any], tree: Any, *rest: Any, is_leaf: IsLeaf = None) -> Any:
-    """Applies `f` to each leaf of `tree`, and to what the other trees hold in the same place.
+    """Applies a function to each leaf of a pytree, and keeps the structure.
 
-    >>> jax.tree.map(lambda x, y: x + y, [1, (2,)], [10, (20,)])
-    [11, (22,)]
+    A pytree is any nesting of lists, tuples, dicts and registered classes. Everything else in it is
+    a leaf, except None, which is a node without children.
+
+    Args:
+      f: a function with one argument for each tree.
+      tree: the pytree whose structure the result has.
+      *rest: more pytrees with that structure. Where `tree` has a leaf they may have a whole
+        subtree, which `f` then gets.
+      is_leaf: a function that is asked about each node, and returns True to treat it as a leaf.
+
+    Returns:
+      A pytree with the results of `f` as its leaves.
+
+    Examples:
+      >>> jax.tree.map(lambda x: x + 1, {"a": 1, "b": [2, None]})
+      {'a': 2, 'b': [3, None]}
+
+      A step of gradient descent combines two trees:
+
+      >>> params, gradients = {"b": 1.0, "w": 4.0}, {"b": -2.0, "w": 1.0}
+      >>> jax.tree.map(lambda p, g: p - 0.5 * g, params, gradients)
+      {'b': 2.0, 'w': 3.5}
     """
     first, treedef = native.flatten(tree, is_leaf)
     others = [_flatten_up_to(treedef, other) for other in rest]
@@ -66,10 +136,20 @@ def map(f: Callable[..., Any], tree: Any, *rest: Any, is_leaf: IsLeaf = None) ->
 
 
 def broadcast(prefix_tree: Any, full_tree: Any, is_leaf: IsLeaf = None) -> Any:
-    """A tree like `full_tree`, in which each leaf is that of `prefix_tree` above it.
+    """Repeats each leaf of a shallow pytree over the matching subtree of a deeper one.
 
-    >>> jax.tree.broadcast([1, 2], [(0, 0), {"a": 0}])
-    [(1, 1), {'a': 2}]
+    Args:
+      prefix_tree: a pytree prefix of `full_tree`: it has the same nodes, but may have a leaf in
+        place of any subtree.
+      full_tree: the pytree whose structure the result has.
+      is_leaf: a function that is asked about each node, and returns True to treat it as a leaf.
+
+    Returns:
+      A tree like `full_tree`, in which each leaf is that of `prefix_tree` above it.
+
+    Examples:
+      >>> jax.tree.broadcast([1, 2], [(0, 0), {"a": 0}])
+      [(1, 1), {'a': 2}]
     """
     values, prefix = flatten(prefix_tree, is_leaf)
     pairs = zip(values, _flatten_up_to(prefix, full_tree), strict=True)
@@ -82,7 +162,21 @@ def reduce(
     initializer: Any = _NO_INITIALIZER,
     is_leaf: IsLeaf = None,
 ) -> Any:
-    """Folds the leaves of `tree` from left to right."""
+    """Combines the leaves of a pytree from left to right, as `functools.reduce` does.
+
+    Args:
+      function: takes the result so far and the next leaf, and returns the new result.
+      tree: a pytree.
+      initializer: the value to start from. By default, the first leaf.
+      is_leaf: a function that is asked about each node, and returns True to treat it as a leaf.
+
+    Returns:
+      The result after the last leaf.
+
+    Examples:
+      >>> jax.tree.reduce(lambda total, x: total + x**2, {"a": 1, "b": [2, 3]}, 0)
+      14
+    """
     if initializer is _NO_INITIALIZER:
         return functools.reduce(function, leaves(tree, is_leaf))
     return functools.reduce(function, leaves(tree, is_leaf), initializer)
@@ -109,7 +203,20 @@ def reduce_associative(
 
 
 def all(tree: Any, *, is_leaf: IsLeaf = None) -> bool:
-    """Whether every leaf is true."""
+    """Tells whether every leaf of a pytree is true.
+
+    Args:
+      tree: a pytree whose leaves have truth values, such as booleans or scalar arrays.
+      is_leaf: a function that is asked about each node, and returns True to treat it as a leaf.
+
+    Returns:
+      A Python bool, so under `jit` the leaves cannot be traced.
+
+    Examples:
+      >>> gradients = {"w": jnp.array([1.0, jnp.nan]), "b": jnp.zeros(2)}
+      >>> jax.tree.all(jax.tree.map(lambda g: jnp.isfinite(g).all(), gradients))
+      False
+    """
     return builtins.all(leaves(tree, is_leaf))
 
 
@@ -122,8 +229,19 @@ def transpose(
 ) -> Any:
     """Turns an outer tree of inner trees into an inner tree of outer trees.
 
-    Without `inner_treedef`, that of the first inner tree is taken. `pytree` is another name for the
-    third argument.
+    Args:
+      outer_treedef: the structure of the outer tree.
+      inner_treedef: the structure of each inner tree. With None, that of the first is taken.
+      pytree_to_transpose: the tree of trees.
+      pytree: another name for `pytree_to_transpose`.
+
+    Returns:
+      A pytree with the inner structure on the outside.
+
+    Examples:
+      >>> steps = [{"loss": 9, "time": 1}, {"loss": 4, "time": 2}]
+      >>> jax.tree.transpose(jax.tree.structure([0, 0]), None, steps)
+      {'loss': [9, 4], 'time': [1, 2]}
     """
     if (pytree is _NO_INITIALIZER) == (pytree_to_transpose is _NO_INITIALIZER):
         raise TypeError("tree.transpose takes exactly one tree to transpose.")
@@ -141,9 +259,20 @@ def transpose(
 def flatten_with_path(
     tree: Any, is_leaf: IsLeaf = None, is_leaf_takes_path: bool = False
 ) -> tuple[list[tuple[KeyPath[Any], Any]], PyTreeDef]:
-    """Like `flatten`, with each leaf as a pair (path, leaf).
+    """Takes a pytree apart like `flatten`, and gives the path to each leaf too.
 
-    With `is_leaf_takes_path`, `is_leaf` is called with the path first.
+    Args:
+      tree: a pytree.
+      is_leaf: a function that is asked about each node, and returns True to treat it as a leaf.
+      is_leaf_takes_path: whether `is_leaf` is called with the path first, as `is_leaf(path, node)`.
+
+    Returns:
+      `(pairs, treedef)`, with a pair `(path, leaf)` for each leaf. A path is a tuple of keys, from
+      the root down.
+
+    Examples:
+      >>> jax.tree.flatten_with_path({"a": [7]})
+      ([((DictKey(key='a'), SequenceKey(idx=0)), 7)], PyTreeDef({'a': [*]}))
     """
     test = is_leaf if is_leaf is None or is_leaf_takes_path else lambda _, node: is_leaf(node)
     return native.flatten_with_path(tree, test, position_key, dict_key, child_keys)
@@ -152,7 +281,22 @@ def flatten_with_path(
 def leaves_with_path(
     tree: Any, is_leaf: IsLeaf = None, is_leaf_takes_path: bool = False
 ) -> list[tuple[KeyPath[Any], Any]]:
-    """The pairs (path, leaf) of `tree`."""
+    """Lists the leaves of a pytree, each with the path that leads to it.
+
+    Args:
+      tree: a pytree.
+      is_leaf: a function that is asked about each node, and returns True to treat it as a leaf.
+      is_leaf_takes_path: whether `is_leaf` is called with the path first, as `is_leaf(path, node)`.
+
+    Returns:
+      A list of pairs `(path, leaf)`. A path is a tuple of keys, from the root down.
+
+    Examples:
+      >>> for path, leaf in jax.tree.leaves_with_path({"layers": [jnp.ones((2, 3)), jnp.ones(3)]}):
+      ...     print(jax.tree_util.keystr(path), leaf.shape)
+      ['layers'][0] (2, 3)
+      ['layers'][1] (3,)
+    """
     return flatten_with_path(tree, is_leaf, is_leaf_takes_path)[0]
 
 
@@ -163,7 +307,24 @@ def map_with_path(
     is_leaf: IsLeaf = None,
     is_leaf_takes_path: bool = False,
 ) -> Any:
-    """Like `map`, with the leaf's path as the first argument of `f`."""
+    """Applies a function to each leaf of a pytree, and tells it where the leaf is.
+
+    Args:
+      f: a function of the path, the leaf, and what each of `rest` holds in that place. A path is a
+        tuple of keys, which `jax.tree_util.keystr` turns into text.
+      tree: a pytree.
+      *rest: more pytrees with the structure of `tree`.
+      is_leaf: a function that is asked about each node, and returns True to treat it as a leaf.
+      is_leaf_takes_path: whether `is_leaf` is called with the path first, as `is_leaf(path, node)`.
+
+    Returns:
+      A pytree with the results of `f` as its leaves.
+
+    Examples:
+      >>> zero_biases = lambda path, x: 0 if path[-1].key == "bias" else x
+      >>> jax.tree.map_with_path(zero_biases, {"layer": {"bias": 1, "weight": 2}})
+      {'layer': {'bias': 0, 'weight': 2}}
+    """
     pairs, treedef = flatten_with_path(tree, is_leaf, is_leaf_takes_path)
     others = [_flatten_up_to(treedef, other) for other in rest]
     return treedef.unflatten([f(*pair, *more) for pair, *more in zip(pairs, *others, strict=True)])
@@ -202,7 +363,21 @@ def static(**kwargs: Any) -> Any:
 
 
 def keystr(keys: KeyPath[Any], *, simple: bool = False, separator: str = "") -> str:
-    """A path as text, such as `['layers'][0].weight`. `simple` leaves out the punctuation."""
+    """Writes the path to a leaf as text.
+
+    Args:
+      keys: a path, as `jax.tree.leaves_with_path` gives it.
+      simple: whether to leave out the brackets, quotes and dots.
+      separator: the text to put between keys.
+
+    Returns:
+      A string, such as `['layers'][0].weight`.
+
+    Examples:
+      >>> [(path, _)] = jax.tree.leaves_with_path({"layers": [5]})
+      >>> jax.tree_util.keystr(path), jax.tree_util.keystr(path, simple=True, separator="/")
+      ("['layers'][0]", 'layers/0')
+    """
     return separator.join(_bare(key) if simple else str(key) for key in keys)
 
 

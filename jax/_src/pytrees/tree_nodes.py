@@ -71,13 +71,29 @@ def register_pytree_node(
     unflatten_func: Unflatten,
     flatten_with_keys_func: Flatten | None = None,
 ) -> None:
-    """Makes instances of `nodetype` containers that transformations look inside.
+    """Makes instances of a class containers that `jit`, `grad` and `jax.tree` look inside.
+
+    Transformations rebuild an instance with other children, which may be tracers or any other
+    object. So `unflatten_func` should not check or convert them. For a dataclass,
+    `register_dataclass` is shorter.
 
     Args:
       nodetype: the class. Its subclasses are not affected.
-      flatten_func: takes an instance, and returns its children and any other, static, data.
+      flatten_func: takes an instance, and returns a pair of its children and any other, static,
+        data. That data should be hashable, and `jit` compiles again when it changes.
       unflatten_func: takes that data and the children, and returns an instance.
       flatten_with_keys_func: like `flatten_func`, but each child is a pair (key, child).
+
+    Examples:
+      >>> class Length:
+      ...     def __init__(self, value, unit):
+      ...         self.value, self.unit = value, unit
+      >>> jax.tree_util.register_pytree_node(
+      ...     Length, lambda x: ([x.value], x.unit), lambda unit, children: Length(*children, unit)
+      ... )
+      >>> gradient = jax.grad(lambda x: x.value**2)(Length(3.0, "m"))
+      >>> print(gradient.value, gradient.unit)
+      6.0 m
     """
     if nodetype in native.pytree_registry or nodetype in _BUILT_IN:
         raise ValueError(f"Duplicate custom PyTreeDef type registration for {nodetype}.")
@@ -87,7 +103,28 @@ def register_pytree_node(
 
 
 def register_pytree_node_class(cls: C) -> C:
-    """Registers a class that has `tree_flatten` and the class method `tree_unflatten`."""
+    """Registers a class as a pytree node through two of its methods. Use it as a decorator.
+
+    Args:
+      cls: a class whose method `tree_flatten()` returns `(children, static_data)`, and whose class
+        method `tree_unflatten(static_data, children)` returns an instance.
+
+    Returns:
+      `cls` itself.
+
+    Examples:
+      >>> @jax.tree_util.register_pytree_node_class
+      ... class Interval:
+      ...     def __init__(self, low, high):
+      ...         self.low, self.high = low, high
+      ...     def tree_flatten(self):
+      ...         return (self.low, self.high), None
+      ...     @classmethod
+      ...     def tree_unflatten(cls, static_data, children):
+      ...         return cls(*children)
+      >>> jax.tree.map(lambda x: 10 * x, Interval(1, 2)).high
+      20
+    """
     methods: Any = cls
     register_pytree_node(cls, lambda node: node.tree_flatten(), methods.tree_unflatten)
     return cls
@@ -99,7 +136,26 @@ def register_pytree_with_keys(
     unflatten_func: Unflatten,
     flatten_func: Flatten | None = None,
 ) -> None:
-    """Like `register_pytree_node`, for a flatten function that gives (key, child) pairs."""
+    """Registers a class like `register_pytree_node`, with a key for each child to appear in paths.
+
+    Args:
+      nodetype: the class.
+      flatten_with_keys: takes an instance, and returns a list of pairs `(key, child)`, and its
+        static data.
+      unflatten_func: takes that data and the children, and returns an instance.
+      flatten_func: a faster function that gives the same children without keys.
+
+    Examples:
+      >>> class Box:
+      ...     def __init__(self, content):
+      ...         self.content = content
+      >>> key = jax.tree_util.GetAttrKey("content")
+      >>> jax.tree_util.register_pytree_with_keys(
+      ...     Box, lambda box: ([(key, box.content)], None), lambda _, children: Box(*children)
+      ... )
+      >>> [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path([Box(1)])]
+      ['[0].content']
+    """
 
     def flatten(node: Any) -> tuple[list[Any], Any]:
         pairs, data = flatten_with_keys(node)
@@ -117,7 +173,22 @@ def register_pytree_with_keys_class(cls: C) -> C:
 
 
 def register_static(cls: C) -> C:
-    """Makes instances of a hashable class pytrees with no leaves, so that `jit` keys on them."""
+    """Makes instances of a class pytrees with no leaves, so that `jit` always takes them as static.
+
+    Args:
+      cls: a class whose instances can be hashed and compared. Each new value compiles again.
+
+    Returns:
+      `cls` itself.
+
+    Examples:
+      >>> @jax.tree_util.register_static
+      ... class Mode(str):
+      ...     pass
+      >>> step = jax.jit(lambda x, mode: x + 1 if mode == "up" else x - 1)
+      >>> print(step(10, Mode("up")), step(10, Mode("down")))
+      11 9
+    """
     register_pytree_node(cls, lambda node: ((), node), lambda node, _: node)
     return cls
 
@@ -128,9 +199,29 @@ def register_dataclass(
     meta_fields: Sequence[str] | None = None,
     drop_fields: Sequence[str] = (),
 ) -> C:
-    """Registers a dataclass, whose `data_fields` are children and whose `meta_fields` are static.
+    """Registers a dataclass as a pytree node. It can be used as a decorator.
 
-    By default, the fields declared with `metadata={"static": True}` are the static ones.
+    Args:
+      nodetype: the class.
+      data_fields: the names of the fields that are children. Give both lists, or neither.
+      meta_fields: the names of the static fields, whose values should be hashable. By default,
+        those that are declared with `jax.tree.static()` or `metadata={"static": True}`. All others
+        are then children.
+      drop_fields: the names of fields that are neither, and are not passed on when an instance is
+        rebuilt.
+
+    Returns:
+      `nodetype` itself.
+
+    Examples:
+      >>> import dataclasses
+      >>> @jax.tree_util.register_dataclass
+      ... @dataclasses.dataclass
+      ... class Layer:
+      ...     weight: jax.Array
+      ...     name: str = jax.tree.static()
+      >>> jax.jit(lambda layer: Layer(2 * layer.weight, layer.name))(Layer(jnp.ones(2), "first"))
+      Layer(weight=Array([2., 2.], dtype=float32), name='first')
     """
     if (data_fields is None) != (meta_fields is None):
         raise TypeError("register_dataclass: give both data_fields and meta_fields, or neither.")
@@ -207,7 +298,16 @@ def _keyed(
 
 
 class Partial(functools.partial[Any]):
-    """A `functools.partial` that is a pytree of its bound arguments, so it can cross `jit`."""
+    """A `functools.partial` that is a pytree, so that it can be an argument or a result of `jit`.
+
+    Call it as `Partial(func, *args, **keywords)`. The bound arguments are its children, and the
+    function is static.
+
+    Examples:
+      >>> apply = jax.jit(lambda f, x: f(x))
+      >>> print(apply(jax.tree_util.Partial(jnp.multiply, 3), 5))
+      15
+    """
 
     def __new__(cls, func: Callable[..., Any], /, *args: Any, **keywords: Any) -> Partial:
         # functools would merge nested partials, and turn the inner one's arguments into leaves.

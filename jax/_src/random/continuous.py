@@ -38,12 +38,22 @@ def uniform(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Uniform samples from `minval` up to, but without, `maxval`.
+    """Draws samples that are spread evenly from `minval` up to, but not including, `maxval`.
 
-    The result has the shape that `shape` and both bounds broadcast to.
+    Args:
+      key: a single random key.
+      shape: the shape of the result, which must be static.
+      dtype: a floating dtype. The default is float32, or float64 with x64.
+      minval: the lower bound, a scalar or an array.
+      maxval: the upper bound, which is never drawn.
+      out_sharding: how the result is sharded along explicit mesh axes.
 
-    >>> jax.random.uniform(jax.random.key(42), (2,))
-    Array([0.48870957, 0.6797972 ], dtype=float32)
+    Returns:
+      An array of the shape that `shape` and both bounds broadcast to.
+
+    Examples:
+      >>> jax.random.uniform(jax.random.key(42), (3,), minval=10, maxval=20).round(2)
+      Array([14.89, 16.8 , 16.16], dtype=float32)
     """
     is_unit = type(minval) is type(maxval) is float and (minval, maxval) == (0, 1)
     bounds, dtype = [] if is_unit else [minval, maxval], sample_dtype("uniform", dtype, "f")
@@ -73,7 +83,22 @@ def exponential(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Samples of the exponential distribution with mean 1."""
+    """Draws samples of the exponential distribution with mean 1.
+
+    Args:
+      key: a single random key.
+      shape: the shape of the result, which must be static.
+      dtype: a floating dtype. The default is float32, or float64 with x64.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of `shape`. Divide it by a rate to get the waiting times between events of that rate.
+
+    Examples:
+      >>> waits = jax.random.exponential(jax.random.key(0), (10_000,)) / 4
+      >>> print(waits.mean().round(2))
+      0.25
+    """
     return draw(_exponential, key, [], shape, dtype, out_sharding)
 
 
@@ -89,7 +114,23 @@ def cauchy(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Samples of the standard Cauchy distribution."""
+    """Draws samples of the standard Cauchy distribution, whose tails are so heavy that it has no mean.
+
+    Args:
+      key: a single random key.
+      shape: the shape of the result, which must be static.
+      dtype: a floating dtype. The default is float32, or float64 with x64.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of `shape`.
+
+    Examples:
+      Half of the samples lie between -1 and 1:
+
+      >>> print((abs(jax.random.cauchy(jax.random.key(0), (10_000,))) < 1).mean().round(1))
+      0.5
+    """
     return draw(_cauchy, key, [], shape, dtype, out_sharding)
 
 
@@ -105,7 +146,21 @@ def laplace(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Samples with the density `exp(-abs(x)) / 2`."""
+    """Draws samples of the Laplace distribution, whose density is `exp(-abs(x)) / 2`.
+
+    Args:
+      key: a single random key.
+      shape: the shape of the result, which must be static.
+      dtype: a floating dtype. The default is float32, or float64 with x64.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of `shape`, with mean 0 and variance 2.
+
+    Examples:
+      >>> print(jax.random.laplace(jax.random.key(0), (100_000,)).var().round(1))
+      2.0
+    """
     return draw(_laplace, key, [], shape, dtype, out_sharding)
 
 
@@ -140,10 +195,27 @@ def gumbel(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Samples of the standard Gumbel distribution.
+    """Draws samples of the standard Gumbel distribution.
 
-    In the default `mode`, "low", float32 samples stay below 16. "high" and "highest" draw twice the
-    bits, and reach twice as far or more. `jax_high_dynamic_range_gumbel` makes "high" the default.
+    The `argmax` of logits plus such noise is a `categorical` sample.
+
+    Args:
+      key: a single random key.
+      shape: the shape of the result, which must be static.
+      dtype: a floating dtype. The default is float32, or float64 with x64.
+      mode: how far the tail reaches. With "low", the default, float32 samples stay below 16. "high"
+        and "highest" draw twice the bits, and reach twice as far or more. The option
+        `jax_high_dynamic_range_gumbel` makes "high" the default.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of `shape`.
+
+    Examples:
+      >>> key, logits = jax.random.key(0), jnp.array([1.0, 0.0, 2.0])
+      >>> noisy = logits + jax.random.gumbel(key, (3,))
+      >>> print(noisy.argmax() == jax.random.categorical(key, logits))
+      True
     """
     return draw(_gumbel, key, [], shape, dtype, out_sharding, mode=gumbel_mode(mode))
 

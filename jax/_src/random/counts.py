@@ -122,9 +122,25 @@ def poisson(
     method: str = "exact",
     out_sharding: Any = None,
 ) -> Array:
-    """Counts of independent events whose mean is `lam`, or -1 where that is negative or infinite.
+    """Draws counts of independent events from the Poisson distribution.
 
-    The `method` "approximate" has no loop, and probabilities that are right to about 1e-4.
+    Args:
+      key: a single random key.
+      lam: the mean count. Where it is negative or infinite, the result is -1.
+      shape: the static shape of the result, to which the parameters must broadcast. By default, it
+        is theirs.
+      dtype: the dtype of the result. The default is int32, or int64 with x64.
+      method: "exact", or "approximate", which has no loop, and probabilities that are right to
+        about 1e-4.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of counts.
+
+    Examples:
+      >>> counts = jax.random.poisson(jax.random.key(0), 3.0, (10_000,))
+      >>> print(counts.mean().round(), counts.var().round())
+      3.0 3.0
     """
     check_choice("poisson", "method", method, ("exact", "approximate"))
     mean = _exact("poisson", lam)
@@ -214,7 +230,23 @@ def binomial(
     shape: Sequence[int] | None = None,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """The successes in `n` trials of probability `p`, as floats. Invalid parameters give NaN."""
+    """Draws the number of successes in `n` independent trials.
+
+    Args:
+      key: a single random key.
+      n: the number of trials.
+      p: the probability that one trial succeeds.
+      shape: the static shape of the result, to which the parameters must broadcast. By default, it
+        is theirs.
+      dtype: a floating dtype. The default is float32, or float64 with x64.
+
+    Returns:
+      An array of counts. Unlike in NumPy they are floats, and invalid parameters give NaN.
+
+    Examples:
+      >>> jax.random.binomial(jax.random.key(0), 10, jnp.array([0.0, 0.5, 1.0]))
+      Array([ 0.,  7., 10.], dtype=float32)
+    """
     trials, chance = _exact("binomial", n), inexact("binomial", p)
     return _binomial(
         keys.single_key("binomial", key),
@@ -292,9 +324,23 @@ def multinomial(
     dtype: DTypeLike | None = None,
     unroll: int | bool = 1,
 ) -> Array:
-    """How often each outcome occurs in `n` trials, with the probabilities on the last axis of `p`.
+    """Draws how often each of several outcomes occurs in `n` independent trials.
 
-    `shape` is that of the result without that axis. `unroll` goes to the `scan` over outcomes.
+    Args:
+      key: a single random key.
+      n: the number of trials.
+      p: the probabilities of the outcomes, along the last axis.
+      shape: the static shape of the result without that axis.
+      dtype: a floating or integer dtype. The default is float32, or float64 with x64.
+      unroll: is passed to the `scan` over the outcomes.
+
+    Returns:
+      An array of counts, which add up to `n` along its last axis.
+
+    Examples:
+      >>> counts = jax.random.multinomial(jax.random.key(0), 60, jnp.full(6, 1 / 6))
+      >>> print(counts.shape, counts.sum())
+      (6,) 60.0
     """
     trials = _exact("multinomial", n)
     chances = promote("multinomial", 1 if isinstance(n, int) else n, p, adjust=dtypes.to_inexact)[1]
@@ -341,7 +387,23 @@ def geometric(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """The number of trials of probability `p` up to and with the first success."""
+    """Draws the number of trials up to and including the first success.
+
+    Args:
+      key: a single random key.
+      p: the probability that one trial succeeds.
+      shape: the static shape of the result, to which the parameters must broadcast. By default, it
+        is theirs.
+      dtype: an integer dtype. The default is int32, or int64 with x64.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of counts from 1 up, whose mean is `1 / p`.
+
+    Examples:
+      >>> print(jax.random.geometric(jax.random.key(0), 1 / 6, (10_000,)).mean().round())
+      6.0
+    """
     chance = inexact("geometric", p)
     result = _geometric(
         keys.single_key("geometric", key),

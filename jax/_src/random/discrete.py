@@ -36,10 +36,26 @@ def bernoulli(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Booleans that are true with probability `p`.
+    """Draws booleans that are true with probability `p`.
 
-    The probability is right to 2e-16, in any dtype of `p`. The `mode` "high" draws twice the bits,
-    and is right to 1e-22.
+    Args:
+      key: a single random key.
+      p: the probability, a float or an array of floats.
+      shape: the static shape of the result, to which the parameters must broadcast. By default, it
+        is theirs.
+      mode: with "low", the probability is right to 2e-16, in any dtype of `p`. "high" draws twice
+        the bits, and is right to 1e-22.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      A boolean array.
+
+    Examples:
+      Dropout zeroes some elements, and scales up the others:
+
+      >>> is_kept = jax.random.bernoulli(jax.random.key(0), 0.5, (6,))
+      >>> jnp.where(is_kept, jnp.ones(6) / 0.5, 0)
+      Array([0., 0., 2., 2., 0., 2.], dtype=float32)
     """
     check_choice("bernoulli", "mode", mode, ("low", "high"))
     chance = operand("bernoulli", p)
@@ -79,7 +95,21 @@ def rademacher(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Random signs, 1 or -1. The default dtype is an integer."""
+    """Draws random signs: 1 or -1, with equal probability.
+
+    Args:
+      key: a single random key.
+      shape: the shape of the result, which must be static.
+      dtype: the dtype of the result. The default is int32, or int64 with x64.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of `shape`.
+
+    Examples:
+      >>> jax.random.rademacher(jax.random.key(0), (6,)).cumsum()  # A random walk.
+      Array([-1, -2, -1,  0, -1,  0], dtype=int32)
+    """
     dtype = sample_dtype("rademacher", dtype, "iufc")
     is_positive = bernoulli(single_key("rademacher", key), 0.5, shape, out_sharding=out_sharding)
     return 2 * ops.convert(is_positive, dtype) - 1
@@ -95,13 +125,27 @@ def categorical(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Indices along `axis`, drawn with the probabilities `softmax(logits, axis)`.
+    """Draws class indices with the probabilities `softmax(logits)`.
 
     Args:
-      shape: that of the result. It ends in the shape of `logits` without `axis`, and any axes
-        before those hold repeated draws.
+      key: a single random key.
+      logits: floating logarithms of the probabilities, up to a constant. A class with minus
+        infinity is never drawn.
+      axis: the axis of `logits` that runs over the classes.
+      shape: the static shape of the result. It ends in the shape of `logits` without `axis`, which
+        is the default. Any axes before those hold repeated draws.
       replace: whether the repeated draws may give an index twice.
-      mode: that of the `gumbel` noise which decides.
+      mode: that of the `gumbel` noise which decides the draws.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An integer array of positions along `axis`.
+
+    Examples:
+      >>> logits = jnp.log(jnp.array([0.1, 0.2, 0.7]))
+      >>> draws = jax.random.categorical(jax.random.key(0), logits, shape=(10_000,))
+      >>> (jnp.bincount(draws) / 10_000).round(1)
+      Array([0.1, 0.2, 0.7], dtype=float32)
     """
     scores, axis = manipulation.along_axis("categorical", logits, axis)
     shape = sample_shape("categorical", shape, shapes.without(scores.shape, [axis]))
@@ -166,16 +210,26 @@ def choice(
     axis: int = 0,
     mode: str | None = None,
 ) -> Array:
-    """Random slices of `a` along `axis`, or numbers below an integer `a`.
+    """Draws random elements, or slices, of an array.
 
     Args:
-      shape: the axes that take the place of `axis`.
+      key: a single random key.
+      a: the array to draw from, or a static integer `n`, which stands for `arange(n)`.
+      shape: how many to draw, as the static shape that takes the place of `axis`.
       replace: whether a slice may be drawn twice.
-      p: a weight for each slice. By default they are equal.
+      p: a weight for each slice, by default equal. Unlike in NumPy, they need not add up to 1.
+      axis: the axis of `a` along which slices are drawn.
       mode: that of the `gumbel` noise which decides weighted draws without replacement.
 
-    >>> jax.random.choice(jax.random.key(0), 5, (3,), replace=False)
-    Array([0, 1, 4], dtype=int32)
+    Returns:
+      An array like `a`, with the axes `shape` in place of `axis`.
+
+    Examples:
+      >>> key = jax.random.key(0)
+      >>> jax.random.choice(key, 5, (3,), replace=False)
+      Array([0, 1, 4], dtype=int32)
+      >>> jax.random.choice(key, jnp.array([10, 20, 30]), (6,), p=jnp.array([1.0, 0.0, 1.0]))
+      Array([10, 10, 30, 30, 10, 30], dtype=int32)
     """
     key, shape = single_key("choice", key), shapes.as_shape(shape)
     is_count = manipulation.ndim(checked("choice", a)) == 0
@@ -238,7 +292,26 @@ def randint(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Uniform integers from `minval` up to, but without, `maxval`. Both are clipped to `dtype`."""
+    """Draws integers uniformly from `minval` up to, but not including, `maxval`.
+
+    Unlike in NumPy, the shape comes before the bounds. Both bounds are clipped to the range of
+    `dtype`.
+
+    Args:
+      key: a single random key.
+      shape: the shape of the result, which must be static.
+      minval: the lowest integer. It may be an array that broadcasts to `shape`.
+      maxval: one more than the highest, likewise.
+      dtype: an integer dtype. The default is int32, or int64 with x64.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of `shape`.
+
+    Examples:
+      >>> jax.random.randint(jax.random.key(0), (8,), 1, 7)  # Eight dice.
+      Array([2, 1, 3, 2, 6, 4, 1, 6], dtype=int32)
+    """
     dtype = sample_dtype("randint", dtype, "iu", TypeError)
     low, high = by_value.taken("randint", minval, maxval)
     shape = sample_shape("randint", shape, manipulation.shape(low), manipulation.shape(high))
@@ -318,9 +391,25 @@ def permutation(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """`x` shuffled along `axis`, or the numbers below an integer `x` in random order.
+    """Shuffles an array along an axis, or puts a range of integers in random order.
 
-    With `independent`, each line along the axis is shuffled in its own way.
+    Args:
+      key: a single random key.
+      x: an array, or a static integer `n`, which stands for `arange(n)`.
+      axis: the axis to shuffle along.
+      independent: whether each line along the axis is shuffled in its own way. Otherwise whole
+        slices, such as rows, stay together.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      A shuffled copy of `x`.
+
+    Examples:
+      >>> order = jax.random.permutation(jax.random.key(1), 5)
+      >>> order
+      Array([3, 2, 0, 1, 4], dtype=int32)
+      >>> jnp.array([0, 10, 20, 30, 40])[order]
+      Array([30, 20,  0, 10, 40], dtype=int32)
     """
     key = single_key("permutation", key)
     if manipulation.ndim(checked("permutation", x)) == 0:

@@ -155,10 +155,28 @@ def gamma(
     method: str = "exact",
     out_sharding: Any = None,
 ) -> Array:
-    """Samples with a density in proportion to `x ** (a - 1) * exp(-x)`.
+    """Draws samples of the gamma distribution, with a density like `x ** (a - 1) * exp(-x)`.
 
-    The `method` "approximate" has no loop, and quantiles that are right to about a part in 1000.
-    Samples for a small `a` underflow, which `loggamma` avoids.
+    The scale is 1: multiply the result for another. The samples are differentiable with respect to
+    `a`. For a small `a` they underflow, which `loggamma` avoids.
+
+    Args:
+      key: a single random key.
+      a: the positive shape parameter, which is also the mean. A negative one gives NaN.
+      shape: the static shape of the result, to which the parameters must broadcast. By default, it
+        is theirs.
+      dtype: a floating dtype. The default is float32, or float64 with x64.
+      method: "exact", or "approximate", which has no loop, and quantiles that are right to about a
+        part in 1000.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of samples.
+
+    Examples:
+      >>> x = jax.random.gamma(jax.random.key(0), jnp.array([1.0, 5.0]), (2000, 2))
+      >>> x.mean(axis=0).round()
+      Array([1., 5.], dtype=float32)
     """
     return draw(_gamma, key, [a], shape, dtype, out_sharding, method=_method("gamma", method))
 
@@ -196,9 +214,26 @@ def beta(
     method: str = "exact",
     out_sharding: Any = None,
 ) -> Array:
-    """Samples with a density in proportion to `x ** (a - 1) * (1 - x) ** (b - 1)`.
+    """Draws samples of the beta distribution, which lie between 0 and 1.
 
-    `method` is that of `gamma`.
+    The density is in proportion to `x ** (a - 1) * (1 - x) ** (b - 1)`.
+
+    Args:
+      key: a single random key.
+      a: a positive parameter, which pulls the samples towards 1.
+      b: a positive parameter, which pulls them towards 0.
+      shape: the static shape of the result, to which the parameters must broadcast. By default, it
+        is theirs.
+      dtype: a floating dtype. The default is float32, or float64 with x64.
+      method: "exact" or "approximate", as for `gamma`.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of samples, whose mean is `a / (a + b)`.
+
+    Examples:
+      >>> print(jax.random.beta(jax.random.key(0), 8.0, 2.0, (1000,)).mean().round(1))
+      0.8
     """
     return draw(_beta, key, [a, b], shape, dtype, out_sharding, method=_method("beta", method))
 
@@ -258,7 +293,25 @@ def t(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Samples of Student's t distribution with `df` degrees of freedom."""
+    """Draws samples of Student's t distribution.
+
+    Args:
+      key: a single random key.
+      df: the positive degrees of freedom. The fewer there are, the heavier the tails.
+      shape: the static shape of the result, to which the parameters must broadcast. By default, it
+        is theirs.
+      dtype: a floating dtype. The default is float32, or float64 with x64.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of samples.
+
+    Examples:
+      With 3 degrees of freedom, about 6% of the samples lie beyond 3. Of normal ones, 0.3% do:
+
+      >>> print((abs(jax.random.t(jax.random.key(0), 3.0, (50_000,))) > 3).mean().round(2))
+      0.06
+    """
     return draw(_t, key, [df], shape, dtype, out_sharding)
 
 
@@ -277,9 +330,22 @@ def dirichlet(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Probability vectors with the concentrations on the last axis of `alpha`.
+    """Draws vectors of probabilities from the Dirichlet distribution.
 
-    `shape` is that of the result without its last axis.
+    Args:
+      key: a single random key.
+      alpha: positive concentrations, of shape `[..., n]`. Larger ones give less scatter.
+      shape: the static shape of the result without its last axis. By default, that of `alpha`.
+      dtype: a floating dtype. The default is float32, or float64 with x64.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of shape `(*shape, n)`, which adds up to 1 along its last axis.
+
+    Examples:
+      >>> p = jax.random.dirichlet(jax.random.key(0), jnp.array([1.0, 2.0, 7.0]), (1000,))
+      >>> p.mean(axis=0).round(1)
+      Array([0.1, 0.2, 0.7], dtype=float32)
     """
     given = operand("dirichlet", alpha).shape
     if not given:

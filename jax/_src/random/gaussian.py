@@ -48,13 +48,26 @@ def normal(
     mode: str | None = None,
     out_sharding: Any = None,
 ) -> Array:
-    """Samples of the standard normal distribution. Complex ones also have variance 1.
+    """Draws samples of the normal distribution with mean 0 and variance 1.
 
-    In the `mode` "low", float32 samples lie within 5.4 of zero. With "high" they reach 6.3, and
-    with "highest" 9.1. The default is `jax_random_normal_mode`, which starts as "low".
+    Unlike NumPy's, it has no `loc` and `scale`: multiply the result, and add to it.
 
-    >>> jax.random.normal(jax.random.key(42), (2,)).round(4)
-    Array([-0.0283,  0.4671], dtype=float32)
+    Args:
+      key: a single random key.
+      shape: the shape of the result, which must be static.
+      dtype: a floating or complex dtype. Complex samples also have variance 1.
+      mode: how far the tails reach. With "low", float32 samples lie within 5.4 of zero. With "high"
+        they reach 6.3, and with "highest" 9.1. The default is the option `jax_random_normal_mode`,
+        which starts as "low".
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of `shape`.
+
+    Examples:
+      >>> heights = 170 + 10 * jax.random.normal(jax.random.key(0), (100_000,))
+      >>> print(heights.mean().round(), heights.std().round())
+      170.0 10.0
     """
     mode = config.current().random_normal_mode if mode is None else mode
     check_choice("normal", "mode", mode, ("low", "high", "highest"))
@@ -109,9 +122,27 @@ def truncated_normal(
     mode: str = "low",
     out_sharding: Any = None,
 ) -> Array:
-    """Standard normal samples, given that they lie strictly between `lower` and `upper`.
+    """Draws standard normal samples, given that they lie strictly between two bounds.
 
-    The interval may lie far in a tail. The `mode` "high" uses all bits of each random word.
+    The interval may lie far in a tail.
+
+    Args:
+      key: a single random key.
+      lower: the lower bound, which may be minus infinity.
+      upper: the upper bound, which may be infinity.
+      shape: the static shape of the result, to which the parameters must broadcast. By default, it
+        is theirs.
+      dtype: a floating dtype. The default is float32, or float64 with x64.
+      mode: "low", or "high" to use all bits of each random word.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of samples.
+
+    Examples:
+      >>> x = jax.random.truncated_normal(jax.random.key(0), 10, 11, (1000,))
+      >>> print(x.min() > 10, x.mean().round(1))
+      True 10.1
     """
     check_choice("truncated_normal", "mode", mode, ("low", "high"))
     if mode == "low" and all(
@@ -176,7 +207,23 @@ def lognormal(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Samples whose logarithm is normal, with mean 0 and deviation `sigma`."""
+    """Draws positive samples whose logarithm is normal, with mean 0.
+
+    Args:
+      key: a single random key.
+      sigma: the standard deviation of the logarithm.
+      shape: the static shape of the result, to which the parameters must broadcast. By default, it
+        is theirs.
+      dtype: a floating dtype. The default is float32, or float64 with x64.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of samples, whose median is 1.
+
+    Examples:
+      >>> print(jnp.log(jax.random.lognormal(jax.random.key(0), 0.5, (10_000,))).std().round(1))
+      0.5
+    """
     return draw(_lognormal, key, [sigma], shape, dtype, out_sharding)
 
 

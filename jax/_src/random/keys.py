@@ -130,23 +130,49 @@ def _seed(number: Array, *, generator: Generator) -> Array:
 
 
 def key(seed: ArrayLike, *, impl: Implementation = None, dtype: Implementation = None) -> Array:
-    """The key for an integer seed. The same key always gives the same numbers.
+    """Makes a random key from an integer seed.
 
-    `impl` or `dtype` chooses the generator: "threefry2x32", which is the fastest on the CPU,
-    "threefry4x32", "philox2x32", "philox4x32", "rbg" or "unsafe_rbg".
+    Unlike in NumPy, there is no hidden state. Every sampler takes a key, and the same key always
+    gives the same numbers. So use each key once, and get more from `split` or `fold_in`.
 
-    >>> first, second = jax.random.split(jax.random.key(0))
-    >>> jax.random.bits(first)
-    Array(3617712097, dtype=uint32)
+    Args:
+      seed: an integer scalar, which may be traced.
+      impl: the generator: "threefry2x32", which is the fastest on the CPU, "threefry4x32",
+        "philox2x32", "philox4x32", "rbg" or "unsafe_rbg". The default is the option
+        `jax_default_prng_impl`.
+      dtype: chooses the generator by the dtype of its keys, in place of `impl`.
+
+    Returns:
+      A key, which is an array of shape `()` with a dtype of its own.
+
+    Examples:
+      >>> key = jax.random.key(0)
+      >>> print(jax.random.uniform(key) == jax.random.uniform(key))
+      True
+      >>> first, second = jax.random.split(key)
+      >>> print(jax.random.uniform(first) == jax.random.uniform(second))
+      False
     """
     generator = _named(impl, dtype)
     return ops.from_physical(_seeded("key", seed, generator), generator.dtype)
 
 
 def PRNGKey(seed: ArrayLike, *, impl: Implementation = None) -> Array:  # noqa: N802
-    """Like `key`, in the legacy form of plain uint32 words. Every function takes both forms.
+    """Makes a random key in the older form of plain uint32 words.
 
-    Such a key does not remember its generator, and is used with `jax_default_prng_impl`.
+    Every function takes both forms, but prefer `key`. This form does not remember its generator,
+    and is used with the one that `jax_default_prng_impl` names.
+
+    Args:
+      seed: an integer scalar.
+      impl: the name of the generator, as for `key`.
+
+    Returns:
+      A uint32 array, which for the default generator has the shape `(2,)`.
+
+    Examples:
+      >>> jax.random.PRNGKey(42)
+      Array([ 0, 42], dtype=uint32)
     """
     if config.current().enable_custom_prng:
         return key(seed, impl=impl)
@@ -155,7 +181,18 @@ def PRNGKey(seed: ArrayLike, *, impl: Implementation = None) -> Array:  # noqa: 
 
 
 def key_data(keys: ArrayLike) -> Array:
-    """The uint32 words of each key, along a new last axis."""
+    """Returns the uint32 words that keys consist of, for example to save them.
+
+    Args:
+      keys: a key, or an array of keys.
+
+    Returns:
+      A uint32 array, with the words of each key along a new last axis.
+
+    Examples:
+      >>> jax.random.key_data(jax.random.key(42))
+      Array([ 0, 42], dtype=uint32)
+    """
     x = _checked("key_data", keys)
     return generator_of(x).shown(words_of(x))
 
@@ -163,7 +200,21 @@ def key_data(keys: ArrayLike) -> Array:
 def wrap_key_data(
     key_bits_array: ArrayLike, *, impl: Implementation = None, dtype: Implementation = None
 ) -> Array:
-    """The inverse of `key_data`."""
+    """Makes keys from their uint32 words, and so undoes `key_data`.
+
+    Args:
+      key_bits_array: the words, with those of one key along the last axis.
+      impl: the name of the generator that they belong to, as for `key`.
+      dtype: the dtype of that generator's keys, in place of `impl`.
+
+    Returns:
+      An array of keys.
+
+    Examples:
+      >>> restored = jax.random.wrap_key_data(jnp.array([0, 42], "uint32"))
+      >>> print(restored == jax.random.key(42))
+      True
+    """
     generator, words = _named(impl, dtype), as_array(key_bits_array, "The key data")
     rank = words.ndim - len(generator.key_shape)
     if words.shape[rank:] == generator.key_shape:
@@ -189,7 +240,24 @@ def clone(key: ArrayLike) -> Array:
 
 
 def split(key: ArrayLike, num: int | Sequence[int] = 2) -> Array:
-    """`num` new keys, independent of each other. `num` may be a shape."""
+    """Derives new keys from a key, which are independent of each other.
+
+    Do not draw from a key that you have split. A loop usually keeps one new key for its next step,
+    and draws from the other.
+
+    Args:
+      key: a single key.
+      num: how many keys to make, or their shape. It must be static.
+
+    Returns:
+      An array of keys, which can be unpacked, indexed or mapped over.
+
+    Examples:
+      >>> key, subkey = jax.random.split(jax.random.key(0))
+      >>> roll = lambda key: jax.random.randint(key, (), 1, 7)
+      >>> jax.vmap(roll)(jax.random.split(subkey, 5))
+      Array([4, 5, 3, 1, 1], dtype=int32)
+    """
     return _split(single_key("split", key), shape=shapes.as_shape(num))
 
 
@@ -199,7 +267,23 @@ def _split(key: Array, *, shape: Shape) -> Array:
 
 
 def fold_in(key: ArrayLike, data: ArrayLike) -> Array:
-    """A new key for each value of the 32-bit integer `data`."""
+    """Derives a new key from a key and an integer.
+
+    Each integer gives another key. So a step of a loop or a device can get its own from its number,
+    and no key has to be passed along.
+
+    Args:
+      key: a single key, which may be used here many times.
+      data: a 32-bit integer scalar, which may be traced.
+
+    Returns:
+      A single key.
+
+    Examples:
+      >>> key = jax.random.key(0)
+      >>> [int(jax.random.randint(jax.random.fold_in(key, i), (), 0, 100)) for i in (0, 1, 0)]
+      [91, 22, 91]
+    """
     number = ops.convert_element_type(data, dtypes.uint32)
     if number.shape:
         raise TypeError(
@@ -250,10 +334,22 @@ def bits(
     num_streams: int | None = None,
     out_sharding: Any = None,
 ) -> Any:
-    """Unsigned integers whose bits are all random.
+    """Draws unsigned integers whose bits are all random.
 
-    With a `num_streams` of 1, 2 or 4, the result is a tuple of so many independent arrays, which
-    costs less than drawing them one by one.
+    Args:
+      key: a single random key.
+      shape: the shape of the result, which must be static.
+      dtype: an unsigned integer dtype. The default is uint32, or uint64 with x64.
+      num_streams: 1, 2 or 4, to get so many independent arrays, which costs less than drawing them
+        one by one.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of `shape`, or with `num_streams`, a tuple of such arrays.
+
+    Examples:
+      >>> jax.random.bits(jax.random.key(0), (4,), "uint8")
+      Array([167, 146,  40,  53], dtype=uint8)
     """
     if num_streams not in (None, 1, 2, 4):
         raise ValueError(f"num_streams must be None, 1, 2, or 4, got {num_streams!r}.")

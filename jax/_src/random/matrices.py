@@ -33,13 +33,28 @@ def multivariate_normal(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Normal vectors with a `mean` of [..., n] and a covariance `cov` of [..., n, n].
+    """Draws normal vectors with a given mean and covariance.
 
     Args:
-      shape: that of the result without its last axis.
-      dtype: that of the noise, which is then promoted with `mean` and `cov`.
+      key: a single random key.
+      mean: the mean, of shape `[..., n]`.
+      cov: the covariance matrix, of shape `[..., n, n]`.
+      shape: the static shape of the result without its last axis. By default, the batch axes of
+        `mean` and `cov`.
+      dtype: the dtype of the noise, which is then promoted with `mean` and `cov`.
       method: how `cov` is factored. "cholesky" is the fastest, and "eigh" and "svd" also take a
         singular matrix.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of shape `(*shape, n)`.
+
+    Examples:
+      >>> cov = jnp.array([[1.0, 0.5], [0.5, 2.0]])
+      >>> x = jax.random.multivariate_normal(jax.random.key(0), jnp.zeros(2), cov, (100_000,))
+      >>> jnp.cov(x.T).round(1)
+      Array([[1. , 0.5],
+             [0.5, 2. ]], dtype=float32)
     """
     matrices.check_choice("multivariate_normal", "method", method, ("cholesky", "eigh", "svd"))
     centre, spread = matrices.inexact("multivariate_normal", mean, cov)
@@ -95,9 +110,24 @@ def orthogonal(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Uniformly random orthogonal matrices, or unitary ones for a complex `dtype`.
+    """Draws uniformly random orthogonal matrices, or unitary ones for a complex `dtype`.
 
-    The result is [*shape, n, m]. If `m` differs from `n`, the longer vectors are orthonormal.
+    Args:
+      key: a single random key.
+      n: the number of rows, which must be static.
+      shape: the static shape of the batch of matrices.
+      dtype: a floating or complex dtype.
+      m: the number of columns, by default `n`. If the two differ, the longer vectors are
+        orthonormal.
+      out_sharding: how the result is sharded along explicit mesh axes.
+
+    Returns:
+      An array of shape `(*shape, n, m)`.
+
+    Examples:
+      >>> q = jax.random.orthogonal(jax.random.key(0), 3)
+      >>> print(jnp.allclose(q.T @ q, jnp.eye(3), atol=1e-5))
+      True
     """
     extents = [concrete(x, "An extent of `orthogonal`") for x in (n, n if m is None else m)]
     result = _orthogonal(

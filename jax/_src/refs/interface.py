@@ -33,19 +33,30 @@ _FEWEST_UPDATED_BY_A_PROGRAM = 1 << 14
 def new_ref(
     init_val: ArrayLike, *, memory_space: Any = None, kind: Any = None, pin: bool = False
 ) -> Ref:
-    """A mutable array that starts as `init_val`.
+    """Makes a mutable array, called a ref.
 
-    It works under `jit`, `grad` and `vmap`, and in loops. It cannot be returned from those.
+    Read it with `ref[index]`, and write it with `ref[index] = value`. It works under `jit`, `grad`
+    and `vmap`, and in loops, but cannot be returned from those.
 
     Args:
+      init_val: the array that it holds at first. Writes to the ref do not change that array.
+      memory_space: names a memory of an accelerator, and has no effect.
       kind: with "no_grad_no_remat", derivatives do not pass through the ref, so a differentiated
         function may log to it.
-      memory_space, pin: place a ref in the memories of an accelerator, and have no effect.
+      pin: has no effect either.
 
-    >>> counts = jax.new_ref(jnp.zeros(3))
-    >>> counts[1] += 2.0
-    >>> counts[...]
-    Array([0., 2., 0.], dtype=float32)
+    Returns:
+      A `jax.Ref` with the shape and dtype of `init_val`.
+
+    Examples:
+      >>> counts = jax.new_ref(jnp.zeros(3, int))
+      >>> @jax.jit
+      ... def record(i):
+      ...     counts[i] += 1
+      >>> record(1)
+      >>> record(1)
+      >>> counts[...]
+      Array([0, 2, 0], dtype=int32)
     """
     value = as_array(init_val, "The initial value of a ref")
     value = ops.stop_gradient(value) if kind == NO_GRAD else value
