@@ -11,6 +11,7 @@ import numpy as np
 
 from jax._src.core.values import Array, ArrayLike
 from jax._src.ops.special import fits
+from jax._src.ops.special.double_double import product_error
 from jax._src.ops.special.dual import Real, plain
 from jax._src.ops.special.elementary import cospi, sinpi, times_exp
 from jax._src.ops.special.formula import Formula
@@ -48,18 +49,12 @@ def _evaluate(name: str, z: ArrayLike, *formulas: Formula) -> tuple[Array, Array
     return ai, ai_prime, bi, bi_prime
 
 
-def _product_error(x: Real, y: Real) -> Real:
-    """What rounding `x * y` loses, by T. Dekker's (1971) products of halves."""
-    a, b = ((2.0**27 + 1) * each - ((2.0**27 + 1) * each - each) for each in (x, y))
-    return ((a * b - x * y) + a * (y - b) + (x - a) * b) + (x - a) * (y - b)
-
-
 def _exponent(size: Real) -> tuple[Real, Real]:
     """`2/3 * size ** 1.5`, and its rounding error, which a wave or an exponential magnifies."""
     exponent = size * np.sqrt(size) / 1.5
     x, rounded = plain(size), plain(exponent)
     root = np.sqrt(x)
-    lost = 0.5 * root * ((x - root * root) - _product_error(root, root)) + _product_error(x, root)
+    lost = 0.5 * root * ((x - root * root) - product_error(root, root)) + product_error(x, root)
     lost = lost + ((x * root - rounded) - 0.5 * rounded)
     return exponent, np.where(x <= _FURTHEST, lost / 1.5, 0.0)
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jax._src.ops.special import fits
+from jax._src.ops.special.double_double import DoubleDouble
 from jax._src.ops.special.dual import Real, plain
 from jax._src.ops.special.elementary import cospi, sinpi, times_exp
 from jax._src.ops.special.formula import Function, formula
@@ -25,6 +26,7 @@ from jax._src.ops.special.language import (
     is_nan,
     iterate,
     lesser,
+    polynomial,
     signed,
 )
 from jax._src.scipy.special.bessel.methods import (
@@ -45,15 +47,41 @@ _LONGEST_PHASE = 1e12
 """Beyond this many radians, rounding would leave a wave with hardly a digit."""
 
 
-def _phase(v: Real, x: Real, root: Real) -> tuple[Real, Real]:
+_HALVINGS = 8
+"""So many bring an angle below 0.19, unless J underflows."""
+
+_PRECISE_PI = DoubleDouble(PI, 1.2246467991473532e-16)
+
+
+def _precise_exponent(v: Real, x: Real, sign: Real) -> DoubleDouble:
+    """`root - v * atan(root / v)`, or the same with `atanh` if `sign` is one.
+
+    `root` is that of `abs(x ** 2 - v ** 2)`. Each step of Borchardt's iteration halves the angle,
+    of either kind. Then all but the first term of its series are too small to need two floats.
+    """
+    order, radius = DoubleDouble(plain(v)), DoubleDouble(plain(x))
+    gap = (order - radius).scaled(sign)
+    root, mean = (gap * (order + radius)).sqrt(), order
+    for _ in range(_HALVINGS):
+        mean = (mean + radius).scaled(0.5)
+        radius = (mean * radius).sqrt()
+    first = root / mean
+    square = sign * (first.high / 2**_HALVINGS) ** 2
+    rest = first.high * square * polynomial(square, [1 / n for n in range(3, 25, 2)])
+    return root - order * (first + DoubleDouble(rest))
+
+
+def _phase(v: Real, x: Real, root: Real, exponent: DoubleDouble) -> tuple[Real, Real]:
     """The cosine and the sine of `root - v * atan(root / v) - pi / 4`."""
     is_far = root > v  # Then most of it is `x - v * pi / 2`, whose terms are reduced exactly.
     ratio = np.where(is_far, v / root, root / v)
     remainder = ratio * ratio * fits.ATAN_REMAINDER(ratio * ratio)
     rest = np.where(is_far, v * (ratio + ratio * remainder - v / (x + root)), -root * remainder)
     quarters = np.where(is_far, v - 4 * np.rint(0.25 * v), 0.0) + 0.5
-    turns = np.where(rest < _LONGEST_PHASE, rest / PI - 0.5 * quarters, NAN)
-    angle = np.where(is_far, x, 0.0)
+    angle, turns = np.where(is_far, x, 0.0), np.where(rest < _LONGEST_PHASE, rest / PI, NAN)
+    precise = (exponent - DoubleDouble(plain(angle))) / _PRECISE_PI
+    lost = (precise + DoubleDouble(np.where(is_far, 0.5 * plain(v), 0.0))).correction_to(turns)
+    turns = (turns - 2 * np.rint(0.5 * turns)) - 0.5 * quarters + lost
     a, b, c, d = np.cos(angle), np.sin(angle), cospi(turns), sinpi(turns)
     return a * c - b * d, b * c + a * d
 
@@ -64,16 +92,18 @@ def _by_debye(v: Real, x: Real) -> tuple[Real, Real]:
     root = np.sqrt(np.abs(x - v)) * np.sqrt(0.25 * x + 0.25 * v) * 2
     inverse, sign = 1 / root, np.where(oscillates, -1.0, 1.0)
     even, odd = debye_sums(sign * (v * inverse) ** 2, inverse, sign)
-    height, (cosine, sine) = np.sqrt(2 / PI * inverse), _phase(v, x, root)
+    exponent = _precise_exponent(v, x, sign)
+    height, (cosine, sine) = np.sqrt(2 / PI * inverse), _phase(v, x, root, exponent)
     square = (root / v) ** 2
     decay = np.where(
         square < 0.03,
         root * square * fits.ATANH_REMAINDER(square),
         v * np.log1p((v - x + root) / x) - root,
     )
+    lost = exponent.correction_to(-decay)
     falling, rising = (
-        times_exp(0.5 * height * (even + odd), -decay),
-        times_exp(height * (odd - even), decay),
+        times_exp(0.5 * height * (even + odd), -decay, lost),
+        times_exp(height * (odd - even), decay, -lost),
     )
     return (
         np.where(oscillates, height * (cosine * even + sine * odd), falling),
