@@ -1,5 +1,6 @@
 """Functions of matrices, against mpmath and SciPy."""
 
+import functools
 import math
 
 import mpmath
@@ -156,8 +157,22 @@ def test_funm_raises_where_it_cannot_be_right():
     ]:
         with pytest.raises(ValueError, match="not analytic"):
             ours.funm(a, function)
-        assert np.isnan(jax.jit(ours.funm, static_argnums=1)(a, function)).all()
+        traced = functools.partial(ours.funm, func=function)
+        with pytest.raises(jax.errors.JaxRuntimeError, match="not analytic"):
+            jax.jit(traced)(a).block_until_ready()
+        with pytest.raises(ValueError, match="not analytic"):
+            jax.vmap(traced)(np.stack([np.diag([1.0, 2.0]), a]))
+        assert np.isnan(jax.export.export(jax.jit(traced))(a).call(a)).all()
         assert ours.funm(a, function, disp=False)[1] > 1e-3
+
+
+def test_funm_does_not_raise_in_a_branch_that_is_not_taken():
+    def root_or_same(is_wanted, a):
+        return jax.lax.cond(is_wanted, lambda: ours.funm(a, jnp.sqrt).real, lambda: a)
+
+    stack = np.stack([4 * np.eye(2), jordan_block(2, 0)])
+    found = jax.jit(jax.vmap(root_or_same))(np.array([True, False]), stack)
+    assert_near(found, np.stack([2 * np.eye(2), stack[1]]))
 
 
 def test_funm_of_special_cases():

@@ -133,6 +133,13 @@ add(
     BOTH,
     differentiable=False,
 )
+add(
+    "check_funm_error",
+    lambda errors: parlett.check_funm_error_p.bind(errors, limit=1e9),
+    [(2,)],
+    ["float32"],
+    differentiable=False,
+)
 
 for kind, lengths, shape, dtype in [
     ("FFT", (5,), (2, 5), "complex64"),

@@ -153,3 +153,44 @@ def test_limited_bfgs_does_not_stop_in_a_flat_valley(x64):
     found = jax.jit(jax.vmap(search))(bases, centres)
     assert found.success.all()
     assert abs(found.x - centres).max() < 5e-4
+
+
+@each_method
+@pytest.mark.parametrize(("dtype", "condition"), [("float32", 1e6), ("float64", 1e12)])
+@pytest.mark.parametrize("size", [2, 10])
+def test_the_floor_of_a_narrow_valley_does_not_pass_for_its_end(
+    method, dtype, condition, size, x64
+):
+    rng = np.random.default_rng(0)
+    bases, centres = np.linalg.qr(rng.normal(size=(30, size, size)))[0], rng.normal(size=(30, size))
+    hessians = (bases * np.geomspace(1e-2 / condition, 1e-2, size)) @ bases.mT
+
+    def search(hessian, centre):
+        start = jnp.zeros(size, dtype)
+        return minimize(lambda x: (x - centre) @ hessian @ (x - centre), start, method=method)
+
+    found = jax.jit(jax.vmap(search))(hessians.astype(dtype), centres.astype(dtype))
+    assert found.success.any()
+    assert abs(np.asarray(found.x) - centres)[found.success].max() < 1e-3
+
+
+def test_a_plane_of_minima_is_not_wandered_along():
+    inputs, targets = random_array((50, 2)) @ random_array((2, 4), seed=1), random_array((50,))
+    found = minimize(lambda w: ((inputs @ w - targets) ** 2).mean(), jnp.zeros(4), method="BFGS")
+    assert found.success
+    assert_close(found.x, np.linalg.lstsq(inputs, targets, rcond=1e-5)[0], 1e-3)
+
+
+@pytest.mark.parametrize("is_on_host", [False, True])
+def test_a_function_needs_only_a_first_derivative_in_reverse_mode(is_on_host):
+    @jax.custom_vjp
+    def bowl(x):
+        return jnp.cosh(x - 1).sum()
+
+    def backward(x, weight):
+        return (weight * (jax.pure_callback(np.sinh, x, x - 1) if is_on_host else jnp.sinh(x - 1)),)
+
+    bowl.defvjp(lambda x: (bowl(x), x), backward)
+    found = minimize(bowl, jnp.array([0.0, 3.0]), method="BFGS")
+    assert found.success
+    assert_close(found.x, np.ones(2), 1e-4)

@@ -75,6 +75,16 @@ def _conjugate_gradients(system: _System) -> _Solution:
     )[:2]
 
 
+def conjugate_gradients(
+    multiply: Callable[[Array], Array], b: Array, tolerance: float, most_steps: Any
+) -> Array:
+    """The bare method, without derivatives, for an operator of about unit size on real vectors."""
+    scale = abs(b).max(initial=0)
+    unit = _over(b, scale)
+    system = _System(multiply, lambda x: x, unit, tolerance * _norm(unit), most_steps)
+    return scale * _conjugate_gradients(system)[1]
+
+
 def _stabilized_biconjugate_gradients(system: _System) -> _Solution:
     """Van der Vorst (1992). `momentum` is what the next direction takes from the last."""
     shadow, zeros = system.b, creation.zeros_like(system.b)

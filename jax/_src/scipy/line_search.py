@@ -21,12 +21,16 @@ T = TypeVar("T")
 
 _DECREASE, _CURVATURE = 1e-4, 0.9
 _MOST_NARROWINGS = 30
+_SHORT_STEP = 1e-4
 
 
 class Point(NamedTuple):
     x: Array
     value: Array
     gradient: Array
+
+
+Evaluate = Callable[[Array], Point]
 
 
 class Search(NamedTuple):
@@ -63,6 +67,10 @@ def either(condition: Array, first: T, second: T) -> T:
     return tree.map(functools.partial(where, condition), first, second)
 
 
+def is_short(step: Array, x: Array) -> Array:
+    return (abs(step) <= _SHORT_STEP * ufuncs.maximum(abs(x), 1)).all()
+
+
 def noise_of(value: Array) -> Array:
     """Near a minimum, values differ by this much rounding alone, and only slopes tell the way."""
     return 4 * float(dtypes.finfo(value.dtype).eps) * abs(value)
@@ -80,7 +88,7 @@ def _between(a: _Probe, b: _Probe) -> Array:
 
 
 def line_search(
-    evaluate: Callable[[Array], Point], start: Point, direction: Array, step: Array, widenings: int
+    evaluate: Evaluate, start: Point, direction: Array, step: Array, widenings: int
 ) -> Search:
     """Tries `step` first, and longer ones at most `widenings` times."""
     origin = _Probe(creation.zeros_like(step), (start.gradient * direction).sum(), start)

@@ -7,7 +7,6 @@ a very flat function takes the same steps as an ordinary one.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jax._src import ops
@@ -19,16 +18,15 @@ from jax._src.linalg import matrices, norms
 from jax._src.numpy import creation, ranges, ufuncs
 from jax._src.numpy.ufuncs import where
 from jax._src.scipy.inverse_hessian import Dense, Limited, Secant, dot, largest
-from jax._src.scipy.line_search import Point, either, line_search, noise_of
-
-Evaluate = Callable[[Array], Point]
+from jax._src.scipy.line_search import Evaluate, Point, either, is_short, line_search, noise_of
+from jax._src.scipy.newton_check import Check, confirm
 
 RUNNING, CONVERGED, TOO_MANY_STEPS, TOO_MANY_EVALUATIONS, STUCK = -1, 0, 1, 2, 3
 
 _SMALL_GRADIENT = 1e-5
-_SHORT_STEP = 1e-4
 _MOST_STALLS = 6
 _LONG_SEARCH = 50
+_FEWEST_PRODUCTS = 40
 _GENEROSITY = 1e3
 
 
@@ -81,10 +79,6 @@ class State(NamedTuple):
         return abs(self.point.gradient) <= _SMALL_GRADIENT * self.peaks
 
 
-def _is_short(step: Array, x: Array) -> Array:
-    return (abs(step) <= _SHORT_STEP * ufuncs.maximum(abs(x), 1)).all()
-
-
 def _has_settled(state: State) -> Any:
     """An estimate that forgets takes short steps along a flat valley, however far its end is.
 
@@ -101,7 +95,7 @@ def _judged(state: State, limits: Limits, is_level: Any) -> State:
     if limits.gradient is not None:
         is_minimum = size <= limits.gradient
     else:  # A small gradient is not enough, since a flat function has one everywhere.
-        is_near = state.has_learned & _is_short(state.newton, x) & _is_short(state.last_step, x)
+        is_near = state.has_learned & is_short(state.newton, x) & is_short(state.last_step, x)
         is_near &= _has_settled(state)
         is_minimum = (size == 0) | ((size <= _SMALL_GRADIENT) & state.has_fallen.all() & is_near)
     is_lost = ~ops.is_finite(largest(gradient)) | ufuncs.isnan(value)
@@ -175,11 +169,35 @@ def _reconsidered(evaluate: Evaluate, x0: Array, state: State, norm: Any) -> Sta
     is_noise &= largest(gradient) < state.recent / 100
     # At a kink of a flat function it is small as well, but no smaller than it was.
     is_small = (norms.norm(gradient, norm) <= _SMALL_GRADIENT) & (
-        (largest(gradient) < largest(state.peaks) / 10) | _is_short(x - x0, x)
+        (largest(gradient) < largest(state.peaks) / 10) | is_short(x - x0, x)
     )
     is_minimum = state.is_enclosed & (is_small | is_noise) & ops.is_finite(value)
     status = where(is_minimum, CONVERGED, state.status)
     return state._replace(status=status, evaluations=state.evaluations + 2)
+
+
+def _confirmed(evaluate: Evaluate, state: State, limits: Limits) -> State:
+    """Checks a success against the true curvature, at about the cost of the search so far."""
+    # A decrease below the user's own tolerance is a success as it stands.
+    is_level = limits.decrease is not None and state.decrease < limits.decrease
+    start = Check(
+        state.point, (state.status != CONVERGED) | is_level, state.steps, state.evaluations
+    )
+    end = confirm(
+        evaluate,
+        start,
+        lambda check: (check.steps < limits.steps) & (check.evaluations < limits.evaluations),
+        ufuncs.minimum(ufuncs.maximum(state.steps, _FEWEST_PRODUCTS), 4 * state.point.x.size),
+        limits.widenings,
+    )
+    exhausted = where(end.steps >= limits.steps, TOO_MANY_STEPS, TOO_MANY_EVALUATIONS)
+    # Steps down a slope without end stop too, where rounding hides it.
+    steepest = ufuncs.maximum(largest(state.peaks), _SMALL_GRADIENT)
+    has_run_away = largest(end.point.gradient) > steepest
+    status = where(end.is_minimum, where(has_run_away, STUCK, state.status), exhausted)
+    return state._replace(
+        point=end.point, status=status, steps=end.steps, evaluations=end.evaluations
+    )
 
 
 def descend(evaluate: Evaluate, x0: Array, curvature: Dense | Limited, limits: Limits) -> State:
@@ -190,8 +208,8 @@ def descend(evaluate: Evaluate, x0: Array, curvature: Dense | Limited, limits: L
         is_lower = new.value < state.lowest - noise_of(new.value)
         slope = largest(new.gradient)
         is_flatter = slope < state.flattest / 2
-        is_long = ~_is_short(new.x - old.x, old.x)
-        is_resting = _is_short(new.x - state.resting_place, new.x)
+        is_long = ~is_short(new.x - old.x, old.x)
+        is_resting = is_short(new.x - state.resting_place, new.x)
         state = _learned(state, new)._replace(
             is_enclosed=search.is_enclosed,
             last_step=new.x - old.x,
@@ -233,6 +251,7 @@ def descend(evaluate: Evaluate, x0: Array, curvature: Dense | Limited, limits: L
     end = while_loop(lambda state: state.status == RUNNING, iterate, _judged(first, limits, False))
     if limits.gradient is not None:
         return end
-    return cond(
+    end = cond(
         end.status == STUCK, lambda: _reconsidered(evaluate, x0, end, limits.norm), lambda: end
     )
+    return _confirmed(evaluate, end, limits)

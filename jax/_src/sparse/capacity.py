@@ -8,14 +8,11 @@ from typing import Any
 import numpy as np
 
 from jax._src import ops
-from jax._src.api.callbacks import pure_callback
-from jax._src.control.cond import cond
-from jax._src.core.primitive import Axis, Batched, Primitive, Rule, Site
 from jax._src.core.trace import Tracer
 from jax._src.core.values import Array
+from jax._src.scipy.checks import Guard
 from jax._src.sparse.formats import BCOO, replaced
 from jax._src.types import dtypes
-from jax._src.types.array_type import ArrayType
 
 
 def check_room(function: str, mat: BCOO, needed: Array) -> BCOO:
@@ -46,39 +43,17 @@ def check_room(function: str, mat: BCOO, needed: Array) -> BCOO:
     return replaced(mat, data=ops.select(is_short, marked, mat.data))
 
 
-def _checked(counts: Any, function: str, nse: int) -> Any:
-    if (most := np.max(np.asarray(counts), initial=0)) > nse:
-        raise ValueError(
-            f"{function} needs nse={most} for this array, and would lose entries with nse={nse}."
+class CheckCount(Guard):
+    """Passes on counts of entries, and raises if one is above `nse`."""
+
+    def is_unacceptable(self, values: Any, **params: Any) -> Any:
+        return values > params["nse"]
+
+    def complaint(self, values: np.ndarray, **params: Any) -> str:
+        return (
+            f"{params['function']} needs nse={values.max()} for this array, and would lose "
+            f"entries with nse={params['nse']}."
         )
-    return counts
-
-
-class CheckCount(Primitive):
-    """Passes on counts of entries, and raises if one is above `nse`. An export leaves it out."""
-
-    may_not_return = True
-
-    def infer(self, counts: ArrayType, **_: Any) -> ArrayType:
-        return counts
-
-    def impl(self, counts: Array, *, function: str, nse: int) -> Array:
-        return _checked(counts, function, nse)
-
-    def expand(self, counts: Array, **_: Any) -> Array:
-        return counts
-
-    def batch(self, axis: Axis, counts: Batched, **params: Any) -> Batched:
-        return Batched(self.bind(counts.value, **params), counts.dim)
-
-    def _by_callback(self, counts: Array, *, function: str, nse: int) -> Array:
-        def report(counts: Array) -> Array:
-            return pure_callback(lambda x: _checked(x, function, nse), counts, counts)
-
-        return cond((counts > nse).any(), report, lambda counts: counts, counts)
-
-    def decomposition(self, site: Site, counts: ArrayType, **_: Any) -> Rule | None:
-        return self._by_callback if site.is_compiled else None
 
 
 check_count_p = CheckCount("check_count")

@@ -33,6 +33,7 @@ from jax._src.linalg.matrices import (
 )
 from jax._src.linalg.schur import complex_schur
 from jax._src.pytrees import tree
+from jax._src.scipy.checks import Guard
 from jax._src.scipy.linalg.functions import triangular_function_p
 
 _GOOD = 256
@@ -60,9 +61,11 @@ def funm(A: ArrayLike, func: Callable[[Array], ArrayLike], disp: bool = True) ->
     """A function of each matrix, always complex.
 
     The matrix may be defective, if `func` is analytic around the repeated eigenvalues. If fewer
-    than about half of the digits would be right, it raises ValueError, or gives NaN when traced.
+    than about half of the digits would be right, it raises ValueError. Compiled code raises
+    `JaxRuntimeError` with the same message, and an export gives NaN. It has no derivative.
 
     Args:
+      A: an array of shape `(..., n, n)`.
       func: the function of complex numbers, applied to each element of an array.
       disp: if off, a second result estimates the relative error, and the first is the best that
         was found, however poor.
@@ -91,15 +94,27 @@ def funm(A: ArrayLike, func: Callable[[Array], ArrayLike], disp: bool = True) ->
     result, error = _turned_back(z, best)
     if not disp:
         return result, error
-    is_right = error <= 3 * math.sqrt(epsilon(t))
-    has_failed = (~is_right & ops.is_finite(abs(a)).all((-2, -1))).any()
-    if not isinstance(has_failed, Tracer) and has_failed:
-        raise ValueError(
-            f"funm found no accurate result: its relative error may be {float(error.max()):.1g}. "
+    # NaN in gives NaN out, and no error.
+    is_finite, limit = ops.is_finite(abs(a)).all((-2, -1)), 3 * math.sqrt(epsilon(t))
+    checked = check_funm_error_p.bind(ops.stop_gradient(choose(is_finite, error, 0)), limit=limit)
+    return choose(per_matrix((checked <= limit) & (error <= limit)), result, math.nan)
+
+
+class CheckFunmError(Guard):
+    """Passes on estimates of the relative error, and raises if one is above `limit`."""
+
+    def is_unacceptable(self, values: Any, **params: Any) -> Any:
+        return ~(values <= params["limit"])
+
+    def complaint(self, values: np.ndarray, **_: Any) -> str:
+        return (
+            f"funm found no accurate result: its relative error may be {float(values.max()):.1g}. "
             "Either `func` is not finite at an eigenvalue, or it is not analytic around a repeated "
             "one. Pass disp=False for the best result that was found."
         )
-    return choose(per_matrix(is_right), result, math.nan)
+
+
+check_funm_error_p = CheckFunmError("check_funm_error")
 
 
 def _largest(a: Array) -> Array:
