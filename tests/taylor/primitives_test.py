@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax._src.core.primitive import REGISTRY
 from jax._src.ops.special.formula import SpecialFunction
-from jax.experimental.jet import jet, zero_series
+from jax.experimental.jet import jet
 from tests.samples import SAMPLES
 from tests.support import assert_close, equations, random_array
 
@@ -67,7 +67,7 @@ def nested_derivatives(function, points, series):
 
 
 def by_dual_numbers(sample):
-    """A function of several operands has a primitive for each sequence of partial derivatives."""
+    """Nested `jvp` makes a primitive for each sequence of partial derivatives, which is slow."""
     return isinstance(REGISTRY.get(sample.primitive), SpecialFunction)
 
 
@@ -92,8 +92,6 @@ def test_the_work_grows_like_a_power_of_the_order(sample, x64):
 
     def work(order):
         series = curve_through(points, order)
-        if by_dual_numbers(sample):
-            series[:-1] = [zero_series] * (len(points) - 1)
         jaxpr = jax.make_jaxpr(lambda *given: jet(function, *given))(points, series)
         return sum(1 for _ in equations(jaxpr))
 

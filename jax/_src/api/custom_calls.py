@@ -39,6 +39,7 @@ class FlatCustomCall:
         self.operands, call = flatten_call(function, masks.where_not(self.is_fixed, args))
         self.inputs = Signature(call.dynamic.children()[0], tuple(x.aval for x in self.operands))
         self._outputs: Signature | None = None
+        self.rules: Sequence[Any] = ()
 
     def arguments(self, leaves: Sequence[Any]) -> list[Any]:
         return masks.merge(self.is_fixed, self.fixed, self.inputs.structure.unflatten(leaves))
@@ -71,6 +72,7 @@ class FlatCustomCall:
         self, primitive: CustomCall, rule: Any, users_rules: Sequence[Any], closed: bool = False
     ) -> Any:
         """With `closed`, the function is traced at once, unless no transformation is active."""
+        self.rules = users_rules
         closure = () if is_eager() else tuple(find_tracers([*users_rules, *self.fixed]))
         if config.current().check_tracer_leaks:
             leaks.pardon([*closure, *find_tracers(self.function)])

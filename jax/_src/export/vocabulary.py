@@ -164,10 +164,16 @@ def stored_name(primitive: Primitive) -> str:
 
 
 def formula_named(name: str) -> Formula | None:
-    """A name that ends in `_d0` is that of a partial derivative, here by the first operand."""
-    if derivative := re.fullmatch(r"(.+)_d(\d)", name):
+    """A name that ends in `_d0` is that of a partial derivative, here by the first operand.
+
+    One that ends in `_t3x01` is that of the third Taylor term, where the second operand varies.
+    """
+    if derivative := re.fullmatch(r"(.+)_d(\d+)", name):
         function = formula_named(derivative[1])
         return function and function.derivative(int(derivative[2]))
+    if term := re.fullmatch(r"(.+)_t([1-9]\d*)x([01]+)", name):
+        function, varying = formula_named(term[1]), tuple(digit == "1" for digit in term[3])
+        return function and function.taylor_term(int(term[2]), varying)
     return next((home[name] for home in map(formulas_in, _FORMULA_HOMES) if name in home), None)
 
 

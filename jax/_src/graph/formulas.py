@@ -76,7 +76,7 @@ class Number(np.lib.mixins.NDArrayOperatorsMixin):
     Of the operands of a NumPy function, the one with the highest `level` applies it.
     """
 
-    level = 0
+    level: tuple[int, ...] = ()
 
     def apply(self, function: Any, operands: Sequence[Any]) -> Any:
         raise NotImplementedError

@@ -3,8 +3,8 @@
 If `y(t) = f(x(t))`, then `y'(t) = jvp(f)(x(t), x'(t))`. So term `k` of `y` is term `k - 1` of what
 the jvp rule gives for series, divided by `k`. Series are lazy, and an operation that the rule
 repeats is found again in a table. That closes the circle from `exp` to itself, or from `sin`
-through `cos`, and gives the classical recurrences. Only products and quotients need rules of their
-own.
+through `cos`, and gives the classical recurrences. Only products, quotients and special functions
+need rules of their own.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from typing import Any
 from _javelin import native
 
 from jax._src import ops
+from jax._src.api.custom_calls import FlatCustomCall
 from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.core.evaluation import evaluate
@@ -29,6 +30,7 @@ from jax._src.ops.absorbing import absorbing_div_p, absorbing_mul_p
 from jax._src.ops.arithmetic import div_p, mul_p
 from jax._src.ops.convolution import conv_general_dilated_p
 from jax._src.ops.products import dot_general_p
+from jax._src.ops.special.formula import Formula, SpecialFunction
 from jax._src.transforms.decompose import trace_rule
 from jax._src.transforms.jvp import Differentiated, jvp_jaxpr
 from jax._src.transforms.prune import prune_jaxpr
@@ -127,9 +129,13 @@ class Expansion(SeriesTrace):
                     "the ref inside the function."
                 )
             return primitive.bind(*operands, **params)
-        key = (primitive, *map(_key, operands), *[(k, _param_key(v)) for k, v in params.items()])
+        custom = _custom_function(params)
+        named = custom or [(name, _param_key(value)) for name, value in params.items()]
+        key = (primitive, *map(_key, operands), *named)
         if key not in self._table:
             self._table[key] = self._apply(primitive, operands, params), (operands, params)
+        elif custom:  # The caller learns the structure of the results by running the function.
+            primitive.bind(*[self._term(x, 0) for x in operands], **params)
         results = self._table[key][0]
         return list(results) if primitive.multiple_results else results[0]
 
@@ -177,6 +183,8 @@ class Expansion(SeriesTrace):
                 return rule(primitive, k, [self.unwrap(x, k) for x in operands], **params)
 
             return lambda i, k: terms[-1] if (terms := jets(k)[i][1]) else None
+        if isinstance(primitive, SpecialFunction):
+            return lambda _, k: self._special_term(primitive.formula_of(**params), operands, k)
         jaxpr = self._as_jaxpr(primitive, operands, params)
         if jaxpr and _is_locally_linear(jaxpr, tuple(map(self.has_series, operands))):
             linear = functools.cache(functools.partial(self._linear_terms, jaxpr, operands))
@@ -214,6 +222,19 @@ class Expansion(SeriesTrace):
         parts = [product(a, b) for a, b in pairs if a is not None and b is not None]
         return functools.reduce(ops.add, parts) if parts else None
 
+    def _special_term(self, formula: Formula, operands: Sequence[Any], k: int) -> Tangent:
+        """Its derivatives are new primitives each time, so its jvp rule would close no circle."""
+        values, varying = (
+            [self._term(x, 0) for x in operands],
+            tuple(map(self.has_series, operands)),
+        )
+        terms = [
+            ops.materialize(x.term(j), x.aval)
+            for x in masks.where(varying, operands)
+            for j in range(1, k + 1)
+        ]
+        return formula.taylor_term(k, varying).bind(*values, *terms)
+
     def _quotient_term(self, x: Any, y: Any, quotient: Any, k: int) -> Tangent:
         """It solves term `k` of `x = quotient * y`."""
         term, known = self._term(x, k), self._convolved(ops.mul, quotient, y, range(k), k)
@@ -231,6 +252,15 @@ def _key(x: Any) -> Hashable:
     if type(x) is ArrayImpl and not x.shape and x._placement is None:
         return x.aval, native.view(x).tobytes()
     return identity(x)
+
+
+def _custom_function(params: dict[str, Any]) -> list[Hashable]:
+    """What stays the same between the calls of a `custom_jvp` function, as its closures do not."""
+    call = getattr(params.get("call_jaxpr"), "__self__", None)
+    if not isinstance(call, FlatCustomCall):
+        return []
+    parts = [call.function, *call.rules, call.inputs.structure, *call.is_fixed, *call.fixed]
+    return [(type(part), _param_key(part)) for part in parts]
 
 
 def _param_key(value: Any) -> Hashable:

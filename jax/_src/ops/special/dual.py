@@ -1,8 +1,10 @@
-"""Numbers that carry a derivative through a formula, loops and all."""
+"""Numbers that carry derivatives through a formula, loops and all."""
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,6 +14,9 @@ from jax._src.graph.formulas import Number
 
 Real = Any
 """What a formula computes with: a NumPy array, a Python number, or a `Number`."""
+
+Level = tuple[int, ...]
+"""The order to which a number is known in each nested variable. A plain number has none."""
 
 
 def _base_term(t: Real, result: Real, x: Real, y: Real) -> Real:
@@ -43,43 +48,128 @@ _TERMS: dict[Any, Sequence[Callable[..., Real]]] = {
 }
 _STEPPED: set[Any] = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
 _STEPPED |= {np.floor, np.rint, np.sign}
+_LINEAR: set[Any] = {np.add, np.subtract, np.negative, np.absolute, np.real, np.imag}
+# The terms, as a function and the position of an operand, that are multiples of the result.
+_PROPORTIONAL: set[Any] = {(np.exp, 0), (np.power, 1)}
 
 
 class Dual(Number):
-    """A value and its derivative. Both may be duals of lower levels, for higher derivatives."""
+    """A value and its Taylor coefficients, of which there are `level[-1]`, and usually just one.
 
-    def __init__(self, level: int, value: Real, tangent: Real) -> None:
-        self.level, self.value, self.tangent = level, value, tangent
+    All of them may be duals of lower levels, for derivatives by other variables.
+    """
+
+    def __init__(self, level: Level, value: Real, *terms: Real) -> None:
+        self.level, self.value, self.terms = level, value, terms
 
     def apply(self, function: Any, operands: Sequence[Real]) -> Real:
         if function in _STEPPED:
             return function(*map(plain, operands))
-        values = [value_at(self.level, x) for x in operands]
+        level = self.level
+        values = [value_at(level, x) for x in operands]
         result = function(*values)
         if function is np.where:
-            tangents = [tangent_at(self.level, x) for x in operands[1:]]
-            return Dual(self.level, result, np.where(values[0], *tangents))
+            pairs = zip(*[terms_at(level, x) for x in operands[1:]], strict=True)
+            return Dual(level, result, *[np.where(values[0], *pair) for pair in pairs])
+        moved = [i for i, x in enumerate(operands) if level_of(x) == level]
+        if level[-1] > 1 and not _is_linear(function, moved):
+            return _expanded(level, function, operands, moved, result)
         terms = [
-            term(x.tangent, result, *values)
-            for term, x in zip(_TERMS[function], operands, strict=True)
-            if level_of(x) == self.level
+            _total([_TERMS[function][i](operands[i].terms[k], result, *values) for i in moved])
+            for k in range(level[-1])
         ]
-        return Dual(self.level, result, sum(terms[1:], terms[0]))
+        return Dual(level, result, *terms)
 
 
-def level_of(*numbers: Real) -> int:
-    return max([getattr(x, "level", 0) for x in numbers])
+def _is_linear(function: Any, moved: Sequence[int]) -> bool:
+    if function is np.multiply:
+        return len(moved) == 1
+    return 1 not in moved if function is np.divide else function in _LINEAR
 
 
-def value_at(level: int, x: Real) -> Real:
+def _expanded(
+    level: Level, function: Any, operands: Sequence[Real], moved: Sequence[int], result: Real
+) -> Dual:
+    """A function of series, by the classical recurrences."""
+    x, y = coefficients(level, operands[0]), coefficients(level, operands[-1])
+    orders, z = range(1, level[-1] + 1), [result]
+    if function is np.multiply:
+        z += [_total([x[j] * y[k - j] for j in range(k + 1)]) for k in orders]
+    elif function is np.divide:
+        for k in orders:
+            z.append((x[k] - _total([z[j] * y[k - j] for j in range(k)])) / y[0])
+    elif function is np.sqrt:
+        for k in orders:
+            z.append(_total([x[k], *[-z[j] * z[k - j] for j in range(1, k)]]) / (2 * result))
+    elif function is np.power and isinstance(operands[1], int) and operands[1] > 0:
+        z += functools.reduce(operator.mul, [operands[0]] * operands[1]).terms
+    else:  # It solves z' = a + b * z.
+        shorter = [truncated(level, each) for each in operands]
+        slopes = {i: _TERMS[function][i](slope(operands[i]), 1.0, *shorter) for i in moved}
+        series = {i: coefficients(shortened(level), each) for i, each in slopes.items()}
+        for k in orders:
+            parts = []
+            for i, c in series.items():
+                is_proportional = (function, i) in _PROPORTIONAL
+                parts += [z[j] * c[k - 1 - j] for j in range(k)] if is_proportional else [c[k - 1]]
+            z.append(_total(parts) / k)
+    return Dual(level, *z)
+
+
+def _total(parts: Sequence[Real]) -> Real:
+    return sum(parts[1:], parts[0])
+
+
+def level_of(*numbers: Real) -> Level:
+    return max([getattr(x, "level", ()) for x in numbers])
+
+
+def shortened(level: Level) -> Level:
+    """The level with one term fewer, which may be none at all."""
+    return (*level[:-1], level[-1] - 1)
+
+
+def from_coefficients(level: Level, series: Sequence[Real]) -> Real:
+    """The number that has these, of which the first is its value."""
+    return Dual(level, *series) if level[-1] else series[0]
+
+
+def coefficients(level: Level, x: Real) -> list[Real]:
+    """The inverse of `from_coefficients`."""
+    return [value_at(level, x), *terms_at(level, x)]
+
+
+def value_at(level: Level, x: Real) -> Real:
     return x.value if level_of(x) == level else x
 
 
-def tangent_at(level: int, x: Real) -> Real:
+def terms_at(level: Level, x: Real) -> Sequence[Real]:
     """Constants have the derivative zero, except that NaN marks where there is none."""
     if level_of(x) == level:
-        return x.tangent
-    return math.nan if isinstance(x, float) and math.isnan(x) else 0.0
+        return x.terms
+    return [math.nan if isinstance(x, float) and math.isnan(x) else 0.0] * level[-1]
+
+
+def truncated(level: Level, x: Real) -> Real:
+    """`x` without its last term, as far as its `slope` is known."""
+    if level_of(x) != level:
+        return x
+    return from_coefficients(shortened(level), [x.value, *x.terms[:-1]])
+
+
+def slope(x: Dual) -> Real:
+    """The derivative of the series."""
+    terms = [term * k if k > 1 else term for k, term in enumerate(x.terms, 1)]
+    return from_coefficients(shortened(x.level), terms)
+
+
+def last_term(level: Level, partials: Sequence[Real], moved: Sequence[Dual]) -> Real:
+    """That of a function of `moved`, given its partial derivatives at the `truncated` operands."""
+    order, parts = level[-1], []
+    for partial, x in zip(partials, moved, strict=True):
+        factors = coefficients(shortened(level), partial)
+        parts += map(operator.mul, reversed(factors), coefficients(shortened(level), slope(x)))
+    return _total(parts) / order if order > 1 else _total(parts)
 
 
 def plain(x: Real) -> Real:
@@ -89,28 +179,28 @@ def plain(x: Real) -> Real:
     return x
 
 
-def components(level: int, x: Real) -> list[Real]:
-    """The `2 ** level` plain numbers in `x`."""
-    if level == 0:
+def components(level: Level, x: Real) -> list[Real]:
+    """All the plain numbers in `x`."""
+    if not level:
         return [x]
-    return components(level - 1, value_at(level, x)) + components(level - 1, tangent_at(level, x))
+    return [part for c in coefficients(level, x) for part in components(level[:-1], c)]
 
 
-def assemble(level: int, parts: Iterator[Real]) -> Real:
+def assemble(level: Level, parts: Iterator[Real]) -> Real:
     """The inverse of `components`."""
-    if level == 0:
+    if not level:
         return next(parts)
-    return Dual(level, assemble(level - 1, parts), assemble(level - 1, parts))
+    return Dual(level, *[assemble(level[:-1], parts) for _ in range(level[-1] + 1)])
 
 
 def differentiate(function: Callable[..., Real], index: int) -> Callable[..., Real]:
     """The partial derivative of a function that closes over no dual."""
 
     def derivative(*operands: Real) -> Real:
-        level = level_of(*operands) + 1
+        level = (*level_of(*operands), 1)
         moved = [Dual(level, x, 1.0) if i == index else x for i, x in enumerate(operands)]
         result = function(*moved)
-        value, tangent = plain(result), tangent_at(level, result)
+        value, (tangent,) = plain(result), terms_at(level, result)
         if isinstance(value, Number):
             return tangent
         # The eager engine skips branches, so a NaN may have met no dual on its way.

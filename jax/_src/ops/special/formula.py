@@ -7,13 +7,15 @@ so reverse mode never meets a loop, or a NaN in a branch that was not taken.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from jax._src import ops
-from jax._src.base import locks
+from jax._src.base import locks, masks
+from jax._src.base.masks import Mask
 from jax._src.core.values import Array, ArrayLike
 from jax._src.graph import casting
 from jax._src.graph.builder import Builder
@@ -21,7 +23,7 @@ from jax._src.graph.chunks import by_chunks
 from jax._src.graph.formulas import Emitted
 from jax._src.graph.nodes import Node
 from jax._src.ops.families import FLOAT, INEXACT, Elementwise
-from jax._src.ops.special import dual
+from jax._src.ops.special import dual, repeats
 from jax._src.ops.special.dual import Dual, Real
 from jax._src.ops.special.language import is_single
 from jax._src.types import dtypes
@@ -54,6 +56,7 @@ class Formula:
         self._fitted, self._scipy, self._doubt = fitted, scipy, doubt
         self._derivatives: dict[int, Formula] = {}
         self._derived: dict[int, Formula] = {}
+        self._taylor_terms: dict[tuple[int, Mask], Formula] = {}
         self._discrete: dict[int, str] = {}
 
     def __repr__(self) -> str:
@@ -85,6 +88,27 @@ class Formula:
             )
         return self._derivatives.get(index) or self._derived[index]
 
+    def taylor_term(self, order: int, varying: Mask) -> Formula:
+        """The coefficient of `t**order` along a curve, at a cost that is a power of the order.
+
+        It takes the operands, and then the terms up to `order` of each one that is `varying`.
+        """
+        partials = [self.derivative(i) for i, varies in enumerate(varying) if varies]
+
+        def term(*numbers: Real) -> Real:
+            level, terms = (*dual.level_of(*numbers), order), iter(numbers[len(varying) :])
+            operands = [
+                Dual(level, x, *itertools.islice(terms, order)) if varies else x
+                for x, varies in zip(numbers, varying, strict=False)
+            ]
+            shorter = [dual.truncated(level, x) for x in operands]
+            with repeats.remembered():
+                slopes = [partial(*shorter) for partial in partials]
+            return dual.last_term(level, slopes, masks.where(varying, operands))
+
+        name = f"{self}_t{order}x{''.join(str(int(varies)) for varies in varying)}"
+        return self._taylor_terms.setdefault((order, varying), Formula(term, name))
+
     def bind(self, *operands: ArrayLike) -> Array:
         """Applies it to arrays, as a primitive."""
         if self in _NAMED:
@@ -92,6 +116,9 @@ class Formula:
         return special_function_p.bind(*operands, formula=self)
 
     def __call__(self, *operands: Real) -> Real:
+        return repeats.once(self._evaluate, operands)
+
+    def _evaluate(self, operands: tuple[Real, ...]) -> Real:
         if level := dual.level_of(*operands):
             return self._on_duals(level, operands)
         emitted = [x for x in operands if isinstance(x, Emitted)]
@@ -104,14 +131,17 @@ class Formula:
         wide = self.function(*[x.with_precision(dtypes.float64) for x in numbers])
         return wide.with_precision(dtypes.float32) if isinstance(wide, Emitted) else wide
 
-    def _on_duals(self, level: int, operands: tuple[Real, ...]) -> Real:
+    def _on_duals(self, level: dual.Level, operands: tuple[Real, ...]) -> Real:
         moved = [i for i, x in enumerate(operands) if dual.level_of(x) == level]
         is_coarse = self._fitted and any(map(is_single, operands))
         if not (is_coarse or all(i in self._derivatives for i in moved)):
             return self.function(*operands)
-        values = [dual.value_at(level, x) for x in operands]
-        terms = [self.derivative(i)(*values) * operands[i].tangent for i in moved]
-        return Dual(level, self(*values), sum(terms[1:], terms[0]))
+        shorter = [dual.truncated(level, x) for x in operands]
+        partials = [self.derivative(i)(*shorter) for i in moved]
+        last = dual.last_term(level, partials, [operands[i] for i in moved])
+        # Equal terms are the same objects at each order, so that later calls are found again.
+        known = dual.coefficients(dual.shortened(level), self(*shorter))
+        return Dual(level, *known, last)
 
     @locks.cached_property
     def _kernel(self) -> Function:
@@ -144,23 +174,26 @@ class SpecialFunction(Elementwise):
         if own is not None:
             _NAMED[own] = self
 
+    def formula_of(self, **params: Formula) -> Formula:
+        return params.get("formula", self._own)
+
     def eager(self, *operands: np.ndarray, **params: Formula) -> np.ndarray:
         dtype = operands[0].dtype
         wide = np.complex128 if dtypes.kind(dtype) == "c" else np.float64
-        result = params.get("formula", self._own)(*[x.astype(wide, copy=False) for x in operands])
+        result = self.formula_of(**params)(*[x.astype(wide, copy=False) for x in operands])
         result = np.asarray(result, wide).astype(dtype, copy=False)
-        shape = np.broadcast(*operands).shape
+        shape = np.broadcast_shapes(*{x.shape for x in operands})
         return result if result.shape == shape else np.broadcast_to(result, shape)
 
     def partial(
         self, index: int, tangent: Array, result: Array, *operands: Array, **params: Formula
     ) -> Array:
-        return ops.mul(tangent, params.get("formula", self._own).derivative(index).bind(*operands))
+        return ops.mul(tangent, self.formula_of(**params).derivative(index).bind(*operands))
 
     def lower(self, out: Builder, result: ArrayType, *operands: Node, **params: Formula) -> Node:
         def compute(*nodes: Node) -> Node:
             numbers = [Emitted(out, casting.widen(out, x)) for x in nodes]
-            value = numbers[0].embed(params.get("formula", self._own)(*numbers))
+            value = numbers[0].embed(self.formula_of(**params)(*numbers))
             return casting.cast(out, value, result.dtype)
 
         return out.broadcast(by_chunks(out, result, operands, compute), result.shape)

@@ -136,9 +136,10 @@ def gamma_density(a: Real, x: Real) -> Real:
 @formula()
 def random_gamma_grad(a: Real, x: Real) -> Real:
     """How the quantile `x` of the gamma distribution moves with `a`."""
-    level = dual.level_of(a, x) + 1
+    level = (*dual.level_of(a, x), 1)
     tail, ratio = _gamma_tail(Dual(level, a, 1.0), x)
-    change = dual.tangent_at(level, tail.logarithm) * np.exp(dual.value_at(level, ratio)) * (x / a)
+    (slope,) = dual.terms_at(level, tail.logarithm)
+    change = slope * np.exp(dual.value_at(level, ratio)) * (x / a)
     return np.where((x == 0) & (a > 0), 0.0, signed(~tail.is_upper, change))
 
 

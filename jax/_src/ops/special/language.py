@@ -90,7 +90,7 @@ def branch(condition: Real, compute: Callable[[], Real], otherwise: Real) -> Rea
 
 
 def _emit_branch(condition: Emitted, compute: Callable[[], Sequence[Real]]) -> list[Real]:
-    levels: list[int] = []
+    levels: list[dual.Level] = []
 
     def flattened() -> list[Real]:
         values = compute()
@@ -170,7 +170,7 @@ def iterate(
 
 
 def _emit_loop(
-    advance: Step, state: Sequence[Real], active: Emitted, limit: int, level: int
+    advance: Step, state: Sequence[Real], active: Emitted, limit: int, level: dual.Level
 ) -> tuple[Real, list[Real]]:
     needed = level
 

@@ -102,7 +102,7 @@ def _hyp2f1(a: Real, b: Real, c: Real, x: Real) -> Real:
         Series(is_valid & (ends | (is_regular & (np.abs(x) < 0.6))), a, b, c, x),
         Series(is_general & converges, *equation, point, 1.0, scale),
     ]
-    if dual.level_of(a, b, c) == 0:
+    if not dual.level_of(a, b, c):
         applies = is_valid & is_regular & is_polynomial & (ends | (x < 1))
         choices.append(_about_one(equation, rest, scale, applies))
         choices.append(_euler_polynomial(a, b, c, x, is_valid & is_regular & (ends | (x < 1))))
