@@ -5,6 +5,13 @@ exports_files([
 
 filegroup(
     name = "manual",
-    srcs = ["README.md"] + glob(["docs/*.md"]),
-    visibility = ["//tests:__pkg__"],
+    srcs = [
+        "CHANGELOG.md",
+        "README.md",
+        "//docs:pages",
+    ],
+    visibility = [
+        "//docs:__pkg__",
+        "//tests:__pkg__",
+    ],
 )
