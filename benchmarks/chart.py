@@ -1,7 +1,7 @@
 """Draws the README's chart from the saved output of compare_applications.py.
 
-    python benchmarks/compare_applications.py --ours ... --reference ... | tee results.txt
-    ./bazelw run //benchmarks:chart -- results.txt docs/speed.svg
+python benchmarks/compare_applications.py --ours ... --reference ... | tee results.txt
+./bazelw run //benchmarks:chart -- results.txt docs/speed.svg
 """
 
 from __future__ import annotations

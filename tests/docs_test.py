@@ -46,7 +46,9 @@ def public_callables():
             if name.startswith("_") or not (callable(value) and is_ours(value)):
                 continue
             found.setdefault(id(value), (f"{module_name}.{name}", value))
-            for member_name, member in inspect.getmembers_static(value) if inspect.isclass(value) else ():
+            for member_name, member in (
+                inspect.getmembers_static(value) if inspect.isclass(value) else ()
+            ):
                 member = getattr(member, "__func__", member)
                 if not member_name.startswith("_") and callable(member) and is_ours(member):
                     found.setdefault(id(member), (f"{module_name}.{name}.{member_name}", member))
@@ -103,14 +105,17 @@ def test_no_example_in_the_source_goes_unrun():
     assert written - prompts("\n".join(EXAMPLES)) == set()
 
 
-@pytest.mark.parametrize("name", [n for n, value in CALLABLES.items() if documented_arguments(value)])
+@pytest.mark.parametrize(
+    "name", [n for n, value in CALLABLES.items() if documented_arguments(value)]
+)
 def test_documented_arguments_are_the_parameters(name):
     parameters = set(inspect.signature(CALLABLES[name]).parameters) - {"self", "cls"}
     assert sorted(documented_arguments(CALLABLES[name])) == sorted(parameters)
 
 
 @pytest.mark.parametrize(
-    "function", [jax.jit, jax.custom_vjp, jax.nn.relu, jax.nn.initializers.he_normal, jnp.linalg.solve]
+    "function",
+    [jax.jit, jax.custom_vjp, jax.nn.relu, jax.nn.initializers.he_normal, jnp.linalg.solve],
 )
 def test_help_shows_the_docstring_through_wrappers(function):
     text = pydoc.render_doc(function, renderer=pydoc.plaintext)

@@ -185,7 +185,9 @@ def _entry(module: str, name: str, value: Any, main_names: dict[int, str]) -> st
 def _contents(modules: list[Module]) -> str:
     rows = "".join(f"| [`{x.name}`]({x.name}.md) | {x.summary} |\n" for x in modules)
     entries = "".join(f"{x.name} <{x.name}.md>\n" for x in modules)
-    return f"| module | what it holds |\n|---|---|\n{rows}\n```{{toctree}}\n:hidden:\n{entries}```\n\n"
+    return (
+        f"| module | what it holds |\n|---|---|\n{rows}\n```{{toctree}}\n:hidden:\n{entries}```\n\n"
+    )
 
 
 def _page(module: Module, main_names: dict[int, str]) -> str:

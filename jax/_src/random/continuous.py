@@ -114,7 +114,7 @@ def cauchy(
     *,
     out_sharding: Any = None,
 ) -> Array:
-    """Draws samples of the standard Cauchy distribution, whose tails are so heavy that it has no mean.
+    """Draws samples of the standard Cauchy distribution, whose heavy tails leave it no mean.
 
     Args:
       key: a single random key.
