@@ -30,7 +30,12 @@ SUCCEEDS(cudaFree)
 SUCCEEDS(cudaGraphDestroy)
 SUCCEEDS(cudaStreamBeginCapture)
 SUCCEEDS(cudaStreamEndCapture)
-SUCCEEDS(cudnnGetStream)
+
+// Given a null stream, the front end would make one of its own.
+MOCK(cudnnGetStream, void*, void** stream) {
+  *stream = NewHandle();
+  return 0;
+}
 
 MOCK(cudaStreamIsCapturing, CUstream stream, CUstreamCaptureStatus* status) {
   return cuStreamIsCapturing(stream, status);
