@@ -29,13 +29,13 @@ def test_exactly_representable_results(run, dtype, x64):
     decimal, roots = np.arange(11 if dtype is np.float32 else 23), np.arange(-99, 100, dtype=dtype)
     triples = np.array([[3, 5, 8, 20, 0], [4, 12, 15, 21, 0], [5, 13, 17, 29, 0]], dtype)
     triples = triples[..., None] * dtype([2.0 ** (info.minexp + 2), 1, 2.0 ** (info.maxexp - 6)])
-    exact_cubes = (roots**3)[np.cbrt(roots**3) == roots]  # NumPy misses a few in float64.
+    is_exact = (np.cbrt(roots**3) == roots) | (dtype is np.float32)  # libm misses some in float64.
     checks = [
         (jnp.log2, [2**binary], binary),
         (jnp.exp2, [binary], 2**binary),
         (jnp.log10, [np.array([float(10 ** int(n)) for n in decimal], dtype)], decimal),
         (jnp.log10, [dtype([0.1, 0.01, 1e-3, 1e-9, 1e30])], [-1, -2, -3, -9, 30]),
-        (jnp.cbrt, [exact_cubes], np.cbrt(exact_cubes)),
+        (jnp.cbrt, [roots[is_exact] ** 3], roots[is_exact]),
         (jnp.hypot, triples[:2], triples[2]),
         (jnp.logaddexp2, [roots, roots], roots + 1),
         (jnp.rad2deg, [dtype([np.pi, np.pi / 2])], [180, 90]),
@@ -51,7 +51,7 @@ def test_exactly_representable_results(run, dtype, x64):
     matches = [
         np.all(got == np.asarray(check[2])) for got, check in zip(results, checks, strict=True)
     ]
-    assert [i for i, is_exact in enumerate(matches) if not is_exact] == []
+    assert [i for i, is_equal in enumerate(matches) if not is_equal] == []
 
 
 @both_engines

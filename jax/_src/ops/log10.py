@@ -10,7 +10,7 @@ from jax._src import ops
 from jax._src.core.values import Array
 from jax._src.ops.creation import constant
 from jax._src.ops.families import INEXACT, Composed
-from jax._src.ops.transcendental import times
+from jax._src.ops.transcendental import in_float64, times
 from jax._src.types import dtypes
 
 _OF_E = 1 / math.log(10)
@@ -48,5 +48,5 @@ log10_p = Composed(
     INEXACT,
     _log10,
     lambda t, _, x: ops.mul(t, ops.div(constant(x, _OF_E), x)),
-    kernel=np.log10,
+    kernel=in_float64(np.log10),
 )

@@ -126,6 +126,11 @@ def _bell(x: Array) -> Array:
     return times(2 / math.sqrt(math.pi), exp(neg(square(x))))
 
 
+def in_float64(ufunc: np.ufunc) -> Callable[[np.ndarray], np.ndarray]:
+    """For a function whose float32 loop for AVX-512 misses whole results, as `log10(1000)`."""
+    return lambda x: ufunc(x, dtype=np.float64 if x.dtype == np.float32 else None)
+
+
 def _from_scipy(name: str) -> Callable[[np.ndarray], np.ndarray]:
     def kernel(x: np.ndarray) -> np.ndarray:
         import scipy.special  # Slow to import, and most programs never need it.
@@ -165,7 +170,9 @@ def cbrt(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
     return cbrt_p.apply(x, accuracy)
 
 
-cbrt_p = Transcendental("cbrt", FLOAT, np.cbrt, "cbrt", lambda t, y, x: div(t, times(3, square(y))))
+cbrt_p = Transcendental(
+    "cbrt", FLOAT, in_float64(np.cbrt), "cbrt", lambda t, y, x: div(t, times(3, square(y)))
+)
 
 
 def exp(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
@@ -192,7 +199,7 @@ def exp2(x: ArrayLike, *, accuracy: Accuracy = None) -> Array:
 
 
 exp2_p = Transcendental(
-    "exp2", INEXACT, np.exp2, lambda x: 2.0**x, lambda t, y, x: mul(t, times(_LOG_2, y))
+    "exp2", INEXACT, in_float64(np.exp2), lambda x: 2.0**x, lambda t, y, x: mul(t, times(_LOG_2, y))
 )
 
 

@@ -189,7 +189,7 @@ def cbrt(x: ArrayLike, /) -> Array:
         Floats with the sign of `x`.
 
     Examples:
-        >>> jnp.cbrt(jnp.array([-8.0, 27.0])).round(3)
+        >>> jnp.cbrt(jnp.array([-8.0, 27.0]))
         Array([-2.,  3.], dtype=float32)
     """
     return ops.cbrt(inexact("cbrt", x))
