@@ -109,8 +109,12 @@ def test_no_example_in_the_source_goes_unrun():
     "name", [n for n, value in CALLABLES.items() if documented_arguments(value)]
 )
 def test_documented_arguments_are_the_parameters(name):
-    parameters = set(inspect.signature(CALLABLES[name]).parameters) - {"self", "cls"}
-    assert sorted(documented_arguments(CALLABLES[name])) == sorted(parameters)
+    value = CALLABLES[name]
+    if isinstance(value, jnp.ufunc):  # Its signature is `*args`.
+        assert len(documented_arguments(value)) == value.nin
+    else:
+        parameters = set(inspect.signature(value).parameters) - {"self"}
+        assert sorted(documented_arguments(value)) == sorted(parameters)
 
 
 @pytest.mark.parametrize(

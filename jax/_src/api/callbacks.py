@@ -89,7 +89,10 @@ def io_callback(
     """Like `jax.pure_callback`, for a function with side effects: no call is dropped or repeated.
 
     Args:
+      callback: a Python function, which gets the values of the arguments.
       result_shape_dtypes: None if there is no result.
+      *args, **kwargs: pytrees of arrays for it.
+      sharding: has no effect.
       ordered: forbids `vmap`. Calls are made in the program's order either way.
     """
     return _call(

@@ -25,7 +25,9 @@ def register_ffi_target(name: str, fn: Any, platform: str = "cpu", api_version: 
     """Makes a handler callable as `name`. Once a program has been compiled, it cannot be replaced.
 
     Args:
+      name: what `ffi_call` will call it.
       fn: a capsule, or a dict with one under "execute". Other stages are not supported.
+      platform: where the handler runs, such as "cpu" or "cuda".
       api_version: must be 1, the typed interface.
     """
     if api_version != 1:
@@ -68,11 +70,14 @@ def ffi_call(
     An attribute is a string, a number, a NumPy scalar or vector, or a dict of those.
 
     Args:
+      target_name: the name that `register_ffi_target` gave the handler.
       result_shape_dtypes: an object with a `shape` and a `dtype`, or a sequence of them.
       has_side_effect: whether the call stays when its results are not used.
       vmap_method: as for `jax.pure_callback`.
       input_layouts, output_layouts: for each array, None or its axes from the major to the minor.
       input_output_aliases: maps an operand's position to that of the result in the same memory.
+      custom_call_api_version, legacy_backend_config: must keep their defaults, since only the typed
+        interface is supported.
     """
     if custom_call_api_version != 4 or legacy_backend_config is not None:
         raise NotImplementedError("Only XLA's typed FFI, custom_call_api_version=4, is supported.")

@@ -140,6 +140,7 @@ def deserialize_and_load(
     Loading runs the code in the bytes, so take them only from someone you trust.
 
     Args:
+      serialized, in_tree, out_tree: the three results of `serialize`.
       backend: a platform or its back end. By default, the one that it was compiled for.
       execution_devices: by default, those with the ids that it was compiled for. Only a program
         of our own CPU compiler can have others.

@@ -221,6 +221,7 @@ class Lowered(Stage):
         """Compiles the module, with these values for XLA's flags.
 
         Args:
+          compiler_options: a dict from the names of XLA's flags to values.
           device_assignment: the devices, for a function that was lowered for an abstract mesh.
         """
         request = self._traced.request

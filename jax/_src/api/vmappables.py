@@ -35,11 +35,13 @@ def register_vmappable(
     The size of the mapped axis must follow from another argument, or from `axis_size`.
 
     Args:
+      data_type: the class of the values to map.
+      spec_type: the class of their entries in `in_axes` and `out_axes`.
+      axis_size_type, make_iota: have no effect, since a size is always a number.
       to_elt: `to_elt(enter, get_index, value, spec)` gives what the mapped function sees.
         `enter(array, axis)` does that for one array, and `get_index()` is the position on the axis.
       from_elt: `from_elt(leave, size, value, spec)` gives the stacked result.
         `leave(size, array, axis)` does that for one array.
-      axis_size_type, make_iota: have no effect, since a size is always a number.
     """
     REGISTERED[data_type] = _Rules(spec_type, to_elt, from_elt)
 

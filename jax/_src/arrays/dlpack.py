@@ -168,6 +168,8 @@ def from_dlpack(external_array: Any, device: Any = None, copy: bool | None = Non
     It shares the object's memory where that is dense, so nothing may write there afterwards.
 
     Args:
+      external_array: an array of NumPy, PyTorch or another library.
+      device: where to put the result. By default, where the object lies.
       copy: True always copies. False raises where a copy would be needed.
     """
     if not hasattr(external_array, "__dlpack__"):

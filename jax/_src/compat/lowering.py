@@ -80,10 +80,14 @@ def ffi_lowering(
     attributes.
 
     Args:
+      call_target_name: the name that `register_ffi_target` gave the handler.
       operand_layouts, result_layouts: for each array, None, a `Layout`, or its axes from the minor
         to the major. That is the reverse of what `ffi_call` takes.
       backend_config: more attributes.
       skip_ffi_layout_processing: whether to ignore the layouts.
+      has_side_effect: whether the call stays when its results are not used.
+      operand_output_aliases: maps an operand's position to that of the result in the same memory.
+      api_version: must be 4, the typed interface.
     """
     if skip_ffi_layout_processing:
         operand_layouts = result_layouts = None

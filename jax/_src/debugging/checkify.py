@@ -153,6 +153,7 @@ def checkify(
     A failed check does not stop the computation. The error is that of the first one.
 
     Args:
+      f: a function that can be traced, and may call `check`.
       errors: which checks count, as a union of `user_checks`, `nan_checks`, `div_checks` and
         `index_checks`. All but the first are added to each operation that could fail them.
 

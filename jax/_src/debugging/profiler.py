@@ -159,6 +159,8 @@ def export_profile_data(
     """Writes `log_dir/plugins/profile/SESSION/HOST.trace.json.gz`, for ui.perfetto.dev.
 
     Args:
+      profile_data: a recorded profile.
+      log_dir: the folder to write into.
       create_perfetto_link: prints where the file is. No server is started.
       create_perfetto_trace: writes it as `perfetto_trace.json.gz` too.
       session_id: by default, the date and time.

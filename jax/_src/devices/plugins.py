@@ -45,7 +45,9 @@ def register_plugin(
     """Offers a PJRT plugin as the platform `plugin_name`. It is loaded when it is first needed.
 
     Args:
+      plugin_name: the name for `jax.devices` and `JAX_PLATFORMS`.
       priority: the highest becomes the default platform. The CPU has 0, and GPUs have 200.
+      library_path: the plugin's shared library.
       options: for the plugin's client, or a function that gives them.
     """
     _registered[_checked(plugin_name)] = Plugin(os.fspath(library_path), priority, options)

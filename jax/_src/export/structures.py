@@ -47,6 +47,7 @@ def register_pytree_node_serialization(
     Both the process that writes and the one that reads must call this. It returns `nodetype`.
 
     Args:
+      nodetype: a class that is registered as a pytree node.
       serialized_name: what the file calls the type.
       serialize_auxdata: turns what a node has besides its children into bytes.
       deserialize_auxdata: the inverse.

@@ -47,6 +47,7 @@ def convert(
     It can be used in a `tf.function` and saved in a SavedModel, which then needs only TensorFlow.
 
     Args:
+      fun_jax: a function that `jax.jit` can compile.
       polymorphic_shapes: a text such as "b, ..." that `jax.export.symbolic_shape` reads, for all
         positional arguments, or a sequence with a pytree prefix of such for each. None is a static
         shape. Each extent that a `tf.function` leaves open needs a variable.

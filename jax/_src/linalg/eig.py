@@ -39,9 +39,10 @@ def eig(
 
     Args:
       x: [..., n, n]. A matrix that is not finite gives NaN.
+      compute_left_eigenvectors, compute_right_eigenvectors: which of them to return.
       enable_eigvec_derivs: promises that the eigenvalues are distinct, and that no vector has two
         largest components. Without it, differentiating with eigenvectors is an error.
-      implementation: has no effect, and neither has `use_magma`.
+      implementation, use_magma: have no effect.
     """
     if implementation is not None:
         EigImplementation(implementation)

@@ -96,6 +96,9 @@ def polyfit(
     Each column of a matrix `y` is fitted by itself.
 
     Args:
+      x: a vector of points.
+      y: the values, with a row for each point.
+      deg: the degree, which must be static under `jit`.
       rcond: singular values below this share of the largest count as zero.
       full: also return the sum of squared errors, the rank, the singular values and `rcond`.
       w: a factor for the error at each point.

@@ -30,6 +30,7 @@ def triangular_solve(
     Args:
       a: [..., n, n].
       b: matrices or vectors with the same batch axes.
+      left_side: whether `a` stands to the left of `x`.
       lower: which triangle to read, before any transposition.
       transpose_a: solve with the transpose of `a`.
       conjugate_a: solve with its complex conjugate.

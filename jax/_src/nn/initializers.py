@@ -307,6 +307,25 @@ def variance_scaling(
     return _initializer(make, dtype)
 
 
+_PRESET_DOC = """Makes the initializer `variance_scaling({scale}, "{mode}", "{distribution}")`.
+
+    Its weights have the variance `{scale} / {mode}`, which suits {use}.
+
+    Args:
+      in_axis, out_axis: the axes of the weights that stand for inputs and for outputs.
+      batch_axis: axes that hold separate layers, and so count for neither.
+      dtype: that of the weights, unless the initializer is given one.
+
+    Returns:
+      A function `(key, shape, dtype)` that draws the weights.
+
+    Examples:
+      >>> jax.nn.initializers.{name}()(jax.random.key(0), (784, 10)).shape
+      (784, 10)
+    """
+_USES = {"glorot": "tanh and sigmoid", "he": "ReLU and its kin", "lecun": "linear layers and SELU"}
+
+
 def _preset(name: str, scale: float, mode: str, distribution: str) -> Callable[..., Initializer]:
     def preset(
         in_axis: AxisOrAxes = -2,
@@ -317,7 +336,9 @@ def _preset(name: str, scale: float, mode: str, distribution: str) -> Callable[.
         return variance_scaling(scale, mode, distribution, in_axis, out_axis, batch_axis, dtype)
 
     preset.__name__ = preset.__qualname__ = name
-    preset.__doc__ = f'`variance_scaling({scale}, "{mode}", "{distribution}", ...)`.'
+    preset.__doc__ = _PRESET_DOC.format(
+        name=name, scale=scale, mode=mode, distribution=distribution, use=_USES[name.split("_")[0]]
+    )
     return preset
 
 

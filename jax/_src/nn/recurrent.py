@@ -92,8 +92,13 @@ def lstm(
     Args:
       x: of the shape [batch, time, input_size].
       h_0, c_0: the first hidden state and memory, of the shape [cells, batch, hidden_size].
+      weights: all of them in one vector, as `init_lstm_weight` makes it.
       seq_lengths: the length of each sequence. What follows it in `x` is ignored.
+      input_size, hidden_size, num_layers: the sizes that the weights were made for. They are
+        static.
       dropout: must be 0, since there is no key to draw with.
+      bidirectional: whether each layer has a second cell, which runs backwards in time.
+      precision: that of the matrix products.
 
     Returns:
       The last layer's outputs, which are zero past a sequence's end, and the last `h` and `c`.

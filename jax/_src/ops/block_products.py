@@ -76,8 +76,13 @@ def ragged_dot_general(
     summed apart, and the result has a first axis for them. A batch axis makes a plain product.
 
     Args:
+      lhs, rhs: the factors.
       group_sizes: has a last axis for the groups. Before that it may have the batch axes, and the
         axes of the ragged one's role that precede it.
+      ragged_dot_dimension_numbers: those of the product, with the ragged axis of `lhs` and the
+        group axis of `rhs`.
+      precision, preferred_element_type, out_sharding: as for `dot_general`.
+      group_offset, reduction_order: must be None.
     """
     check_reduction_order(reduction_order)
     if group_offset is not None:

@@ -45,10 +45,15 @@ def gather(
     This is StableHLO's general form. NumPy's indexing and `jnp.take` are easier to use.
 
     Args:
+      operand: the array to read.
+      start_indices: integers whose last axis holds the start of one window.
+      dimension_numbers: a `GatherDimensionNumbers`, which relates their axes to the result's.
+      slice_sizes: the extent of a window along each axis of `operand`. It is static.
       unique_indices: a promise that no two windows overlap, which makes the gradient cheaper.
       indices_are_sorted: a hint, which has no effect.
       mode: see `GatherScatterMode`. The default is to promise that the windows are in bounds.
       fill_value: for the mode 'fill'. The default is NaN, True, or an integer's most extreme value.
+      out_sharding: the result's sharding on explicit mesh axes.
     """
     x, indices = as_array(operand), as_index(as_array(start_indices))
     numbers = GatherDimensionNumbers(*map(shapes.integers, dimension_numbers))

@@ -408,6 +408,8 @@ def pcast(x: Any, axis_name: Any, *, to: str) -> Any:
     """The pytree `x`, with types that say something else of it along manual axes.
 
     Args:
+      x: a pytree of arrays, inside `shard_map`.
+      axis_name: a mesh axis, or a tuple of them.
       to: "varying" takes an invariant or a reduced value, and the gradient is then a sum.
         "unreduced" takes one that varies, as the terms of a sum. "reduced" takes an invariant one.
     """

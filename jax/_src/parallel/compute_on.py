@@ -35,6 +35,7 @@ def compute_on(
     The arguments may lie in any memory. On the CPU there is only one place to run.
 
     Args:
+      f: a function that can be traced.
       compute_type: "device", "device_host" for the host, or "gpu_stream:N".
       out_memory_spaces: a `jax.memory.Space` for the results, or a pytree prefix of those.
       compiler_options: these are for TPUs, so there must be none.

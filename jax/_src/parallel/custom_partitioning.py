@@ -42,6 +42,7 @@ class custom_partitioning:  # noqa: N801
     with `custom_vjp` to partition a derivative by hand too.
 
     Args:
+      fun: computes the whole result from whole arguments.
       static_argnums: the positions of arguments that are hashable Python values. Each function
         that `def_partition` takes gets those before its other arguments.
     """
@@ -69,6 +70,7 @@ class custom_partitioning:  # noqa: N801
           infer_sharding_from_operands: maps the same to the results' shardings. It is used if there
             is no `sharding_rule`.
           propagate_user_sharding: not called, since cuts are only passed forward.
+          decode_shardings: must be true. The functions get `NamedSharding`s.
           sharding_rule: says which axes are cut alike, as in "i j, j k -> i k". It may also be an
             `SdyShardingRule`, or a function from `(mesh, arg_types, result_types)` to either.
           factors: the keywords of `SdyShardingRule`, for a rule that is text.

@@ -27,9 +27,12 @@ def ragged_all_to_all(
     order of those. Every position is sent the whole of each `operand`, and picks its rows.
 
     Args:
+      operand: the rows to send.
+      output: gives the rows of the result that no run covers.
       input_offsets, send_sizes: where in `operand` each run starts, and its length.
       output_offsets: where in its receiver's `output` each run goes.
       recv_sizes: the lengths of the runs that arrive here.
+      axis_name, axis_index_groups: as for `all_to_all`.
     """
     x, target = as_array(operand, "The operand"), as_array(output, "The output")
     vectors = list(map(as_array, (input_offsets, send_sizes, output_offsets, recv_sizes)))

@@ -51,6 +51,7 @@ class SdyShardingRule:
     """Axes that have the same factor are cut alike.
 
     Args:
+      operand_mappings, result_mappings: for each array, the factor or factors of each axis.
       reduction_factors: those that are summed over, and so are in no result.
       need_replication_factors: those that cannot be cut, so that no cut passes along them.
       permutation_factors: those whose parts the devices exchange.

@@ -51,6 +51,8 @@ def initialize(
     Args:
       coordinator_address: HOST:PORT, where process 0 listens. Whoever can connect there can take a
         process_id that is still free, unless all processes have a secret in JAX_COORDINATOR_TOKEN.
+      num_processes: how many processes the run has.
+      process_id: the number of this one, from 0.
       local_device_ids: which GPUs are this process's. By default they are JAX_LOCAL_DEVICE_IDS,
         or under a launcher the one with the process's number on its host, or else all.
       cluster_detection_method: "mpich", "ompi", "slurm" or "deactivate". By default, all are tried.

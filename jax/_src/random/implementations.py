@@ -88,10 +88,12 @@ def define_prng_impl(
     Each function takes the uint32 words of one key, of `key_shape`, and must be traceable.
 
     Args:
+      key_shape: the shape of the words of one key.
       seed: maps an integer scalar to a key.
       split: maps a key and a shape to so many keys.
       random_bits: maps a key, a width in bits and a shape to unsigned integers.
       fold_in: maps a key and a uint32 scalar to a key.
+      name: shows in messages and in `jax.random.key_impl`.
       tag: shows in the dtype of its keys, as in `key<tag>`.
     """
     impl = PRNGImpl(shapes.as_shape(key_shape), seed, split, random_bits, fold_in, name, tag)

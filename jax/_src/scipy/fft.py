@@ -104,8 +104,10 @@ def dct(
     """The discrete cosine transform along one axis.
 
     Args:
+      x: the samples.
       type: 1, 2, 3 or 4. Type 2 is `2 * sum(x[j] * cos(pi * k * (j + 0.5) / n))`.
       n: the length to cut the input to, or to extend it to with zeros.
+      axis: the axis along which they lie.
       norm: "backward", the default, leaves all scaling to `idct`, and "forward" none. "ortho" makes
         the transform orthogonal.
     """

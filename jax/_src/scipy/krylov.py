@@ -329,6 +329,7 @@ def cg(
     Args:
       A: a square matrix, anything else with `@`, or a linear function.
       b: an array or a pytree. `x` and the first guess `x0` have the same form.
+      x0: the first guess, by default zero.
       tol, atol: it stops at `norm(b - A(x)) <= max(tol * norm(b), atol)`.
       maxiter: the most steps, by default ten times the size of `b`. Reaching it is no error.
       M: a preconditioner, which is close to the inverse of `A`, in any of its forms.

@@ -63,11 +63,13 @@ def map_coordinates(
     """The values of `input` at fractional indices, in its dtype.
 
     Args:
+      input: the array to interpolate.
       coordinates: an array for each axis of `input`. They broadcast to the shape of the result.
       order: 0 for the nearest element, or 1 for linear interpolation.
       mode: how `a b c` goes on past its end: "constant" with `cval`, "nearest" with `c c`, "wrap"
         with `a b`, "mirror" with `b a`, and "reflect" with `c b`. SciPy calls the first
         "grid-constant" and the third "grid-wrap".
+      cval: the value outside it, in the mode "constant".
 
     >>> jax.scipy.ndimage.map_coordinates(jnp.array([0.0, 10.0]), [jnp.array([0.25])], order=1)
     Array([2.5], dtype=float32)

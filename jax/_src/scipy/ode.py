@@ -236,7 +236,10 @@ def odeint(
     equation, and so take no memory for the steps. There is no forward mode.
 
     Args:
+      func: gives the slope, as a pytree like `y`.
+      y0: the state at the first time.
       t: rising or falling times. The first is that of `y0`.
+      *args: pytrees of arrays for `func`.
       rtol, atol: the relative and absolute error that a step may add.
       mxstep: the most steps between two times. A time that is not reached gets NaN.
       hmax: the longest step.

@@ -145,6 +145,9 @@ def minimize(
     its own rounding error. So the function may be very flat or steep.
 
     Args:
+      fun: a function that can be traced and differentiated.
+      x0: the first guess.
+      args: a tuple of further arguments for `fun`.
       method: "BFGS", or "l-bfgs-experimental-do-not-rely-on-this", which keeps no matrix.
       tol: the default of the option `gtol`.
       options: both methods take `maxiter`, and stop when the gradient's `norm` is at most `gtol`.

@@ -59,7 +59,10 @@ def cumulative_trapezoid(
     """The running integral of the samples `y` along `axis`, by the trapezoidal rule.
 
     Args:
+      y: the samples.
       x: the points, as a vector or shaped like `y`. Without it, they are `dx` apart.
+      dx: the distance between two points, if `x` is None.
+      axis: the axis to integrate along.
       initial: 0 puts a zero first, so that the result is as long as `y`.
 
     >>> jax.scipy.integrate.cumulative_trapezoid(jnp.array([1.0, 3.0, 5.0]), initial=0)
@@ -87,7 +90,10 @@ def simpson(
     An interval that is left over at the end gets the parabola through the last three samples.
 
     Args:
+      y: the samples.
       x: the points, as a vector or shaped like `y`. Without it, they are `dx` apart.
+      dx: the distance between two points, if `x` is None.
+      axis: the axis to integrate along.
 
     >>> jax.scipy.integrate.simpson(jnp.array([0.0, 9.0, 36.0]), dx=3.0)
     Array(72., dtype=float32)

@@ -131,6 +131,7 @@ class CubicSpline(CubicHermiteSpline):
     Args:
       x: the points, which rise strictly.
       y: the values, whose `axis` runs along `x`.
+      axis: an axis of `y`.
       bc_type: the condition at both ends, or a pair of them. "not-a-knot" makes the last two pieces
         one cubic, `(1, slope)` and `(2, curvature)` set a derivative, and "clamped" and "natural"
         set those to zero. "periodic" joins the ends, whose values must be equal.

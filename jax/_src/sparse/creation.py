@@ -60,6 +60,8 @@ def empty(
     """A sparse array of zeros.
 
     Args:
+      shape: that of the dense array.
+      dtype, index_dtype: those of the values and of the indices.
       sparse_format: 'bcoo', 'bcsr', 'coo', 'csc' or 'csr'.
       kwds: `n_batch`, `n_dense`, and `nse` entries of padding, for the first two formats.
     """
@@ -115,8 +117,15 @@ def random_bcoo(
     """A `BCOO` with entries at random coordinates.
 
     Args:
+      key: a random key.
+      shape: that of the dense array.
+      dtype, indices_dtype: those of the values and of the indices.
       nse: the number of entries or, between 0 and 1, their share of the places.
+      n_batch, n_dense: how many leading axes are batches, and how many trailing ones are dense.
+      unique_indices: whether no place is drawn twice.
+      sorted_indices: whether to sort the entries by their places.
       generator: `generator(key, shape=, dtype=, **kwds)` draws the values.
+      **kwds: for `generator`.
     """
     shape = shapes.as_shape(shape)
     conversion.as_layout("random_bcoo", len(shape), n_batch, n_dense)

@@ -43,6 +43,9 @@ def spsolve(
     sparse QR, unless the solve is under `vmap`. Everywhere else, SuperLU runs on the host.
 
     Args:
+      data, indices: the values and the columns of the entries, row by row.
+      indptr: where each row starts among the entries, and where the last one ends.
+      b: a vector.
       tol: for QR, the size of a diagonal element of `r` up to which the matrix counts as singular.
       reorder: for QR, how to limit fill-in: 1 for reverse Cuthill-McKee, 2 for approximate minimum
         degree, 3 for METIS, and 4 for not at all.

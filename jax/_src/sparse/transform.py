@@ -64,6 +64,7 @@ def sparsify(f: Callable[..., Any], use_tracer: bool = False) -> Callable[..., A
     would have to store all of a sparse array. Keyword arguments are static, unless they are sparse.
 
     Args:
+      f: a function that is written for dense arrays.
       use_tracer: whether to run `f` directly, so that it sees its dense arguments as they are.
         By default, `f` is first traced as `jit` would.
 

@@ -43,6 +43,7 @@ def jet(
     Where nesting `jvp` doubles the work with each order, this needs a small power of the order.
 
     Args:
+      fun: a function of arrays.
       primals: an array or a number for each argument, which is the curve's value at zero.
       series: for each argument, the curve's first, second and further derivatives there. All have
         the same length, which is the order.

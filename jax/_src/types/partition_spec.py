@@ -35,6 +35,7 @@ class PartitionSpec:
     the compiler. So `P("data", None, ("x", "y"))` cuts the first and the third axis.
 
     Args:
+      partitions: for each axis, None, the name of a mesh axis, or a tuple of names.
       unreduced: explicit mesh axes along which the devices hold terms whose sum is the array.
       reduced: explicit mesh axes along which the array is repeated, and its gradient unreduced.
       unreduced_kind: says so if the array is the terms' maximum or minimum.

@@ -35,6 +35,7 @@ def solve_banded(
       ab: [..., l + u + 1, n], the diagonals from the highest on: `ab[u + i - j, j]` is `a[i, j]`.
         The corners that stand for no entry are not read.
       b: one vector, or matrices whose batch axes broadcast with those of `ab`.
+      overwrite_ab, overwrite_b, check_finite: have no effect. They are there for SciPy's signature.
 
     >>> bands = jnp.array([[0.0, 1.0, 1.0], [2.0, 2.0, 2.0]])
     >>> jax.scipy.linalg.solve_banded((0, 1), bands, jnp.array([4.0, 7.0, 6.0]))

@@ -36,6 +36,7 @@ def expm(
     """The exponential of each matrix, whatever its norm. One that is not finite gives NaN.
 
     Args:
+      A: [..., n, n].
       upper_triangular: read only the upper triangle.
       max_squarings: give NaN for a matrix whose norm is more than about `10 * 2 ** max_squarings`.
 

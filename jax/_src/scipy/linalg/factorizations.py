@@ -79,6 +79,8 @@ def qr(
     """Factors each m by n matrix as `q @ r`.
 
     Args:
+      a: [..., m, n].
+      overwrite_a, lwork, check_finite: have no effect. They are there for SciPy's signature.
       mode: "full" gives a square `q`, "economic" one of `min(m, n)` columns, and "r" none.
       pivoting: order the columns by importance. A last result `p` has `a[:, p] = q @ r`.
     """

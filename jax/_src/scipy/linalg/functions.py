@@ -51,6 +51,8 @@ def solve_sylvester(
     """Solves `A @ x + x @ B = C`, by the method of Bartels and Stewart.
 
     Args:
+      A, B: square matrices, of the orders m and n.
+      C: an m by n matrix.
       method: "schur" or "eigen". Both take that way, which is right for defective matrices too.
       tol: the result is NaN if an eigenvalue of `A` and one of `B` cancel to within this.
     """

@@ -50,6 +50,7 @@ def logm(A: ArrayLike, disp: bool = True) -> Any:  # noqa: N803
     """The principal logarithm of each matrix, always complex. A singular one gives NaN.
 
     Args:
+      A: [..., n, n].
       disp: if off, a second result is the relative error of its exponential, in the 1-norm.
 
     >>> jax.scipy.linalg.logm(jnp.array([[1.0, 3.0], [0.0, 1.0]])).real.round(3)

@@ -58,9 +58,13 @@ def solve(
     """Solves `a @ x = b`, for one vector `b` or matrices whose batch axes broadcast.
 
     Args:
+      a: [..., n, n].
+      b: [n] or [..., n, k].
+      lower: for "pos", which triangle to read.
+      overwrite_a, overwrite_b, debug, check_finite: have no effect. They are there for SciPy's
+        signature.
       assume_a: "pos" promises that `a` is positive definite, which halves the work. "gen", "sym"
         and "her" all solve with the whole of `a`.
-      lower: for "pos", which triangle to read.
     """
     matrices.check_choice("solve", "assume_a", assume_a, ("gen", "sym", "her", "pos"))
     if assume_a != "pos":
@@ -149,8 +153,12 @@ def solve_triangular(
     """Solves `a @ x = b`, reading only the upper triangle of `a`, or with `lower` the other.
 
     Args:
+      a: [..., n, n].
+      b: the right-hand side, as vectors or matrices.
       trans: 1 or "T" solves with the transpose of `a`, and 2 or "C" with its conjugate transpose.
+      lower: whether to read the lower triangle.
       unit_diagonal: take the diagonal for ones, without reading it.
+      overwrite_b, debug, check_finite: have no effect. They are there for SciPy's signature.
     """
     form = _transposition("solve_triangular", trans)
     solver = functools.partial(_substitute, form=form, lower=bool(lower), unit=bool(unit_diagonal))

@@ -38,8 +38,12 @@ def eigh(
     """The ascending eigenvalues `w` of the Hermitian part of `a`, and its eigenvectors `v`.
 
     Args:
+      a: [..., n, n].
       b: a positive definite matrix, for a generalized problem.
+      lower: has no effect, since both triangles are read.
       eigvals_only: return only `w`.
+      overwrite_a, overwrite_b, turbo, check_finite: have no effect. They are there for SciPy's
+        signature.
       eigvals: the first and the last index of the eigenvalues to return.
       type: with `b`, 1 solves `a @ v = w * b @ v`, 2 `a @ b @ v = w * v`, 3 `b @ a @ v = w * v`.
     """
@@ -89,7 +93,8 @@ def eigh_tridiagonal(
       eigvals_only: return only the eigenvalues, for which memory grows only with their number.
       select: "a" for all, "i" for those from the first to the last index in `select_range`, or "v"
         for those in its interval `(low, high]`, which does not work under `jit`.
-      tol: has no effect, since results are accurate to rounding. Neither has `key`.
+      select_range: a pair of indices or of values.
+      tol, key: have no effect, since results are accurate to rounding.
     """
     matrices.check_choice("eigh_tridiagonal", "select", select, ("a", "i", "v"))
     if select != "a" and select_range is None:

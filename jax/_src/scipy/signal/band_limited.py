@@ -21,7 +21,9 @@ def hilbert(x: ArrayLike, N: int | None = None, axis: int = -1) -> Array:  # noq
     """The analytic signal: `x`, with its Hilbert transform along `axis` as the imaginary part.
 
     Args:
+      x: a real signal.
       N: the length of the result. `x` is first cut to it, or extended with zeros.
+      axis: its axis of time.
 
     >>> jax.scipy.signal.hilbert(jnp.array([1.0, 0.0, -1.0, 0.0])).imag.round(3) + 0
     Array([ 0.,  1.,  0., -1.], dtype=float32)
@@ -61,7 +63,10 @@ def resample(
     """`num` samples of the periodic signal `x`, from its spectrum cut or extended with zeros.
 
     Args:
+      x: one period of the signal.
+      num: the new number of samples, which must be static under `jit`.
       t: the evenly spaced times of `x`. If they are given, the new times are a second result.
+      axis: the axis of time.
       window: weights for the spectrum of `x`: an array in the order of `fftfreq`, a function of
         those frequencies, or what `scipy.signal.get_window` takes, to be centred at zero.
       domain: "freq" says that `x` is the spectrum already.

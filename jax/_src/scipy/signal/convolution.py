@@ -115,9 +115,11 @@ def convolve(
     """The convolution of two arrays of one rank, as floats.
 
     Args:
+      in1, in2: the signal and the kernel.
       mode: "full" gives every overlap, "same" the middle ones in the shape of `in1`, and "valid"
         those in which one array lies wholly within the other.
       method: "direct", which "auto" also means, or "fft".
+      precision: that of the products in the direct method, as for `jnp.dot`.
 
     >>> jax.scipy.signal.convolve(jnp.array([1, 2, 3]), jnp.array([1, 10]))
     Array([ 1., 12., 23., 30.], dtype=float32)

@@ -69,6 +69,9 @@ def lfilter(
     Rounding can make a filter of high order unstable, above all in float32. `sosfilt` is safer.
 
     Args:
+      b, a: the coefficients of the numerator and of the denominator.
+      x: the signal.
+      axis: its axis of time.
       zi: the initial state, shaped like `x` but with `max(len(a), len(b)) - 1` entries along
         `axis`. If it is given, the final state is a second result.
 
@@ -105,6 +108,8 @@ def sosfilt(sos: ArrayLike, x: ArrayLike, axis: int = -1, zi: ArrayLike | None =
 
     Args:
       sos: [sections, 6]. Each row is the `b` and then the `a` of `lfilter`, with `a[0] == 1`.
+      x: the signal.
+      axis: its axis of time.
       zi: the initial state: for each section, the shape of `x` with 2 entries along `axis`. If it
         is given, the final state is a second result.
 

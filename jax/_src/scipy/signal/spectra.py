@@ -163,6 +163,7 @@ def stft(
     """The short-time Fourier transform along `axis`.
 
     Args:
+      x: the signal.
       fs: the samples in a unit of time.
       window: weights, or what `scipy.signal.get_window` takes.
       nperseg, noverlap: the samples in a segment, and those that it shares with the next, by
@@ -173,6 +174,7 @@ def stft(
       boundary: how half a segment is added at each end: "zeros", "constant", "even", "odd", or
         None for not at all.
       padded: adds zeros to fill the last segment.
+      axis: its axis of time.
 
     Returns:
       The frequencies, the times of the segments, and the transform, which has frequency along

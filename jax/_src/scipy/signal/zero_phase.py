@@ -39,6 +39,9 @@ def filtfilt(
     """Applies `lfilter` forwards and then backwards, which squares its gain and cancels its phase.
 
     Args:
+      b, a: the coefficients, as for `lfilter`.
+      x: the signal.
+      axis: its axis of time.
       padtype: how to extend both ends: "odd" or "even" by reflection, "constant", or None.
       padlen: by how many samples. The default is `3 * max(len(a), len(b))`.
       method: "pad" starts each pass in the steady state of its first sample. "gust" pads nothing,

@@ -46,6 +46,8 @@ def sparse_jacobian(
     Columns that share no row are computed in one pass.
 
     Args:
+      fun: the function to differentiate.
+      argnums, has_aux, holomorphic: as for `jax.jacfwd`.
       sparsity: where the Jacobian may be nonzero, as a matrix of all the result's elements by all
         the argument's: a SciPy sparse matrix, a `BCOO` or a mask, which is not traced. An entry
         that it lacks makes others wrong. None finds it as `jacobian_sparsity` does, at each call
