@@ -27,6 +27,8 @@ _REPOSITORY = Path(__file__).resolve().parent.parent
 _PYTHONS, _PLUGINS = ["3.11", "3.12", "3.13", "3.14"], ["cuda", "rocm"]
 # The two folders need eight devices, and so a process each.
 _ALL_TESTS = ["", "parallel", "ecosystem"]
+# What bears most on the interpreter: our extension's types, tracebacks, threads, exit and LLVM.
+_SAMPLE = ["api arrays cpu pytrees stress docs_test.py", "ecosystem"]
 # A clean environment also means that nothing of the caller's Python or JAX comes along.
 _ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "JAX_", "XLA_"))}
 
@@ -184,7 +186,8 @@ def _make_release(args: argparse.Namespace, scratch: Path) -> Path:
         environment = Environment(scratch / "environment", python)
         # Dependencies are not pinned here, so that a bad release of one shows before users meet it.
         environment.install(f"--extra-index-url={(release / 'simple').as_uri()}", f"jax=={version}")
-        _check_installed(environment, clone, python, version, args.tests or _ALL_TESTS)
+        usual = _ALL_TESTS if python == args.pythons[-1] else _SAMPLE
+        _check_installed(environment, clone, python, version, args.tests or usual)
         _check_constraints(environment, release / "wheels", version)
         # Without the vendors' gigabytes, a plugin can show that it installs and spoils nothing.
         for plugin in sorted(release.glob("wheels/javelin_*.whl")):
@@ -202,7 +205,7 @@ def _make_release(args: argparse.Namespace, scratch: Path) -> Path:
     _build(again, scratch / "wheels", args.pythons, args.plugins, "--disk_cache=")
     check_identical(release / "wheels", scratch / "wheels")
 
-    tests = shlex.join(args.tests) if args.tests else "all"
+    tests = shlex.join(args.tests or []) or f"all on {args.pythons[-1]}, a sample on any other"
     (release / "RELEASE").write_text(f"version: {version}\ncommit: {commit}tests: {tests}\n")
     release_files.write_notices(release)
     release_files.write_checksums(release)
@@ -225,7 +228,8 @@ def _parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
         "--tests",
         action="append",
         metavar="ARGUMENTS",
-        help="for one run of pytest in tests/, and may be repeated; the default is every test",
+        help="for one run of pytest in tests/, and may be repeated; "
+        "the default is every test on the last Python, and a sample on the others",
     )
     args = parser.parse_args(arguments)
     if os.path.lexists(args.folder):
