@@ -42,5 +42,8 @@ py_binary(
 filegroup(
     name = "sources",
     srcs = glob(["*.py"]),
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//docs:__pkg__",
+        "//tests:__subpackages__",
+    ],
 )

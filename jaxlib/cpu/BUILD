@@ -56,6 +56,7 @@ cc_library(
         "-O3",
         "-ffp-contract=fast",  # Like BLAS, it fuses multiplications and additions where it can.
     ],
+    deps = [":memory"],
 )
 
 # CPU kernels, a file per family. No Python.

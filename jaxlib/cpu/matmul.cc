@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "jaxlib/cpu/gemm.h"
 #include "jaxlib/cpu/kernel.h"
 #include "jaxlib/cpu/panels.h"
 #include "jaxlib/cpu/threads.h"
@@ -19,8 +18,6 @@ namespace {
 
 // Less work than this, in multiplications, is not worth another thread.
 constexpr int64_t kWorkPerTask = 1 << 16;
-// With a shorter side, BLAS takes longer to copy the operands than its kernels save.
-constexpr int64_t kShortestSideForBlas = 384;
 // Tiles start at multiples of every register block.
 constexpr int64_t kRowAlignment = 12, kColumnAlignment = 32;
 
@@ -54,28 +51,19 @@ class Products {
   void Multiply() const {
     int64_t count = 1;
     for (size_t axis = 0; axis < rank_; ++axis) count *= extents_[axis];
-    const bool is_blas = std::min({m_, n_, k_}) >= kShortestSideForBlas &&
-                         SuitsBlas(x_steps_.last(2), m_) && SuitsBlas(y_steps_.last(2), n_);
-    const int64_t threads = std::min<int64_t>(ThreadCount(), kMostBlasCalls);
-    const int64_t tasks = std::clamp<double>(1.0 * count * m_ * n_ * k_ / kWorkPerTask, 1, threads);
-    // BLAS's rounding may depend on where a tile ends, so there the shape alone decides that.
-    const int64_t tiles = is_blas ? std::max(m_, n_) / kShortestSideForBlas * 2
-                          : count >= 4 * tasks || count % tasks == 0 ? 1
-                                                                     : tasks;
+    const int64_t tasks =
+        std::clamp<double>(1.0 * count * m_ * n_ * k_ / kWorkPerTask, 1, ThreadCount());
+    const int64_t tiles = count >= 4 * tasks || count % tasks == 0 ? 1 : tasks;
     auto multiply = [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) MultiplyTile(is_blas, i / tiles, i % tiles, tiles);
+      for (int64_t i = begin; i < end; ++i) MultiplyTile(i / tiles, i % tiles, tiles);
     };
     if (tasks == 1) return multiply(0, count * tiles);
     InParallelRanges(count * tiles, count * tiles / tasks, multiply);
   }
 
  private:
-  bool SuitsBlas(Integers steps, int64_t side) const {
-    return (steps[1] == 1 && steps[0] >= k_) || (steps[0] == 1 && steps[1] >= side);
-  }
-
   // A product is cut into `tiles` along the longer side of its result.
-  void MultiplyTile(bool is_blas, int64_t product, int64_t tile, int64_t tiles) const {
+  void MultiplyTile(int64_t product, int64_t tile, int64_t tiles) const {
     const T *x = x_, *y = y_;
     T* out = out_ + product * m_ * n_;
     for (size_t axis = rank_; axis-- > 0; product /= extents_[axis]) {
@@ -94,12 +82,6 @@ class Products {
     const int64_t y_n = y_steps_[rank_], y_k = y_steps_[rank_ + 1];
     (cuts_rows ? x : y) += start * (cuts_rows ? x_m : y_n);
     out += cuts_rows ? start * n_ : start;
-    if (is_blas) {
-      const Gemm<T> gemm;
-      const BlasUse use(BlasUse::kOneThread);
-      return gemm(x_k == 1 ? kAsItIs : kTransposed, y_n == 1 ? kAsItIs : kTransposed, m, n, k_, x,
-                  std::max(x_m, x_k), y, std::max(y_n, y_k), out, n_);
-    }
     WithOffsets(m, x_m, [&](Integers rows) {
       WithOffsets(k_, x_k, [&](Integers columns) {
         MultiplyMatrices<T>({x, rows, columns}, y, n, y_k, y_n, out, n_);

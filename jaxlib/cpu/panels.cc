@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <utility>
+
+#include "jaxlib/cpu/memory.h"
 
 namespace javelin {
 namespace {
@@ -14,6 +17,8 @@ constexpr int64_t kDepth = 256, kBlockRows = 32 * kTileRows;
 constexpr int64_t kAlignment = 64, kWidestStrip = 128;
 // Fewer rows of the left operand do not repay the copy of a strip.
 constexpr int64_t kFewestRowsForCopy = 25;
+// A copy of a block of the left operand is read from start to end, so it need not fit that cache.
+constexpr int64_t kCopiedBlockRows = 128 * kTileRows;
 
 // One strip of the right operand, and the rows of the left one that meet it.
 template <typename T>
@@ -36,7 +41,14 @@ template <typename T, int kBytes, int kRows, int kVectors>
 #pragma GCC unroll 6
   for (int i = 0; i < kRows; ++i)
     rows[i] = work.x.data + work.x.rows[first + std::min<int64_t>(i, height - 1)];
-#pragma GCC unroll 2
+  if (work.adds) {
+    for (int64_t i = 0; i < std::min<int64_t>(kRows, height); ++i) {
+      const T* row = work.out + (first + i) * work.step;
+      __builtin_prefetch(row, 1);
+      __builtin_prefetch(row + work.width - 1, 1);
+    }
+  }
+#pragma GCC unroll 4
   for (const int64_t column : work.x.columns) {
     const Vector left = *reinterpret_cast<const Vector*>(strip);
     const Vector right = *reinterpret_cast<const Vector*>(strip + (kVectors - 1) * kLanes);
@@ -111,6 +123,8 @@ void FillStrip(const T* __restrict data, int64_t rows, int64_t columns, int64_t 
   constexpr int64_t kPiece = 32 / sizeof(T);
   if (columns == width && column_step == 1) {
     for (int64_t i = 0; i < rows; ++i) {
+      __builtin_prefetch(data + i * row_step + 2 * width - 1, 0, 2);  // For the next strip.
+      __builtin_prefetch(data + i * row_step + width, 0, 2);
       for (int64_t j = 0; j < width; j += kPiece)
         std::memcpy(strip + i * width + j, data + i * row_step + j, 32);
     }
@@ -129,6 +143,49 @@ void FillStrip(const T* __restrict data, int64_t rows, int64_t columns, int64_t 
   }
 }
 
+// Room for a block of the left operand, in the order in which tiles read it.
+template <typename T>
+class CopiedBlock {
+ public:
+  CopiedBlock(int64_t height, int64_t depth)
+      : memory_(AllocateScratch<T>(height * depth)),
+        rows_(height),
+        columns_(EvenOffsets(depth, kTileRows)) {
+    for (int64_t i = 0; i < height; ++i) rows_[i] = (i - i % kTileRows) * depth + i % kTileRows;
+  }
+
+  Scattered<T> Fill(Scattered<T> x) {
+    const int64_t m = x.rows.size(), k = x.columns.size();
+    // Where a column lies together, a few columns are read side by side, each from start to end.
+    const int64_t piece = m > 1 && x.rows[1] - x.rows[0] == 1 ? 8 : k;
+    for (int64_t start = 0; start < k; start += piece) {
+      for (int64_t first = 0; first < m; first += kTileRows) {
+        const T* rows[kTileRows];
+        for (int i = 0; i < kTileRows; ++i) rows[i] = x.data + x.rows[std::min(first + i, m - 1)];
+        T* __restrict to = &memory_[rows_[first] + start * kTileRows];
+        for (const int64_t column : x.columns.subspan(start, std::min(piece, k - start))) {
+          for (int i = 0; i < kTileRows; ++i) *to++ = rows[i][column];
+        }
+      }
+    }
+    return {memory_.get(), std::span(rows_).first(m), std::span(columns_).first(k)};
+  }
+
+ private:
+  Scratch<T> memory_;
+  std::vector<int64_t> rows_, columns_;
+};
+
+// Whether a right operand of `n` columns repays that copy. It does so sooner if the terms of a sum
+// lie so far apart that they compete for the same few lines of the caches.
+template <typename T>
+bool IsWorthCopying(Scattered<T> x, int64_t n) {
+  const int64_t m = x.rows.size(), k = x.columns.size();
+  if (m <= kBlockRows || k < 64) return false;
+  const bool has_distant_terms = x.columns[1] - x.columns[0] >= int64_t{2048 / sizeof(T)};
+  return has_distant_terms ? n >= 128 : n >= 384 && k > kDepth;
+}
+
 // Where the strip lies that starts at row `l` and column `j`, and the step between its rows.
 template <typename T>
 using Strip = std::pair<const T*, int64_t>;
@@ -139,12 +196,17 @@ void MultiplyByStrips(Scattered<T> x, int64_t n, T* out, int64_t step, bool adds
   const int64_t m = x.rows.size(), k = x.columns.size(), width = StripWidth<T>();
   // Equal parts, so that the last is not too short to pay for its stores.
   const int64_t parts = (k + kDepth - 1) / kDepth, depth = (k + parts - 1) / parts;
-  const int64_t blocks = (m + kBlockRows - 1) / kBlockRows;
+  const bool copies = IsWorthCopying(x, n);
+  const int64_t most_rows = copies ? kCopiedBlockRows : kBlockRows;
+  const int64_t blocks = (m + most_rows - 1) / most_rows;
   const int64_t height = (m + blocks * kTileRows - 1) / (blocks * kTileRows) * kTileRows;
+  std::optional<CopiedBlock<T>> copy;
+  if (copies) copy.emplace(height, depth);
   for (int64_t i = 0; i < m; i += height) {
     for (int64_t l = 0; l < k; l += depth) {
-      const Scattered<T> part{x.data, x.rows.subspan(i, std::min(height, m - i)),
-                              x.columns.subspan(l, std::min(depth, k - l))};
+      Scattered<T> part{x.data, x.rows.subspan(i, std::min(height, m - i)),
+                        x.columns.subspan(l, std::min(depth, k - l))};
+      if (copy) part = copy->Fill(part);
       for (int64_t j = 0; j < n; j += width) {
         const auto [strip, strip_step] = find(l, std::ssize(part.columns), j);
         const Work<T> work{

@@ -1,6 +1,7 @@
-// Matrix products that read their left operand where it lies, on the calling thread.
+// Matrix products on the calling thread.
 //
 // BLAS copies both operands first, which costs as much as the arithmetic when the result is narrow.
+// These copy the left operand only for a wide result, and then are as fast as OpenBLAS.
 
 #pragma once
 

@@ -98,3 +98,24 @@ def test_large_products_call_the_kernel_and_all_are_counted():
         compiled = jax.jit(function).lower(*[jnp.ones((side, side))] * 2).compile()
         assert ("matmul" in compiled.as_text()) == is_called
         assert compiled.cost_analysis()["flops"] == 2 * side**3
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_wide_products_whose_left_operand_is_copied(seed, x64):
+    rng = random.Random(seed)
+    m, n, k = rng.choice([401, 1031, 1700]), rng.choice([131, 385, 901]), rng.choice([65, 257, 530])
+    dtype = rng.choice(["float32", "float64"])
+    left, right = ["mk", "km"][seed % 2], rng.choice(["kn", "nk"])
+    extents = {"m": m, "n": n, "k": k}
+    x, y = (whole_numbers([extents[a] for a in axes], dtype, seed) for axes in (left, right))
+    expected = (x if left == "mk" else x.T) @ (y if right == "kn" else y.T)
+    numbers = ((left.index("k"),), (right.index("k"),)), ((), ())
+    for product in (lax.dot_general, jax.jit(lax.dot_general, static_argnums=2)):
+        assert_close(product(x, y, numbers), expected, 0)
+
+
+def test_a_large_product_has_the_same_bits_eagerly_and_for_any_part():
+    x, y = random_array((900, 700), "float32"), random_array((700, 500), "float32", 1)
+    whole = jax.jit(jnp.matmul)(x, y)
+    assert_close(jnp.matmul(x, y), whole, 0)
+    assert_close(jnp.matmul(x[:50], y[:, :40]), whole[:50, :40], 0)

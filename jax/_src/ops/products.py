@@ -39,9 +39,9 @@ from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Axes, Shape
 
 _MOST_WORK_WITHOUT_BLAS = 1 << 22
-# The kernel computes whole tiles, and adds its terms one after another.
-_TILE_ROWS, _TILE_COLUMNS, _MOST_SMALL_TERMS = 6, 16, 256
-_MOST_SMALL_WORK, _MOST_THIN_WORK = 1 << 22, 1 << 18
+# The kernel computes whole tiles, so a thinner result is worth a call only if it is small.
+_TILE_ROWS, _TILE_COLUMNS = 6, 16
+_MOST_THIN_TERMS, _MOST_THIN_WORK = 256, 1 << 18
 _WITH_MATRIX_UNITS = ("cuda", "rocm")
 
 DimensionNumbers = tuple[tuple[Axes, Axes], tuple[Axes, Axes]]
@@ -175,7 +175,7 @@ def _result_shape(x: Shape, y: Shape, left: Roles, right: Roles) -> Shape:
     return shapes.take(x, left.batch + left.free) + shapes.take(y, right.free)
 
 
-def _small_product(x: ArrayType, y: ArrayType, left: Roles, right: Roles) -> KernelCall | None:
+def _tiled_product(x: ArrayType, y: ArrayType, left: Roles, right: Roles) -> KernelCall | None:
     """If rows, columns and terms each lie along one axis at most."""
     if x.dtype not in (dtypes.float32, dtypes.float64) or any(
         map(is_symbolic_dim, x.shape + y.shape)
@@ -189,8 +189,10 @@ def _small_product(x: ArrayType, y: ArrayType, left: Roles, right: Roles) -> Ker
         for z, axes in [(x, left.free), (y, right.free), (x, left.contracting)]
     )
     work = math.prod(batch) * max(m, _TILE_ROWS) * max(n, _TILE_COLUMNS) * k
-    most = _MOST_SMALL_WORK if m >= _TILE_ROWS and n >= _TILE_COLUMNS else _MOST_THIN_WORK
-    if k > _MOST_SMALL_TERMS or work > most:
+    is_thin = m < _TILE_ROWS or n < _TILE_COLUMNS
+    if is_thin and (k > _MOST_THIN_TERMS or work > _MOST_THIN_WORK):
+        return None
+    if long_products.block_length(m, n, k, x.dtype):
         return None
     steps = [
         math.prod(z.shape[axis + 1 :])
@@ -326,15 +328,15 @@ class DotGeneral(Bilinear):
     _rounded_on_gpu = functools.partialmethod(_rounded, on_gpu=True)
 
     def native_kernel(self, x: ArrayType, y: ArrayType, **params: Any) -> KernelCall | None:
-        """For small products, and for long ones in which an operand has one vector for each of a
-        leading batch, or both have the same vectors. Those sums do not drift. Either kernel reads
-        its operands where they lie, and a compiler would rather fuse it.
+        """For products of matrices, and for long ones in which an operand has one vector for each
+        of a leading batch, or both have the same vectors. Those sums do not drift. Either kernel
+        reads its operands where they lie, and a compiler would rather fuse it.
         """
         left, right = roles(params["dimension_numbers"], x.ndim, y.ndim)
         if (params["preferred_element_type"] or x.dtype) != x.dtype:
             return None
-        if small := _small_product(x, y, left, right):
-            return small
+        if tiled := _tiled_product(x, y, left, right):
+            return tiled
         if x.dtype != dtypes.float32:
             return None
         if len(left.contracting) != 1 or x.shape[left.contracting[0]] <= LONGEST_CHAIN:
