@@ -21,6 +21,7 @@ from jax._src.api import arguments
 from jax._src.base import monitoring, source
 from jax._src.base.errors import JaxRuntimeError
 from jax._src.debugging.plugin_profilers import PluginProfiler, plugin_profilers
+from jax._src.debugging.remote_profile import RemoteProfile
 from jax._src.debugging.timelines import (
     ProfileData,
     ProfileEvent,
@@ -77,9 +78,10 @@ class ProfileSession:
                 raise RuntimeError(
                     "A profile has already been started. Only one can run at a time."
                 )
-            self._start = time.time()
+            self.start_time = time.time()
             self._lines: dict[threading.Thread, list[ProfileEvent]] = {}
             self._plugins = self._start_plugins()
+            self._subprocesses = self._start_subprocesses()
             _state.session = self
         monitoring.register_event_time_span_listener(self._hear)
         config.profiled.set_global(True)
@@ -98,10 +100,15 @@ class ProfileSession:
         planes = {_HOST: ProfilePlane(_HOST, lines)}
         for plugin in self._plugins:
             with _forgiving(plugin):
-                for plane in read_planes(plugin.stop(), round(1e9 * self._start)):
+                for plane in read_planes(plugin.stop(), round(1e9 * self.start_time)):
                     planes.setdefault(plane.name, ProfilePlane(plane.name, [])).lines.extend(
                         plane.lines
                     )
+        for pid, remote in self._subprocesses.items():
+            with _forgiving_subprocess(pid):
+                for plane in remote.stop(self.start_time):
+                    name = f"{plane.name} [{pid}]"
+                    planes[name] = ProfilePlane(name, plane.lines)
         self.profile_data = ProfileData(list(planes.values()))
         return self.profile_data
 
@@ -113,9 +120,18 @@ class ProfileSession:
                 started.append(plugin)
         return started
 
+    def _start_subprocesses(self) -> dict[int, RemoteProfile]:
+        started = {}
+        for pid, port in _state.subprocess_ports.copy().items():
+            with _forgiving_subprocess(pid):
+                started[pid] = RemoteProfile(port, dataclasses.asdict(self.options))
+        return started
+
     def add(self, name: str, start: float, end: float, details: dict[str, Any]) -> None:
-        start, stats = max(start, self._start), tuple((k, str(v)) for k, v in details.items())
-        event = ProfileEvent(name, 1e9 * (start - self._start), 1e9 * max(end - start, 0), stats)
+        start, stats = max(start, self.start_time), tuple((k, str(v)) for k, v in details.items())
+        event = ProfileEvent(
+            name, 1e9 * (start - self.start_time), 1e9 * max(end - start, 0), stats
+        )
         self._lines.setdefault(threading.current_thread(), []).append(event)
 
     def _hear(self, event: str, start: float, end: float, **details: Any) -> None:
@@ -139,14 +155,46 @@ def _forgiving(plugin: PluginProfiler) -> Iterator[None]:
         source.warn(f"The profile lacks the activity of the platform {plugin.name!r}: {error}")
 
 
+@contextlib.contextmanager
+def _forgiving_subprocess(pid: int) -> Iterator[None]:
+    try:
+        yield
+    except ConnectionError as error:
+        source.warn(f"The profile lacks the process {pid}: {error}")
+
+
 @dataclasses.dataclass
 class _State:
     lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
     session: ProfileSession | None = None
     export: Callable[[ProfileData], None] | None = None
+    subprocess_ports: dict[int, int] = dataclasses.field(default_factory=dict)
 
 
 _state = _State()
+os.register_at_fork(after_in_child=_state.subprocess_ports.clear)
+
+
+def register_subprocess(pid: int, port: int) -> Callable[[], None]:
+    """Makes later profiles of this process take in another one, such as a loader of data.
+
+    Args:
+      pid: that process's id, which ends the names of its planes.
+      port: where it has called `start_server`.
+
+    Returns:
+      A function that takes the registration back.
+    """
+    if pid == os.getpid():
+        raise ValueError("A process cannot be its own subprocess.")
+    if not 0 < port < 1 << 16:
+        raise ValueError(f"A port is from 1 to 65535, got {port}.")
+    _state.subprocess_ports[pid] = port
+
+    def unregister() -> None:
+        _state.subprocess_ports.pop(pid, None)
+
+    return unregister
 
 
 def export_profile_data(
