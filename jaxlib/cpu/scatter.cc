@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "jaxlib/cpu/combiners.h"
+#include "jaxlib/cpu/memory.h"
 #include "jaxlib/cpu/threads.h"
 
 namespace javelin {
@@ -20,8 +21,9 @@ constexpr int64_t kLongestChain = 1 << 12;
 // For narrower rows, counting the updates that meet takes longer than adding in double precision.
 constexpr int64_t kNarrowestCounted = 8;
 
-// With `counts`, which has a zero for each row, it gives up once too many updates have met.
-template <typename Total, typename T, typename Index>
+// With `counts`, which has a zero for each row, it gives up once too many updates have met. The
+// width is a multiple of `kPiece`, which saves a short row the start and the end of a vector loop.
+template <int kPiece, typename Total, typename T, typename Index>
 [[gnu::target_clones("avx2", "default")]]
 bool AddRows(Total* __restrict table, uint64_t rows, int64_t width, const Index* __restrict indices,
              const T* __restrict updates, int64_t count, uint16_t* __restrict counts) {
@@ -31,8 +33,14 @@ bool AddRows(Total* __restrict table, uint64_t rows, int64_t width, const Index*
     if (counts != nullptr && ++counts[row] > kLongestChain) return false;
     if (width == 1) {
       table[row] += updates[i];
-    } else {
+    } else if constexpr (kPiece == 1) {
       for (int64_t j = 0; j < width; ++j) table[row * width + j] += updates[i * width + j];
+    } else {
+      using Piece [[gnu::vector_size(kPiece * sizeof(T)), gnu::aligned(1), gnu::may_alias]] = T;
+      for (int64_t j = 0; j < width; j += kPiece) {
+        *reinterpret_cast<Piece*>(table + row * width + j) +=
+            *reinterpret_cast<const Piece*>(updates + i * width + j);
+      }
     }
   }
   return true;
@@ -45,15 +53,20 @@ bool AddInParts(const Tensor& x, const Tensor& indices, const Tensor& updates, T
   const int64_t size = x.count(), rows = x.extent(0), width = size / rows, count = indices.count();
   const int64_t part_size = std::max(kUpdatesPerElement * size, kElementsPerTask);
   const int64_t parts = std::clamp<int64_t>(updates.count() / part_size, 1, kMostParts);
-  std::copy_n(x.As<T>(), size, out);
-  std::vector<Total> others((parts - 1) * size, Sum<Total>::kIdentity);
+  auto add_rows = AddRows<1, Total, T, Index>;
+  if constexpr (std::is_same_v<T, Total> && std::is_floating_point_v<T>) {
+    constexpr int kPiece = 32 / sizeof(T);
+    if (width % kPiece == 0) add_rows = AddRows<kPiece, Total, T, Index>;
+  }
+  const auto others = AllocateScratch<Total>((parts - 1) * size);
   std::atomic<bool> is_complete = true;
   InParallel(parts, [&](int64_t part) {
     const int64_t begin = count * part / parts, end = count * (part + 1) / parts;
+    Total* const table = part ? &others[(part - 1) * size] : out;
+    part ? std::fill_n(table, size, Sum<Total>::kIdentity) : std::copy_n(x.As<T>(), size, table);
     std::vector<uint16_t> counts(limits_chains ? rows : 0);
-    if (!AddRows(part ? &others[(part - 1) * size] : out, rows, width, indices.As<Index>() + begin,
-                 updates.As<T>() + begin * width, end - begin,
-                 limits_chains ? counts.data() : nullptr)) {
+    if (!add_rows(table, rows, width, indices.As<Index>() + begin, updates.As<T>() + begin * width,
+                  end - begin, limits_chains ? counts.data() : nullptr)) {
       is_complete = false;
     }
   });

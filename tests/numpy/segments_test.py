@@ -59,3 +59,14 @@ def test_the_number_of_segments_must_be_static():
         jax.jit(jax.ops.segment_sum)(jnp.ones(7), IDS)
     with pytest.raises(ValueError, match="non-negative"):
         jax.ops.segment_sum(jnp.ones(7), IDS, -1)
+
+
+@pytest.mark.parametrize("width", [4, 8, 12, 40])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+def test_many_rows_of_any_width(width, dtype, x64):
+    rng = np.random.default_rng(width)
+    x, ids = rng.integers(-9, 9, (70_001, width)).astype(dtype), rng.integers(-2, 103, 70_001)
+    expected, inside = np.zeros((101, width), dtype), (ids >= 0) & (ids < 101)
+    np.add.at(expected, ids[inside], x[inside])
+    for total in (jax.ops.segment_sum, jax.jit(jax.ops.segment_sum, static_argnums=2)):
+        np.testing.assert_array_equal(total(x, ids, 101), expected, strict=True)
