@@ -72,10 +72,12 @@ def test_a_public_name_in_a_page_links_to_its_entry():
     ("link", "is_broken"),
     [("other.md#a-part", False), ("other.md#no-part", True), ("absent.md", True), ("#no", True)],
 )
-def test_a_broken_link_fails_the_build(link, is_broken, tmp_path):
+@pytest.mark.filterwarnings("ignore:.myst_parser.* is deprecated")  # By Sphinx, in MyST's own code.
+def test_a_broken_link_fails_the_build(link, is_broken, tmp_path, capsys):
     (tmp_path / "index.md").write_text(f"# Front\n[link]({link})\n```{{toctree}}\nother\n```\n")
     (tmp_path / "other.md").write_text("# Other\n## A part\n")
     assert bool(build_site.render(tmp_path, tmp_path / "site")) == is_broken
+    assert ("myst.xref_missing" in capsys.readouterr().err) == is_broken
 
 
 def test_a_docstring_becomes_markdown():
