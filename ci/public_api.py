@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import ast
+import enum
 import importlib
 import inspect
 import os
@@ -44,8 +45,8 @@ def _default(value: Any) -> Any:
 
 
 def _signature(value: Any) -> Signature | None:
-    """Without annotations. That of another library's object is not ours to keep."""
-    if not callable(value) or not _is_ours(value):
+    """Without annotations. That of an enum, or of another library's object, is not ours to keep."""
+    if not callable(value) or not _is_ours(value) or isinstance(value, enum.EnumType):
         return None
     try:
         parameters = inspect.signature(value).parameters.values()

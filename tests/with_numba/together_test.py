@@ -8,6 +8,7 @@ import llvmlite
 import numba
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +19,9 @@ from tests.support import assert_close, each_seed
 
 def test_this_is_the_oldest_llvmlite():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    assert f"llvmlite>={llvmlite.__version__.removesuffix('.0')}" in project["dependencies"]
+    requirements = [Requirement(x) for x in project["dependencies"] if x.startswith("llvmlite")]
+    (wanted,) = [x.specifier for x in requirements if x.marker.evaluate()]
+    assert wanted == f">={llvmlite.__version__.removesuffix('.0')}"
 
 
 @each_seed(24)

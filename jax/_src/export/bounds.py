@@ -55,7 +55,9 @@ class Prover:
         return self.least(terms), -self.least(combined((-1, terms)))
 
     def _bounds(self, terms: Terms, steps: int) -> Iterator[float]:
-        yield sum(c * self._of_monomial(monomial)[c < 0] for monomial, c in terms.items())
+        parts = [c * self._of_monomial(monomial)[c < 0] for monomial, c in terms.items()]
+        # `sum` would subtract infinities, which NumPy reports if it is comparing the dimensions.
+        yield -math.inf if -math.inf in parts else sum(parts)
         for monomial, coefficient in terms.items() if steps else ():
             if not monomial:
                 continue
