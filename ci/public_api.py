@@ -48,6 +48,8 @@ def _signature(value: Any) -> Signature | None:
     """Without annotations. That of an enum, or of another library's object, is not ours to keep."""
     if not callable(value) or not _is_ours(value) or isinstance(value, enum.EnumType):
         return None
+    if isinstance(value, enum.Enum):  # Python 3.12 would give a member its class's signature.
+        value = value.__call__
     try:
         parameters = inspect.signature(value).parameters.values()
     except (TypeError, ValueError):
