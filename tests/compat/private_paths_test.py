@@ -42,6 +42,13 @@ def test_aliases_are_the_public_objects():
     assert core.Primitive is jax.extend.core.Primitive
 
 
+def test_the_number_of_the_native_code_promises_profiles_of_subprocesses():
+    from jax._src.lib import jaxlib_extension_version
+
+    assert jaxlib_extension_version >= 448
+    assert callable(jax.profiler.register_subprocess)
+
+
 def test_importing_jax_loads_no_alias():
     code = "import sys, jax; print([name for name in sys.modules if '_src.aliases' in name])"
     assert run_python(code) == "[]"
