@@ -63,6 +63,27 @@ work = lambda: jax.jit(lambda x: jnp.sin(x @ x) + next(numbers))(jnp.eye(9))
 }
 
 
+def test_llvm_is_only_entered_under_the_lock_that_a_fork_waits_for():
+    code = """
+import gc
+from llvmlite.binding import ffi
+from jax._src.base import locks
+
+jax.jit(jnp.sin)(1.0)
+calls = []
+ffi.register_lock_callback(lambda: calls.append(locks.compiler._is_owned()), lambda: None)
+for number in range(70):  # More than one linker takes.
+    jax.jit(lambda x: x * x + number)(1.0)
+    if number % 10 == 0:
+        gc.collect()
+compiling = len(calls)
+jax.clear_caches()
+gc.collect()
+print(all(calls), 0 < compiling < len(calls))
+"""
+    assert run_python(PRELUDE + code) == "True True"
+
+
 @pytest.mark.parametrize("case", BUSY)
 def test_a_fork_while_another_thread_computes_hangs_neither_process(case):
     code = f"""

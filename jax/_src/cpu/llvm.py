@@ -18,6 +18,8 @@ from jax._src.cpu.instructions import METADATA
 _library_numbers = itertools.count()
 # A linker keeps some kilobytes for each library that it ever had, so a new one follows.
 _LIBRARIES_PER_LINKER = 64
+# For each library that waits to be unloaded, its tracker and its linker.
+_discarded: list[list[Any]] = []
 
 
 class Processor(NamedTuple):
@@ -104,12 +106,21 @@ class Library:
             linker = _linker(serial // _LIBRARIES_PER_LINKER)
             tracker = builder.link(linker, f"javelin{serial}")
         self.addresses = {number: tracker[f"nest{number}"] for number in numbers}
-        weakref.finalize(self, _unload, tracker, linker).atexit = False
+        weakref.finalize(self, _unload, [tracker, linker]).atexit = False
 
 
-def _unload(tracker: Any, _linker: Any) -> None:
-    """The linker must outlive the tracker, which the garbage collector would not see to."""
-    tracker.close()
+def _unload(handles: list[Any]) -> None:
+    """The collector calls this in any thread, which may hold any lock and so must not wait."""
+    _discarded.append(handles)
+    if not locks.compiler.acquire(blocking=False):
+        return  # The next call sees to it.
+    try:
+        while _discarded:
+            handles = _discarded.pop()
+            handles[0].close()
+            handles.clear()  # The linker may end here, and must not before the tracker.
+    finally:
+        locks.compiler.release()
 
 
 @functools.cache
