@@ -134,14 +134,20 @@ def test_there_is_one_server_at_a_time(port):
         profiler.register_subprocess(os.getpid(), port)
 
 
-def test_a_forked_child_can_have_its_own_server():
+def test_a_forked_child_has_neither_the_server_nor_its_profile():
     code = """
-        import os, warnings, jax
+        import os, socket, warnings, jax
         warnings.simplefilter("ignore", DeprecationWarning)  # Python's, for a fork with threads.
         first = jax.profiler.start_server(0).port
+        client = socket.create_connection(("127.0.0.1", first))
+        client.sendall(b"{}\\n")
+        client.recv(100)
+        is_profiled = jax.profiler.TraceAnnotation.is_enabled
         if os.fork() == 0:
-            print(jax.profiler.start_server(0).port != first, flush=True)
+            print(jax.profiler.start_server(0).port != first, is_profiled(), flush=True)
             os._exit(0)
         os.wait()
+        print(is_profiled())
+        client.close()
     """
-    assert run_python(code) == "True"
+    assert run_python(code).split() == ["True", "False", "True"]

@@ -16,6 +16,10 @@ from jax._src.debugging.remote_profile import HOST, SECONDS_TO_ANSWER, encoded
 _LONGEST_REQUEST = 4096
 
 
+class _ServedSession(ProfileSession):
+    _ends_in_forked_child = True  # The child lacks the thread that would stop it.
+
+
 class _OneProfile(socketserver.StreamRequestHandler):
     timeout = SECONDS_TO_ANSWER
 
@@ -23,7 +27,7 @@ class _OneProfile(socketserver.StreamRequestHandler):
         with contextlib.suppress(OSError):  # The client is gone.
             try:
                 options = ProfileOptions(**json.loads(self.rfile.readline(_LONGEST_REQUEST)))
-                session = ProfileSession(options)
+                session = _ServedSession(options)
                 session.start()
             except (ValueError, TypeError, RuntimeError) as error:
                 self.wfile.write(encoded({"error": str(error)}))

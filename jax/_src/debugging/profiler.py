@@ -18,7 +18,7 @@ from typing import Any, Self
 from _javelin import native
 
 from jax._src.api import arguments
-from jax._src.base import monitoring, source
+from jax._src.base import locks, monitoring, source
 from jax._src.base.errors import JaxRuntimeError
 from jax._src.debugging.plugin_profilers import PluginProfiler, plugin_profilers
 from jax._src.debugging.remote_profile import RemoteProfile
@@ -64,6 +64,8 @@ class ProfileSession:
     Meanwhile each jitted call waits for its results, so that its span covers the work.
     """
 
+    _ends_in_forked_child = False
+
     def __init__(self, profiler_options: ProfileOptions | None = None) -> None:
         self.options = profiler_options or ProfileOptions()
         self.profile_data: ProfileData | None = None
@@ -87,7 +89,7 @@ class ProfileSession:
         config.profiled.set_global(True)
         native.profile_schedules(True)
 
-    def stop(self) -> ProfileData:
+    def _stop_listening(self) -> None:
         with _state.lock:
             if not self.is_running:
                 raise RuntimeError("No profile has been started.")
@@ -96,6 +98,9 @@ class ProfileSession:
         native.profile_schedules(False)
         with contextlib.suppress(ValueError):  # Someone may have cleared all listeners.
             monitoring.unregister_event_time_span_listener(self._hear)
+
+    def stop(self) -> ProfileData:
+        self._stop_listening()
         lines = [ProfileLine(thread.name, list(x)) for thread, x in list(self._lines.items())]
         planes = {_HOST: ProfilePlane(_HOST, lines)}
         for plugin in self._plugins:
@@ -165,14 +170,22 @@ def _forgiving_subprocess(pid: int) -> Iterator[None]:
 
 @dataclasses.dataclass
 class _State:
-    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+    lock: threading.RLock = dataclasses.field(default_factory=locks.held_across_forks)
     session: ProfileSession | None = None
     export: Callable[[ProfileData], None] | None = None
     subprocess_ports: dict[int, int] = dataclasses.field(default_factory=dict)
 
 
 _state = _State()
-os.register_at_fork(after_in_child=_state.subprocess_ports.clear)
+
+
+def _after_fork() -> None:
+    _state.subprocess_ports.clear()
+    if _state.session is not None and _state.session._ends_in_forked_child:
+        _state.session._stop_listening()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def register_subprocess(pid: int, port: int) -> Callable[[], None]:
