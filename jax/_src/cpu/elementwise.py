@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from jax._src.cpu import formulas
+from jax._src.cpu import complex_formulas, formulas
 from jax._src.cpu.values import Function, Instruction, Value, Values, known_float
 from jax._src.graph.builder import Builder
 from jax._src.graph.formulas import Emitted
@@ -112,7 +112,7 @@ def _on_reals(
         return args[0]
     if operation == "imag":
         return values.broadcast(values.const(0, dtype), args[0].shape)
-    if operation in ("sine", "cosine") and args[0].size == 1:
+    if operation in ("sine", "cosine") and args[0].size == 1 and not values.is_function:
         # The C library's branches suit one number better than the steps for a vector do.
         return _call(values, formulas.call_library, (operation,), args)[0]
     if operation == "power" and (exponent := known_float(args[1])) in formulas.SMALL_EXPONENTS:
@@ -139,9 +139,9 @@ def _on_complex(
             each = [op("compare", x, y, dtype="bool", attr=direction) for x, y in pairs]
             return (op("and" if direction == "EQ" else "or", *each),)
     args = [part for x in operands for part in x]
-    if operation in formulas.COMPLEX:
-        return _call(values, formulas.COMPLEX[operation], (), args)
-    return _call(values, formulas.in_library, (operation,), args)
+    if operation in complex_formulas.COMPLEX:
+        return _call(values, complex_formulas.COMPLEX[operation], (), args)
+    return _call(values, complex_formulas.in_library, (operation,), args)
 
 
 def convert(values: Values, parts: Parts, old: DType, new: DType) -> Parts:
@@ -200,7 +200,7 @@ def _traced(
 
 def function_of(region: Region) -> Function:
     """A region on scalars. Its function takes the parts of its arguments."""
-    values = Values()
+    values = Values(is_function=True)
     params: list[Value] = []
     known: dict[Node, Parts] = {}
     for x in region.arguments:

@@ -1,7 +1,4 @@
-"""The elementwise operations that no instruction computes, as formulas of those that do.
-
-A formula here gets a complex operand as its two parts, and gives one as a pair.
-"""
+"""The elementwise operations that no instruction computes, as formulas of those that do."""
 
 from __future__ import annotations
 
@@ -35,7 +32,7 @@ def _in_pieces(number: Fraction, bits: int, count: int) -> list[float]:
     return [*pieces, float(number)]
 
 
-def _fma(x: Real, y: Real, z: Real) -> Real:
+def fma(x: Real, y: Real, z: Real) -> Real:
     """`x * y + z`, rounded once where the processor can."""
     return x.op("fma", *[x.like(x.embed(each)) for each in (y, z)])
 
@@ -45,12 +42,12 @@ def _polynomial(x: Real, coefficients: Sequence[float]) -> Real:
     if len(coefficients) > 5:
         square = x * x
         even, odd = (_horner(square, coefficients[first::2]) for first in (0, 1))
-        return _fma(x, odd, even)
+        return fma(x, odd, even)
     return _horner(x, coefficients)
 
 
 def _horner(x: Real, coefficients: Sequence[Any]) -> Real:
-    return functools.reduce(lambda total, c: _fma(x, total, c), reversed(coefficients))
+    return functools.reduce(lambda total, c: fma(x, total, c), reversed(coefficients))
 
 
 def _economized(taylor: Sequence[float], radius: float, count: int) -> list[float]:
@@ -69,7 +66,7 @@ def _bits(x: Real) -> Real:
     return x.view(dtypes.of_kind("i", dtypes.bits(x.dtype)))
 
 
-def _copysign(size: Real, x: Real) -> Real:
+def copysign(size: Real, x: Real) -> Real:
     """`size`, which is not negative, with the sign of `x`."""
     bits = _bits(x)
     return (_bits(size) | bits & dtypes.lowest(bits.dtype)).view(x.dtype)
@@ -82,7 +79,7 @@ def call_library(name: str, *operands: Real, output: int = 0, is_complex: bool =
     return operands[0].op("library", *operands[1:], attr=(symbol, output))
 
 
-def _unless(is_rare: Real, usual: Real, library: Real) -> Real:
+def unless(is_rare: Real, usual: Real, library: Real) -> Real:
     """`usual`, but where `is_rare` the result of `call_library`, which only then is called."""
     call = library.node
     operands = [usual.like(x) for x in call.operands]
@@ -92,7 +89,7 @@ def _unless(is_rare: Real, usual: Real, library: Real) -> Real:
 def _nearest(x: Real, factor: float) -> tuple[Real, Real]:
     """The integer nearest to `x * factor`, as a float and as an integer. It must be small."""
     shifter = x.dtype.type(1.5 * 2.0 ** dtypes.finfo(x.dtype).nmant)
-    shifted = _fma(x, factor, shifter)
+    shifted = fma(x, factor, shifter)
     bits = _bits(shifted)
     return shifted - shifter, bits - int(shifter.view(bits.dtype))
 
@@ -102,12 +99,12 @@ def _reduced_expm1(x: Real, offset: Any = 0) -> tuple[Real, Real]:
     info = dtypes.finfo(x.dtype)
     # Added to this, a whole number becomes the lowest bits, with the bias of an exponent.
     shifter = offset + x.dtype.type(1.5 * 2.0**info.nmant + info.maxexp - 1)
-    shifted = _fma(x, 1 / math.log(2), shifter)
+    shifted = fma(x, 1 / math.log(2), shifter)
     for piece in _in_pieces(_LOG_2, 15 if is_single(x) else 40, 2):
-        x = _fma(shifted - shifter, -piece, x)
+        x = fma(shifted - shifter, -piece, x)
     taylor = [1 / math.factorial(k) for k in range(2, 16)]
     series = _polynomial(x, _economized(taylor, 0.347, 5 if is_single(x) else 10))
-    return _fma(x * x, series, x), (_bits(shifted) << info.nmant).view(x.dtype)
+    return fma(x * x, series, x), (_bits(shifted) << info.nmant).view(x.dtype)
 
 
 def _exp(x: Real) -> Real:
@@ -118,7 +115,7 @@ def _exp(x: Real) -> Real:
         np.where(is_negative, x.like(x.embed(a)), b) for a, b in [(64, -1), (2.0**-64, 2)]
     )
     excess, power = _reduced_expm1(np.minimum(np.maximum(x, least), most), offset)
-    scaled, edge = _fma(excess, power, power), x.dtype.type(dtypes.finfo(x.dtype).tiny * 2.0**64)
+    scaled, edge = fma(excess, power, power), x.dtype.type(dtypes.finfo(x.dtype).tiny * 2.0**64)
     # Processors take long to multiply into a subnormal, so those come from rounding a sum.
     shortfall = _bits(np.where(scaled < edge, scaled, edge) + edge) - int(
         (2 * edge).view(_bits(x).dtype)
@@ -128,7 +125,7 @@ def _exp(x: Real) -> Real:
 
 def _expm1(x: Real) -> Real:
     excess, half = _reduced_expm1(np.minimum(np.maximum(x, -40), 89 if is_single(x) else 710), -1)
-    return np.where(np.abs(x) < 2.0**-60, x, 2 * _fma(half, excess, half - 0.5))
+    return np.where(np.abs(x) < 2.0**-60, x, 2 * fma(half, excess, half - 0.5))
 
 
 def _logistic(x: Real) -> Real:
@@ -139,11 +136,11 @@ def _logistic(x: Real) -> Real:
 def _tanh(x: Real) -> Real:
     size = np.abs(x)
     excess, power = _reduced_expm1(np.minimum(size + size, 40))
-    grown = _fma(power, excess, power - 1)
-    return _copysign(grown / (grown + 2), x)
+    grown = fma(power, excess, power - 1)
+    return copysign(grown / (grown + 2), x)
 
 
-def _positive_log(x: Real, more: Real | None = None) -> Real:
+def positive_log(x: Real, more: Real | None = None) -> Real:
     """For a normal `x`. `more` is added to its exponent."""
     info, bits = dtypes.finfo(x.dtype), _bits(x)
     root_of_half = int(x.dtype.type(math.sqrt(0.5)).view(bits.dtype))
@@ -163,12 +160,12 @@ def _positive_log(x: Real, more: Real | None = None) -> Real:
     series = _polynomial(
         square, (fits.ATANH_REMAINDER.single if is_single(x) else fits.ATANH_REMAINDER.double)[0]
     )
-    return _fma(exponent, math.log(2), _fma(s, _fma(square + square, series, -excess), excess))
+    return fma(exponent, math.log(2), fma(s, fma(square + square, series, -excess), excess))
 
 
 def _log(x: Real) -> Real:
     is_subnormal = x < float(dtypes.finfo(x.dtype).tiny)
-    value = _positive_log(np.where(is_subnormal, x * 2.0**64, x), np.where(is_subnormal, -64, 0))
+    value = positive_log(np.where(is_subnormal, x * 2.0**64, x), np.where(is_subnormal, -64, 0))
     return first_of(((x > 0) & (x < INF), value), (x == 0, -INF), (x < 0, NAN), otherwise=x)
 
 
@@ -177,14 +174,14 @@ def _quarter_turns(x: Real) -> tuple[Real, Real, Real]:
     wide = x.astype(dtypes.float64)
     whole, n = _nearest(wide, 2 / math.pi)
     for piece in _in_pieces(_HALF_PI, 33, 2 if is_single(x) else 4):
-        wide = _fma(whole, -piece, wide)
+        wide = fma(whole, -piece, wide)
     rest, last = wide.astype(x.dtype), 11 if is_single(x) else 19
     square = rest * rest
     odd, even = (
         [(-1) ** (k // 2) / math.factorial(k) for k in range(first, last, 2)] for first in (3, 2)
     )
-    sine = _fma(rest * square, _horner(square, odd), rest)
-    return sine, _fma(square, _horner(square, even), 1), n.astype(_bits(x).dtype)
+    sine = fma(rest * square, _horner(square, odd), rest)
+    return sine, fma(square, _horner(square, even), 1), n.astype(_bits(x).dtype)
 
 
 def _wave(name: str, x: Real) -> Real:
@@ -197,19 +194,19 @@ def _wave(name: str, x: Real) -> Real:
         sign = n << dtypes.bits(x.dtype) - 2 & dtypes.lowest(n.dtype)
         value = (_bits(np.where(is_odd, cosine, sine)) ^ sign).view(x.dtype)
     value = value if name == "cosine" else np.where(x == 0, x, value)
-    return _unless(np.abs(x) > _LARGEST_ANGLE, value, call_library(name, x))
+    return unless(np.abs(x) > _LARGEST_ANGLE, value, call_library(name, x))
 
 
 def _power(x: Real, y: Real) -> Real:
     if not is_single(x):
         return call_library("power", x, y)
     size = np.abs(x)
-    exponent = y.astype(dtypes.float64) * _positive_log(size.astype(dtypes.float64))
+    exponent = y.astype(dtypes.float64) * positive_log(size.astype(dtypes.float64))
     excess, power = _reduced_expm1(np.minimum(np.maximum(exponent, -200), 200))
-    value = _fma(excess, power, power).astype(x.dtype)
+    value = fma(excess, power, power).astype(x.dtype)
     value = np.where(x < 0, np.where(np.rint(0.5 * y) == 0.5 * y, value, -value), value)
     is_usual = (size > 0) & (size < INF) & (np.abs(y) < INF) & ((x > 0) | (np.rint(y) == y))
-    return _unless(~is_usual, value, call_library("power", x, y))
+    return unless(~is_usual, value, call_library("power", x, y))
 
 
 SMALL_EXPONENTS = (-2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2, 2.5, 3)
@@ -221,7 +218,7 @@ def small_power(exponent: float, x: Real, y: Real) -> Real:
     value = functools.reduce(np.multiply, [x] * int(whole) + [np.sqrt(x)] * bool(half))
     size, reach = x if half else np.abs(x), 2.0 ** (dtypes.finfo(x.dtype).maxexp // 4)
     is_usual = (size > 1 / reach) & (size < reach)
-    return _unless(~is_usual, 1 / value if exponent < 0 else value, call_library("power", x, y))
+    return unless(~is_usual, 1 / value if exponent < 0 else value, call_library("power", x, y))
 
 
 def _cbrt(x: Real) -> Real:
@@ -229,7 +226,7 @@ def _cbrt(x: Real) -> Real:
     size = np.abs(x)
     root, wide = (y.astype(dtypes.float64) for y in (np.exp(np.log(size) * (1 / 3)), size))
     root = (root + (wide / (root * root) - root) * (1 / 3)).astype(x.dtype)
-    return np.where((size > 0) & (size < INF), _copysign(root, x), x)
+    return np.where((size > 0) & (size < INF), copysign(root, x), x)
 
 
 def _erfc(x: Real) -> Real:
@@ -251,14 +248,14 @@ def _erf(x: Real) -> Real:
     scaled = fits.ERFCX_NEAR(size)
     if not is_single(x):
         scaled = np.where(size < 4, scaled, inverse * fits.ERFCX_FAR(inverse * inverse))
-    far = _copysign(1 - np.exp(-size * size) * scaled, x)
+    far = copysign(1 - np.exp(-size * size) * scaled, x)
     return np.where(size < 1, x * fits.ERF(x * x), far)
 
 
 def _round_away(x: Real) -> Real:
     size = np.abs(x)
     whole = np.floor(size)
-    return _copysign(np.where(size - whole >= 0.5, whole + 1, whole), x)
+    return copysign(np.where(size - whole >= 0.5, whole + 1, whole), x)
 
 
 def _sign(x: Real) -> Real:
@@ -289,7 +286,7 @@ def _reduce_precision(x: Real, exponent_bits: int, mantissa_bits: int) -> Real:
         size = first_of(
             (size < 2.0 ** (1 - bias), 0), (size >= 2.0 ** (bias + 1), INF), otherwise=size
         )
-    return np.where(x != x, x, _copysign(size, x))
+    return np.where(x != x, x, copysign(size, x))
 
 
 def _rounded_off(bits: Real, count: int) -> Real:
@@ -370,82 +367,3 @@ REAL: dict[str, Callable[..., Real]] = elementary_functions.FORMULAS | {
     "remainder": functools.partial(call_library, "remainder"),
 }
 """For float32 and float64, by the graph's operation."""
-
-
-def _hypot(a: Real, b: Real) -> Real:
-    if is_single(a):
-        x, y = a.astype(dtypes.float64), b.astype(dtypes.float64)
-        size = np.sqrt(x * x + y * y).astype(a.dtype)
-    else:
-        larger = np.maximum(np.abs(a), np.abs(b))
-        scale = first_of(
-            (larger > 2.0**500, 2.0**-600), (larger < 2.0**-500, 2.0**600), otherwise=1
-        )
-        x, y = a * scale, b * scale
-        size = np.sqrt(_fma(x, x, y * y)) / scale
-    return np.where((np.abs(a) == INF) | (np.abs(b) == INF), INF, size)
-
-
-def _complex_quotient(a: Real, b: Real, c: Real, d: Real) -> tuple[Real, Real]:
-    """After Smith, which keeps the steps in range."""
-    is_flat, is_zero = np.abs(c) >= np.abs(d), (c == 0) & (d == 0)
-    large, small = np.where(is_flat, c, d), np.where(is_flat, d, c)
-    ratio = np.where(is_zero, 0, np.divide(small, large))
-    divisor: Real = np.where(is_zero, 0, large + small * ratio)
-    real = np.where(is_flat, a + b * ratio, a * ratio + b)
-    imag = np.where(is_flat, b - a * ratio, b * ratio - a)
-    return np.divide(np.where(is_zero, a, real), divisor), np.divide(
-        np.where(is_zero, b, imag), divisor
-    )
-
-
-def _complex_exp(a: Real, b: Real) -> list[Real]:
-    size, is_rare = np.exp(a), ~((np.abs(a) < 80) & (np.abs(b) < INF))
-    exact = in_library("exponential", a, b)
-    return list(map(_unless, [is_rare] * 2, (size * np.cos(b), size * np.sin(b)), exact))
-
-
-def _complex_log(a: Real, b: Real) -> list[Real]:
-    """Squares of float32 numbers are exact in float64, so little is lost where they add to 1."""
-    exact = in_library("log", a, b)
-    if not is_single(a):
-        return exact
-    x, y = np.abs(a).astype(dtypes.float64), np.abs(b).astype(dtypes.float64)
-    large, small = np.maximum(x, y), np.minimum(x, y)
-    excess, square = (large * large - 1) + small * small, large * large + small * small
-    size = np.where(
-        np.abs(excess) < 2.0**-14, excess - 0.5 * excess * excess, _positive_log(square)
-    )
-    is_rare = ~((square > 0) & (square < INF))
-    usual = (0.5 * size).astype(a.dtype), np.arctan2(b, a)
-    return list(map(_unless, [is_rare] * 2, usual, exact))
-
-
-def _complex_sign(a: Real, b: Real) -> list[Real]:
-    size = _hypot(a, b)
-    return [np.where(size == 0, part, part / size) for part in (a, b)]
-
-
-def _complex_logistic(a: Real, b: Real) -> tuple[Real, Real]:
-    real, imag = _complex_exp(-a, -b)
-    return _complex_inverse(1 + real, imag)
-
-
-def _complex_inverse(a: Real, b: Real) -> tuple[Real, Real]:
-    return _complex_quotient(a.like(a.embed(1)), a.like(a.embed(0)), a, b)
-
-
-def in_library(name: str, *parts: Real) -> list[Real]:
-    return [call_library(name, *parts, output=output, is_complex=True) for output in (0, 1)]
-
-
-COMPLEX: dict[str, Callable[..., Any]] = {
-    "abs": _hypot,
-    "divide": _complex_quotient,
-    "exponential": _complex_exp,
-    "log": _complex_log,
-    "sign": _complex_sign,
-    "logistic": _complex_logistic,
-    "rsqrt": lambda a, b: _complex_inverse(*in_library("sqrt", a, b)),
-}
-"""The other functions of complex numbers are `in_library`."""

@@ -224,9 +224,14 @@ def float_bits(number: float, dtype: str) -> int:
 
 
 class Values:
-    """Makes values. It makes equal ones only once, and in the outermost block that it can."""
+    """Makes values. It makes equal ones only once, and in the outermost block that it can.
 
-    def __init__(self) -> None:
+    Args:
+      is_function: whether the values are scalars that each stand for any element of an array.
+    """
+
+    def __init__(self, is_function: bool = False) -> None:
+        self.is_function = is_function
         self.root = self.block = Block()
         self.label = ""
         self._made: dict[Any, Value] = {}
