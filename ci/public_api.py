@@ -49,7 +49,7 @@ def _signature(value: Any) -> Signature | None:
     if not callable(value) or not _is_ours(value) or isinstance(value, enum.EnumType):
         return None
     if isinstance(value, enum.Enum):  # Python 3.12 would give a member its class's signature.
-        value = value.__call__
+        value = value.__call__  # type: ignore[operator]
     try:
         parameters = inspect.signature(value).parameters.values()
     except (TypeError, ValueError):

@@ -165,7 +165,8 @@ def slope(x: Dual) -> Real:
 
 def last_term(level: Level, partials: Sequence[Real], moved: Sequence[Dual]) -> Real:
     """That of a function of `moved`, given its partial derivatives at the `truncated` operands."""
-    order, parts = level[-1], []
+    order = level[-1]
+    parts: list[Real] = []
     for partial, x in zip(partials, moved, strict=True):
         factors = coefficients(shortened(level), partial)
         parts += map(operator.mul, reversed(factors), coefficients(shortened(level), slope(x)))

@@ -50,7 +50,8 @@ def _key(x: Real) -> Hashable:
     if not isinstance(x, Emitted):
         array = np.asarray(x)
         return array.dtype, array.shape, array.tobytes()
-    node, offset = x.node, 0.0
+    node = x.node
+    offset: complex = 0
     while node.operation in ("add", "subtract") and (step := _constant(node.operands[1])):
         node, offset = node.operands[0], offset + (step if node.operation == "add" else -step)
     return node, offset
