@@ -83,7 +83,7 @@ def unless(is_rare: Real, usual: Real, library: Real) -> Real:
     """`usual`, but where `is_rare` the result of `call_library`, which only then is called."""
     call = library.node
     operands = [usual.like(x) for x in call.operands]
-    return is_rare.op("library_if", usual, *operands, **call.attributes)
+    return usual.like(is_rare.op("library_if", usual, *operands, **call.attributes).node)
 
 
 def _nearest(x: Real, factor: float) -> tuple[Real, Real]:
