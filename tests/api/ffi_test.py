@@ -161,6 +161,19 @@ def test_state_that_cannot_be_made(compiler, target, start, message):
             next_from(start, target).block_until_ready()
 
 
+@config.cpu_compiler("xla")
+def test_a_refused_type_of_state_spares_other_programs(library, monkeypatch):
+    def refuse(*_):
+        raise JaxRuntimeError("INTERNAL: The name is taken.")
+
+    assert next_from(4) == 4
+    monkeypatch.setattr(type(jax.devices()[0].client.handle), "register_state_type", refuse)
+    type_id = ctypes.c_void_p.in_dll(library, "counter_id")
+    jax.ffi.register_ffi_type("twin", capsules(type_id=type_id, type_info=library.counter_info))
+    with pytest.warns(UserWarning, match="state 'twin': INTERNAL: The name is taken"):
+        assert jax.jit(lambda x: x + 4.25)(1) == 5.25
+
+
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="needs the stage 'execute'"):
         jax.ffi.register_ffi_target("staged", {"run": None})

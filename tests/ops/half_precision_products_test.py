@@ -34,5 +34,5 @@ def test_only_a_gpu_gets_narrow_factors(name, dtype):
 
 def test_that_form_gives_the_same(name, dtype, monkeypatch):
     x = random_array((2, 3, 4), dtype)
-    monkeypatch.setattr(products, "_WITH_MATRIX_UNITS", ("cpu", "cuda", "rocm"))
+    monkeypatch.setattr(products, "GPUS", ("cpu", "cuda", "rocm"))
     assert_close(jax.jit(lambda x: FUNCTIONS[name](x))(x), FUNCTIONS[name](x))

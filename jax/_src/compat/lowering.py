@@ -11,6 +11,7 @@ import numpy as np
 
 from jax._src.api.callbacks import io_callback, pure_callback
 from jax._src.api.ffi import ffi_call
+from jax._src.base.platforms import GPUS
 from jax._src.compat.rules import Rule
 from jax._src.control.platforms import platform_dependent
 from jax._src.core.primitive import REGISTRY, Primitive, Site
@@ -125,7 +126,7 @@ def register_lowering(
     `emit_python_callback`. One that builds MLIR objects fails when it runs.
     """
     rules = vars(prim).setdefault("_lowerings", {})
-    for name in ["cuda", "rocm"] if platform == "gpu" else [platform or "default"]:
+    for name in GPUS if platform == "gpu" else [platform or "default"]:
         rules[name] = rule
     lowerings = _Lowerings(prim, dict(rules))
     prim.expand = lowerings.for_any_platform

@@ -22,7 +22,8 @@ import numpy as np
 from _javelin import native
 
 from jax._src.base.errors import JaxRuntimeError
-from jax._src.devices import backends, gpus, plugins
+from jax._src.base.platforms import GPUS
+from jax._src.devices import backends, gpus
 from jax._src.options import config, settings
 from jax._src.types import meshes
 from jax._src.types.array_type import ArrayType
@@ -128,7 +129,7 @@ def serve_gpu(
 @functools.cache
 def prepare(backend: backends.Backend) -> None:
     """Lets the programs of an accelerator call Python, before the first such is compiled."""
-    if backend.name not in plugins.GPUS:
+    if backend.name not in GPUS:
         raise NotImplementedError(
             f"A compiled program cannot call Python on the platform {backend.name}, as "
             "pure_callback, io_callback and jax.debug.print do. They work on cpu, cuda and rocm."

@@ -10,6 +10,7 @@ from _javelin.native import Array
 
 from jax._src.base import locks
 from jax._src.base.masks import Mask
+from jax._src.base.platforms import GPUS
 from jax._src.core import refs
 from jax._src.core.effects import NO_EFFECTS, Effects
 from jax._src.core.trace import current_trace, root_trace, swap_trace, using
@@ -115,7 +116,7 @@ class Site(NamedTuple):
 
     @property
     def is_gpu(self) -> bool:
-        return self.platform in ("cuda", "rocm")
+        return self.platform in GPUS
 
 
 Rule = Callable[..., Any]

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from _javelin import native
 
 from jax._src.base import locks, source
+from jax._src.base.platforms import GPUS
 from jax._src.devices import cuda_installation, gpus, plugins, xla_flags
 from jax._src.host import cpu_kernels, threads
 from jax._src.host.environment import variables
@@ -137,7 +138,7 @@ class Backend:
 
     def __init__(self, name: str, client: native.Client | None, path: str) -> None:
         self.name, self.path = name, path
-        self.platform = "gpu" if name in plugins.GPUS else name
+        self.platform = "gpu" if name in GPUS else name
         self.handle: Any = client
         self._process = client.process_index if client else 0
         self._devices = (
@@ -155,7 +156,7 @@ class Backend:
     @functools.cached_property
     def fingerprint(self) -> str:
         """It changes with whatever is installed that an executable depends on."""
-        driver = gpus.loaded_driver(self.name) if self.name in plugins.GPUS else None
+        driver = gpus.loaded_driver(self.name) if self.name in GPUS else None
         versions = cuda_installation.versions(driver) if self.name == "cuda" else []
         if self.name == "rocm":
             versions = gpus.rocm_versions(driver)
@@ -259,15 +260,15 @@ membership = Membership()
 
 
 def _load_accelerator(name: str, plugin: plugins.Plugin) -> Backend:
-    options = gpus.client_options(name, membership.device_ids) if name in plugins.GPUS else {}
+    options = gpus.client_options(name, membership.device_ids) if name in GPUS else {}
     options |= (plugin.options() if callable(plugin.options) else plugin.options) or {}
-    trial_options = gpus.with_least_memory(options) if name in plugins.GPUS else options
+    trial_options = gpus.with_least_memory(options) if name in GPUS else options
     flags = xla_flags.environment(name, plugin.path, trial_options, {})
     store, cards = None, options.get("visible_devices")
     if membership.num_processes > 1:
         options |= {"node_id": membership.process, "num_nodes": membership.num_processes}
         store = membership.store_for(name)
-    elif name in plugins.GPUS:
+    elif name in GPUS:
         options = gpus.without_gaps(options)
     with variables(flags):
         client = native.Client(plugin.path, options, False, store)
@@ -315,7 +316,7 @@ def _known(platform: str) -> str:
     """The registered name for what a user calls a platform."""
     if platform == "cpu":
         return platform
-    names = plugins.GPUS if platform == "gpu" else (platform,)
+    names = GPUS if platform == "gpu" else (platform,)
     with _loading:
         if not plugins.installed().keys() & names:
             plugins.run_entry_points()
@@ -368,7 +369,7 @@ def get_backend(platform: str | Backend | None = None) -> Backend:
     if platform == "cpu":
         return _load(platform)
     allowed = _allowed()
-    name = next((x for x in allowed or _backends if platform == "gpu" and x in plugins.GPUS), None)
+    name = next((x for x in allowed or _backends if platform == "gpu" and x in GPUS), None)
     name = name or _known(platform)
     if allowed and name not in allowed:
         raise RuntimeError(

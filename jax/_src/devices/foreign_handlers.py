@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -72,7 +73,10 @@ def tell(backend: Any) -> None:
         for name, platform in _state_types.keys() - _state_types_known_to_xla:
             if platform == own_platform:
                 _state_types_known_to_xla.add((name, platform))
-                client.register_state_type(name, *_state_types[name, platform], platform)
+                try:
+                    client.register_state_type(name, *_state_types[name, platform], platform)
+                except JaxRuntimeError as error:  # This program may have no need of it.
+                    warnings.warn(f"XLA refused the type of state {name!r}: {error}", stacklevel=2)
         for name, platform in _handlers.keys() - _known_to_xla:
             if platform != own_platform:
                 continue

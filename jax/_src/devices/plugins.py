@@ -11,8 +11,6 @@ from typing import Any, NamedTuple
 
 from jax._src.base import source
 
-GPUS = ("cuda", "rocm")
-
 # The `__init__` of these packages is written for Google's jaxlib, so only their library is used.
 _GPU_PACKAGE = r"xla_(cuda|rocm)(\d*)"
 _GPU_PRIORITY = 200

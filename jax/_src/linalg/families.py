@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jax._src import ops
+from jax._src.base.platforms import GPUS
 from jax._src.core.primitive import Axis, Batched, Rule, Site, Tangent
 from jax._src.core.values import Array
-from jax._src.devices import plugins
 from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node
 from jax._src.host.cpu_kernels import KernelCall
@@ -106,7 +106,7 @@ class HostPrimitive(NativePrimitive):
     """One that has no form in plain operations. A GPU hands it to the CPU's kernel."""
 
     def lower(self, out: Builder, result: Any, *operands: Node, **params: Any) -> Any:
-        if out.platform not in plugins.GPUS:
+        if out.platform not in GPUS:
             raise NotImplementedError(
                 f"'{self}' has no portable StableHLO: it runs only as a kernel of the CPU."
             )

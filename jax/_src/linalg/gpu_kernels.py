@@ -7,7 +7,7 @@ from typing import Any
 
 from jax._src.core.primitive import Primitive, Rule, Site
 from jax._src.core.values import Array
-from jax._src.devices import gpu_libraries, plugins
+from jax._src.devices import gpu_libraries
 from jax._src.graph.builder import Builder
 from jax._src.graph.nodes import Node
 from jax._src.types import dtypes
@@ -20,7 +20,7 @@ class MayUseGpuKernel(Primitive):
 
     def decomposition(self, site: Site, *types: ArrayType, **params: Any) -> Rule | None:
         suits = (
-            site.platform in plugins.GPUS
+            site.is_gpu
             and self.on_gpu is not None
             and not site.is_partitioned
             and all(x.size for x in types)

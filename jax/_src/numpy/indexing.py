@@ -176,14 +176,10 @@ def update(
     wraps: bool = True,
 ) -> Array:
     """A copy of `x` in which the selected elements are combined with `values`."""
-    if not (is_default := mode is None):
-        mode = ops.GatherScatterMode.from_any(mode)
+    given = None if mode is None else ops.GatherScatterMode.from_any(mode)
     if wraps and (result := index_shortcuts.try_update(x, index, how, values)) is not None:
         return result
-    mode = ops.GatherScatterMode.from_any(mode)
-    return repetition.call(
-        _update, (x, index, how, values, mode, unique_indices, wraps, is_default), {}
-    )
+    return repetition.call(_update, (x, index, how, values, given, unique_indices, wraps), {})
 
 
 def _update(
@@ -191,12 +187,12 @@ def _update(
     index: Any,
     how: str,
     values: ArrayLike,
-    mode: ops.GatherScatterMode,
+    given_mode: ops.GatherScatterMode | None,
     unique_indices: bool,
     wraps: bool,
-    is_default: bool,
 ) -> Array:
-    selection = parse_index(index, x.shape, wraps=wraps, checks=is_default)
+    mode = ops.GatherScatterMode.from_any(given_mode)
+    selection = parse_index(index, x.shape, wraps=wraps, checks=given_mode is None)
     if how == "divide":
         x = ops.convert(x, dtypes.to_inexact(x.dtype), x.weak_type)
     updates = _as_updates(x, how, values)

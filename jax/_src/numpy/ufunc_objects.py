@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -18,23 +17,16 @@ from jax._src.numpy.reductions.common import (
     axes_of,
     kept,
     mask_for,
+    merged_first,
     scalar_initial,
 )
 from jax._src.numpy.ufuncs.selection import choose
 from jax._src.ops.conversion import convert_implicitly
 from jax._src.options import config
-from jax._src.types import dtypes, shapes
+from jax._src.types import dtypes
 from jax._src.types.dtypes import DTypeLike
-from jax._src.types.shapes import Axes
 
 Method = Callable[..., Any] | None
-
-
-def _merged_first(x: Array, axes: Axes) -> Array:
-    """`x` with `axes` made into one, which comes first."""
-    others = shapes.other_axes(x.ndim, axes)
-    shape = (math.prod(shapes.take(x.shape, axes)), *shapes.take(x.shape, others))
-    return ops.reshape(x, shape, axes + others)
 
 
 class ufunc:  # noqa: N801
@@ -156,8 +148,8 @@ class ufunc:  # noqa: N801
                 x, axis=axis, dtype=dtype, keepdims=keepdims, initial=initial, where=where
             )
         x, axes = self._elements(x, dtype), tuple(sorted(axes_of(x, axis)))
-        rows = _merged_first(x, axes)
-        marks = None if where is None else _merged_first(mask_for(x, where), axes)
+        rows = merged_first(x, axes)
+        marks = None if where is None else merged_first(mask_for(x, where), axes)
         start = self.identity if initial is None else initial
         if start is not None:
             first = ops.full(rows.shape[1:], ops.convert(scalar_initial(start), x.dtype))

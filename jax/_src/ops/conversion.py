@@ -10,6 +10,7 @@ from _javelin import native
 
 from jax._src import ops
 from jax._src.base import source
+from jax._src.base.platforms import GPUS
 from jax._src.core.host_copies import copied_once
 from jax._src.core.primitive import (
     LARGE,
@@ -255,7 +256,7 @@ class Narrow(Differentiable):
 
     def lower(self, out: Builder, result: ArrayType, x: Node) -> Node:
         """A compiled program can raise only from a callback, which a portable one cannot have."""
-        if out.platform not in ("cpu", "cuda", "rocm"):
+        if out.platform not in ("cpu", *GPUS):
             return casting.cast(out, x, WIDE_INTEGERS[x.dtype])
 
         def narrowed(array: Any) -> list[Array]:

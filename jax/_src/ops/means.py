@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -14,12 +15,12 @@ from jax._src.core.values import Array
 from jax._src.host.cpu_kernels import KernelCall
 from jax._src.ops.families import Differentiable, check_axes, check_same_dtype
 from jax._src.ops.norms import (
+    FEW_TERMS,
+    SumOfSquares,
     is_better_fused,
-    is_better_in_float64,
     lie_together,
-    normalized,
-    squares_in_float64,
-    squares_in_one_pass,
+    normalized_squares,
+    quicker_squares,
     summing_kernel,
 )
 from jax._src.ops.reduction import Reduction
@@ -29,9 +30,6 @@ from jax._src.types.shapes import Axes
 
 # No array has so many elements that their sum overflows once they are divided by this.
 _HEADROOM = 2.0**40
-
-# The kernel takes longer to start on a sum than to add so many terms.
-_FEW_TERMS = 4
 
 SMALL = 1 << 14
 """An array of fewer elements stays in the cache, so fusing it with its operands gains little."""
@@ -64,7 +62,7 @@ class Mean(Differentiable):
 
     def native_kernel(self, x: ArrayType, divisor: ArrayType, *, axes: Axes) -> KernelCall | None:
         """For a small array, one call is quicker to compile than the sums that `expand` makes."""
-        is_small = x.size < SMALL and math.prod(shapes.take(x.shape, axes)) > _FEW_TERMS
+        is_small = x.size < SMALL and math.prod(shapes.take(x.shape, axes)) > FEW_TERMS
         is_called = (is_small and lie_together(axes)) or not is_better_fused(x, axes)
         return summing_kernel(self.name, x, axes, is_called) if x.size else None
 
@@ -102,6 +100,18 @@ class Mean(Differentiable):
         return Batched(self.bind(ops.batched_at(x, 0, axis), divisors, axes=shifted), 0)
 
 
+@functools.cache  # A rule's trace is remembered by its identity.
+def _mean_square_by(squares: SumOfSquares, is_root: bool) -> Rule:
+    def mean_square(x: Array, divisor: Array, *, axes: Axes) -> Array:
+        total, unit = squares(x, axes, is_root)
+        mean = ops.div(total, ops.convert_like(divisor, total))
+        return ops.convert_like(
+            ops.mul(ops.sqrt(mean) if is_root else ops.mul(mean, unit), unit), x
+        )
+
+    return mean_square
+
+
 class MeanSquare(Mean):
     """The mean of the squares, or with `is_root` its square root."""
 
@@ -112,24 +122,11 @@ class MeanSquare(Mean):
         self.is_root = is_root
 
     def decomposition(self, site: Site, *types: Any, **params: Any) -> Rule | None:
-        if is_better_in_float64(site, types[0], params["axes"]):
-            return self._in_float64
-        return self._on_gpu if site.is_gpu else None
-
-    def _in_float64(self, x: Array, divisor: Array, *, axes: Axes) -> Array:
-        mean = ops.div(squares_in_float64(x, axes), ops.convert(divisor, dtypes.float64))
-        return ops.convert_like(ops.sqrt(mean) if self.is_root else mean, x)
-
-    def _on_gpu(self, x: Array, divisor: Array, *, axes: Axes) -> Array:
-        return self._of_sum(*squares_in_one_pass(x, axes, self.is_root), divisor)
+        squares = quicker_squares(site, types[0], params["axes"])
+        return squares and _mean_square_by(squares, self.is_root)
 
     def expand(self, x: Array, divisor: Array, *, axes: Axes) -> Array:
-        scaled, unit = normalized(x, axes)
-        return self._of_sum(ops.total(ops.square(scaled), axes), unit, divisor)
-
-    def _of_sum(self, total: Array, unit: Array, divisor: Array) -> Array:
-        mean = ops.div(total, divisor)
-        return ops.mul(ops.sqrt(mean) if self.is_root else ops.mul(mean, unit), unit)
+        return _mean_square_by(normalized_squares, self.is_root)(x, divisor, axes=axes)
 
     def partial(
         self, index: int, tangent: Array, result: Array, x: Array, divisor: Array, *, axes: Axes

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from jax._src.types.shapes import Axes
 # once.
 _LONGEST_FUSED, _FEWEST_FOR_KERNEL = 32, 1 << 12
 # Our compiler writes a sum of so few terms out, and vectorizes across the sums.
-_MOST_WRITTEN_OUT = 4
+FEW_TERMS = 4
 
 
 def reduce_norm(x: Array, axes: Sequence[int]) -> Array:
@@ -57,12 +58,25 @@ def normalized(x: Array, axes: Sequence[int]) -> tuple[Array, Array]:
     return ops.mul(x, ops.expand_dims(scale, axes)), ops.convert_like(unit, x)
 
 
-def squares_in_one_pass(x: Array, axes: Axes, for_root: bool) -> tuple[Array, Array]:
-    """The sum of the squares in a unit of `x` that keeps it in range, and that unit.
+SumOfSquares = Callable[[Array, Axes, bool], tuple[Array, Array]]
+"""Gives the sum of the squares along axes, in a unit that keeps it in range, and that unit.
 
-    Where `normalized` first seeks the unit, this sums in several at once, which suits a GPU. A sum
-    that vanishes matters only `for_root`.
-    """
+They may be wider than the terms. With the flag, a root is wanted, so the sum must not vanish.
+"""
+
+
+def normalized_squares(x: Array, axes: Axes, for_root: bool) -> tuple[Array, Array]:
+    scaled, unit = normalized(x, axes)
+    return ops.total(ops.square(scaled), axes), unit
+
+
+def _squares_in_float64(x: Array, axes: Axes, for_root: bool) -> tuple[Array, Array]:
+    total = ops.total(ops.square(ops.convert(x, dtypes.float64)), axes)
+    return total, ops.constant(total, 1)
+
+
+def _squares_in_one_pass(x: Array, axes: Axes, for_root: bool) -> tuple[Array, Array]:
+    """Where `normalized` first seeks the unit, this sums in several at once, which suits a GPU."""
     reach = dtypes.finfo(x.dtype).maxexp
     total = ops.total(ops.square(x), axes)
     others = [(ops.eq(total, ops.constant(x, math.inf)), 2.0 ** (reach * 21 // 32))]
@@ -118,16 +132,24 @@ def is_better_fused(x: ArrayType, axes: Axes) -> bool:
     return is_short or x.size < _FEWEST_FOR_KERNEL or not lie_together(axes)
 
 
-def is_better_in_float64(site: Site, x: ArrayType, axes: Axes) -> bool:
-    """Whether a short sum of squares is best formed in float64, where it needs no unit."""
+def quicker_squares(site: Site, x: ArrayType, axes: Axes) -> SumOfSquares | None:
+    """What takes the place of `normalized_squares` and of the kernels there, if anything."""
+    if site.is_gpu:
+        return _squares_in_one_pass
     if site.platform != "cpu" or not site.is_compiled or x.dtype != dtypes.float32:
-        return False
+        return None
     terms = math.prod(shapes.take(x.shape, axes))
-    return is_known_below(_MOST_WRITTEN_OUT, terms) and is_known_below(terms, _LONGEST_FUSED + 1)
+    is_short = is_known_below(FEW_TERMS, terms) and is_known_below(terms, _LONGEST_FUSED + 1)
+    return _squares_in_float64 if is_short else None
 
 
-def squares_in_float64(x: Array, axes: Axes) -> Array:
-    return ops.total(ops.square(ops.convert(x, dtypes.float64)), axes)
+@functools.cache  # A rule's trace is remembered by its identity.
+def _norm_by(squares: SumOfSquares) -> Rule:
+    def norm(x: Array, *, axes: Axes) -> Array:
+        total, unit = squares(x, axes, True)
+        return ops.convert_like(ops.mul(ops.sqrt(total), unit), x)
+
+    return norm
 
 
 class ReduceNorm(Reduction):
@@ -141,22 +163,11 @@ class ReduceNorm(Reduction):
         return lambda x: np.abs(x).sum(axes)  # Of one element, or of none.
 
     def decomposition(self, site: Site, *types: Any, **params: Any) -> Rule | None:
-        if is_better_in_float64(site, types[0], params["axes"]):
-            return self._in_float64
-        return self._on_gpu if site.is_gpu else None
-
-    def _in_float64(self, x: Array, *, axes: Axes) -> Array:
-        return ops.convert_like(ops.sqrt(squares_in_float64(x, axes)), x)
-
-    def _on_gpu(self, x: Array, *, axes: Axes) -> Array:
-        total, unit = squares_in_one_pass(x, axes, for_root=True)
-        return ops.mul(ops.sqrt(total), unit)
+        squares = quicker_squares(site, types[0], params["axes"])
+        return squares and _norm_by(squares)
 
     def expand(self, x: Array, *, axes: Axes) -> Array:
-        if x.size == 0:
-            return ops.total(x, axes)
-        scaled, unit = normalized(x, axes)
-        return ops.mul(ops.sqrt(ops.total(ops.square(scaled), axes)), unit)
+        return _norm_by(normalized_squares)(x, axes=axes) if x.size else ops.total(x, axes)
 
     def partial(self, index: int, tangent: Array, result: Array, x: Array, *, axes: Axes) -> Array:
         return ops.div(ops.total(ops.mul(tangent, x), axes), result)

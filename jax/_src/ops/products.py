@@ -12,6 +12,7 @@ import numpy as np
 
 from jax._src import ops
 from jax._src.base.errors import TypePromotionError
+from jax._src.base.platforms import GPUS
 from jax._src.core.primitive import Axis, Batched, Linear, Offers, Rule, Site, Tangent, usual
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph import casting
@@ -42,7 +43,6 @@ _MOST_WORK_WITHOUT_BLAS = 1 << 22
 # The kernel computes whole tiles, so a thinner result is worth a call only if it is small.
 _TILE_ROWS, _TILE_COLUMNS = 6, 16
 _MOST_THIN_TERMS, _MOST_THIN_WORK = 256, 1 << 18
-_WITH_MATRIX_UNITS = ("cuda", "rocm")
 
 DimensionNumbers = tuple[tuple[Axes, Axes], tuple[Axes, Axes]]
 DotDimensionNumbers = tuple[
@@ -319,7 +319,7 @@ class DotGeneral(Bilinear):
         is_single = {x.dtype, params["preferred_element_type"] or x.dtype} == {dtypes.float32}
         if site.platform == "cuda" and is_single and precisions.is_in_passes(algorithm):
             return None
-        return self._rounded_on_gpu if site.platform in _WITH_MATRIX_UNITS else self._rounded
+        return self._rounded_on_gpu if site.platform in GPUS else self._rounded
 
     def _rounded(self, x: Array, y: Array, on_gpu: bool = False, **params: Any) -> Array:
         result = super().apply_algorithm(x, y, on_gpu=on_gpu, **params)
@@ -462,7 +462,7 @@ def working_dtype(operands: DType, result: DType) -> DType:
 
 def has_units_for(out: Builder, dtype: DType) -> bool:
     """Whether the platform multiplies this narrow dtype as it is, and sums in float32."""
-    return out.platform in _WITH_MATRIX_UNITS and dtype in (dtypes.float16, dtypes.bfloat16)
+    return out.platform in GPUS and dtype in (dtypes.float16, dtypes.bfloat16)
 
 
 dot_general_p = DotGeneral("dot_general")

@@ -10,8 +10,9 @@ from typing import Any
 from _javelin import native
 
 from jax._src.base import caches, monitoring
+from jax._src.base.platforms import GPUS
 from jax._src.base.protobuf import field
-from jax._src.devices import backends, cuda_installation, foreign_handlers, plugins
+from jax._src.devices import backends, cuda_installation, foreign_handlers
 from jax._src.devices.backends import Device
 from jax._src.options import config
 
@@ -69,7 +70,7 @@ def _default_flags(backend: backends.Backend, num_devices: int) -> dict[str, Any
     flags: dict[str, Any] = {}
     if backend.handle.platform == "cuda":
         flags[cuda_installation.TOOLKIT_FLAG] = cuda_installation.toolkit()
-    if backend.handle.platform in plugins.GPUS and num_devices > 1:
+    if backend.handle.platform in GPUS and num_devices > 1:
         # It would fall back to this form of shardings by itself, but warn each time.
         flags["xla_enable_hlo_sharding_v3"] = False
     if backend.handle.platform != "cpu":

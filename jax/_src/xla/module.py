@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from jax._src.base.platforms import GPUS
 from jax._src.core.jaxpr import Jaxpr
 from jax._src.core.values import ArrayImpl
-from jax._src.devices import plugins
 from jax._src.graph.nodes import Region
 from jax._src.transforms.lower import Lowering
 from jax._src.transforms.terms import stack_terms, stacked_sharding
@@ -114,7 +114,7 @@ def module_of(
     for ends_given, kinds in zip((arguments, results), memory_kinds, strict=True):
         for given, kind in zip(ends_given, kinds, strict=False):
             # A GPU's results on the host are always pinned, so its arguments must be too.
-            is_pinned = kind == "unpinned_host" and out.platform in plugins.GPUS
+            is_pinned = kind == "unpinned_host" and out.platform in GPUS
             given["mhlo.memory_kind"] = "pinned_host" if is_pinned else kind
     if boundary is not None:
         attributes["mhlo.num_partitions"] = syntax.int32(boundary.mesh.size)

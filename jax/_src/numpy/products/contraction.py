@@ -9,7 +9,7 @@ from jax._src import ops
 from jax._src.control.scan import scan
 from jax._src.core.values import Array
 from jax._src.numpy import manipulation, ufuncs
-from jax._src.numpy.reductions.common import is_linear, merged_last
+from jax._src.numpy.reductions.common import is_linear, merged_first
 from jax._src.types import dtypes, shapes
 from jax._src.types.dtypes import DType, DTypeLike
 
@@ -77,7 +77,7 @@ def _in_order(
     )
     working = dtypes.accumulator(result.dtype)
     terms = [
-        manipulation.moveaxis(merged_last(ops.convert(z, working), tuple(axes)), -1, 0)
+        merged_first(ops.convert(z, working), tuple(axes))
         for z, axes in zip((x, y), contracting, strict=True)
     ]
     batch = [

@@ -48,6 +48,13 @@ def kept(result: Array, axes: Axes, keepdims: bool | None) -> Array:
     return ops.expand_dims(result, axes) if keepdims else result
 
 
+def merged_first(x: Array, axes: Axes) -> Array:
+    """`x` with `axes` made into one, which comes first."""
+    others = shapes.other_axes(x.ndim, axes)
+    shape = (math.prod(shapes.take(x.shape, axes)), *shapes.take(x.shape, others))
+    return ops.reshape(x, shape, axes + others)
+
+
 def merged_last(x: Array, axes: Axes) -> Array:
     """`x` with `axes` made into one, which comes last."""
     others = shapes.other_axes(x.ndim, axes)

@@ -18,7 +18,7 @@ from jax._src.numpy.reductions.common import (
     is_linear,
     kept,
     masked,
-    merged_last,
+    merged_first,
     scalar_initial,
 )
 from jax._src.ops.conversion import narrow_integers
@@ -93,7 +93,7 @@ def _add_step(total: Array, term: Array) -> tuple[Array, None]:
 
 
 def _sum_in_order(x: Array, axes: Axes) -> Array:
-    terms = manipulation.moveaxis(merged_last(x, tuple(sorted(axes))), -1, 0)
+    terms = merged_first(x, tuple(sorted(axes)))
     return scan(_add_step, ops.full(terms.shape[1:], 0, terms.dtype), terms)[0]
 
 

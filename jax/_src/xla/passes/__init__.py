@@ -6,7 +6,7 @@ the graph has a node of its own for.
 
 from __future__ import annotations
 
-from jax._src.devices.plugins import GPUS
+from jax._src.base.platforms import GPUS
 from jax._src.graph.nodes import Region
 from jax._src.transforms.lower import Lowering
 from jax._src.xla.passes import (

@@ -1,0 +1,4 @@
+"""The names of platforms."""
+
+GPUS = ("cuda", "rocm")
+"""What the name "gpu" stands for."""
