@@ -39,6 +39,7 @@ PYBIND11_MODULE(native, module) {
   if (PyArray_ImportNumPyAPI() < 0) throw py::error_already_set();
   Py_AtExit(PrepareForExit);
   GuardForks();
+  KeepFrameBlocks();
   module.def("install_hooks", InstallHooks);
   BindFloat8(module);
   BindThreadState(module);

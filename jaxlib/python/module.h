@@ -28,6 +28,7 @@ void BindArray(py::module_& module);
 void BindArrayType(py::module_& module);
 void BindCallback(py::module_& module);
 void BindDLPack(py::module_& module);
+void KeepFrameBlocks();
 void BindFloat8(py::module_& module);
 void BindFunction(py::module_& module);
 void BindKernels(py::module_& module);
