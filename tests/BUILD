@@ -15,14 +15,16 @@ py_library(
         ],
         allow_empty = True,
     ),
+    precompile = True,
     visibility = ["//visibility:public"],
     deps = ["//third_party/python:pytest"],
 )
 
 SHARDS = {
-    "compositions_test": 4,
-    "lax_test": 4,
-    "numpy/tables_test": 4,
+    "compositions_test": 2,
+    "lax_compiled_test": 3,
+    "lax_test": 2,
+    "numpy/tables_test": 2,
 }
 
 READ_THE_MANUAL = [
@@ -66,7 +68,7 @@ CPU_ONLY = [
 ALSO_ON_XLA = [
     "api/ffi_test",
     "callbacks/callbacks_test",
-    "lax_test",
+    "lax_compiled_test",
     "pallas/call_test",
     "parallel/callbacks_test",
     "parallel/cures_test",
@@ -133,7 +135,7 @@ NAMES = [file.removesuffix(".py") for file in glob(["**/*_test.py"])]
         backends = [backend],
         data = ["//examples:sources"] + (["//:manual"] if name in READ_THE_MANUAL else []),
         env = {"CXX": GCC + "/bin/x86_64-conda-linux-gnu-g++"},
-        shard_count = SHARDS.get(name, 1) * (4 if backend == "gpu" and name in SHARDS else 1),
+        shard_count = SHARDS.get(name, 1) * (8 if backend == "gpu" and name in SHARDS else 1),
         tags = (["multiaccelerator"] if name.startswith("parallel/") else []) +
                (["manual"] if "stand_in" in backend else []),
     )

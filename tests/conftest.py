@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -32,6 +33,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if (reason := cpu_only.reason_for(item)) and not IS_ON_CPU:
             item.add_marker(pytest.mark.skip(reason=reason))
+
+
+def pytest_collection_finish():
+    """The garbage collector would take a fifth of the time, mostly to search modules and cases."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,6 @@
-"""The generic test of every primitive. The samples are in samples/."""
+"""The rules of every primitive, outside `jit`. The samples are in samples/."""
 
 import functools
-import itertools
 
 import numpy as np
 import pytest
@@ -14,11 +13,10 @@ from jax._src.core.evaluation import Environment
 from jax._src.core.primitive import REGISTRY, Primitive
 from jax._src.eager import dispatch
 from jax._src.transforms.decompose import inline_calls
-from tests.samples import SAMPLES, TRANSIENT
+from tests.samples import SAMPLES, TRANSIENT, each_sample
 from tests.support import assert_close, check_derivatives, looped
 
 CALLS = [call_p, closed_call_p]
-each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.primitive)
 
 
 def test_every_primitive_has_samples():
@@ -52,53 +50,6 @@ def test_sample_binds_its_primitive(sample, monkeypatch):
     eqns = jaxpr.eqns + inline_calls(jaxpr).eqns
     names = bound if sample.primitive in TRANSIENT else [eqn.primitive.name for eqn in eqns]
     assert sample.primitive in names
-
-
-@each_sample
-def test_engines_agree(sample):
-    arguments = [sample.arguments(dtype) for dtype in sample.dtypes]
-
-    def run_all(arguments):
-        return [sample.function(*args) for args in arguments]
-
-    eager, compiled = run_all(arguments), jax.jit(run_all)(arguments)
-    assert_close(eager, compiled)
-    # XLA computes on constants with other code, while it compiles.
-    assert_close(eager, jax.jit(lambda: run_all(arguments))())
-    assert jax.tree.map(jax.typeof, eager) == jax.tree.map(jax.typeof, compiled)
-
-
-# Narrower dtypes that stand in for those of the samples.
-NARROW = {
-    "bfloat16": ["float8_e4m3fn", "float6_e2m3fn"],
-    "uint8": ["uint4"],
-    "int8": ["int4"],
-    "complex64": ["complex32"],
-}
-
-
-def takes_narrow_dtypes(sample):
-    """What takes nothing narrower than 32 bits, as LAPACK, takes no complex32 either."""
-    narrow = (NARROW.keys() & sample.dtypes) - {"complex64"}
-    return bool(narrow) and sample.primitive != "bitcast_convert_type"
-
-
-@pytest.mark.parametrize(
-    "sample",
-    [x for x in SAMPLES if takes_narrow_dtypes(x)],
-    ids=lambda sample: sample.primitive,
-)
-def test_engines_agree_on_narrow_dtypes(sample):
-    arguments = [
-        [x.astype(narrow) if x.dtype == wide else x for x in sample.arguments(wide)]
-        for wide in sorted(NARROW.keys() & sample.dtypes)
-        for narrow in NARROW[wide]
-    ]
-
-    def run_all(arguments):
-        return [sample.function(*args) for args in arguments]
-
-    assert_close(run_all(arguments), jax.jit(run_all)(arguments))
 
 
 @each_sample
@@ -168,22 +119,10 @@ def test_derivatives_match_differences_and_transposes(sample, dtype, x64):
 @each_sample
 def test_vmap_matches_a_loop(sample):
     for dtype in {sample.dtypes[0], sample.dtypes[-1]}:
-        columns = list(zip(*[sample.arguments(dtype, seed) for seed in range(3)], strict=True))
-        choices = [
-            dict.fromkeys([None, 0, column[0].ndim, min(1, column[0].ndim)]) for column in columns
-        ]
-        combinations = [axes for axes in itertools.product(*choices) if set(axes) != {None}]
-        for axes in combinations[:: len(combinations) // 20 + 1]:
-            args = [
-                xs[0] if axis is None else jnp.stack(xs, axis)
-                for xs, axis in zip(columns, axes, strict=True)
-            ]
+        for axes, args in sample.batches(dtype):
             assert_close(
                 jax.vmap(sample.function, axes)(*args), looped(sample.function, axes)(*args)
             )
-    assert_close(
-        jax.jit(jax.vmap(sample.function, axes))(*args), looped(sample.function, axes)(*args)
-    )
 
 
 @each_sample

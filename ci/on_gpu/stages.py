@@ -29,7 +29,12 @@ print(json.dumps([[x.local_hardware_id for x in devices], (
 """
 
 _KERNEL_TESTS = [f"gpu/{name}_test.py" for name in ("factorizations", "spectra", "sparse")]
-_SHARDS = {"lax_test.py": 16, "numpy/tables_test.py": 16, "compositions_test.py": 4}
+_SHARDS = {
+    "lax_test.py": 12,
+    "lax_compiled_test.py": 4,
+    "numpy/tables_test.py": 16,
+    "compositions_test.py": 4,
+}
 _SHARDS |= {"gpu/plugin/against_cpu.py": 12}
 # These fill the card, so nothing may run beside them.
 _GREEDY_TESTS = ["gpu/plugin/memory_test.py"]

@@ -8,7 +8,6 @@ cc_library(
     srcs = ["parking.cc"],
     hdrs = ["bindings.h"],
     linkopts = ["-Wl,--wrap=__gxx_personality_v0"],
-    visibility = ["//jaxlib:__subpackages__"],
     deps = [
         "//jaxlib/cpu:exit",
         "//third_party/python:headers",
@@ -32,6 +31,8 @@ cc_library(
         ":support",
         "//jaxlib/cpu",
         "//jaxlib/cpu:arithmetic",
+        "//jaxlib/cpu/fft",
+        "//jaxlib/cpu/linalg",
         "//jaxlib/pjrt",
     ],
 )
@@ -40,10 +41,7 @@ cc_shared_library(
     name = "native",
     out = "_javelin/native.so",
     exports = ["PyInit_native"],
-    deps = [
-        ":bindings",
-        "//jaxlib/python/kernels",
-    ],
+    deps = [":bindings"],
 )
 
 # What `jax.ffi.include_dir()` offers.

@@ -21,6 +21,15 @@ def is_ours(function, *args):
     return "nest0" in jax.jit(function).lower(*args).compile().as_text()
 
 
+def by_xla(function, *args):
+    """As the reference, XLA need not make fast code, which takes it three times as long."""
+    options = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+    with config.cpu_compiler("xla"):
+        compiled = jax.jit(function).lower(*args).compile(options)
+    assert "nest0" not in compiled.as_text()
+    return compiled(*args)
+
+
 def random_collective(rng, x, names):
     name = rng.choice([*names, names])
     size, axis = lax.axis_size(name), rng.randrange(max(x.ndim, 1))
@@ -77,10 +86,7 @@ def test_random_programs_with_collectives(seed, monkeypatch):
     )
     args = [put(counting(24, 24, dtype="int32") * 7 % 31, mesh, *spec) for spec in placed]
     assert is_ours(run, *args)
-    got = jax.jit(run)(*args)
-    with config.cpu_compiler("xla"):
-        assert not is_ours(run, *args)
-        assert_close(got, jax.jit(run)(*args), 0)
+    assert_close(jax.jit(run)(*args), by_xla(run, *args), 0)
 
 
 @each_seed(12)
@@ -129,9 +135,7 @@ def test_random_loops_and_branches_around_manual_regions(seed):
     values = counting(24, 24, dtype="int32") * 7 % 31
     args = [*(put(values + i, mesh, *rng.choice(specs)) for i in range(2)), 1]
     assert is_ours(run, *args)
-    got = jax.jit(run)(*args)
-    with config.cpu_compiler("xla"):
-        assert_close(got, jax.jit(run)(*args), 0)
+    assert_close(jax.jit(run)(*args), by_xla(run, *args), 0)
 
 
 def test_a_scan_over_batches_keeps_its_rows_cut():

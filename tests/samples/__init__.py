@@ -1,13 +1,16 @@
-"""Calls of every primitive, for the generic checks in lax_test.py. A file holds some families."""
+"""Calls of every primitive, for lax_test.py and lax_compiled_test.py, by families."""
 
 import dataclasses
 import importlib
+import itertools
 import pkgutil
 from collections.abc import Callable
 
 import numpy as np
+import pytest
 
 import jax
+import jax.numpy as jnp
 from tests.support import random_array
 
 FLOATS = ["float32", "bfloat16", "float16"]
@@ -52,6 +55,17 @@ class Sample:
 
         return [make(operand, 10 * seed + i) for i, operand in enumerate(self.operands)]
 
+    def batches(self, dtype):
+        """Yields up to 20 choices of `in_axes`, each with arguments for a batch of three."""
+        columns = list(zip(*[self.arguments(dtype, seed) for seed in range(3)], strict=True))
+        choices = [
+            dict.fromkeys([None, 0, column[0].ndim, min(1, column[0].ndim)]) for column in columns
+        ]
+        combinations = [axes for axes in itertools.product(*choices) if set(axes) != {None}]
+        for axes in combinations[:: len(combinations) // 20 + 1]:
+            pairs = zip(columns, axes, strict=True)
+            yield axes, [xs[0] if axis is None else jnp.stack(xs, axis) for xs, axis in pairs]
+
 
 SAMPLES = []
 
@@ -69,3 +83,5 @@ def index(*values):
 
 for module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{module.name}")
+
+each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.primitive)

@@ -14,34 +14,36 @@ cc_library(
     deps = ["//third_party/ducc"],
 )
 
-# Each takes most of a minute to compile, so they depend on as little as can be. The code is
-# ducc's, and would take many minutes with the sanitizers.
-[cc_library(
-    name = "ducc_" + name,
-    srcs = ["ducc.cc"],
-    copts = DUCC_OPTIONS + options + [
+INSTRUCTION_SETS = {
+    # Few processors still lack AVX2. Optimizing fully for them would add a tenth to the build.
+    "Sse2": ["-O1"],
+    "Avx2": [
         "-O3",
-        "-DJAVELIN_ENTRY=" + entry,
+        "-mavx2",
+        "-mfma",
+        "-ffp-contract=fast",
     ],
-    only_symbol = entry,
+}
+
+VARIANTS = [
+    (real, instructions)
+    for real in ("float", "double")
+    for instructions in INSTRUCTION_SETS
+]
+
+# These are slow to compile, so they depend on as little as can be. The code is ducc's, and would
+# take many minutes with the sanitizers.
+[cc_library(
+    name = "ducc_%s_%s" % (real, instructions),
+    srcs = ["ducc.cc"],
+    copts = DUCC_OPTIONS + INSTRUCTION_SETS[instructions] + [
+        "-DJAVELIN_REAL=" + real,
+        "-DJAVELIN_ENTRY=Ducc%sOn%s" % (real.title(), instructions),
+    ],
+    only_symbol = "Ducc%sOn%s" % (real.title(), instructions),
     sanitize = False,
     deps = [":ducc_headers"],
-) for name, entry, options in [
-    (
-        "sse2",
-        "RunDuccOnSse2",
-        [],
-    ),
-    (
-        "avx2",
-        "RunDuccOnAvx2",
-        [
-            "-mavx2",
-            "-mfma",
-            "-ffp-contract=fast",
-        ],
-    ),
-]]
+) for real, instructions in VARIANTS]
 
 cc_library(
     name = "fft",
@@ -52,9 +54,7 @@ cc_library(
     copts = DUCC_OPTIONS + ["-O3"],
     visibility = ["//jaxlib:__subpackages__"],
     deps = [
-        ":ducc_avx2",
         ":ducc_headers",
-        ":ducc_sse2",
         "//jaxlib/cpu:support",
-    ],
+    ] + [":ducc_%s_%s" % variant for variant in VARIANTS],
 )

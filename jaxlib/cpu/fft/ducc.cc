@@ -17,8 +17,10 @@ ducc0::vfmav<T> Output(const DuccProblem& problem) {
   return {static_cast<T*>(problem.output), problem.output_shape, problem.output_strides};
 }
 
-template <typename Real>
-void Run(const DuccProblem& problem) {
+}  // namespace
+
+void JAVELIN_ENTRY(const DuccProblem& problem) {
+  using Real = JAVELIN_REAL;
   using Complex = std::complex<Real>;
   const Real scale = problem.scale;
   if (problem.kind == FftKind::kFromReal) {
@@ -31,12 +33,6 @@ void Run(const DuccProblem& problem) {
     ducc0::c2c(Input<Complex>(problem), Output<Complex>(problem), problem.axes,
                problem.kind == FftKind::kForward, scale, problem.threads);
   }
-}
-
-}  // namespace
-
-void JAVELIN_ENTRY(const DuccProblem& problem) {
-  problem.is_double ? Run<double>(problem) : Run<float>(problem);
 }
 
 }  // namespace javelin

@@ -1,4 +1,4 @@
-// ducc's transforms, compiled once for each set of vector instructions.
+// ducc's transforms, compiled once for each precision and set of vector instructions.
 
 #pragma once
 
@@ -12,7 +12,6 @@ enum class FftKind { kForward, kInverse, kFromReal, kToReal };
 
 struct DuccProblem {
   FftKind kind;
-  bool is_double;
   const void* input;
   void* output;  // A transform between complex arrays may be in place.
   std::vector<size_t> input_shape, output_shape;
@@ -22,7 +21,11 @@ struct DuccProblem {
   size_t threads;
 };
 
-extern "C" void RunDuccOnSse2(const DuccProblem& problem);
-extern "C" void RunDuccOnAvx2(const DuccProblem& problem);
+extern "C" {
+void DuccFloatOnSse2(const DuccProblem& problem);
+void DuccFloatOnAvx2(const DuccProblem& problem);
+void DuccDoubleOnSse2(const DuccProblem& problem);
+void DuccDoubleOnAvx2(const DuccProblem& problem);
+}
 
 }  // namespace javelin

@@ -31,9 +31,7 @@ void Fft(const Call& call) {
   // A long transform needs a copy of its data, and as much for its roots of unity.
   RequireMemory(call, 2.0 * y.bytes / y.count(rank));
 
-  const Tensor& spectrum = kind == FftKind::kToReal ? x : y;
   DuccProblem problem{.kind = kind,
-                      .is_double = spectrum.type == XLA_FFI_DataType_C128,
                       .input = x.data,
                       .output = y.data,
                       .scale = 1,
@@ -45,7 +43,13 @@ void Fft(const Call& call) {
     problem.scale = 1.0 / (y.count() / y.count(rank));
 
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  (has_avx2 && !call.options[2] ? RunDuccOnAvx2 : RunDuccOnSse2)(problem);
+  const bool on_avx2 = has_avx2 && !call.options[2];
+  const Tensor& spectrum = kind == FftKind::kToReal ? x : y;
+  if (spectrum.type == XLA_FFI_DataType_C128) {
+    (on_avx2 ? DuccDoubleOnAvx2 : DuccDoubleOnSse2)(problem);
+  } else {
+    (on_avx2 ? DuccFloatOnAvx2 : DuccFloatOnSse2)(problem);
+  }
 }
 
 const Kernel kFft("fft", Fft);

@@ -6,7 +6,7 @@
 #include "jaxlib/cpu/blas.h"
 #include "jaxlib/cpu/kernel.h"
 #include "jaxlib/cpu/threads.h"
-#include "jaxlib/python/bindings.h"
+#include "jaxlib/python/module.h"
 
 namespace javelin {
 namespace {
@@ -43,7 +43,7 @@ std::vector<Tensor> AsTensors(const Arrays& arrays, bool with_data) {
   return tensors;
 }
 
-void RunKernel(std::string_view name, const Arrays& operands, const Arrays& results,
+void RunCpuKernel(std::string_view name, const Arrays& operands, const Arrays& results,
                const std::vector<int64_t>& options) {
   const Call call{AsTensors(operands, true), AsTensors(results, true), options};
   try {
@@ -74,7 +74,7 @@ void BindKernels(py::module_& parent) {
   module.def("set_memory_limit", SetMemoryLimit);
   module.def("set_blas_path", SetBlasPath);
   module.def("set_thread_limit", SetThreadLimit);
-  module.def("run", RunKernel);
+  module.def("run", RunCpuKernel);
   module.def("workspace_bytes", WorkspaceBytes);
   module.def("cpu_custom_calls", CustomCalls);
 }
