@@ -10,6 +10,9 @@ def _settings(backend, tags):
         return {"JAX_PLATFORMS": "cpu"}, [], []
     if backend == "xla":
         return {"JAX_PLATFORMS": "cpu", "JAX_CPU_COMPILER": "xla"}, [], []
+    if backend == "quick_xla":
+        flags = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+        return {"JAX_PLATFORMS": "cpu", "JAX_CPU_COMPILER": "xla", "XLA_FLAGS": flags}, [], []
     if backend == "gpu":
         platform = (GPUS + ["cuda"])[0]
         return (
@@ -46,7 +49,8 @@ def jax_test(name, srcs = None, backends = ["cpu", "gpu"], deps = [], shard_coun
       name: the stem of the targets' names.
       srcs: the test files. The default is NAME.py.
       backends: the back ends to make targets for: "cpu", "gpu", "cuda_stand_in", "rocm_stand_in",
-        "mock_driver", and "xla", which is the CPU without our own compiler.
+        "mock_driver", "xla", which is the CPU without our own compiler, and "quick_xla", on which
+        XLA makes slow machine code in a third of the time.
       deps: libraries beyond jax, pytest and the shared test code.
       shard_count: how many processes share the test cases.
       tags: beyond the name of the back end.

@@ -20,11 +20,19 @@ py_library(
     deps = ["//third_party/python:pytest"],
 )
 
+# How many processes share the cases of a file or a folder.
 SHARDS = {
-    "compositions_test": 2,
-    "lax_compiled_test": 3,
-    "lax_test": 2,
-    "numpy/tables_test": 2,
+    "lax_compiled_test": 2,
+    "numpy": 2,
+    "parallel": 4,
+    "special": 2,
+}
+
+SHARDS_ON_GPU = {
+    "compositions_test": 16,
+    "lax_compiled_test": 8,
+    "lax_test": 16,
+    "numpy/tables_test": 16,
 }
 
 READ_THE_MANUAL = [
@@ -124,27 +132,78 @@ test_suite(
     ]],
 )
 
+COMPILER = {"CXX": GCC + "/bin/x86_64-conda-linux-gnu-g++"}
+
 NAMES = [file.removesuffix(".py") for file in glob(["**/*_test.py"])]
 
-# Each file NAME_test.py has the targets NAME_test_cpu and NAME_test_gpu, and one on the stand-in for
-# a GPU, which runs only when it is named. Off the CPU each eager operation is compiled, which is slow.
+# A folder's files run together, since a process takes longer to start than most files to run.
+GROUPS = {
+    group: [name for name in NAMES if name.split("/")[0] == group]
+    for group in [name.split("/")[0] for name in NAMES]
+}
+
+# The targets in `//...`. Each file at the top is a group by itself.
+[
+    jax_test(
+        name = group,
+        timeout = "long",
+        srcs = [name + ".py" for name in names],
+        backends = [backend],
+        data = ["//examples:sources"] + (["//:manual"] if any([x in READ_THE_MANUAL for x in names]) else []),
+        env = COMPILER,
+        shard_count = SHARDS.get(group, 1),
+        tags = ["multiaccelerator"] if group == "parallel" else [],
+    )
+    for group, everything in GROUPS.items()
+    for backend, names in [
+        ("cpu", everything),
+        (
+            "quick_xla",
+            [name for name in everything if name in ALSO_ON_XLA],
+        ),
+    ]
+    if names
+]
+
+# The targets of single files. Off the CPU each eager operation is compiled, which is slow.
 [
     jax_test(
         name = name,
         timeout = "long" if backend in ("cpu", "xla") else "eternal",
         backends = [backend],
         data = ["//examples:sources"] + (["//:manual"] if name in READ_THE_MANUAL else []),
-        env = {"CXX": GCC + "/bin/x86_64-conda-linux-gnu-g++"},
-        shard_count = SHARDS.get(name, 1) * (8 if backend == "gpu" and name in SHARDS else 1),
+        env = COMPILER,
+        shard_count = (SHARDS_ON_GPU if backend == "gpu" else SHARDS).get(name, 1),
         tags = (["multiaccelerator"] if name.startswith("parallel/") else []) +
-               (["manual"] if "stand_in" in backend else []),
+               ([] if backend == "gpu" else ["manual"]),
     )
     for name in NAMES
-    for backend in ["cpu"] + (["xla"] if name in ALSO_ON_XLA else []) + ([] if name in CPU_ONLY else [
-        "gpu",
-        "cuda_stand_in",
-    ])
+    for backend, applies in [
+        (
+            "cpu",
+            name not in GROUPS,
+        ),
+        (
+            "xla",
+            name in ALSO_ON_XLA,
+        ),
+        (
+            "gpu",
+            name not in CPU_ONLY,
+        ),
+        (
+            "cuda_stand_in",
+            name not in CPU_ONLY,
+        ),
+    ]
+    if applies
 ]
+
+test_suite(
+    name = "on_xla",
+    tags = ["manual"],
+    tests = [name + "_xla" for name in ALSO_ON_XLA],
+)
 
 test_suite(
     name = "on_stand_in",
