@@ -40,7 +40,11 @@ def main() -> int:
     )
     if os.environ.pop("TEST_ON_ONE_GPU", ""):
         choose_gpu(shard.index)
-    arguments = ["-q", "-p", "no:cacheprovider", *sys.argv[1:]]
+    files = [word for word in sys.argv[1:] if word.endswith("_test.py")]
+    options = [word for word in sys.argv[1:] if word not in files]
+    if len(files) >= shard.total:  # Whole files spare each shard the others' imports and fixtures.
+        files, shard = files[shard.index :: shard.total], Shard(0, 1)
+    arguments = ["-q", "-p", "no:cacheprovider", *files, *options]
     if report := os.environ.get("XML_OUTPUT_FILE"):
         arguments.append(f"--junitxml={report}")
     if keywords := os.environ.get("TESTBRIDGE_TEST_ONLY"):

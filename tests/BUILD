@@ -20,7 +20,7 @@ py_library(
     deps = ["//third_party/python:pytest"],
 )
 
-# How many processes share the cases of a file or a folder.
+# How many processes share the cases of a file, or the files of a folder.
 SHARDS = {
     "lax_compiled_test": 2,
     "numpy": 2,

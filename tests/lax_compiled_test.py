@@ -51,7 +51,9 @@ def test_engines_agree_on_narrow_dtypes(sample):
     def run_all(arguments):
         return [sample.function(*args) for args in arguments]
 
-    assert_close(run_all(arguments), jax.jit(run_all)(arguments))
+    # The older emitters, which `_quick_xla` targets have, round twice on the way to float8.
+    options = {"xla_cpu_use_fusion_emitters": True} if jax.config.jax_cpu_compiler == "xla" else None
+    assert_close(run_all(arguments), jax.jit(run_all, compiler_options=options)(arguments))
 
 
 @each_sample

@@ -86,21 +86,21 @@ MAPS = {
 }
 
 
-def with_gradients(function):
-    def run(x):
-        results, pullback = jax.vjp(function, x)
-        zeros = jax.tree.map(jnp.zeros_like, results)
-        return results, {name: pullback(zeros | {name: jnp.cos(y)}) for name, y in results.items()}
+def with_gradients(functions):
+    def run(function, x):
+        result, pullback = jax.vjp(function, x)
+        return result, pullback(jnp.cos(result))
 
-    return jax.jit(run)
+    return jax.jit(lambda x: {name: run(function, x) for name, function in functions.items()})
 
 
 @pytest.mark.parametrize("kind", MAPS)
 def test_collectives_and_their_transposes(kind):
-    def expected(x):
-        return {k: jnp.stack([f(x, i) for i in range(4)]) for k, (_, f) in COLLECTIVES.items()}
+    def stacked(at):
+        return lambda x: jnp.stack([at(x, i) for i in range(4)])
 
-    mapped = MAPS[kind](lambda name, x: {k: f(x, name) for k, (f, _) in COLLECTIVES.items()})
+    mapped = {k: MAPS[kind](lambda name, x, f=f: f(x, name)) for k, (f, _) in COLLECTIVES.items()}
+    expected = {k: stacked(at) for k, (_, at) in COLLECTIVES.items()}
     x = random_array((4, 4, 8))
     assert_close(with_gradients(mapped)(x), with_gradients(expected)(x), 1e-4)
 
