@@ -52,7 +52,9 @@ def test_engines_agree_on_narrow_dtypes(sample):
         return [sample.function(*args) for args in arguments]
 
     # The older emitters, which `_quick_xla` targets have, round twice on the way to float8.
-    options = {"xla_cpu_use_fusion_emitters": True} if jax.config.jax_cpu_compiler == "xla" else None
+    options = (
+        {"xla_cpu_use_fusion_emitters": True} if jax.config.jax_cpu_compiler == "xla" else None
+    )
     assert_close(run_all(arguments), jax.jit(run_all, compiler_options=options)(arguments))
 
 

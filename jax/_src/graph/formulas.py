@@ -85,8 +85,11 @@ class Number(np.lib.mixins.NDArrayOperatorsMixin):
         return self.__array_function__(ufunc, (), operands, {})
 
     def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> Any:
-        numbers = [x for x in operands if isinstance(x, Number)]
-        return max(numbers, key=lambda x: x.level).apply(function, operands)
+        highest = None
+        for x in operands:
+            if isinstance(x, Number) and (highest is None or x.level > highest.level):
+                highest = x
+        return (self if highest is None else highest).apply(function, operands)
 
     def __bool__(self) -> bool:
         raise TypeError("A formula cannot branch on a value. Use `np.where`.")

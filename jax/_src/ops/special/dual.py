@@ -66,12 +66,14 @@ class Dual(Number):
         if function in _STEPPED:
             return function(*map(plain, operands))
         level = self.level
-        values = [value_at(level, x) for x in operands]
+        moved = [i for i, x in enumerate(operands) if getattr(x, "level", ()) == level]
+        values = list(operands)
+        for i in moved:
+            values[i] = operands[i].value
         result = function(*values)
         if function is np.where:
             pairs = zip(*[terms_at(level, x) for x in operands[1:]], strict=True)
             return Dual(level, result, *[np.where(values[0], *pair) for pair in pairs])
-        moved = [i for i, x in enumerate(operands) if level_of(x) == level]
         if level[-1] > 1 and not _is_linear(function, moved):
             return _expanded(level, function, operands, moved, result)
         terms = [
@@ -121,6 +123,8 @@ def _total(parts: Sequence[Real]) -> Real:
 
 
 def level_of(*numbers: Real) -> Level:
+    if len(numbers) == 1:  # Eager derivatives ask this of each operand of each step.
+        return getattr(numbers[0], "level", ())
     return max([getattr(x, "level", ()) for x in numbers])
 
 
