@@ -17,6 +17,9 @@ _COMPILE_FLAGS = [
     "-Wextra",
     "-Wno-missing-field-initializers",
     "-Werror",
+    # In kilobytes. Up to here, gcc spends no time on collecting its garbage.
+    "--param=ggc-min-heapsize=786432",
+    "-pipe",
     "-I.",
     "-ffile-prefix-map=%s=gcc" % GCC,
 ]
@@ -90,6 +93,7 @@ def _cc_library(ctx):
             arguments = [arguments],
             inputs = depset([source] + included, transitive = [headers]),
             outputs = [output],
+            env = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"},  # Fewer page faults.
             mnemonic = "CppCompile",
             progress_message = "Compiling " + source.short_path,
         )

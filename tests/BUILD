@@ -25,7 +25,7 @@ SHARDS = {
     "lax_compiled_test": 2,
     "numpy": 2,
     "parallel": 4,
-    "special": 2,
+    "special": 3,
 }
 
 SHARDS_ON_GPU = {

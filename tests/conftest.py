@@ -41,6 +41,12 @@ def pytest_collection_finish():
     gc.set_threshold(20_000)
 
 
+def pytest_sessionfinish():
+    """Once is enough. pytest and Python would each search all that is left several times."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def _check_every_jaxpr():
     with jax.enable_checks(True):
