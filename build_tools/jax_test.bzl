@@ -3,6 +3,9 @@
 load(":gpus.bzl", "GPUS", "only_with")
 load(":python.bzl", "py_test")
 
+# With these, XLA makes slow machine code for the CPU, in a third of the time.
+QUICK_XLA = {"XLA_FLAGS": "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"}
+
 def _settings(backend, tags):
     """What a target needs for a back end: environment variables, libraries and constraints."""
     is_alone = "multiaccelerator" not in tags
@@ -11,8 +14,7 @@ def _settings(backend, tags):
     if backend == "xla":
         return {"JAX_PLATFORMS": "cpu", "JAX_CPU_COMPILER": "xla"}, [], []
     if backend == "quick_xla":
-        flags = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
-        return {"JAX_PLATFORMS": "cpu", "JAX_CPU_COMPILER": "xla", "XLA_FLAGS": flags}, [], []
+        return {"JAX_PLATFORMS": "cpu", "JAX_CPU_COMPILER": "xla"} | QUICK_XLA, [], []
     if backend == "gpu":
         platform = (GPUS + ["cuda"])[0]
         return (
@@ -49,8 +51,8 @@ def jax_test(name, srcs = None, backends = ["cpu", "gpu"], deps = [], shard_coun
       name: the stem of the targets' names.
       srcs: the test files. The default is NAME.py.
       backends: the back ends to make targets for: "cpu", "gpu", "cuda_stand_in", "rocm_stand_in",
-        "mock_driver", "xla", which is the CPU without our own compiler, and "quick_xla", on which
-        XLA makes slow machine code in a third of the time.
+        "mock_driver", "xla", which is the CPU without our own compiler, and "quick_xla", which is
+        that with QUICK_XLA.
       deps: libraries beyond jax, pytest and the shared test code.
       shard_count: how many processes share the test cases.
       tags: beyond the name of the back end.

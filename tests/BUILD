@@ -1,5 +1,5 @@
 load("@gcc//:paths.bzl", GCC = "PREFIX")
-load("//build_tools:jax_test.bzl", "jax_test")
+load("//build_tools:jax_test.bzl", "QUICK_XLA", "jax_test")
 load("//build_tools:python.bzl", "py_library")
 
 py_library(
@@ -150,7 +150,7 @@ GROUPS = {
         srcs = [name + ".py" for name in names],
         backends = [backend],
         data = ["//examples:sources"] + (["//:manual"] if any([x in READ_THE_MANUAL for x in names]) else []),
-        env = COMPILER,
+        env = COMPILER | (QUICK_XLA if group == "parallel" else {}),
         shard_count = SHARDS.get(group, 1),
         tags = ["multiaccelerator"] if group == "parallel" else [],
     )
@@ -199,10 +199,11 @@ GROUPS = {
     if applies
 ]
 
+# What `//...` runs with QUICK_XLA, but with the settings that users have.
 test_suite(
     name = "on_xla",
     tags = ["manual"],
-    tests = [name + "_xla" for name in ALSO_ON_XLA],
+    tests = [name + "_xla" for name in ALSO_ON_XLA] + [name + "_cpu" for name in GROUPS["parallel"]],
 )
 
 test_suite(
