@@ -9,7 +9,7 @@ namespace javelin {
 namespace {
 
 // So many neighbouring totals advance together.
-constexpr int64_t kLanes = 256;
+constexpr int64_t kLanes = 256, kRows = 8;
 constexpr int64_t kElementsPerTask = 1 << 16;
 
 // Four at a time, so that only one addition in four waits for the last. Like a plain loop, it never
@@ -31,12 +31,18 @@ void RunningSum(const float* __restrict x, float* __restrict out, int64_t length
   for (double last = total[0]; i < length; ++i) out[i] = last += x[i];
 }
 
+// It goes by the shape alone, since the order of the additions must not depend on the threads.
+template <typename C>
+bool HasRunningSum(int64_t length, int64_t step) {
+  return std::is_same_v<C, Sum<float>> && step == 1 && length >= 16;
+}
+
 template <typename C, typename T = C::Element>
 [[gnu::target_clones("avx2", "default")]]
 void RunLanes(const T* __restrict x, T* __restrict out, int64_t length, int64_t step,
               int64_t lanes) {
   if constexpr (std::is_same_v<C, Sum<float>>) {
-    if (step == 1) return RunningSum(x, out, length);
+    if (HasRunningSum<C>(length, step)) return RunningSum(x, out, length);
   }
   if (lanes == 1) {
     typename C::Total total = C::kIdentity;
@@ -51,6 +57,21 @@ void RunLanes(const T* __restrict x, T* __restrict out, int64_t length, int64_t 
   }
 }
 
+// Along the last axis, a step would wait for the one before, so several rows advance together.
+template <typename C, typename T = C::Element>
+[[gnu::target_clones("avx2", "default")]]
+void RunRows(const T* __restrict x, T* __restrict out, int64_t length, int64_t step) {
+  typename C::Total totals[kRows];
+  std::fill_n(totals, kRows, C::kIdentity);
+  for (int64_t i = 0; i != length * step; i += step) {
+    T terms[kRows];
+    for (int j = 0; j < kRows; ++j) terms[j] = x[j * length + i];
+#pragma GCC unroll 1
+    for (int j = 0; j < kRows; ++j) terms[j] = totals[j] = C::Combine(totals[j], terms[j]);
+    for (int j = 0; j < kRows; ++j) out[j * length + i] = terms[j];
+  }
+}
+
 // The options are the `Combination`, the axis, and whether to start from its end.
 void Cumulative(const Call& call) {
   const Tensor& x = call.operands[0];
@@ -62,6 +83,11 @@ void Cumulative(const Call& call) {
   const int64_t grain = kElementsPerTask / length / std::min(inner, kLanes);
   WithCombiner(call.options[0], x.type, [&]<typename C, typename T = C::Element>() {
     InParallelRanges(outer * blocks, grain, [&](int64_t begin, int64_t end) {
+      const bool takes_rows = inner == 1 && !HasRunningSum<C>(length, step);
+      for (; takes_rows && begin + kRows <= end; begin += kRows) {
+        const int64_t offset = begin * length + start;
+        RunRows<C>(x.As<T>() + offset, call.results[0].As<T>() + offset, length, step);
+      }
       for (int64_t task = begin; task < end; ++task) {
         const int64_t lane = task % blocks * kLanes;
         const int64_t offset = task / blocks * length * inner + lane + start;

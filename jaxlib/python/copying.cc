@@ -1,8 +1,11 @@
 #include "jaxlib/python/copying.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 #include <limits>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -85,6 +88,52 @@ bool NarrowsIntegers(PyArrayObject* source, const ArrayType& type) {
          PyTypeNum_ISINTEGER(type.dtype->storage->type_num) && type.dtype->element == narrowed;
 }
 
+// NumPy starts a loop for each row, which takes longer than copying so few elements.
+constexpr int64_t kLongestShortRow = 16, kFewestShortRows = 64;
+
+bool HasShortRows(PyArrayObject* source) {
+  const int rank = PyArray_NDIM(source), item = PyArray_ITEMSIZE(source);
+  const int64_t length = rank > 1 ? PyArray_DIM(source, rank - 1) : 0;
+  return 1 < length && length <= kLongestShortRow && (item & (item - 1)) == 0 && item <= 16 &&
+         PyArray_DIM(source, rank - 2) >= kFewestShortRows;
+}
+
+// Copies a matrix by a table of where the words of its first rows lie.
+template <int kWordBytes>
+void CopyMatrices(PyArrayObject* source, int64_t words, int64_t word_step, char* to) {
+  const int axis = PyArray_NDIM(source) - 2;
+  const int64_t rows = PyArray_DIM(source, axis), row_step = PyArray_STRIDE(source, axis);
+  constexpr int64_t kRowsInTable = 16;
+  int64_t table[kRowsInTable * kLongestShortRow];
+  for (int64_t i = 0; i < kRowsInTable * words; ++i)
+    table[i] = i / words * row_step + i % words * word_step;
+  const int64_t count = PyArray_SIZE(source) / rows / PyArray_DIM(source, axis + 1);
+  for (int64_t matrix = 0; matrix < count; ++matrix) {
+    const char* first = PyArray_BYTES(source);
+    for (int64_t a = axis - 1, rest = matrix; a >= 0; rest /= PyArray_DIM(source, a--))
+      first += rest % PyArray_DIM(source, a) * PyArray_STRIDE(source, a);
+    for (int64_t row = 0; row < rows; row += kRowsInTable) {
+      const char* from = first + row * row_step;
+      const int64_t length = std::min(kRowsInTable, rows - row) * words;
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < length; ++i, to += kWordBytes)
+        std::memcpy(to, from + table[i], kWordBytes);
+    }
+  }
+}
+
+// A row whose elements follow each other goes in the largest words that divide it.
+void CopyShortRows(PyArrayObject* source, char* to) {
+  const int last = PyArray_NDIM(source) - 1;
+  const int64_t item = PyArray_ITEMSIZE(source), bytes = item * PyArray_DIM(source, last);
+  const bool is_dense = PyArray_STRIDE(source, last) == item;
+  const int64_t word = is_dense ? std::gcd(bytes, 16) : item;
+  constexpr std::array kCopiers = {CopyMatrices<1>, CopyMatrices<2>, CopyMatrices<4>,
+                                   CopyMatrices<8>, CopyMatrices<16>};
+  kCopiers[std::countr_zero<uint64_t>(word)](source, bytes / word,
+                                             is_dense ? word : PyArray_STRIDE(source, last), to);
+}
+
 }  // namespace
 
 py::object NumpyOver(const void* data, const ArrayType& type, int flags) {
@@ -107,6 +156,9 @@ std::shared_ptr<const void> Copy(PyArrayObject* source, const ArrayType& type) {
     std::memset(memory.get(), 0, bytes);  // float0 has no bytes in NumPy, but has here.
   } else if (IsStoredAs(source, type)) {
     std::memcpy(memory.get(), PyArray_DATA(source), bytes);
+  } else if (HasShortRows(source) &&
+             PyArray_EquivTypes(PyArray_DESCR(source), type.dtype->storage)) {
+    CopyShortRows(source, static_cast<char*>(memory.get()));
   } else {
     py::object target = NumpyOver(memory.get(), type, NPY_ARRAY_CARRAY);
     if (PyArray_CopyInto(reinterpret_cast<PyArrayObject*>(target.ptr()), source) < 0)

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jax._src.cpu.instructions import Operand, Writer, constant, constants, type_of
-from jax._src.cpu.loops import LONGEST_INTERLEAVING, Loops
+from jax._src.cpu.loops import Loops
 from jax._src.cpu.memory_access import Memory
 from jax._src.cpu.nests import NONE, PARTS, REDUCED, Accumulator, Nest, Store
-from jax._src.cpu.values import Function
+from jax._src.cpu.values import LONGEST_ROW, Function
 
 # A float32 accumulator would drift if it took more terms than this, so a float64 then helps it.
 _LONGEST_CHAINS: dict[Any, int] = {"add": 32, "multiply": 32, "dot": 64}
@@ -191,7 +191,7 @@ class _Emitter:
         pending = list(reversed(stores))
         while pending:
             store, stride = pending[-1][0], self._memory.stride(pending[-1][0].address)
-            is_short = 1 < stride <= LONGEST_INTERLEAVING
+            is_short = 1 < stride <= LONGEST_ROW
             count = stride if is_short and _interleave(pending[: -stride - 1 : -1], stride) else 1
             group = [pending.pop() for _ in range(2 if store.is_pair else count)]
             self._store_together(group, stride, level)

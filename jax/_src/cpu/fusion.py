@@ -193,11 +193,18 @@ class Fusion:
                     and 8 * traffic <= x.nbytes
                 )
                 is_stored = (uses[x] > 1 or x in repeated) and not is_cheap
+                if is_stored and cost * uses[x] <= most and x not in repeated:
+                    # Views of one array, as in a difference, bring it to the cache only once.
+                    is_stored = sum(y.nbytes for y in self._sources(x)) > 1.25 * x.nbytes
                 is_stored |= x in repeated and x.size > 1 and cost > 1 and x.size <= 4096
             if (is_stored or cost > _MOST_COST // 2 or depth > _DEEPEST) and op != "const":
                 stored.add(x)
             else:
                 fused[x] = cost, depth + 1, traffic
+
+    def _sources(self, x: Value) -> set[Value]:
+        """The stored values that a fused one reads."""
+        return set().union(*[{y} if y in self.stored else self._sources(y) for y in x.args])
 
     def steps(self, block: Block, outer_reads: dict[Value, set[Value]]) -> list[Step]:
         """The block's steps in order. `outer_reads` has what each loop or branch in it uses."""

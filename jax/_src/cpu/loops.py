@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import collections
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jax._src.cpu.nests import KEPT, NONE, PARTS, REDUCED, Affine, Nest, all_stores
-from jax._src.cpu.values import ITEM_SIZES, Instruction
+from jax._src.cpu.nests import APART, KEPT, NONE, PARTS, REDUCED, Affine, Nest, all_stores
+from jax._src.cpu.values import ITEM_SIZES, LONGEST_ROW, Instruction
 
 LONGEST_INTERLEAVING = 4
 """Up to this stride, a vector is picked out of contiguous memory by a shuffle."""
@@ -70,15 +71,18 @@ class _Access(NamedTuple):
     shift: int
     """The loops that its shift depends on, as bits."""
     is_guarded: bool
-    is_store: bool
+    stores: int
+    """For a store, how many go to its array, and else 0."""
 
     def cost(self, loop: int, lanes: int) -> float:
         stride = abs(self.address[loop + 1])
         if self.shift >> loop & 1 or (self.is_guarded and stride > 1):
             return 3 * lanes
         if stride <= 1:
-            return stride * (1 + self.is_store + self.is_guarded)
-        return (2 + self.is_store) * (stride if stride <= LONGEST_INTERLEAVING else lanes)
+            return stride * (1 + bool(self.stores) + self.is_guarded)
+        if LONGEST_INTERLEAVING < stride == self.stores <= LONGEST_ROW:  # They fill whole rows.
+            return 3 * LONGEST_INTERLEAVING
+        return (2 + bool(self.stores)) * (stride if stride <= LONGEST_INTERLEAVING else lanes)
 
 
 def choose(nest: Nest, vector_bytes: int, threads: int) -> Loops:
@@ -91,7 +95,7 @@ def choose(nest: Nest, vector_bytes: int, threads: int) -> Loops:
             mask |= masks[arg] if arg != NONE else 0
         if x.op == "load":
             shift = masks[x.args[0]] if x.args[0] != NONE else 0
-            accesses.append(_Access(x.attr[1], shift, x.args[1] != NONE, False))
+            accesses.append(_Access(x.attr[1], shift, x.args[1] != NONE, 0))
             mask |= _mask(x.attr[1])
         elif x.op == "index":
             mask = _mask(x.attr)
@@ -99,10 +103,11 @@ def choose(nest: Nest, vector_bytes: int, threads: int) -> Loops:
             work += _cost(x)
         masks.append(mask)
         widest = max(widest, ITEM_SIZES[x.dtype] if mask else 1)
-    shifted = 0
+    shifted, counts = 0, collections.Counter(store.array for store in nest.stores)
     for store in nest.stores:
         shift = masks[store.shift] if store.shift != NONE else 0
-        accesses += [_Access(store.address, shift, False, True)] * (2 if store.combiner else 1)
+        access = _Access(store.address, shift, False, counts[store.array])
+        accesses += [access] * (2 if store.combiner else 1)
         shifted |= shift
     native = vector_bytes // widest
 
@@ -164,7 +169,7 @@ def choose(nest: Nest, vector_bytes: int, threads: int) -> Loops:
     if not is_serial:
         order = _order(nest, accesses, vector)
     loops = Loops(tuple(order), vector, lanes, 1, seconds)
-    shared = [] if is_serial else [loop for loop in order if roles[loop] != REDUCED]
+    shared = [i for i in order if (roles[i] == APART if is_serial else roles[i] != REDUCED)]
     if not shared or seconds < 2 * _SECONDS_PER_TASK:
         return loops
 

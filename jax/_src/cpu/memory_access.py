@@ -101,7 +101,7 @@ class Memory:
             return self._from_memory(self._read(pointer, stored, 1, None), dtype)
         if guard:
             guard = out.splat(guard, lanes)
-        if shifts or (guard and stride != 1):
+        if shifts or (guard and abs(stride) != 1):
             pointers = self._moved(pointer, stored, shifts) if shifts else pointer
             if stride:
                 pointers = self._moved(
@@ -113,12 +113,14 @@ class Memory:
                 name, vector, pointers.typed, "i32 1", mask.typed, f"{vector} zeroinitializer"
             )
             loaded = out.pure(text, stored, lanes, max(pointers.level, mask.level))
+        elif guard and stride == 1:
+            loaded = self._read_where(guard, pointer, stored)
         elif guard:
-            name = f"llvm.masked.load.{suffix(stored, lanes)}.p0"
-            text = out.call(
-                name, vector, pointer.typed, "i32 1", guard.typed, f"{vector} zeroinitializer"
+            last, back = (
+                self._moved(pointer, stored, constant(1 - lanes, "i64")),
+                range(lanes)[::-1],
             )
-            loaded = out.pure(text, stored, lanes, max(pointer.level, guard.level))
+            loaded = out.shuffle(self._read_where(out.shuffle(guard, back), last, stored), back)
         elif shift is None and self._is_interleaved(array, address):
             part = address[0] % stride
             whole = self._read(
@@ -128,6 +130,15 @@ class Memory:
         else:
             loaded = self._read_lanes(pointer, stored, stride, None)
         return self._from_memory(loaded, dtype)
+
+    def _read_where(self, mask: Operand, pointer: Operand, dtype: str) -> Operand:
+        name, vector = (
+            f"llvm.masked.load.{suffix(dtype, mask.lanes)}.p0",
+            type_of(dtype, mask.lanes),
+        )
+        operands = pointer.typed, "i32 1", mask.typed, f"{vector} zeroinitializer"
+        text = self._out.call(name, vector, *operands)
+        return self._out.pure(text, dtype, mask.lanes, max(pointer.level, mask.level))
 
     def _unless(self, guard: Operand, pointer: Operand) -> Operand:
         """`pointer` if any lane of `guard` is true, or else a place that is safe to use."""
@@ -184,19 +195,22 @@ class Memory:
         )
         return self._from_memory(old, dtype)
 
+    def _interleaved(self, vectors: list[Operand]) -> Operand:
+        """The first lane of each, then the second of each, and so on."""
+        count, lanes = len(vectors), vectors[0].lanes
+        while len(vectors) > 2:
+            pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
+            vectors = [self._out.shuffle(x, range(2 * x.lanes), y) for x, y in pairs]
+        places = [part * lanes + i for i in range(lanes) for part in range(count)]
+        return self._out.shuffle(vectors[0], places, vectors[1])
+
     def store(self, pointer: Operand, stride: int, values: Sequence[Operand], level: int) -> None:
         """Several values are the elements of groups that follow each other."""
         out, dtype = self._out, _in_memory(values[0].dtype)
         lanes = self._loops.lanes if stride else 1
         x, *others = [out.splat(out.op("convert", dtype, [value]), lanes) for value in values]
         if others:
-            count, second = len(values), others[0]
-            if count > 2:
-                x = out.shuffle(x, range(2 * lanes), others[0])
-                second = out.shuffle(others[1], range(2 * lanes), others[-1])
-            x = out.shuffle(
-                x, [part * lanes + i for i in range(lanes) for part in range(count)], second
-            )
+            x = self._interleaved([x, *others])
         elif stride == -1:
             x, pointer = (
                 out.shuffle(x, range(lanes)[::-1]),

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 
 from jax._src.cpu.values import (
     ITEM_SIZES,
+    LONGEST_ROW,
+    SHORT_AXIS,
     Function,
     Layout,
     Scatter,
@@ -22,6 +24,8 @@ from jax._src.types import shapes
 
 # Each part of a concatenation that is fused costs its reader one more load.
 _MOST_FUSED_PARTS = 4
+# From this size on, short rows are better stored than put together in vectors by each reader.
+_FEWEST_WRITTEN_OUT = 1 << 12
 _IN_MEMORY = {"view", "param", "result", "data", "const", "iota", "reduce", "scatter", "concat"}
 
 
@@ -38,7 +42,11 @@ def concatenate(values: Values, parts: Sequence[Value], axis: int) -> Value:
     joined = values.make("concat", parts, shape, parts[0].dtype, axis)
     is_in_row = joined.rows <= math.prod(shape[:axis])
     computed = sum(_source(x).op not in _IN_MEMORY and _source(x).size > 1 for x in parts)
-    if is_in_row or (len(parts) <= _MOST_FUSED_PARTS and computed <= 1):
+    is_fusable = len(parts) <= _MOST_FUSED_PARTS and computed <= 1
+    is_narrow = axis == len(shape) - 1 and shape[-1] <= LONGEST_ROW and max(extents) <= SHORT_AXIS
+    if is_narrow and not is_in_row and (joined.size >= _FEWEST_WRITTEN_OUT or not is_fusable):
+        return values.written_out(joined)
+    if is_in_row or is_fusable:
         return joined
     joined, strides = values.pinned("empty", (), shape, joined.dtype), dense_strides(shape)
     for x, start in zip(parts, itertools.accumulate(extents, initial=0), strict=False):
@@ -57,27 +65,30 @@ def _written(values: Values, target: Value, x: Value, layout: Layout) -> Value:
 def pad(values: Values, x: Value, filler: Value, padding: Sequence[Sequence[int]]) -> Value:
     """A negative amount crops."""
     for axis, (low, high, gap) in enumerate(padding):
-        if gap and x.shape[axis] > 1:
-            x, high = _spread(values, x, filler, axis, gap), high - gap
-        before, after = (
-            values.broadcast(filler, shapes.replaced(x.shape, axis, max(n, 0))) for n in (low, high)
-        )
-        shape = shapes.replaced(x.shape, axis, low + x.shape[axis] + high)
-        first = shapes.replaced([0] * len(shape), axis, max(-low, 0))
-        x = concatenate(values, [before, x, after], axis)
-        x = sliced(values, x, shape, first, (1,) * len(shape))
+        extent = x.shape[axis]
+        if not gap or extent < 2:
+            x = _bordered(values, x, filler, axis, low, high)
+            continue
+        # Each element begins as a period of its own, so that the addresses stay affine.
+        length, (periods, place) = low + extent + (extent - 1) * gap + high, divmod(low, gap + 1)
+        count = max(-(-length // (gap + 1)), 1)
+        x = _bordered(values, x, filler, axis, periods, count - periods - extent)
+        before, after = x.shape[: axis + 1], x.shape[axis + 1 :]
+        x = values.reshape(x, (*before, 1, *after))
+        x = _bordered(values, x, filler, axis + 1, place, gap - place)
+        x = values.reshape(x, (*before[:-1], count * (gap + 1), *after))
+        x = _bordered(values, x, filler, axis, 0, length - x.shape[axis])
     return x
 
 
-def _spread(values: Values, x: Value, filler: Value, axis: int, gap: int) -> Value:
-    """With `gap` fillers after each element along `axis`."""
-    before, after = x.shape[: axis + 1], x.shape[axis + 1 :]
-    parts = (
-        values.reshape(x, (*before, 1, *after)),
-        values.broadcast(filler, (*before, gap, *after)),
+def _bordered(values: Values, x: Value, filler: Value, axis: int, low: int, high: int) -> Value:
+    before, after = (
+        values.broadcast(filler, shapes.replaced(x.shape, axis, max(n, 0))) for n in (low, high)
     )
-    shape = shapes.replaced(x.shape, axis, x.shape[axis] * (gap + 1))
-    return values.reshape(concatenate(values, parts, axis + 1), shape)
+    shape = shapes.replaced(x.shape, axis, low + x.shape[axis] + high)
+    first = shapes.replaced([0] * len(shape), axis, max(-low, 0))
+    x = concatenate(values, [before, x, after], axis)
+    return sliced(values, x, shape, first, (1,) * len(shape))
 
 
 def interleaved(values: Values, parts: Sequence[Value]) -> Value:
@@ -204,9 +215,16 @@ def scatter(
         shift = op("select", fits, shift, values.const(-1, dtype))
     shape = updates[0].shape
     shift = values.reshape(shift, ()) if shift.size == 1 else values.broadcast(shift, shape)
-    layout = Layout(0, _strides_of_windows(windows, strides, rank))
+    steps = _strides_of_windows(windows, strides, rank)
     may_drop = shift.op != "const" or shift.attr < 0
-    return values.scatter(x, shift, updates, Scatter(layout, combiner, may_drop))
+    # The axes that lie outside all indexed ones part the array into blocks, which go one by one.
+    outer = [a for a, step in enumerate(steps) if shift.shape and step > max(indexed, default=0)]
+    if outer:
+        order = (*outer, *shapes.other_axes(len(shape), outer))
+        shift, *updates = (values.transpose(y, order) for y in (shift, *updates))
+        steps = shapes.take(steps, order)
+    how = Scatter(Layout(0, steps), combiner, may_drop, len(outer))
+    return values.scatter(x, shift, updates, how)
 
 
 def windows_of(

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from jax._src.cpu.fusion import Step, domain, split_axes
 from jax._src.cpu.values import (
     ITEM_SIZES,
+    SHORT_AXIS,
     Function,
     Instruction,
     Shape,
@@ -32,8 +33,12 @@ Affine = tuple[int, ...]
 
 NONE = -1
 
-KEPT, REDUCED, PARTS = "kept", "reduced", "parts"
-"""What a loop is for. One over `PARTS` gives each of its steps a part of the first reduced loop."""
+KEPT, REDUCED, PARTS, APART = "kept", "reduced", "parts", "apart"
+"""What a loop is for.
+
+One over `PARTS` gives each of its steps a part of the first reduced loop. Among updates that may
+meet, those of different steps of a loop that is `APART` never do.
+"""
 
 
 class Store(NamedTuple):
@@ -129,13 +134,21 @@ def build(
     space = domain(step.roots[0])
     outer, inner = split_axes(space)
     loops = [[space.shape[axis]] for axis in outer + inner * (not step.unrolls)]
+    may_have_tail = all(
+        x.op not in ("reduce", "scatter") and x.size == space.size for x in step.roots
+    )
+    tail = 1
     while True:
         try:
-            return _Builder(step, loops, stored, planar).finish(outputs)
+            return _Builder(step, loops, tail, stored, planar).finish(outputs)
         except _SplitLoopError as error:
             loop, extent = error.args
             axis, i = [(axis, i) for axis in loops for i in range(len(axis))][loop]
-            axis[i : i + 1] = [axis[i] // extent, extent]
+            is_innermost = loop == sum(map(len, loops)) - 1 and len(loops) == len(outer + inner)
+            if may_have_tail and is_innermost and tail * extent <= SHORT_AXIS:
+                axis[i], tail = axis[i] // extent, tail * extent
+            else:
+                axis[i : i + 1] = [axis[i] // extent, extent]
 
 
 def _combination(
@@ -156,10 +169,16 @@ def _squeezed(shape: Shape, items: Sequence[int]) -> Shape:
 class _Builder:
     """Args:
     loops: for each axis that has any, the extents of its loops.
+    tail: how many neighbours along the last of those axes are written out in each step.
     """
 
     def __init__(
-        self, step: Step, loops: list[list[int]], stored: Container[Value], planar: Container[Value]
+        self,
+        step: Step,
+        loops: list[list[int]],
+        tail: int,
+        stored: Container[Value],
+        planar: Container[Value],
     ) -> None:
         self._step, self._stored, self._planar = step, stored, planar
         self._roots = {x for x in step.roots if x.op not in ("reduce", "scatter")}
@@ -168,8 +187,10 @@ class _Builder:
         axes = [a for a, extent in enumerate(space.shape) if extent > 1]
         reduced = self._reduce.attr.axes if self._reduce else ()
         self.extents = [extent for axis in loops for extent in axis]
+        first = step.roots[0]
+        apart = first.attr.apart if first.op == "scatter" and updates_may_meet(first) else 0
         self.roles = [
-            REDUCED if a in reduced else KEPT
+            REDUCED if a in reduced else APART if a < apart else KEPT
             for a, axis in zip(axes, loops, strict=False)
             for _ in axis
         ]
@@ -189,6 +210,7 @@ class _Builder:
                 )
             )
             before += len(axis)
+        self._tail = tail
         self._instructions: dict[Instruction, int] = {}
         self._elements: dict[tuple[Value, Affine, int], int] = {}
         self._arrays: dict[Value, int] = {}
@@ -210,6 +232,13 @@ class _Builder:
     def _row(self, x: Value) -> Iterator[_Index]:
         """The elements of `x` that one step of the loops computes."""
         extents = _squeezed(x.shape, x.shape)
+        if self._tail > 1:
+            *leading, last = self._looped
+            for i in range(self._tail):
+                yield self._at(
+                    extents, [*leading, _combination(i, [self._tail], [last], self._zero)]
+                )
+            return
         for inner in itertools.product(*map(range, extents[len(self._looped) :])):
             yield self._at(extents, [*self._looped, *map(self._constant, inner)])
 
@@ -401,7 +430,7 @@ class _Builder:
 
     def _scatter(self, x: Value) -> Iterator[Store]:
         _, shift, *parts = x.args
-        layout, combiner, may_drop = x.attr
+        layout, combiner, may_drop, _ = x.attr
         strides = _squeezed(parts[0].shape, layout.strides)
         is_fixed = shift.op == "const" and not may_drop
         for at, (i, updates) in itertools.product(self._row(parts[0]), enumerate(parts)):

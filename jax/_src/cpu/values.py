@@ -37,7 +37,8 @@ _FORMATS = {"f32": "<f", "f64": "<d"}
 
 SHORT_AXIS = 4
 """A trailing axis of at most this extent is short enough to be written out."""
-_LONGEST_ROW = 16
+LONGEST_ROW = 16
+"""The most elements that are written out together."""
 
 
 class Block:
@@ -143,17 +144,19 @@ class Scatter(NamedTuple):
     """Attributes:
     combiner: what to make of the old element and the update. None takes the update.
     may_drop: whether some offsets may be negative, which drops their updates.
+    apart: along so many leading axes, no two updates go to one element.
     """
 
     layout: Layout
     combiner: str | Function | None = None
     may_drop: bool = False
+    apart: int = 0
 
 
 @functools.lru_cache(4096)
 def _size_and_rows(shape: Shape) -> tuple[int, int]:
     size, row, outer = math.prod(shape), 1, list(shape)
-    while outer and outer[-1] <= SHORT_AXIS and 0 < row * outer[-1] <= _LONGEST_ROW:
+    while outer and outer[-1] <= SHORT_AXIS and 0 < row * outer[-1] <= LONGEST_ROW:
         row *= outer.pop()
     has_only_short_axes = outer and max(outer) <= SHORT_AXIS
     return size, size if has_only_short_axes else size // row
@@ -373,6 +376,12 @@ class Values:
         if x.op in ("view", "const", "iota"):
             return self.pinned("copy", (x,), x.shape, x.dtype)
         return x
+
+    def written_out(self, joined: Value) -> Value:
+        """A concatenation along the last axis, stored by a nest that writes whole rows."""
+        copy = self.make("copy", (joined,), joined.shape, joined.dtype)
+        joined.rows = copy.rows = joined.size // joined.shape[-1]
+        return copy
 
     def scatter(self, target: Value, shift: Value, updates: Sequence[Value], how: Scatter) -> Value:
         """`how.layout` refers to the elements of `target` in row-major order."""

@@ -71,6 +71,12 @@ def _advanced_index(index: Any) -> tuple[Any, ...] | None:
     return tuple(items)
 
 
+def _takes_rows(index: Any) -> bool:
+    """Whether it is one array of integers, for which `take` is several times as quick."""
+    is_one_array = type(index) is tuple and len(index) == 1 and type(index[0]) is np.ndarray
+    return is_one_array and index[0].dtype.kind != "b"
+
+
 def try_read(x: Any, index: Any) -> Array | None:
     if not native.is_plainly_eager(x) or (aval := x.aval).dtype is dtypes.float0:
         return None
@@ -80,7 +86,7 @@ def try_read(x: Any, index: Any) -> Array | None:
     if stored_axes := whole.ndim - aval.ndim:  # Those of a key's words.
         index = (*(index if type(index) is tuple else [index]), *[slice(None)] * stored_axes)
     try:
-        part = whole[index]
+        part = whole.take(index[0], 0) if whole.ndim and _takes_rows(index) else whole[index]
     except _REFUSALS:
         return None
     result_type = ArrayType(
