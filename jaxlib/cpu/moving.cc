@@ -50,6 +50,13 @@ template <typename Word>
 [[gnu::target_clones("avx2", "default")]]
 void TransposeTile(const Word* __restrict x, int64_t x_step, Word* __restrict out, int64_t out_step,
                    int64_t rows, int64_t columns) {
+  if (x_step <= kTile) {  // The source's part of the tile lies together.
+    for (int64_t i = 0; i < rows; ++i) {
+#pragma GCC unroll 8
+      for (int64_t j = 0; j < columns; ++j) out[i * out_step + j] = x[j * x_step + i];
+    }
+    return;
+  }
   Word tile[kTile][kTile];
   for (int64_t j = 0; j < columns; ++j) {
     for (int64_t i = 0; i < rows; ++i) tile[i][j] = x[j * x_step + i];

@@ -66,6 +66,20 @@ void FoldColumns(const T* __restrict x, Out* __restrict out, int64_t length, int
   std::copy_n(totals, columns, out);
 }
 
+// Rows that would fill no vector are taken several at a time, as one wider row.
+template <typename C, typename Out, typename T = C::Element>
+void FoldNarrow(const T* x, Out* out, int64_t length, int64_t columns) {
+  const int64_t group = 4 * kLanes / columns, width = group * columns, count = length / group;
+  typename C::Total totals[4 * kLanes];
+  FoldColumns<C>(x, totals, count, width, width);
+  for (int64_t j = 0; j < columns; ++j) {
+    for (int64_t i = 1; i < group; ++i) totals[j] = C::Combine(totals[j], totals[i * columns + j]);
+    for (int64_t i = count * group; i < length; ++i)
+      totals[j] = C::Combine(totals[j], x[i * columns + j]);
+    out[j] = totals[j];
+  }
+}
+
 // Fills out[outer, pieces, inner] with the totals of pieces of the middle axis.
 template <typename C, typename Out, typename T = C::Element>
 void FoldPieces(const T* x, Out* out, Along shape, int64_t piece_length) {
@@ -82,6 +96,8 @@ void FoldPieces(const T* x, Out* out, Along shape, int64_t piece_length) {
       const T* from = x + (piece / pieces * length + start) * inner + column;
       if (inner == 1) {
         FoldRows<C>(from, out + piece, 1, size);
+      } else if (inner < kLanes && size * inner >= 16 * kLanes) {
+        FoldNarrow<C>(from, out + piece * inner, size, inner);
       } else {
         FoldColumns<C>(from, out + piece * inner + column, size, inner,
                        std::min(kColumns, inner - column));

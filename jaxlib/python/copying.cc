@@ -89,21 +89,13 @@ bool NarrowsIntegers(PyArrayObject* source, const ArrayType& type) {
 }
 
 // NumPy starts a loop for each row, which takes longer than copying so few elements.
-constexpr int64_t kLongestShortRow = 16, kFewestShortRows = 64;
+constexpr int64_t kLongestShortRow = 16, kRowsInTable = 16, kFewestForTable = 512;
 
-bool HasShortRows(PyArrayObject* source) {
-  const int rank = PyArray_NDIM(source), item = PyArray_ITEMSIZE(source);
-  const int64_t length = rank > 1 ? PyArray_DIM(source, rank - 1) : 0;
-  return 1 < length && length <= kLongestShortRow && (item & (item - 1)) == 0 && item <= 16 &&
-         PyArray_DIM(source, rank - 2) >= kFewestShortRows;
-}
-
-// Copies a matrix by a table of where the words of its first rows lie.
+// Copies each matrix of the last two axes by a table of where the words of its first rows lie.
 template <int kWordBytes>
 void CopyMatrices(PyArrayObject* source, int64_t words, int64_t word_step, char* to) {
   const int axis = PyArray_NDIM(source) - 2;
   const int64_t rows = PyArray_DIM(source, axis), row_step = PyArray_STRIDE(source, axis);
-  constexpr int64_t kRowsInTable = 16;
   int64_t table[kRowsInTable * kLongestShortRow];
   for (int64_t i = 0; i < kRowsInTable * words; ++i)
     table[i] = i / words * row_step + i % words * word_step;
@@ -122,16 +114,27 @@ void CopyMatrices(PyArrayObject* source, int64_t words, int64_t word_step, char*
   }
 }
 
-// A row whose elements follow each other goes in the largest words that divide it.
-void CopyShortRows(PyArrayObject* source, char* to) {
+// Returns whether it has copied them.
+bool CopyIfRowsAreShort(PyArrayObject* given, const ArrayType& type, char* to) {
+  const int64_t item = PyArray_ITEMSIZE(given);
+  if (PyArray_SIZE(given) < kFewestForTable || !std::has_single_bit<uint64_t>(item) || item > 16 ||
+      !PyArray_EquivTypes(PyArray_DESCR(given), type.dtype->storage))
+    return false;
+  const py::object squeezed = Own(PyArray_Squeeze(given));
+  auto* source = reinterpret_cast<PyArrayObject*>(squeezed.ptr());
   const int last = PyArray_NDIM(source) - 1;
-  const int64_t item = PyArray_ITEMSIZE(source), bytes = item * PyArray_DIM(source, last);
+  if (last < 1 || PyArray_DIM(source, last) > kLongestShortRow ||
+      PyArray_DIM(source, last - 1) < kRowsInTable / 2)
+    return false;
+  // A row whose elements follow each other goes in the largest words that divide it.
+  const int64_t bytes = item * PyArray_DIM(source, last);
   const bool is_dense = PyArray_STRIDE(source, last) == item;
   const int64_t word = is_dense ? std::gcd(bytes, 16) : item;
   constexpr std::array kCopiers = {CopyMatrices<1>, CopyMatrices<2>, CopyMatrices<4>,
                                    CopyMatrices<8>, CopyMatrices<16>};
   kCopiers[std::countr_zero<uint64_t>(word)](source, bytes / word,
                                              is_dense ? word : PyArray_STRIDE(source, last), to);
+  return true;
 }
 
 }  // namespace
@@ -156,10 +159,7 @@ std::shared_ptr<const void> Copy(PyArrayObject* source, const ArrayType& type) {
     std::memset(memory.get(), 0, bytes);  // float0 has no bytes in NumPy, but has here.
   } else if (IsStoredAs(source, type)) {
     std::memcpy(memory.get(), PyArray_DATA(source), bytes);
-  } else if (HasShortRows(source) &&
-             PyArray_EquivTypes(PyArray_DESCR(source), type.dtype->storage)) {
-    CopyShortRows(source, static_cast<char*>(memory.get()));
-  } else {
+  } else if (!CopyIfRowsAreShort(source, type, static_cast<char*>(memory.get()))) {
     py::object target = NumpyOver(memory.get(), type, NPY_ARRAY_CARRAY);
     if (PyArray_CopyInto(reinterpret_cast<PyArrayObject*>(target.ptr()), source) < 0)
       throw py::error_already_set();

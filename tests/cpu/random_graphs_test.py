@@ -14,8 +14,8 @@ from jax._src.cpu import (
     llvm,
     loops,
     machine_code,
-    movement,
     schedule,
+    steps,
 )
 from tests.cpu.guards import guard_buffers
 from tests.cpu.random_graphs import random_inputs, random_program
@@ -34,7 +34,7 @@ SETTINGS = [
     (fusion, "_FEW_ROWS", 1),
     (fusion, "_MANY_ROWS", 8),
     (loops, "_SECONDS_WORTH_MORE_CODE", 0),
-    (movement, "_FEWEST_WRITTEN_OUT", 0),
+    (steps, "_MANY_ROWS", 1),
     (schedule, "_MOST_BYTES_COPIED", 0),
     (contractions, "_FEWEST_FOR_PARTS", 64),
     (contractions, "_ROWS_PER_PART", 3),

@@ -178,6 +178,29 @@ def test_the_code_of_a_discarded_function_is_freed(monkeypatch):
     assert sum(each() is not None for each in libraries) <= 130
 
 
+def test_code_reaches_its_constants_when_free_pages_lie_far_apart():
+    code = """
+        import ctypes, mmap, jax, jax.numpy as jnp
+        jax.jit(jnp.cos)(1.0)  # Loads LLVM.
+        libc, size = ctypes.CDLL(None), ctypes.c_size_t
+        libc.mmap.restype = size
+
+        def reserve(count):
+            flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+            return libc.mmap(None, size(count), 0, flags, -1, size(0))
+
+        gap, count = 3 << 30, 20
+        start = reserve(gap * count)
+        assert start != size(-1).value
+        while reserve(mmap.PAGESIZE) > start:  # Fills the holes that would be taken first.
+            pass
+        for i in range(1, count):
+            libc.munmap(size(start + i * gap), size(mmap.PAGESIZE))
+        print(jax.jit(lambda x: jnp.exp(x) * 2.5)(0.0))
+    """
+    assert run_python(code) == "2.5"
+
+
 def test_threads_compile_and_run_side_by_side():
     shared = jax.jit(lambda x: jnp.tanh(x @ x).sum(0))
     x = jnp.eye(200)

@@ -191,7 +191,7 @@ def test_a_sum_does_not_depend_on_the_number_of_threads():
 def test_running_forms(x64, run, dtype):
     forms = {lax.cumsum: np.add, lax.cumprod: np.multiply, lax.cummax: np.maximum}
     forms[lax.cummin] = np.minimum
-    for shape in [(100_000,), (3, 600), (257, 5, 2), (1, 2000, 1)]:
+    for shape in [(100_000,), (3, 600), (257, 5, 2), (1, 2000, 1), (203, 17)]:
         x = with_ties_and_nans(shape, dtype)
         x, wide = (1 + x / 4096, "float64") if "float" in dtype else (x | 1, dtype)
         cases = list(itertools.product(forms, range(x.ndim), [False, True]))

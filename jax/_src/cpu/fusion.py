@@ -30,6 +30,7 @@ _COSTS = {
 }
 # Up to this cost, it is cheaper to compute a value again than to store and load it.
 _CHEAP, _CHEAP_WITHOUT_READING = 3, 8
+_MOST_FOR_PLACE = 24
 # The higher cost also holds for a value that would not stay in the cache.
 _CACHED_BYTES = 1 << 19
 # For a huge value that is made from small ones, as the distances of all pairs are.
@@ -192,6 +193,8 @@ class Fusion:
                     <= (_CHEAP_WITHOUT_READING if x.nbytes < _HUGE_BYTES else _CHEAPER_THAN_MEMORY)
                     and 8 * traffic <= x.nbytes
                 )
+                # For the place of a scan's row, a nest of its own would cost more than its work.
+                is_cheap |= not x.shape and x.dtype == "i64" and cost * uses[x] <= _MOST_FOR_PLACE
                 is_stored = (uses[x] > 1 or x in repeated) and not is_cheap
                 if is_stored and cost * uses[x] <= most and x not in repeated:
                     # Views of one array, as in a difference, bring it to the cache only once.

@@ -64,7 +64,8 @@ def _machine(processor: Processor, optimizes: bool) -> Any:
 
 @functools.lru_cache(1)
 def _linker(generation: int) -> Any:
-    return llvm.create_lljit_compiler(_machine(this_processor(), False))
+    """JITLink keeps code beside its constants. LLVM's older linker may put them out of reach."""
+    return llvm.create_lljit_compiler(_machine(this_processor(), False), use_jit_link=True)
 
 
 def compile_functions(

@@ -136,7 +136,13 @@ class Memory:
             f"llvm.masked.load.{suffix(dtype, mask.lanes)}.p0",
             type_of(dtype, mask.lanes),
         )
-        operands = pointer.typed, "i32 1", mask.typed, f"{vector} zeroinitializer"
+        # Without any lane, it may point far outside, where a page that is not mapped costs time.
+        operands = (
+            self._unless(mask, pointer).typed,
+            "i32 1",
+            mask.typed,
+            f"{vector} zeroinitializer",
+        )
         text = self._out.call(name, vector, *operands)
         return self._out.pure(text, dtype, mask.lanes, max(pointer.level, mask.level))
 

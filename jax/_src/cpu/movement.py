@@ -24,8 +24,6 @@ from jax._src.types import shapes
 
 # Each part of a concatenation that is fused costs its reader one more load.
 _MOST_FUSED_PARTS = 4
-# From this size on, short rows are better stored than put together in vectors by each reader.
-_FEWEST_WRITTEN_OUT = 1 << 12
 _IN_MEMORY = {"view", "param", "result", "data", "const", "iota", "reduce", "scatter", "concat"}
 
 
@@ -42,12 +40,10 @@ def concatenate(values: Values, parts: Sequence[Value], axis: int) -> Value:
     joined = values.make("concat", parts, shape, parts[0].dtype, axis)
     is_in_row = joined.rows <= math.prod(shape[:axis])
     computed = sum(_source(x).op not in _IN_MEMORY and _source(x).size > 1 for x in parts)
-    is_fusable = len(parts) <= _MOST_FUSED_PARTS and computed <= 1
-    is_narrow = axis == len(shape) - 1 and shape[-1] <= LONGEST_ROW and max(extents) <= SHORT_AXIS
-    if is_narrow and not is_in_row and (joined.size >= _FEWEST_WRITTEN_OUT or not is_fusable):
-        return values.written_out(joined)
-    if is_in_row or is_fusable:
+    if is_in_row or (len(parts) <= _MOST_FUSED_PARTS and computed <= 1):
         return joined
+    if axis == len(shape) - 1 and shape[-1] <= LONGEST_ROW and max(extents) <= SHORT_AXIS:
+        return values.written_out(joined)
     joined, strides = values.pinned("empty", (), shape, joined.dtype), dense_strides(shape)
     for x, start in zip(parts, itertools.accumulate(extents, initial=0), strict=False):
         joined = _written(values, joined, x, Layout(start * strides[axis], strides))

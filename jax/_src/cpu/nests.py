@@ -33,6 +33,9 @@ Affine = tuple[int, ...]
 
 NONE = -1
 
+# A loop over fewer elements fills its vectors badly.
+_SHORTEST_OWN_LOOP = 64
+
 KEPT, REDUCED, PARTS, APART = "kept", "reduced", "parts", "apart"
 """What a loop is for.
 
@@ -123,32 +126,40 @@ class _Index(NamedTuple):
 
 
 def build(
-    step: Step, outputs: Sequence[Value], stored: Container[Value], planar: Container[Value]
+    step: Step,
+    outputs: Sequence[Value],
+    stored: Container[Value],
+    planar: Container[Value],
+    unrolls_last_axis: bool = False,
 ) -> tuple[Nest, list[Value]]:
     """The nest that stores `outputs`, and its arrays.
 
     Args:
       planar: the values whose memory has the first element of every row, then the second of every
         row, and so on.
+      unrolls_last_axis: for a step that `may_have_tail`, whether that is its whole last axis.
     """
     space = domain(step.roots[0])
     outer, inner = split_axes(space)
     loops = [[space.shape[axis]] for axis in outer + inner * (not step.unrolls)]
-    may_have_tail = all(
-        x.op not in ("reduce", "scatter") and x.size == space.size for x in step.roots
-    )
-    tail = 1
+    tail = loops[-1].pop() if unrolls_last_axis else 1
     while True:
         try:
             return _Builder(step, loops, tail, stored, planar).finish(outputs)
         except _SplitLoopError as error:
             loop, extent = error.args
             axis, i = [(axis, i) for axis in loops for i in range(len(axis))][loop]
-            is_innermost = loop == sum(map(len, loops)) - 1 and len(loops) == len(outer + inner)
-            if may_have_tail and is_innermost and tail * extent <= SHORT_AXIS:
+            is_innermost = axis is loops[-1] and i == len(axis) - 1
+            if is_innermost and tail * extent <= SHORT_AXIS and may_have_tail(step):
                 axis[i], tail = axis[i] // extent, tail * extent
             else:
                 axis[i : i + 1] = [axis[i] // extent, extent]
+
+
+def may_have_tail(step: Step) -> bool:
+    """Whether neighbours along its last axis can be written out, though they make no row."""
+    size = math.prod(step.space or ())
+    return all(x.op not in ("reduce", "scatter") and x.size == size for x in step.roots)
 
 
 def _combination(
@@ -369,10 +380,15 @@ class _Builder:
         along = coordinates[axis]
         (low, high), dtype = self._range(along), "i32" if x.size < 2**30 else "i64"
 
+        # With the place among all later axes in the tests, short loops over those can be merged.
+        later, place, scale = _squeezed(x.shape, x.shape)[axis:], along, 1
+        if not self._step.unrolls and math.prod(later[1:]) < _SHORTEST_OWN_LOOP:
+            place, scale = self._at(later, coordinates[axis:]).flat, math.prod(later[1:])
+
         def test(direction: str, bound: int) -> int:
             sides = (
-                self._index((0, *along[1:]), dtype),
-                self._add("const", dtype, (), bound - along[0]),
+                self._index((0, *place[1:]), dtype),
+                self._add("const", dtype, (), bound * scale - place[0]),
             )
             return self._add("compare", "bool", sides, direction)
 
@@ -387,6 +403,8 @@ class _Builder:
                     guard = each if guard == NONE else self._add("and", "bool", (guard, each))
                 moved = [(along[0] - start, *along[1:])] * (end - start > 1)
                 inside = [*coordinates[:axis], *moved, *coordinates[axis + 1 :]]
+                if not moved and scale > 1 and len(later) == 2:  # The same, where `guard` holds.
+                    inside[-1] = (place[0] - start * scale, *place[1:])
                 try:
                     element = self.element(
                         part, self._at(_squeezed(part.shape, part.shape), inside, guard)

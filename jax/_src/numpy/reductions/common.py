@@ -87,7 +87,7 @@ def is_linear(reduction_order: str | None) -> bool:
 
 
 def weights_for(function: str, x: Array, weights: Array, axis: Axis) -> Array:
-    """Weights that have the shape of `x`, or that of its `axis`, in the shape of `x`."""
+    """Weights that have the shape of `x`, or that of its `axis`, made to broadcast with `x`."""
     if weights.shape == x.shape:
         return weights
     if axis is None:
@@ -102,4 +102,4 @@ def weights_for(function: str, x: Array, weights: Array, axis: Axis) -> Array:
             f"{weights.shape}."
         )
     ascending = ops.transpose(weights, shapes.integers(np.argsort(axes)))
-    return ops.broadcast_in_dim(ascending, x.shape, sorted(axes))
+    return ops.expand_dims(ascending, shapes.other_axes(x.ndim, axes))

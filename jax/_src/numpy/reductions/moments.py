@@ -287,11 +287,13 @@ def average(
 def _weighted_mean(x: Array, weights: Array, *, axes: Axes, keepdims: bool) -> tuple[Array, Array]:
     """Also gives the total weight. Weights are scaled to at most 1, so that nothing overflows."""
     scaled = _times(normalized(weights, axes)[0], 0.25)
-    total, terms = ops.total(scaled, axes), ops.mul(x, scaled)
+    shape = shapes.without(x.shape, axes)
+    total, terms = ops.broadcast_to(ops.total(scaled, axes), shape), ops.mul(x, scaled)
     if dtypes.kind(x.dtype) == "c":
         size = ops.abs(total)
         phase = ops.make_complex(ops.div(ops.real(total), size), ops.div(ops.imag(total), size))
         result = ops.mul(reduce_mean(terms, size, axes), ops.conj(phase))
     else:
         result = reduce_mean(terms, total, axes)
-    return kept(result, axes, keepdims), kept(ops.total(weights, axes), axes, keepdims)
+    weight = ops.broadcast_to(ops.total(weights, axes), shape)
+    return kept(result, axes, keepdims), kept(weight, axes, keepdims)

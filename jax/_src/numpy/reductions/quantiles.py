@@ -127,6 +127,7 @@ def _quantile(
         if method != "inverted_cdf":
             raise NotImplementedError(f"{function} takes weights only with method='inverted_cdf'.")
         weights = weights_for(function, x, operand(function, weights), axis)
+        weights = ops.broadcast_to(weights, x.shape)
     whole, skip_nan = 100 if function.endswith("percentile") else 1, function.startswith("nan")
     axes, places, terms = axes_of(x, axis), None, None
     working = dtypes.float64 if dtypes.float64 in (x.dtype, levels.dtype) else dtypes.float32
