@@ -96,7 +96,7 @@ def test_the_unsigned_format_with_three_mantissa_bits():
     info = jnp.finfo(dtype)
     assert (info.max, info.min, info.eps, info.bits) == (114688, 0, 0.125, 8)
     assert (repr(dtype.type(1.3)), hash(dtype.type(2)), np.ones(1, dtype)[0] + 1) == ("1.25", 2, 2)
-    with pytest.raises(TypeError):
+    with pytest.raises((TypeError, ValueError)):  # From 0.7 on, the type is that of ml_dtypes.
         dtype.type("one")
 
 
