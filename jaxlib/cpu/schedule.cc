@@ -44,6 +44,12 @@ struct Loop {
     body = Counted(next);
   }
 
+  // If so, each step calls one function with the same arguments.
+  bool IsOneSerialNest() const {
+    const bool starts_with_nest = !body.empty() && Operation(body[0]) == Operation::kNest;
+    return swaps.empty() && starts_with_nest && body[3] == 1 && std::ssize(body) == 5 + 2 * body[4];
+  }
+
   static constexpr int64_t kWordsPerSwap = 7;
   int64_t steps;
   const int64_t* control;
@@ -211,8 +217,14 @@ class Runner {
 
   void RunLoop(const int64_t*& next) {
     const Loop loop(next);
+    const bool keeps_arguments = loop.IsOneSerialNest() && !host_.is_profiled;
     for (int64_t step = 0; Continues(loop, step); ++step) {
-      Run(loop.body);
+      if (keeps_arguments && step > 0) {
+        const auto& function = schedule_.functions[loop.body[1]];
+        function.load(std::memory_order_acquire)(arguments_.data(), 0, loop.body[2]);
+      } else {
+        Run(loop.body);
+      }
       if (++unpolled_steps_ >= kStepsBetweenClocks) Poll();
     }
   }

@@ -90,6 +90,15 @@ def test_functions_are_within_four_units_over_their_whole_range(name, dtype, x64
     assert units_off(jax.jit(getattr(lax, name))(x), FUNCTIONS[name](x.astype(np.longdouble))) <= 4
 
 
+@each_float
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_waves_of_single_numbers_are_within_two_units(name, dtype, x64, processor):
+    x = every_kind(dtype)
+    got = lax.map(getattr(lax, name), x)
+    assert units_off(got, FUNCTIONS[name](x.astype(np.longdouble))) <= 2
+    assert np.nanmax(np.abs(got)) <= 1 and got[x == 0].tolist() == [name == "cos"] * 2
+
+
 @pytest.mark.parametrize("name", ["erf", "erfc"])
 def test_error_functions_are_within_six_units(name, x64, processor):
     x = every_kind("float32")

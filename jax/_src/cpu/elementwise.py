@@ -115,8 +115,7 @@ def _on_reals(
     if operation == "imag":
         return values.broadcast(values.const(0, dtype), args[0].shape)
     if operation in ("sine", "cosine") and args[0].size == 1 and not values.is_function:
-        # The C library's branches suit one number better than the steps for a vector do.
-        return _call(values, formulas.call_library, (operation,), args)[0]
+        return _call(values, formulas.wave_of_one_number, (operation,), args)[0]
     if operation == "power" and (exponent := known_float(args[1])) in formulas.SMALL_EXPONENTS:
         return _call(values, formulas.small_power, (exponent,), args)[0]
     return _call(values, formulas.REAL[operation], (), args, tuple(attributes.items()))[0]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -16,20 +15,25 @@ from jax._src.ops.special.language import INF, NAN, first_of, is_single
 from jax._src.types import dtypes
 from jax._src.types.dtypes import DType
 
-_HALF_PI = Fraction("1.57079632679489661923132169163975144209858469968755291048747229615")
-_LOG_2 = Fraction("0.693147180559945309417232121458176568075500134360255254120680009493")
+# In units of 10 ** -_DIGITS.
+_DIGITS = 62
+_HALF_PI = 157079632679489661923132169163975144209858469968755291048747230
+_LOG_2 = 69314718055994530941723212145817656807550013436025525412068001
 # Beyond this, a multiple of pi / 2 is no longer subtracted exactly.
 _LARGEST_ANGLE = 2.0**20
+# Up to this, the series of the cosine cancels by at most a half.
+_LARGEST_UNREDUCED = math.pi / 3
 
 
-def _in_pieces(number: Fraction, bits: int, count: int) -> list[float]:
+def _in_pieces(decimal: int, bits: int, count: int) -> list[float]:
     """Terms that add up to it. All but the last have so few bits that their multiples are exact."""
-    pieces = []
+    pieces, point = [], 256
+    rest = (decimal << point) // 10**_DIGITS
     for _ in range(count - 1):
-        unit = Fraction(2) ** (math.frexp(number)[1] - bits)
-        pieces.append(float(round(number / unit) * unit))
-        number -= Fraction(pieces[-1])
-    return [*pieces, float(number)]
+        dropped = rest.bit_length() - bits
+        pieces.append((rest + (1 << dropped - 1)) >> dropped << dropped)
+        rest -= pieces[-1]
+    return [piece / 2**point for piece in (*pieces, rest)]
 
 
 def fma(x: Real, y: Real, z: Real) -> Real:
@@ -195,6 +199,20 @@ def _wave(name: str, x: Real) -> Real:
         value = (_bits(np.where(is_odd, cosine, sine)) ^ sign).view(x.dtype)
     value = value if name == "cosine" else np.where(x == 0, x, value)
     return unless(np.abs(x) > _LARGEST_ANGLE, value, call_library(name, x))
+
+
+def wave_of_one_number(name: str, x: Real) -> Real:
+    """A sine or cosine that the next step of a loop waits for. Branches suit that best."""
+    is_sine, count = name == "sine", (4 if is_single(x) else 8)
+    # The series after its first term, over the square. Its odd powers are absent.
+    taylor = [(k % 2 - 1) * (-1) ** (k // 2) / math.factorial(k + 2 + is_sine) for k in range(21)]
+    terms = _economized(taylor, _LARGEST_UNREDUCED, 2 * count - 1)[::2]
+    square = x * x
+    series = _horner(
+        square * square, [_horner(square, terms[i : i + 2]) for i in range(0, count, 2)]
+    )
+    value = x * fma(square, series, 1) if is_sine else fma(square, series, 1)
+    return unless(~(np.abs(x) <= _LARGEST_UNREDUCED), value, call_library(name, x))
 
 
 def _power(x: Real, y: Real) -> Real:

@@ -44,6 +44,8 @@ _INTRINSICS = {
     "ceil": "ceil",
     "round_nearest_even": "rint",
 }
+# The C library's own functions, which spare a single number the way through memory.
+_OF_ONE_NUMBER = {"sine_f32": "sinf", "cosine_f32": "cosf", "sine_f64": "sin", "cosine_f64": "cos"}
 _SHIFTS = {"shift_left": "shl", "shift_right_logical": "lshr", "shift_right_arithmetic": "ashr"}
 
 
@@ -327,6 +329,9 @@ class Writer:
 
     def _call_library(self, args: Sequence[Operand], symbol: str, level: int) -> list[Operand]:
         dtype, lanes = args[0].dtype, args[0].lanes
+        if lanes == 1 and symbol in _OF_ONE_NUMBER:
+            text = self.call(_OF_ONE_NUMBER[symbol], _TYPES[dtype], args[0].typed)
+            return [self.put(f"{text} nobuiltin", dtype, 1, level)]
         memory, lines = self.name(), self.lines[level]
         self.lines[-1].append(f"{memory} = alloca [{len(args) * lanes} x {_TYPES[dtype]}], align 8")
         places = [

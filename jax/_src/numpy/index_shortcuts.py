@@ -108,6 +108,12 @@ def try_take(x: Array, index: Array, axis: int) -> Array | None:
     return try_read(x, tuple(lines))
 
 
+def _count_updates(index: tuple[Any, ...], values: Any) -> int:
+    """A lower bound. A mask may select few of its elements."""
+    positions = [x for x in index if type(x) is np.ndarray and x.dtype.kind != "b"]
+    return max([np.size(values), *[x.size for x in positions]])
+
+
 def try_update(x: Any, index: Any, how: str, values: Any) -> Array | None:
     if (
         not native.is_plainly_eager(x)
@@ -124,7 +130,7 @@ def try_update(x: Any, index: Any, how: str, values: Any) -> Array | None:
     if not (is_basic := _is_basic(index)) and (index := _advanced_index(index)) is None:
         return None
     ufunc = _UFUNCS[how]
-    if ufunc is not None and not is_basic and np.size(values) > _MOST_SCATTERED:
+    if ufunc is not None and not is_basic and _count_updates(index, values) > _MOST_SCATTERED:
         return None
 
     def kernel(old: np.ndarray) -> np.ndarray:

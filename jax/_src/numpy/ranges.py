@@ -144,11 +144,18 @@ def linspace(
         with np.errstate(all="ignore"):
             points, step = np.linspace(1.0 * start, 1.0 * stop, num, endpoint, retstep=True)
         points = np.floor(points) if dtypes.is_integer(dtype) else points
+        shapes.as_axis(axis, 1)
     else:
         first, last = manipulation.broadcast_arrays(*[ops.convert(x, working) for x in ends])
-        points, step = _linspace(first, last, num=num, intervals=num - bool(endpoint))
+        points, step = _linspace(
+            first,
+            last,
+            num=num,
+            intervals=num - bool(endpoint),
+            axis=shapes.as_axis(axis, first.ndim + 1),
+        )
         points = ops.floor(points) if dtypes.is_integer(dtype) else points
-    result = ops.moved(manipulation.moveaxis(ops.convert(points, dtype), 0, axis), device)
+    result = ops.moved(ops.convert(points, dtype), device)
     step_dtype = dtype if dtypes.is_inexact(dtype) else working
     return (result, ops.convert(step, step_dtype)) if retstep else result
 
@@ -160,7 +167,9 @@ def _spaced_on_host(num: int, *ends: Any) -> bool:
 
 
 @composite
-def _linspace(first: Array, last: Array, *, num: int, intervals: int) -> tuple[Array, Array]:
+def _linspace(
+    first: Array, last: Array, *, num: int, intervals: int, axis: int
+) -> tuple[Array, Array]:
     shape, half = (num, *first.shape), ops.constant(first, 0.5)
     # Halves cannot overflow.
     divisor = ops.constant(first, max_dim(intervals, 1))
@@ -176,7 +185,7 @@ def _linspace(first: Array, last: Array, *, num: int, intervals: int) -> tuple[A
     has_step = ops.gt(ops.constant(counts, intervals), ops.constant(counts, 0))
     two = ops.select(has_step, ops.constant(first, 2), ops.constant(first, np.nan))
     step = ops.mul(half_step, two)
-    return ops.add(origins, offsets), step
+    return manipulation.moveaxis(ops.add(origins, offsets), 0, axis), step
 
 
 def _working_ends(

@@ -13,7 +13,7 @@ import numpy as np
 from jax._src import ops
 from jax._src.base.errors import TypePromotionError
 from jax._src.base.platforms import GPUS
-from jax._src.core.primitive import Axis, Batched, Linear, Offers, Rule, Site, Tangent, usual
+from jax._src.core.primitive import LARGE, Axis, Batched, Linear, Offers, Rule, Site, Tangent, usual
 from jax._src.core.values import Array, ArrayLike, as_array
 from jax._src.graph import casting
 from jax._src.graph.builder import Builder
@@ -39,7 +39,7 @@ from jax._src.types.dimensions import is_symbolic_dim
 from jax._src.types.dtypes import DType, DTypeLike
 from jax._src.types.shapes import Axes, Shape
 
-_MOST_WORK_WITHOUT_BLAS = 1 << 22
+_MOST_WORK_WITHOUT_BLAS, _LARGEST_SMALL_FACTOR = 1 << 22, 16
 # The kernel computes whole tiles, so a thinner result is worth a call only if it is small.
 _TILE_ROWS, _TILE_COLUMNS = 6, 16
 _MOST_THIN_TERMS, _MOST_THIN_WORK = 256, 1 << 18
@@ -376,7 +376,10 @@ class DotGeneral(Bilinear):
 
     def is_worth_compiling(self, result: ArrayType, *types: ArrayType) -> bool:
         work = math.isqrt(math.prod(x.size for x in (result, *types)))
-        return not dtypes.is_inexact(result.dtype) and work >= _MOST_WORK_WITHOUT_BLAS
+        if not dtypes.is_inexact(result.dtype):
+            return work >= _MOST_WORK_WITHOUT_BLAS
+        # As for points that are rotated. BLAS would copy them into panels for so few operations.
+        return result.size >= LARGE and min(x.size for x in types) <= _LARGEST_SMALL_FACTOR
 
     def transpose(
         self,
