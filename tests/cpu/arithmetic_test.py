@@ -216,3 +216,15 @@ def test_remainders_of_floats_are_exact():
             got, want = np.asarray(jax.jit(lax.rem)(dividend, y)), np.fmod(dividend, y)
             np.testing.assert_array_equal(got, want)
             assert (np.signbit(got) == np.signbit(want))[want == want].all()
+
+
+def test_every_float16_is_widened_and_rounded_as_in_numpy(processor):
+    every = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    wide = every.astype(np.float32)
+    assert_array_equal(jax.jit(lambda x: x.astype("float32"))(every), wide)
+    ties = (wide[:-1] + wide[1:]) / 2
+    x = np.concatenate(
+        [ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), np.float32([65520])]
+    )
+    for narrow in jax.jit(lambda x: x.astype("float16")), lambda x: lax.map(jnp.float16, x):
+        assert_array_equal(narrow(x), x.astype(np.float16))

@@ -281,6 +281,25 @@ def test_convolutions_and_their_gradients(x64, monkeypatch, seed):
     jax.tree.map(assert_array_equal, jax.jit(results)(x, kernel), results(x, kernel))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_transposed_convolutions_and_their_gradients(monkeypatch, seed):
+    monkeypatch.setattr(convolution_kernels, "_LEAST_WORK", 1)
+    rng, rank = random.Random(seed), 1 + seed % 2
+    extents, sizes, strides = (
+        [rng.randint(*r) for _ in range(rank)] for r in [(4, 9), (1, 4), (2, 3)]
+    )
+    padding = rng.choice(["SAME", "VALID", [(-1, 3)] * rank])
+    shapes = (3, *extents, rng.choice([2, 9])), (*sizes, 1, rng.choice([3, 8]))
+    x, kernel = (random_array(shape, "int32", seed).astype("float32") for shape in shapes)
+    kernel = kernel * np.arange(x.shape[-1], dtype="float32")[:, None]
+
+    def results(x, kernel):
+        y, pull = jax.vjp(lambda *xs: lax.conv_transpose(*xs, strides, padding), x, kernel)
+        return y, pull(y % 3)
+
+    jax.tree.map(assert_array_equal, jax.jit(results)(x, kernel), results(x, kernel))
+
+
 def test_only_slow_operations_on_large_arrays_are_compiled(caplog):
     x = np.linspace(-2, 2, 200_001, dtype=np.float32)
     with jax.log_compiles():

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from jax._src.cpu import complex_formulas, formulas
+from jax._src.cpu import complex_formulas, formulas, llvm
 from jax._src.cpu.values import Function, Instruction, Value, Values, is_constant, known_float
 from jax._src.graph.builder import Builder
 from jax._src.graph.formulas import Emitted
@@ -92,11 +92,25 @@ def translate(values: Values, node: Node, operands: Sequence[Parts]) -> Parts:
         return _call(values, formulas.next_after, (dtype,), args)
     if not is_narrow_float(dtype):
         return (_on_reals(values, operation, args, part_type(node.dtype), node.attributes),)
-    args = [_call(values, formulas.decode, (dtype,), [x])[0] for x in args]
+    args = [_decoded(values, dtype, x) for x in args]
     result = _on_reals(values, operation, args, "f32", node.attributes)
-    return (
-        (result,) if result.dtype == "bool" else _call(values, formulas.encode, (dtype,), [result])
-    )
+    return (result if result.dtype == "bool" else _encoded(values, dtype, result),)
+
+
+def _has_instructions(narrow: DType) -> bool:
+    return narrow == dtypes.float16 and llvm.this_processor().has("f16c")
+
+
+def _decoded(values: Values, narrow: DType, bits: Value) -> Value:
+    if _has_instructions(narrow):
+        return values.elementwise("from_half", bits, dtype="f32")
+    return _call(values, formulas.decode, (narrow,), [bits])[0]
+
+
+def _encoded(values: Values, narrow: DType, x: Value) -> Value:
+    if _has_instructions(narrow) and x.dtype == "f32":
+        return values.elementwise("to_half", x, dtype="u16")
+    return _call(values, formulas.encode, (narrow,), [x])[0]
 
 
 def _on_reals(
@@ -159,13 +173,11 @@ def convert(values: Values, parts: Parts, old: DType, new: DType) -> Parts:
         return (*real, values.broadcast(values.const(0, part_type(new)), parts[0].shape))[:2]
     x = parts[0]
     if is_narrow_float(old):
-        (x,) = _call(values, formulas.decode, (old,), [x])
+        x = _decoded(values, old, x)
     if is_narrow_float(new):
         # As in NumPy and ml_dtypes, only float16 is rounded straight from float64.
         is_direct = x.dtype == "f64" and new != dtypes.bfloat16
-        return _call(
-            values, formulas.encode, (new,), [x if is_direct else values.convert(x, "f32")]
-        )
+        return (_encoded(values, new, x if is_direct else values.convert(x, "f32")),)
     if x.dtype[0] == "f" and dtypes.is_integer(new):
         return _call(values, formulas.saturating_cast, (new,), [x])
     return (values.convert(x, part_type(new)),)

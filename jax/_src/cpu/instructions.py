@@ -4,6 +4,7 @@ Most have the name and the meaning of the graph's operation. These are the other
 
   bitcast     the same bits as another type
   truncate    a float as an integer, which must be in range
+  from_half   the bits of a float16 as a float32, and `to_half` the reverse; they need F16C
   fma         `x * y + z`, rounded once if the processor can
   apply       `attr` is a `Function`, and which of its results to give
   library     `attr` is a function of jaxlib/cpu/elementary.cc, and which of its results to give
@@ -221,6 +222,16 @@ class Writer:
                 return self._intrinsic(("s" if kind == "i" else "u") + op[:3], args)
             case "convert" | "truncate" | "bitcast":
                 return self._cast(op, x, dtype)
+            case "from_half":
+                half = self.pure(
+                    f"bitcast {typed} to {type_of('half', lanes)}", "half", lanes, level
+                )
+                return f"fpext {half.typed} to {type_of(dtype, lanes)}"
+            case "to_half":
+                half = self.pure(
+                    f"fptrunc {typed} to {type_of('half', lanes)}", "half", lanes, level
+                )
+                return f"bitcast {half.typed} to {type_of(dtype, lanes)}"
             case "negate":
                 return (
                     f"fneg {typed}"

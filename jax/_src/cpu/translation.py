@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -487,9 +488,10 @@ def _padded_windows(
     x: Value,
     filler: Value,
 ) -> Value:
-    return movement.windows_of(
-        values, movement.pad(values, x, filler, padding), counts, sizes, steps, gaps
-    )
+    padded = movement.pad(values, x, filler, padding)
+    if padded.op == "concat" and math.prod(sizes) > math.prod(steps):  # The windows overlap.
+        padded = values.make("copy", (padded,), padded.shape, padded.dtype)
+    return movement.windows_of(values, padded, counts, sizes, steps, gaps)
 
 
 def _pad(values: Values, shape: Shape, x: Value, filler: Value, padding_config: Any) -> Value:

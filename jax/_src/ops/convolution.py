@@ -433,9 +433,11 @@ class Convolution(Bilinear):
         given = x.dtype, params["preferred_element_type"] or x.dtype
         if all(long_sums.drifts(site, dtype, kernel.size, longest * outputs) for dtype in given):
             return long_sums.in_float64(self)
-        is_called = site == Site("cpu", True, site.in_loop) and self.native_kernel(
-            x, kernel, **params
-        )
+        if site != Site("cpu", True, site.in_loop):
+            return None
+        if convolution_kernels.is_better_swapped(x, kernel, params):
+            return convolution_kernels.swapped
+        is_called = self.native_kernel(x, kernel, **params)
         return convolution_kernels.as_planar if is_called and x.ndim == 3 else None
 
 

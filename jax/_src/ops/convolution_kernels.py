@@ -91,3 +91,33 @@ def as_planar(x: Array, kernel: Array, **params: Any) -> Array:
     )
     operands = (ops.expand_dims(z, [0]) for z in (x, kernel))
     return ops.squeeze(ops.conv_general_dilated_p.bind(*operands, **params), [0])
+
+
+def is_better_swapped(x: ArrayType, kernel: ArrayType, params: dict[str, Any]) -> bool:
+    """Whether it is the gradient of the weights of a transposed convolution, or like that."""
+    sliding = sliding_of(kernel, params)
+    others = (*sliding.window_strides, *sliding.window_dilation, params["feature_group_count"])
+    if max(sliding.base_dilation) == 1 or max(*others, params["batch_group_count"]) > 1:
+        return False
+    image = shapes.take(x.shape, params["dimension_numbers"].lhs_spec[2:])
+    positions = math.prod(sliding.result_shape(image))
+    return x.size > 0 and 0 < positions < math.prod(sliding.window_dimensions)
+
+
+def swapped(x: Array, kernel: Array, **params: Any) -> Array:
+    """Slides the spread input over the kernel, which meets its positions in reverse order."""
+    numbers, sliding = params["dimension_numbers"], sliding_of(kernel.aval, params)
+    (batch, features, *places), image = numbers.out_spec, shapes.take(x.shape, numbers.lhs_spec[2:])
+    counts = sliding.result_shape(image)
+    params |= {
+        "padding": tuple(
+            (count - 1 - low, count - 1 - high)
+            for count, (low, high) in zip(counts, sliding.padding, strict=True)
+        ),
+        "lhs_dilation": sliding.window_dilation,
+        "rhs_dilation": sliding.base_dilation,
+        "dimension_numbers": numbers._make(
+            [numbers.rhs_spec, numbers.lhs_spec, (features, batch, *places)]
+        ),
+    }
+    return ops.rev(ops.conv_general_dilated_p.bind(kernel, x, **params), places)

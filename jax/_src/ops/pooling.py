@@ -24,6 +24,9 @@ from jax._src.types.array_type import ArrayType
 from jax._src.types.dimensions import is_known_below
 from jax._src.types.shapes import Shape
 
+# NumPy is slow to reduce many short windows, so up to this length it combines whole slices.
+_MOST_EAGER_TAPS = 64
+
 
 class Pooling(Differentiable):
     """Its parameters are the fields of `Sliding`. Padding and holes hold the identity."""
@@ -50,7 +53,7 @@ class Pooling(Differentiable):
         result = sliding.pad_numpy(widened(x), self.reduction.identity(x.dtype))
         for axis, size in enumerate(sliding.window_dimensions):
             lead: Any = (slice(None),) * axis
-            if size > MOST_SLICED_TAPS:
+            if size > _MOST_EAGER_TAPS:
                 view = np.lib.stride_tricks.sliding_window_view(result, sliding.spans[axis], axis)
                 starts = slice(None, None, sliding.window_strides[axis])
                 view = view[(*lead, starts, ..., slice(None, None, sliding.window_dilation[axis]))]
