@@ -9,7 +9,7 @@ from jax._src import ops
 from jax._src.base import masks
 from jax._src.base.masks import Mask
 from jax._src.control.bodies import Groups, Layout
-from jax._src.control.running_totals import adding_in_place
+from jax._src.control.cotangent_sums import adding_in_place
 from jax._src.core.jaxpr import Jaxpr, derived
 from jax._src.core.primitive import Linear, Tangent
 from jax._src.core.staging import stage
@@ -109,4 +109,4 @@ def transpose_body(body: Jaxpr, layout: Layout, linear: Mask, nonzero: Mask) -> 
         ]
         return sums + list(map(ops.materialize, terms[len(totals) :], others))
 
-    return adding_in_place(stage(step, consts + totals + carry_types + xs + ys), len(totals))
+    return adding_in_place(stage(step, consts + totals + carry_types + xs + ys))

@@ -24,6 +24,8 @@ _LONGEST_STEP = 0.02
 _OPERATIONS_IN_FLIGHT, _SECONDS_WORTH_MORE_CODE = 10, 1e-3
 # The elements in a line of the cache, about.
 _LINE = 16
+# An array of so few elements stays in the first cache.
+_CACHED_ELEMENTS = 1 << 12
 
 
 class Loops(NamedTuple):
@@ -193,6 +195,10 @@ def _fills(extent: int, lanes: int) -> bool:
 def _order(nest: Nest, accesses: list[_Access], vector: int) -> list[int]:
     """Loops with long strides go outside, and the reduced ones inside all others."""
     addresses = [x.address for x in accesses] + [x.address for x in all_stores(nest)]
+    loads = [x.attr for x in nest.instructions if x.op == "load"]
+    cached = [address for array, address in loads if nest.sizes[array] <= _CACHED_ELEMENTS]
+    if max(nest.sizes, default=0) > _CACHED_ELEMENTS:  # Their order of reading does not matter.
+        addresses = [address for address in addresses if address not in cached]
 
     def reach(loop: int) -> tuple[int, int]:
         strides = [abs(address[loop + 1]) for address in addresses]

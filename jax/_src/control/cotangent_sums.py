@@ -1,4 +1,4 @@
-"""Adding a step's cotangent to the running total of a backward loop, only where it is not zero.
+"""Adding cotangents in the body of a backward loop only where they are not zero.
 
 The cotangent of `x[i]` is an array like `x`, with zeros in all other places. If each step made that
 and added it, the gradient of a loop over a long array would take quadratic time.
@@ -7,68 +7,85 @@ and added it, the gradient of a loop over a long array would take quadratic time
 from __future__ import annotations
 
 import collections
-import functools
+from collections.abc import Sequence
 
 from jax._src import ops
 from jax._src.core.evaluation import Environment
 from jax._src.core.jaxpr import Atom, Jaxpr, JaxprEqn, Literal
 from jax._src.core.staging import stage
 from jax._src.core.values import Array
+from jax._src.transforms.decompose import inline_calls
 from jax._src.transforms.prune import prune_jaxpr
 from jax._src.types import dtypes
 from jax._src.types.dimensions import is_known_below
 
-# A smaller total is added to as quickly as a part of it is.
+# A smaller array is added to as quickly as a part of it is.
 _FEWEST_ELEMENTS = 256
 # For each primitive that may put a piece among zeros: the positions of the zeros and of the piece.
 _PLACINGS = {"dynamic_update_slice": (0, 1), "scatter-add": (0, 2), "pad": (1, 0)}
 
 
-def adding_in_place(body: Jaxpr, count: int) -> Jaxpr:
-    """For a body each of whose first `count` results is a total, or the sum of that and a term."""
-    terms = _Terms(body)
-    sums = {
-        i: eqn.invars
-        for i, result in enumerate(body.outvars[:count])
-        if not result.aval.is_annotated
-        and is_known_below(_FEWEST_ELEMENTS - 1, result.aval.size)
-        and (eqn := terms.maker(result))
-        and terms.has_pieces(eqn.invars[1])
-    }
-    if not sums:
+def adding_in_place(body: Jaxpr) -> Jaxpr:
+    """The same body, in which a sum with such an array changes a part of its other term."""
+    if not _places_any(body):
+        return body
+    flat = inline_calls(body)
+    terms = _Terms(flat)
+    if not (sums := terms.sums_with_pieces()):
         return body
 
     def step(*inputs: Array) -> list[Array]:
-        values = Environment(body)
-        values.write(body.invars, inputs)
-        for eqn in body.eqns:
-            values.run(eqn)
-        results = values.read(body.outvars)
-        for i, (total, term) in sums.items():
-            results[i] = terms.add(values, values.read([total])[0], term)
-        return results
+        values = Environment(flat)
+        values.write(flat.invars, inputs)
+        for eqn in flat.eqns:
+            if summands := sums.get(eqn):
+                (first, *others), (result,) = summands, eqn.outvars
+                total = ops.convert(
+                    values.read([first])[0], result.aval.dtype, result.aval.weak_type
+                )
+                values[result] = ops.reshape(terms.add(values, total, others), result.aval.shape)
+            else:
+                values.run(eqn)
+        return values.read(flat.outvars)
 
     return prune_jaxpr(stage(step, body.in_avals)).jaxpr
+
+
+def _is_large(x: Atom) -> bool:
+    return is_known_below(_FEWEST_ELEMENTS - 1, x.aval.size)
+
+
+def _places_any(jaxpr: Jaxpr) -> bool:
+    return any(
+        (eqn.primitive.name in _PLACINGS and _is_large(eqn.outvars[0]))
+        or (eqn.primitive.transparent and any(map(_places_any, eqn.subjaxprs())))
+        for eqn in jaxpr.eqns
+    )
 
 
 class _Terms:
     """Looks at how the variables of a jaxpr are made."""
 
     def __init__(self, jaxpr: Jaxpr) -> None:
-        self._jaxpr = jaxpr
+        self._eqns = jaxpr.eqns
+        self._makers: dict[Atom, JaxprEqn] = {x: eqn for eqn in jaxpr.eqns for x in eqn.outvars}
+        self._uses = collections.Counter(x for eqn in jaxpr.eqns for x in eqn.invars)
+        self._uses.update(jaxpr.outvars)
+        self._absorbed: set[JaxprEqn] = set()
 
-    @functools.cached_property
-    def _makers(self) -> dict[Atom, JaxprEqn]:
-        return {var: eqn for eqn in self._jaxpr.eqns for var in eqn.outvars}
+    def sums_with_pieces(self) -> dict[JaxprEqn, list[Atom]]:
+        """The last `add` of each such sum, with its summands. Those that are pieces come last."""
+        sums = {}
+        for eqn in reversed(self._eqns):
+            if eqn.primitive.name != "add" or eqn in self._absorbed or not _passes_on(eqn):
+                continue
+            if _is_large(eqn.outvars[0]) and not eqn.outvars[0].aval.is_annotated:
+                summands = sorted(self._summands(eqn.invars), key=lambda x: bool(self._placing(x)))
+                if self._placing(summands[-1]):
+                    sums[eqn] = summands
+        return sums
 
-    @functools.cached_property
-    def _uses(self) -> collections.Counter[Atom]:
-        operands = [x for eqn in self._jaxpr.eqns for x in eqn.invars]
-        return collections.Counter(
-            x for x in (*operands, *self._jaxpr.outvars) if not isinstance(x, Literal)
-        )
-
-    def maker(self, x: Atom) -> JaxprEqn | None:
+    def _maker(self, x: Atom) -> JaxprEqn | None:
         """None also if something else needs `x`, which then must be made anyway."""
         is_private = not isinstance(x, Literal) and self._uses[x] == 1
         return self._makers.get(x) if is_private and not x.aval.is_annotated else None
@@ -81,33 +98,31 @@ class _Terms:
             eqn and eqn.primitive.name == "broadcast_in_dim" and self._is_zero(eqn.invars[0])
         )
 
-    def _summands(self, term: Atom) -> list[Atom]:
-        """Those that it is the sum of, each with its elements in the same order."""
-        pending, found = [term], []
+    def _summands(self, terms: Sequence[Atom]) -> list[Atom]:
+        """Those that have the same sum, each with its elements in the same order."""
+        pending, found = list(reversed(terms)), []
         while pending:
-            eqn = self.maker(x := pending.pop())
+            eqn = self._maker(x := pending.pop())
             if eqn and _passes_on(eqn):
                 pending += reversed(eqn.invars)
+                self._absorbed.add(eqn)
             else:
                 found.append(x)
         return found
 
     def _placing(self, x: Atom) -> JaxprEqn | None:
         """The equation that makes `x` of zeros and of a smaller piece, if there is one."""
-        if not (eqn := self.maker(x)) or eqn.primitive.name not in _PLACINGS:
+        if not (eqn := self._maker(x)) or eqn.primitive.name not in _PLACINGS:
             return None
         zeros, piece = (eqn.invars[i] for i in _PLACINGS[eqn.primitive.name])
         has_gaps = any(gap for *_, gap in eqn.rule_params.get("padding_config", ()))
         is_small = is_known_below(2 * piece.aval.size, x.aval.size)
         return eqn if is_small and not has_gaps and self._is_zero(zeros) else None
 
-    def has_pieces(self, term: Atom) -> bool:
-        return any(map(self._placing, self._summands(term)))
-
-    def add(self, values: Environment, total: Array, term: Atom) -> Array:
-        """`total + term`, in the dtype of the total."""
+    def add(self, values: Environment, total: Array, summands: Sequence[Atom]) -> Array:
+        """Their sum with `total`, in its dtype and shape."""
         shape = total.shape
-        for x in self._summands(term) if self.has_pieces(term) else [term]:
+        for x in summands:
             total = ops.reshape(total, x.aval.shape)
             if eqn := self._placing(x):
                 total = self._add_piece(values, total, eqn)
@@ -126,7 +141,7 @@ class _Terms:
         )
         # The starts are as the primitive takes them, which clips a negative one.
         window = ops.dynamic_slice(total, starts, piece.aval.shape, allow_negative_indices=False)
-        window = self.add(values, window, piece)
+        window = self.add(values, window, self._summands([piece]))
         return ops.dynamic_update_slice(total, window, starts, allow_negative_indices=False)
 
 

@@ -1,5 +1,6 @@
 """The gradient of a loop that reads small parts of a large array touches only those parts."""
 
+import functools
 import random
 
 import numpy as np
@@ -20,6 +21,7 @@ READS = {
     "repeated rows": lambda x, i: x[jnp.array([0, 1, 1]) + i],
     "rows out of range": lambda x, i: jnp.take(x, jnp.array([-40, 3]) * i, 0, fill_value=0),
     "a window that is clipped": lambda x, i: lax.dynamic_slice(x, (20 * i, -i), (4, 3)),
+    "a row in a call": jax.jit(lambda x, i: x[i]),
     "the flat array": lambda x, i: x.reshape(-1)[7 * i],
 }
 OTHERS = [lambda x, i: x * i, lambda x, i: x[::7, ::2], lambda x, i: x.T[i], lambda x, i: x[1:]]
@@ -32,18 +34,18 @@ def loop_over(reads, x):
     return lax.scan(step, jnp.float32(0), jnp.arange(3))[0]
 
 
+def on_whole_arrays(gradient, x):
+    """The primitives that make an array as large as `x` in a step of the backward loop."""
+    loops = [eqn for eqn in equations(jax.make_jaxpr(gradient)(x)) if eqn.primitive.name == "scan"]
+    body = loops[-1].params["jaxpr"]
+    return {eqn.primitive.name for eqn in body.eqns if eqn.outvars[0].aval.size == x.size}
+
+
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize("name", READS)
 def test_no_step_makes_or_adds_a_whole_array(name, dtype):
     gradient = jax.grad(lambda x: loop_over([READS[name]] * 2, x))
-    *_, backward = (
-        x
-        for x in equations(jax.make_jaxpr(gradient)(jnp.ones(SHAPE, dtype)))
-        if x.primitive.name == "scan"
-    )
-    whole = {
-        x.primitive.name for x in backward.params["jaxpr"].eqns if x.outvars[0].aval.size == 600
-    }
+    whole = on_whole_arrays(gradient, jnp.ones(SHAPE, dtype))
     assert whole and whole <= {"dynamic_update_slice", "scatter-add", "reshape"}
 
 
@@ -63,6 +65,18 @@ def test_two_orders_are_those_of_the_unrolled_loop(run, seed):
 
     got = run(lambda x: derivatives(lambda x: loop_over(reads, x), x))(x)
     assert_close(got, derivatives(unrolled, x), 0)
+
+
+def test_a_carry_that_is_filled_row_by_row():
+    def fill(x, loop):
+        return (loop(1, 5, lambda i, x: x.at[i].set(x[i - 1] * x[i]), x) ** 2).sum()
+
+    def unrolled(start, stop, body, x):
+        return functools.reduce(lambda x, i: body(i, x), range(start, stop), x)
+
+    x, slope = random_array(SHAPE), jax.grad(fill)
+    assert_close(slope(x, lax.fori_loop), slope(jnp.asarray(x), unrolled))
+    assert "add" not in on_whole_arrays(lambda x: slope(x, lax.fori_loop), x)
 
 
 def test_a_while_loop():
