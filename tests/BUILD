@@ -114,6 +114,8 @@ test_suite(
         "api/ffi_test",
         "cpu/products_test",
         "cpu/random_graphs_test",
+        "cpu/short_rows_test",
+        "base/frame_blocks_test",
         "parallel/per_device_test",
         "ops/cpu_kernels_test",
         "ops/large_operations_test",

@@ -19,6 +19,8 @@ READS = {
     "a fixed corner": lambda x, i: x[1:3, -4:],
     "a row and then its element": lambda x, i: x[1][i],
     "repeated rows": lambda x, i: x[jnp.array([0, 1, 1]) + i],
+    "repeated columns": lambda x, i: x[:, jnp.array([[0, 1], [1, 0]]) * i],
+    "repeated elements": lambda x, i: x[jnp.array([2, 1, 2, 2]), jnp.array([0, 0, 1, 0]) * i],
     "rows out of range": lambda x, i: jnp.take(x, jnp.array([-40, 3]) * i, 0, fill_value=0),
     "a window that is clipped": lambda x, i: lax.dynamic_slice(x, (20 * i, -i), (4, 3)),
     "a row in a call": jax.jit(lambda x, i: x[i]),
@@ -77,6 +79,14 @@ def test_a_carry_that_is_filled_row_by_row():
     x, slope = random_array(SHAPE), jax.grad(fill)
     assert_close(slope(x, lax.fori_loop), slope(jnp.asarray(x), unrolled))
     assert "add" not in on_whole_arrays(lambda x: slope(x, lax.fori_loop), x)
+
+
+def test_a_large_total_does_not_lose_a_step_of_many_small_terms():
+    def total(x):
+        step = lambda _, weight: (None, weight * x[jnp.zeros(16, int)].sum())  # noqa: E731
+        return lax.scan(step, None, jnp.array([1, 1, 2.0**22]))[1].sum()
+
+    assert jax.grad(total)(jnp.ones(1000))[0].item() == 2**26 + 32
 
 
 def test_a_while_loop():

@@ -7,6 +7,7 @@ and added it, the gradient of a loop over a long array would take quadratic time
 from __future__ import annotations
 
 import collections
+import math
 from collections.abc import Sequence
 
 from jax._src import ops
@@ -16,11 +17,12 @@ from jax._src.core.staging import stage
 from jax._src.core.values import Array
 from jax._src.transforms.decompose import inline_calls
 from jax._src.transforms.prune import prune_jaxpr
-from jax._src.types import dtypes
+from jax._src.types import dtypes, shapes
 from jax._src.types.dimensions import is_known_below
 
 # A smaller array is added to as quickly as a part of it is.
 _FEWEST_ELEMENTS = 256
+_MOST_REPEATS = 2
 # For each primitive that may put a piece among zeros: the positions of the zeros and of the piece.
 _PLACINGS = {"dynamic_update_slice": (0, 1), "scatter-add": (0, 2), "pad": (1, 0)}
 
@@ -117,6 +119,9 @@ class _Terms:
         zeros, piece = (eqn.invars[i] for i in _PLACINGS[eqn.primitive.name])
         has_gaps = any(gap for *_, gap in eqn.rule_params.get("padding_config", ()))
         is_small = is_known_below(2 * piece.aval.size, x.aval.size)
+        if eqn.primitive.name == "scatter-add" and _may_repeat_often(eqn):
+            is_small &= not eqn.rule_params["dimension_numbers"].operand_batching_dims
+            is_small &= is_known_below(math.prod(eqn.invars[1].aval.shape[:-1]) ** 2, x.aval.size)
         return eqn if is_small and not has_gaps and self._is_zero(zeros) else None
 
     def add(self, values: Environment, total: Array, summands: Sequence[Atom]) -> Array:
@@ -135,6 +140,10 @@ class _Terms:
         piece = eqn.invars[_PLACINGS[name][1]]
         if name == "scatter-add":
             updates = ops.convert_like(operands[2], total)
+            if _may_repeat_often(eqn):
+                updates = _summed_at_first(
+                    operands[1], updates, eqn.rule_params["dimension_numbers"]
+                )
             return eqn.primitive.bind(total, operands[1], updates, **eqn.rule_params)
         starts = (
             [x[0] for x in eqn.rule_params["padding_config"]] if name == "pad" else operands[2:]
@@ -143,6 +152,31 @@ class _Terms:
         window = ops.dynamic_slice(total, starts, piece.aval.shape, allow_negative_indices=False)
         window = self.add(values, window, self._summands([piece]))
         return ops.dynamic_update_slice(total, window, starts, allow_negative_indices=False)
+
+
+def _may_repeat_often(scatter: JaxprEqn) -> bool:
+    """Whether it may add so many terms to one element that a large total would drift."""
+    batching = scatter.rule_params["dimension_numbers"].scatter_indices_batching_dims
+    count = math.prod(shapes.without(scatter.invars[1].aval.shape[:-1], batching))
+    return not scatter.rule_params["unique_indices"] and not is_known_below(
+        count, _MOST_REPEATS + 1
+    )
+
+
+def _summed_at_first(indices: Array, updates: Array, numbers: ops.ScatterDimensionNumbers) -> Array:
+    """Of the updates that have one index, the first becomes their sum, and the others zero."""
+    count, within = math.prod(indices.shape[:-1]), numbers.update_window_dims
+    pairs = (count, count, indices.shape[-1])
+    starts = ops.reshape(indices, pairs[1:])
+    is_equal = ops.eq(*[ops.broadcast_in_dim(starts, pairs, (axis, 2)) for axis in (0, 1)])
+    firsts = ops.argmax(ops.reduce_and(is_equal, [2]), 1, dtypes.int32)
+
+    order = shapes.other_axes(updates.ndim, within) + within
+    rows = ops.reshape(updates, (count, *shapes.take(updates.shape, within)), order)
+    by_rows = ops.ScatterDimensionNumbers(tuple(range(1, rows.ndim)), (0,), (0,))
+    sums = ops.scatter_add(ops.filled(rows.aval, 0), ops.expand_dims(firsts, [1]), rows, by_rows)
+    sums = ops.reshape(sums, shapes.take(updates.shape, order))
+    return ops.transpose(sums, shapes.inverse_permutation(order))
 
 
 def _passes_on(eqn: JaxprEqn) -> bool:
