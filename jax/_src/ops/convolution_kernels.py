@@ -97,7 +97,7 @@ def is_better_swapped(x: ArrayType, kernel: ArrayType, params: dict[str, Any]) -
     """Whether it is the gradient of the weights of a transposed convolution, or like that."""
     sliding = sliding_of(kernel, params)
     others = (*sliding.window_strides, *sliding.window_dilation, params["feature_group_count"])
-    if max(sliding.base_dilation) == 1 or max(*others, params["batch_group_count"]) > 1:
+    if max(sliding.base_dilation, default=1) == 1 or max(*others, params["batch_group_count"]) > 1:
         return False
     image = shapes.take(x.shape, params["dimension_numbers"].lhs_spec[2:])
     positions = math.prod(sliding.result_shape(image))
