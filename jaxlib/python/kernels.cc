@@ -44,7 +44,7 @@ std::vector<Tensor> AsTensors(const Arrays& arrays, bool with_data) {
 }
 
 void RunCpuKernel(std::string_view name, const Arrays& operands, const Arrays& results,
-               const std::vector<int64_t>& options) {
+                  const std::vector<int64_t>& options) {
   const Call call{AsTensors(operands, true), AsTensors(results, true), options};
   try {
     WithoutGil([&] { Kernel::Named(name).Run(call); });

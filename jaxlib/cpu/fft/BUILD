@@ -38,9 +38,15 @@ VARIANTS = [
     srcs = ["ducc.cc"],
     copts = DUCC_OPTIONS + INSTRUCTION_SETS[instructions] + [
         "-DJAVELIN_REAL=" + real,
-        "-DJAVELIN_ENTRY=Ducc%sOn%s" % (real.title(), instructions),
+        "-DJAVELIN_ENTRY=Ducc%sOn%s" % (
+            real.title(),
+            instructions,
+        ),
     ],
-    only_symbol = "Ducc%sOn%s" % (real.title(), instructions),
+    only_symbol = "Ducc%sOn%s" % (
+        real.title(),
+        instructions,
+    ),
     sanitize = False,
     deps = [":ducc_headers"],
 ) for real, instructions in VARIANTS]
