@@ -1,7 +1,6 @@
 """Allocations, and copies between the host and the cards."""
 
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -91,22 +90,29 @@ def test_a_download_can_be_started_early():
 
 @needs_mock
 def test_a_download_outlives_its_array():
-    def in_use():
-        return jax.devices()[0].memory_stats()["bytes_in_use"]
+    """In a process of its own, where no earlier test's memory is still being freed."""
+    code = """
+        import time, jax, numpy as np
+        from tests.gpu.plugin.support import copies_held, recorded
 
-    before = in_use()
-    with recorded() as calls:
-        x = jax.device_put(VALUES).block_until_ready()
-        with copies_held():
-            x.copy_to_host_async()
-            x.delete()
-        # A thread of the plugin makes the copy, and only then frees the memory.
-        deadline = time.monotonic() + 60
-        while in_use() > before:
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-        np.testing.assert_array_equal(jax.device_put(-VALUES), -VALUES)
-    assert calls["download"] == [VALUES.nbytes] * 2
+        def in_use():
+            return jax.devices()[0].memory_stats()["bytes_in_use"]
+
+        values, before = np.arange(60_000, dtype=np.float32), in_use()
+        with recorded() as calls:
+            x = jax.device_put(values).block_until_ready()
+            with copies_held():
+                x.copy_to_host_async()
+                x.delete()
+            # A thread of the plugin makes the copy, and only then frees the memory.
+            deadline = time.monotonic() + 60
+            while in_use() > before:
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+            np.testing.assert_array_equal(jax.device_put(-values), -values)
+        print(calls["download"])
+    """
+    assert run_python(code) == "[240000, 240000]"
 
 
 @needs_mock
